@@ -1,0 +1,1 @@
+"""Canary definitions and their payload, installed as probe.jobs."""

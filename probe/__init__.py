@@ -1,0 +1,3 @@
+"""A health probe for HTCondor pools."""
+
+__version__ = "0.1.0"

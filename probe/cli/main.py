@@ -1,0 +1,94 @@
+"""Entry points. A command is a module here with `add_arguments(parser)` and `run(args) -> int`."""
+
+import argparse
+import importlib
+import sys
+import time
+import traceback
+from collections.abc import Sequence
+from typing import Any, NoReturn, Optional
+
+from probe import __version__
+from probe.cli import output
+from probe.errors import ProbeError
+from probe.model import EXIT_CODES
+
+COMMANDS = {
+    "check": "run canaries, audit the pool's ads and give one verdict",
+    "diagnose": "name the cause in logs, pasted text, saved runs or a job",
+    "validate": "after an upgrade: run the full profile on every version group",
+    "compare": "compare two saved runs",
+    "status": "print the last stored verdict without touching the pool",
+    "explain": "show the symptom catalogue",
+    "demo": "start a private pool, probe it and stop it",
+    "benchmark": "time the probe against HTCondor's own tools on a private pool",
+}
+PLUGIN_DEFAULTS = {"timeout": 50.0, "carry_over": 3600.0}
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation that works today would break when a later release adds a flag.
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise ProbeError(f"{message} (see {self.prog} --help)")
+
+
+def main(argv: Optional[Sequence[str]] = None) -> int:
+    """Run `htcondor-probe` and return its exit code."""
+    return _guarded(list(sys.argv[1:] if argv is None else argv), plugin=False)
+
+
+def plugin_main(argv: Optional[Sequence[str]] = None) -> int:
+    """Run `check_htcondor`: `check` with a monitoring plugin's defaults."""
+    return _guarded(list(sys.argv[1:] if argv is None else argv), plugin=True)
+
+
+def _guarded(argv: list[str], *, plugin: bool) -> int:
+    args = argparse.Namespace(started=time.monotonic())
+    try:
+        parser = _plugin_parser() if plugin else _main_parser(argv)
+        vars(args).update(vars(parser.parse_args(argv)))
+        return int(args.run(args))
+    except SystemExit as stop:  # --help and --version
+        return EXIT_CODES["UNKNOWN"] if plugin or stop.code else 0
+    except ProbeError as error:
+        return output.emit_error(str(error), args)
+    except KeyboardInterrupt:
+        return output.emit_error("interrupted", args)
+    except Exception as error:
+        if getattr(args, "verbose", 0):
+            traceback.print_exc()
+        return output.emit_error(f"bug in the probe: {type(error).__name__}: {error} (-v shows where)", args)
+
+
+def _main_parser(argv: list[str]) -> Parser:
+    parser = Parser(prog="htcondor-probe", description="A health probe for HTCondor pools.")
+    _add_version(parser)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, purpose in COMMANDS.items():
+        subparser = commands.add_parser(name, help=purpose, description=purpose)
+        if argv[:1] == [name]:  # importing only this command keeps `status` quick
+            _add_command(subparser, name)
+    return parser
+
+
+def _plugin_parser() -> Parser:
+    parser = Parser(prog="check_htcondor", description=COMMANDS["check"])
+    _add_command(parser, "check")
+    parser.set_defaults(command="check", format="nagios", fallbacks=PLUGIN_DEFAULTS)
+    return parser
+
+
+def _add_command(parser: argparse.ArgumentParser, name: str) -> None:
+    module = importlib.import_module(f"probe.cli.{name}")
+    module.add_arguments(parser)
+    parser.add_argument("--config", metavar="FILE", help="TOML configuration file")
+    parser.add_argument("-v", "--verbose", action="count", default=0, help="show more detail")
+    _add_version(parser)
+    parser.set_defaults(run=module.run)
+
+
+def _add_version(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-V", "--version", action="version", version=f"htcondor-probe {__version__}")

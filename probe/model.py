@@ -1,0 +1,195 @@
+"""The plain data that every command produces and every format prints.
+
+Field names are the public JSON: add fields with defaults, and never rename or remove one.
+Times are seconds since the epoch, and durations are seconds.
+"""
+
+from collections.abc import Iterable
+from typing import Literal, Optional
+
+from msgspec import Struct, field
+
+from probe import __version__
+
+SCHEMA_VERSION = 1
+
+Status = Literal["OK", "WARNING", "CRITICAL", "UNKNOWN"]
+Severity = Literal["INFO", "WARNING", "CRITICAL"]
+Outcome = Literal["passed", "failed", "skipped", "pending"]
+Phase = Literal["match", "transfer_in", "run", "transfer_out"]
+Scope = Literal["node", "version", "feature", "access-point", "pool"]
+
+EXIT_CODES: dict[Status, int] = {"OK": 0, "WARNING": 1, "CRITICAL": 2, "UNKNOWN": 3}
+SEVERITY_RANK: dict[Severity, int] = {"INFO": 0, "WARNING": 1, "CRITICAL": 2}
+PHASES: tuple[Phase, ...] = ("match", "transfer_in", "run", "transfer_out")
+
+
+class Evidence(Struct, kw_only=True, omit_defaults=True):
+    """One thing HTCondor said, or the probe saw: a log line, a job event, an ad or a reply."""
+
+    text: str
+    source: str  # a file name, or a label such as "job ad"
+    line: Optional[int] = None
+    kind: str = ""  # the kind of text, such as "StarterLog", "event" or "job-ad"
+    time: str = ""  # as the source wrote it
+    job: str = ""  # cluster.proc
+    attempt: str = ""  # tells one try at running the job from another
+    node: str = ""
+    version: str = ""  # of the daemon that spoke, where known
+    event: Optional[int] = None  # job event number
+    code: Optional[int] = None  # hold or vacate code
+    subcode: Optional[int] = None
+    symptom: str = ""  # set when the probe itself observed the symptom, as with a wrong checksum
+
+
+class Unread(Struct):
+    """Something the probe wanted to read and could not, as opposed to read and found clean."""
+
+    what: str
+    reason: str
+
+
+class Finding(Struct, kw_only=True):
+    """One problem, however many jobs it hit."""
+
+    symptom: str
+    severity: Severity
+    summary: str
+    nodes: list[str] = []  # the machines at fault, never healthy ones
+    canaries: list[str] = []
+    evidence: list[Evidence] = []
+    remedy: str = ""
+    count: int = 1  # jobs, slots or occurrences
+    jobs: list[str] = []  # a sample
+    versions: list[str] = []  # of the nodes at fault
+    schedds: list[str] = []  # the access points it was seen from
+    scope: Optional[Scope] = None  # what the failure follows
+    proved: str = ""
+    likely: str = ""
+    commands: list[str] = []  # shell commands to run next, already quoted
+    consequences: list[Evidence] = []
+    since: Optional[float] = None  # first of the consecutive runs that reported it
+
+
+class CanaryResult(Struct, kw_only=True):
+    """One canary, sent from one schedd to one target."""
+
+    name: str
+    node: Optional[str] = None  # where it ran or was pinned; null if neither
+    version: Optional[str] = None
+    outcome: Outcome = "pending"
+    os: Optional[str] = None
+    schedd: str = ""
+    target: str = "pool"  # "pool", a node name, or a version group such as "25.0.3/AlmaLinux9"
+    job: str = ""
+    reason: str = ""  # why it failed, was skipped or is pending
+    symptom: Optional[str] = None
+    attempts: int = 0  # submissions; 2 after a retry
+    submitted: Optional[float] = None
+    turnaround: Optional[float] = None  # from submission to its judgement
+    phases: dict[Phase, float] = {}  # only those that it completed
+    evidence: list[Evidence] = []
+    unread: list[Unread] = []
+
+
+class Node(Struct, kw_only=True):
+    name: str
+    version: str = ""
+    os: str = ""
+    cores: int = 0
+    skipped: str = ""  # why it takes no canaries now
+
+
+class Schedd(Struct, kw_only=True):
+    name: str
+    version: str = ""
+    remote: bool = False  # reached by spooling
+
+
+class Pool(Struct, kw_only=True):
+    name: str = ""
+    nodes: int = 0
+    slots: int = 0
+    cores: int = 0
+    schedds: list[Schedd] = []  # those the canaries were sent through
+
+
+class Coverage(Struct, kw_only=True):
+    """How many of the sweep's targets (the pool, version groups or nodes) this run reached."""
+
+    each: str = "pool"
+    targets: int = 0
+    tested: int = 0  # at least one canary passed or failed there
+    skipped: int = 0  # draining, offline or in use by its owner
+    deferred: int = 0  # left to a later run by the cap
+
+
+class Load(Struct, kw_only=True):
+    """What the run cost the pool."""
+
+    queries: int = 0
+    jobs: int = 0
+
+
+class Change(Struct, kw_only=True):
+    """One difference between two runs."""
+
+    summary: str
+    canary: str = ""
+    symptom: str = ""
+    schedd: str = ""
+    nodes: list[str] = []
+    versions: list[str] = []
+    before: str = ""
+    after: str = ""
+
+
+class Comparison(Struct, kw_only=True):
+    go: bool
+    decision: str  # the plain go or no-go line
+    regressions: list[Change] = []
+    fixes: list[Change] = []
+    old_failures: list[Change] = []
+    untested: list[Change] = []
+    node_changes: list[Change] = []
+    setting_changes: list[Change] = []
+    slowdowns: list[Change] = []
+
+
+class Report(Struct, kw_only=True):
+    """A whole run. `--format json` prints it and `--save` stores it."""
+
+    schema: int = SCHEMA_VERSION
+    status: Status
+    summary: str
+    command: str = "check"
+    probe_version: str = __version__
+    check: str = ""  # tells this check from others on the same machine
+    profile: str = ""
+    started: float = 0.0
+    duration: float = 0.0
+    verdict_time: Optional[float] = None  # set when the canary results come from an earlier run
+    failing_since: Optional[float] = None
+    turnaround: Optional[float] = None  # of the slowest canary that passed
+    warning: str = ""  # Nagios ranges on turnaround
+    critical: str = ""
+    pool: Pool = field(default_factory=Pool)
+    coverage: Coverage = field(default_factory=Coverage)
+    findings: list[Finding] = []
+    canaries: list[CanaryResult] = []
+    nodes: list[Node] = []
+    settings: dict[str, dict[str, str]] = {}  # "schedd NAME" or "startd NAME", then knob
+    unread: list[Unread] = []
+    notes: list[str] = []
+    load: Load = field(default_factory=Load)
+    comparison: Optional[Comparison] = None
+
+
+def worst_status(findings: Iterable[Finding], *, proved: bool) -> Status:
+    """The status that findings call for. Without any, only proof makes it OK."""
+    severities = {finding.severity for finding in findings}
+    if "CRITICAL" in severities:
+        return "CRITICAL"
+    if "WARNING" in severities:
+        return "WARNING"
+    return "OK" if proved else "UNKNOWN"
