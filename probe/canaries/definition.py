@@ -1,0 +1,43 @@
+"""What a canary is: the schema of `jobs/*.toml` and of a site's `[[canary]]` tables."""
+
+from pathlib import PurePosixPath
+from typing import Annotated, Literal, Optional, Union
+
+from msgspec import Meta, Struct
+
+Profile = Literal["quick", "standard", "full"]
+Feature = Literal["shared-fs", "streaming", "stream-input", "checkpointing", "spooling", "proxy", "url"]
+Mechanism = Literal["shared-fs", "live-stream", "stream-input", "append", "spool", "proxy", "url"]
+SubmitValue = Union[str, int, float, bool]
+
+PROFILES: tuple[Profile, ...] = ("quick", "standard", "full")
+MAX_FILE_BYTES = 64 * 1024**3
+
+
+class File(Struct, forbid_unknown_fields=True, kw_only=True):
+    """A file of random bytes that travels to the job or back."""
+
+    path: str
+    size: Union[Annotated[int, Meta(ge=0, le=MAX_FILE_BYTES)], Literal["large"]] = 1024
+    executable: bool = False  # inputs: a script, which must arrive able to run
+    remap: str = ""  # outputs: the name that it must come back under
+
+    def __post_init__(self) -> None:
+        for path in filter(None, (self.path or "/", self.remap)):
+            parts = PurePosixPath(path).parts
+            # HTCondor's file lists have no way to escape these characters.
+            odd = any(char in path for char in ',;=$\\"*?') or not path.isprintable()
+            if odd or not parts or path.startswith("/") or ".." in parts or path != path.strip():
+                raise ValueError(f"{path!r} is not a plain relative file name")
+
+
+class Canary(Struct, forbid_unknown_fields=True, kw_only=True):
+    name: Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9_-]{0,39}\Z")]
+    description: str = ""
+    profile: Profile = "standard"  # the smallest profile that has it
+    feature: Optional[Feature] = None  # `standard` leaves it out unless the site uses this
+    mechanism: Optional[Mechanism] = None
+    inputs: list[File] = []
+    outputs: list[File] = []
+    script: str = ""  # extra sh commands; the canary fails unless they exit 0
+    submit: dict[str, SubmitValue] = {}

@@ -1,0 +1,26 @@
+"""The few Linux calls that Python's standard library lacks."""
+
+import ctypes
+import sys
+
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+_libc = ctypes.CDLL(None)
+
+
+def die_with_parent(signum: int) -> None:
+    """Have the kernel send this signal when the thread that started this process ends."""
+    if sys.platform == "linux":
+        _libc.prctl(_PR_SET_PDEATHSIG, int(signum), 0, 0, 0)
+
+
+def adopt_orphans() -> None:
+    """Become the parent of orphaned descendants, so that they can be waited for."""
+    if sys.platform == "linux":
+        _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def set_file_identity(uid: int, gid: int) -> tuple[int, int]:
+    """Make this thread, and no other, use files as that user. Returns the identity it had."""
+    old_gid = _libc.setfsgid(gid)
+    return _libc.setfsuid(uid), old_gid

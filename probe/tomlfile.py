@@ -1,0 +1,88 @@
+"""Read TOML into typed settings, with errors that name the key and the fix."""
+
+import codecs
+import difflib
+import re
+import sys
+from typing import Any, TypeVar
+
+import msgspec
+
+from probe.errors import ProbeError
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+MAX_BYTES = 1024 * 1024
+T = TypeVar("T")
+
+
+def read_toml(path: str) -> dict[str, Any]:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise ProbeError(f"cannot read config file {path}: {error.strerror}") from None
+    if len(data) > MAX_BYTES:
+        raise ProbeError(f"{path}: a config file may be at most 1 MiB")
+    try:
+        return tomllib.loads(re.sub(r"\r\n?", "\n", _decode(data)))
+    except (ValueError, RecursionError) as error:
+        raise ProbeError(f"{path}: not valid TOML: {error}") from None
+
+
+def _decode(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252")  # Notepad's "ANSI"
+
+
+def convert(table: dict[str, Any], kind: type[T], source: str) -> T:
+    try:
+        return msgspec.convert(table, kind)
+    except msgspec.ValidationError as error:
+        raise ProbeError(f"{source}: {_explain(str(error), kind)}") from None
+
+
+def nearest(word: str, valid: list[str]) -> str:
+    """A hint for a misspelt word."""
+    close = difflib.get_close_matches(word.lower(), valid, n=1, cutoff=0.5)
+    return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(valid)}"
+
+
+def _explain(message: str, kind: type) -> str:
+    from msgspec import inspect
+
+    def at(info: Any, steps: list[str]) -> Any:
+        """The type that a path of keys leads to, inside any lists, tables and optionals."""
+        for wrapped in ("item_type", "value_type"):
+            if hasattr(info, wrapped):
+                return at(getattr(info, wrapped), steps)
+        if isinstance(info, inspect.UnionType):
+            return at(max(info.types, key=lambda member: isinstance(member, inspect.LiteralType)), steps)
+        if steps and isinstance(info, inspect.StructType):
+            return at(next(f.type for f in info.fields if f.encode_name == steps[0]), steps[1:])
+        return info
+
+    problem, _, path = message.partition(" - at `$.")
+    path = path.rstrip("`").replace("[...]", "")
+    root = inspect.type_info(kind)
+    expected = at(root, re.findall(r"[a-z_][a-z0-9_]*", path))
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
+        key = unknown[1]
+        hint = nearest(key, [f.encode_name for f in expected.fields])
+        for section in at(root, []).fields:
+            if isinstance(section.type, inspect.StructType) and key in section.type.cls.__struct_fields__:
+                hint = f"it belongs under [{section.name}]"
+        if path and key in at(root, []).cls.__struct_fields__:
+            hint = "it belongs above the first table"
+        return f"unknown key {(f'{path}.{key}' if path else key)!r}; {hint}"
+    if invalid := re.fullmatch(r"Invalid enum value '(.*)'", problem, re.DOTALL):
+        problem = f"{invalid[1]!r} is not allowed; {nearest(invalid[1], [str(v) for v in expected.values])}"
+    problem = problem.replace(" | null", "").replace("`", "")
+    return f"{path}: {problem[0].lower()}{problem[1:]}" if path else problem

@@ -1,0 +1,75 @@
+"""Fixtures for running the probe as a user would, against real daemons."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from probe.demo.pool import PrivatePool
+from probe.demo.releases import find_release
+from tests.harness import PROJECT, Probe
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def new_release():
+    return find_release("new")
+
+
+@pytest.fixture(scope="session")
+def old_release():
+    return find_release("old")
+
+
+@pytest.fixture
+def make_pool(new_release):
+    """Build pools, not yet started, that end with the test."""
+    with ExitStack() as stack:
+
+        def make(workers=1, release=new_release, **options):
+            pool = stack.enter_context(PrivatePool(release, **options))
+            for _ in range(workers):
+                pool.add_worker()
+            return pool
+
+        yield make
+
+
+@pytest.fixture
+def pool(make_pool):
+    """A running, healthy pool with one worker."""
+    pool = make_pool()
+    pool.start()
+    return pool
+
+
+@pytest.fixture
+def probe(pool):
+    return Probe(pool)
+
+
+@pytest.fixture(scope="session")
+def public_folder():
+    """A scratch folder that every user can enter, which pytest's own are not."""
+    with tempfile.TemporaryDirectory(prefix="htcondor-probe-test-") as folder:
+        Path(folder).chmod(0o755)
+        yield Path(folder)
+
+
+@pytest.fixture(scope="session")
+def public_install(public_folder):
+    """The bin folder of a built wheel's install, outside the checkout, that any user can run."""
+    source, wheels, venv = (public_folder / name for name in ("source", "wheels", "venv"))
+    shutil.copytree(PROJECT, source, ignore=shutil.ignore_patterns(".*", "tests", "build", "*.egg-info"))
+    pip = [sys.executable, "-m", "pip", "-q"]
+    subprocess.run([*pip, "wheel", "--no-deps", "-w", wheels, source], check=True)
+    subprocess.run(["/usr/bin/python3", "-m", "venv", "--without-pip", venv], check=True)
+    subprocess.run([*pip, "--python", venv / "bin/python", "install", *wheels.iterdir()], check=True)
+    return venv / "bin"
