@@ -1,0 +1,222 @@
+"""Where a report goes: standard output, `--save` and `--write`."""
+
+import argparse
+import contextlib
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple, Optional, TextIO
+
+from msgspec.structs import replace
+
+from probe import formats, runfile
+from probe.errors import ProbeError
+from probe.formats.wording import printable
+from probe.model import EXIT_CODES, Report
+from probe.privacy import scrub_report
+
+
+class Destination(NamedTuple):
+    format: str
+    path: Path
+
+
+def add_output_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("output")
+    group.add_argument(
+        "--format", choices=formats.FORMATS, help="what to print (default: text on a terminal, else nagios)"
+    )
+    group.add_argument("--save", metavar="FILE", type=_writable_file, help="also save the whole run as JSON")
+    group.add_argument(
+        "--write",
+        metavar="FORMAT=FILE",
+        type=_destination,
+        action="append",
+        default=[],
+        help="also write this format to a file, atomically; may be repeated",
+    )
+
+
+def chosen_format(args: argparse.Namespace) -> str:
+    name: Optional[str] = getattr(args, "format", None)
+    return name or ("text" if _is_terminal(sys.stdout) else "nagios")
+
+
+def emit(report: Report, args: argparse.Namespace, *, silent: bool = False) -> int:
+    """Write the files, print the report and return the exit code. Lost output is printed even if silent."""
+    report = scrub_report(report)
+    notes: list[str] = []
+    failures: list[str] = []
+    baseline = getattr(args, "baseline", None)
+    destinations: list[Destination] = getattr(args, "write", [])
+    if save := getattr(args, "save", None):
+        try:
+            runfile.save_run(report, _sparing(save, runfile.why_keep(save, report, baseline), notes))
+        except ProbeError as error:
+            failures.append(str(error))
+    destinations = [
+        Destination(
+            name, _sparing(path, "it is the baseline" if runfile.same_file(path, baseline) else "", notes)
+        )
+        for name, path in destinations
+    ]
+    report = replace(report, notes=report.notes + notes)
+    late_failures = _write_files(_admitting(report, failures), destinations)
+    report = _admitting(report, failures + late_failures)
+    if late_failures:  # the files that could be written must agree with the exit code
+        _write_files(report, destinations)
+    if (failures or late_failures or not silent) and not _print(report, args):
+        return EXIT_CODES[report.status] or EXIT_CODES["UNKNOWN"]
+    return EXIT_CODES[report.status]
+
+
+def emit_error(message: str, args: argparse.Namespace) -> int:
+    """Report the probe's own trouble as UNKNOWN, also in `--write` files, where an old OK would mislead."""
+    if not hasattr(args, "command"):
+        args = _salvage_arguments(sys.argv[1:], args)
+    report = scrub_report(
+        Report(
+            status="UNKNOWN",
+            summary=" ".join(message.split()),
+            command=getattr(args, "command", "check"),
+            check=getattr(args, "name", None) or "",
+            started=time.time(),
+        )
+    )
+    saved_runs = [getattr(args, name, None) for name in ("save", "baseline")]
+    destinations = [
+        destination
+        for destination in getattr(args, "write", [])
+        if not any(runfile.same_file(destination.path, saved) for saved in saved_runs)
+    ]
+    if failures := _write_files(report, destinations):
+        report = replace(report, summary="; ".join([report.summary, *failures]))
+    if chosen_format(args) in ("nagios", "text"):
+        _send(sys.stdout, f"HTCONDOR UNKNOWN: {printable(report.summary).replace('|', '/')}\n")
+    else:
+        _print(report, args)
+    return EXIT_CODES["UNKNOWN"]
+
+
+def progress(args: argparse.Namespace) -> Callable[[str], None]:
+    """A function that shows one line of progress on standard error, if a person is watching."""
+    watched = chosen_format(args) == "text" and not getattr(args, "quiet", False)
+    wanted = watched or bool(getattr(args, "verbose", False))
+    started = getattr(args, "started", time.monotonic())
+
+    def show(message: str) -> None:
+        if wanted:
+            line = scrub_report(Report(status="UNKNOWN", summary=message)).summary
+            _send(sys.stderr, f"[{time.monotonic() - started:5.1f} s] {printable(line)}\n")
+
+    return show
+
+
+def _writable_file(value: str) -> Path:
+    path = Path(os.path.abspath(os.path.expanduser(value)))
+    if not value or value.endswith("/") or os.path.isdir(path):
+        problem = "it is a folder" if value else "the name is empty"
+    elif value == "-":
+        problem = "--format chooses what goes to standard output"
+    elif os.path.islink(path) or (os.path.exists(path) and not os.path.isfile(path)):
+        problem = "it is a link or a special file, which an atomic write would replace"
+    elif not os.path.isdir(path.parent):
+        problem = f"there is no folder {path.parent}"
+    elif not os.access(path.parent, os.W_OK | os.X_OK):
+        problem = f"no permission to create files in {path.parent}"
+    else:
+        return path
+    raise argparse.ArgumentTypeError(f"cannot write '{value}': {problem}")
+
+
+def _destination(value: str) -> Destination:
+    name, separator, file = value.partition("=")
+    if not separator or name not in formats.FORMATS:
+        raise argparse.ArgumentTypeError(
+            f"'{value}' is not FORMAT=FILE with one of the formats {', '.join(formats.FORMATS)}"
+        )
+    return Destination(name, _writable_file(file))
+
+
+def _salvage_arguments(argv: list[str], args: argparse.Namespace) -> argparse.Namespace:
+    """The output options of a command line that argparse refused."""
+    salvaged = argparse.Namespace(**{"write": [], **vars(args)})
+    for word, following in zip(argv, [*argv[1:], ""]):
+        flag, separator, attached = word.partition("=")
+        value = attached if separator else following
+        if flag == "--write":
+            with contextlib.suppress(argparse.ArgumentTypeError):
+                salvaged.write = [*salvaged.write, _destination(value)]
+        elif flag in ("--name", "--save", "--baseline") or (flag == "--format" and value in formats.FORMATS):
+            setattr(salvaged, flag[2:], value)
+    return salvaged
+
+
+def _sparing(path: Path, reason: str, notes: list[str]) -> Path:
+    """The path itself, or one beside it when there is a reason to keep what it holds."""
+    if not reason:
+        return path
+    notes.append(f"kept {path} because {reason}; wrote {runfile.beside(path)} instead")
+    return runfile.beside(path)
+
+
+def _write_files(report: Report, destinations: list[Destination]) -> list[str]:
+    failures = []
+    for name, path in destinations:
+        try:
+            runfile.write_report(report, name, path)
+        except ProbeError as error:
+            failures.append(str(error))
+    return failures
+
+
+def _admitting(report: Report, failures: list[str]) -> Report:
+    if not failures:
+        return report
+    report = replace(report, notes=report.notes + failures)
+    if report.status == "OK":
+        return replace(report, status="UNKNOWN", summary=f"{failures[0]}; otherwise OK: {report.summary}")
+    return replace(report, summary=f"{report.summary}; {failures[0]}")
+
+
+def _print(report: Report, args: argparse.Namespace) -> bool:
+    name = chosen_format(args)
+    if name != "text":
+        return _send(sys.stdout, formats.render(name, report), "utf-8")
+    from probe.formats import text
+
+    terminal = _is_terminal(sys.stdout)
+    colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    width = min(shutil.get_terminal_size((100, 25)).columns, 160)
+    verbose = bool(getattr(args, "verbose", 0))
+    return _send(sys.stdout, text.render(report, colour=colour, width=width, verbose=verbose))
+
+
+def _is_terminal(stream: Optional[TextIO]) -> bool:
+    return stream is not None and stream.isatty()
+
+
+def _send(stream: Optional[TextIO], content: str, encoding: Optional[str] = None) -> bool:
+    """Write in the given encoding, else the stream's own. False if output that someone wanted was lost."""
+    if stream is None:
+        return True
+    try:
+        if hasattr(stream, "buffer"):
+            stream.flush()
+            stream.buffer.write(content.encode(encoding or stream.encoding, errors="backslashreplace"))
+        else:
+            stream.write(content)
+        stream.flush()
+    except OSError as error:
+        # Otherwise Python fails again as it flushes at exit, and exits 120.
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+        if isinstance(error, BrokenPipeError):
+            return True
+        if stream is not sys.stderr:
+            _send(sys.stderr, f"htcondor-probe: cannot write to standard output: {error.strerror}\n")
+        return False
+    return True

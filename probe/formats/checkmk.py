@@ -1,0 +1,32 @@
+"""One line for a Checkmk local check."""
+
+import re
+
+from probe.formats.measures import measures, plain_number
+from probe.formats.wording import clip, detail_lines, printable
+from probe.model import EXIT_CODES, Report
+
+SUMMARY_BYTES = 240
+DETAIL_BYTES = 600
+DETAIL_LINES = 30
+
+
+def render(report: Report) -> str:
+    service = " ".join(["HTCondor", *re.findall(r"[A-Za-z0-9_.-]+", report.check)])
+    summary = _inert(report.summary, SUMMARY_BYTES).strip() or report.status
+    details = [_inert(line, DETAIL_BYTES) for line in detail_lines(report)[:DETAIL_LINES]]
+    text = "\\n".join([summary, *details])
+    return f'{EXIT_CODES[report.status]} "{service}" {_metrics(report)} {text}\n'
+
+
+def _metrics(report: Report) -> str:
+    if report.command == "diagnose" or not (report.duration or report.canaries):
+        return "-"
+    return "|".join(
+        f"{label}={plain_number(value)}" for label, value, _ in measures(report) if value is not None
+    )
+
+
+def _inert(text: str, size: int) -> str:
+    """Checkmk turns a backslash and an n into a line break, and has no way to escape them."""
+    return clip(printable(text).replace("\\n", "\\ n"), size)

@@ -1,0 +1,45 @@
+"""The numbers that the monitoring formats publish."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple, Optional
+
+from probe.model import PHASES, CanaryResult, Outcome, Phase, Report
+
+OUTCOMES: tuple[Outcome, ...] = ("passed", "failed", "skipped", "pending")
+
+
+class Measure(NamedTuple):
+    label: str
+    value: Optional[float]
+    unit: str = ""
+
+
+def slowest_phases(results: Iterable[CanaryResult]) -> dict[Phase, float]:
+    slowest: dict[Phase, float] = {}
+    for result in results:
+        for phase, seconds in result.phases.items():
+            slowest[phase] = max(seconds, slowest.get(phase, 0.0))
+    return slowest
+
+
+def measures(report: Report) -> list[Measure]:
+    """The same labels in the same order on every run, because RRD-based graphers store by position."""
+    outcomes = Counter(result.outcome for result in report.canaries)
+    phases = slowest_phases(report.canaries)
+    return [
+        Measure("turnaround", report.turnaround, "s"),
+        *(Measure(outcome, outcomes[outcome]) for outcome in OUTCOMES),
+        Measure("findings", sum(finding.severity != "INFO" for finding in report.findings)),
+        *(Measure(phase, phases.get(phase), "s") for phase in PHASES),
+        Measure("targets", report.coverage.targets),
+        Measure("tested", report.coverage.tested),
+        Measure("nodes", report.pool.nodes),
+        Measure("slots", report.pool.slots),
+        Measure("duration", report.duration, "s"),
+    ]
+
+
+def plain_number(value: float) -> str:
+    """Without an exponent, which perfdata parsers refuse."""
+    return f"{value:.3f}".rstrip("0").rstrip(".")

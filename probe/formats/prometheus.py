@@ -1,0 +1,98 @@
+"""Metrics for node_exporter's textfile collector. No label names a node, so series stay few."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Optional
+
+from prometheus_client import CollectorRegistry, Gauge, generate_latest
+
+from probe.formats.measures import OUTCOMES, slowest_phases
+from probe.formats.wording import printable
+from probe.model import EXIT_CODES, CanaryResult, Report
+
+
+class _Metrics:
+    def __init__(self, check: str) -> None:
+        self.registry = CollectorRegistry()
+        self.check = printable(check) or "default"
+
+    def labelled(
+        self, name: str, meaning: str, labels: Sequence[str], samples: Mapping[tuple[str, ...], float]
+    ) -> None:
+        if samples:
+            gauge = Gauge(f"htcondor_probe_{name}", meaning, ["check", *labels], registry=self.registry)
+            for values, number in samples.items():
+                gauge.labels(self.check, *map(printable, values)).set(number)
+
+    def single(self, name: str, meaning: str, number: Optional[float]) -> None:
+        self.labelled(name, meaning, [], {} if number is None else {(): number})
+
+
+def render(report: Report) -> str:
+    metrics = _Metrics(report.check)
+    _add_verdict(metrics, report)
+    _add_canaries(metrics, report)
+    _add_pool(metrics, report)
+    return generate_latest(metrics.registry).decode()
+
+
+def _add_verdict(metrics: _Metrics, report: Report) -> None:
+    ended = report.started + report.duration
+    metrics.single("status", "0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN.", EXIT_CODES[report.status])
+    metrics.single("last_run_timestamp_seconds", "When the last run ended.", ended)
+    metrics.single(
+        "verdict_timestamp_seconds", "When the canary results were judged.", report.verdict_time or ended
+    )
+    metrics.single("failing_since_timestamp_seconds", "When the check began to fail.", report.failing_since)
+    metrics.single("run_duration_seconds", "How long the last run took.", report.duration)
+    metrics.labelled(
+        "findings",
+        "Findings by symptom and severity.",
+        ["symptom", "severity"],
+        Counter((finding.symptom, finding.severity) for finding in report.findings),
+    )
+    faulty = {node for finding in report.findings if finding.severity != "INFO" for node in finding.nodes}
+    metrics.single("faulty_nodes", "Nodes that a warning or critical finding blames.", len(faulty))
+
+
+def _add_canaries(metrics: _Metrics, report: Report) -> None:
+    by_name: dict[str, list[CanaryResult]] = defaultdict(list)
+    for result in report.canaries:
+        by_name[result.name].append(result)
+    metrics.single("turnaround_seconds", "Turnaround of the slowest canary that passed.", report.turnaround)
+    metrics.labelled(
+        "canary_results",
+        "Canaries by name and outcome.",
+        ["canary", "outcome"],
+        {
+            (name, outcome): sum(result.outcome == outcome for result in results)
+            for name, results in by_name.items()
+            for outcome in OUTCOMES
+        },
+    )
+    metrics.labelled(
+        "canary_phase_seconds",
+        "The longest time that a canary of this name spent in a phase.",
+        ["canary", "phase"],
+        {
+            (name, phase): seconds
+            for name, results in by_name.items()
+            for phase, seconds in slowest_phases(results).items()
+        },
+    )
+
+
+def _add_pool(metrics: _Metrics, report: Report) -> None:
+    coverage = report.coverage
+    metrics.single("targets", "Pools, version groups or nodes that the sweep covers.", coverage.targets)
+    metrics.labelled(
+        "coverage_targets",
+        "Targets by what the last run did with them.",
+        ["state"],
+        {("tested",): coverage.tested, ("skipped",): coverage.skipped, ("deferred",): coverage.deferred},
+    )
+    metrics.single("pool_nodes", "Nodes that the collector advertises.", report.pool.nodes)
+    metrics.single("pool_slots", "Slots that the collector advertises.", report.pool.slots)
+    metrics.single("pool_cores", "Cores that the collector advertises.", report.pool.cores)
+    metrics.single("run_queries", "Queries that the last run sent to the pool.", report.load.queries)
+    metrics.single("run_jobs", "Jobs that the last run submitted.", report.load.jobs)

@@ -1,0 +1,129 @@
+"""Canary results arranged for people: by place, and by schedd version against worker version."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Union
+
+from probe.formats.wording import count
+from probe.model import CanaryResult, Outcome, Report
+
+_URGENCY: dict[Outcome, int] = {"failed": 0, "pending": 1, "passed": 2, "skipped": 3}
+
+
+def natural_order(name: str) -> list[Union[str, int]]:
+    """A sort key that puts wn2 before wn10, and 9.0 before 23.0."""
+    parts = re.split(r"([0-9]{1,18})", name)
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def most_urgent(outcomes: Iterable[Outcome]) -> Outcome:
+    return min(outcomes, key=_URGENCY.__getitem__, default="skipped")
+
+
+def canary_names(report: Report) -> list[str]:
+    return list(dict.fromkeys(result.name for result in report.canaries))
+
+
+@dataclass
+class Place:
+    """One node as one schedd reached it, or a target whose canaries reached no node."""
+
+    name: str
+    schedd: str
+    version: str = ""
+    results: dict[str, CanaryResult] = field(default_factory=dict)
+
+    @property
+    def outcome(self) -> Outcome:
+        return most_urgent(result.outcome for result in self.results.values())
+
+
+def places(report: Report) -> list[Place]:
+    """The places that canaries went to, those in trouble first. `schedd` is empty if there is only one."""
+    several_schedds = len({result.schedd for result in report.canaries}) > 1
+    landed: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for result in report.canaries:
+        if result.node:
+            landed[result.schedd, result.target].add(result.node)
+    found: dict[tuple[str, str], Place] = {}
+    for result in report.canaries:
+        # One that never started is shown beside its fellows, if they all went to one node.
+        fellows = landed[result.schedd, result.target]
+        beside = next(iter(fellows)) if len(fellows) == 1 and result.outcome == "skipped" else ""
+        name = result.node or beside or ("any node" if result.target == "pool" else result.target)
+        place = found.setdefault((name, result.schedd), Place(name, result.schedd if several_schedds else ""))
+        place.version = place.version or result.version or ""
+        rival = place.results.get(result.name)
+        if rival is None or _URGENCY[result.outcome] < _URGENCY[rival.outcome]:
+            place.results[result.name] = result
+    return sorted(found.values(), key=lambda at: (_URGENCY[at.outcome], natural_order(at.name), at.schedd))
+
+
+def alike(all_places: Iterable[Place]) -> list[list[Place]]:
+    """Places grouped by version and results, so that a thousand healthy nodes take one line."""
+    groups: dict[object, list[Place]] = defaultdict(list)
+    for place in all_places:
+        pattern = frozenset((name, result.outcome, result.symptom) for name, result in place.results.items())
+        groups[place.schedd, place.version, pattern].append(place)
+    return list(groups.values())
+
+
+def reasons(report: Report) -> list[tuple[Outcome, list[str], str]]:
+    """Each distinct reason why canaries were skipped or are pending, with their names."""
+    names: dict[tuple[Outcome, str], dict[str, None]] = defaultdict(dict)
+    for result in report.canaries:
+        if result.outcome in ("skipped", "pending") and result.reason:
+            names[result.outcome, result.reason][result.name] = None
+    return [(outcome, list(canaries), reason) for (outcome, reason), canaries in names.items()]
+
+
+@dataclass
+class VersionCell:
+    results: list[CanaryResult] = field(default_factory=list)
+
+    @property
+    def outcome(self) -> Outcome:
+        return most_urgent(result.outcome for result in self.results)
+
+    def names(self, outcome: Outcome) -> list[str]:
+        return list(dict.fromkeys(result.name for result in self.results if result.outcome == outcome))
+
+    def lines(self) -> list[tuple[Outcome, str]]:
+        lines: list[tuple[Outcome, str]] = []
+        if failed := self.names("failed"):
+            lines.append(("failed", f"FAIL: {', '.join(failed)}"))
+        for outcome in ("pending", "passed", "skipped"):
+            if number := sum(result.outcome == outcome for result in self.results):
+                lines.append((outcome, f"{number:,} {outcome}"))
+        return lines or [("skipped", "not tested")]
+
+
+@dataclass
+class VersionTable:
+    schedds: list[str]
+    workers: list[str]
+    cells: dict[tuple[str, str], VersionCell]  # by schedd version, then worker version
+
+
+def version_table(report: Report) -> VersionTable:
+    schedd_versions = {schedd.name: schedd.version for schedd in report.pool.schedds}
+    cells: dict[tuple[str, str], VersionCell] = defaultdict(VersionCell)
+    for result in report.canaries:
+        if worker := _worker_group(result):
+            schedd = schedd_versions.get(result.schedd) or result.schedd or "unknown"
+            cells[schedd, worker].results.append(result)
+    schedds = sorted({schedd for schedd, _ in cells}, key=natural_order)
+    workers = sorted({worker for _, worker in cells}, key=natural_order)
+    return VersionTable(schedds, workers, {(s, w): cells[s, w] for s in schedds for w in workers})
+
+
+def group_title(group: list[Place]) -> str:
+    return group[0].name if len(group) == 1 else count(len(group), "node")
+
+
+def _worker_group(result: CanaryResult) -> str:
+    if "/" in result.target:
+        return result.target
+    return "/".join(filter(None, [result.version, result.os])) if result.version else ""

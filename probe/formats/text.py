@@ -1,0 +1,230 @@
+"""The report for a person at a terminal."""
+
+import io
+import textwrap
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TypeVar
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from probe.formats import tables
+from probe.formats.wording import (
+    change_sections,
+    clip,
+    count,
+    finding_facts,
+    location,
+    printable,
+    printable_lines,
+    run_facts,
+    some,
+    span,
+)
+from probe.model import Comparison, Evidence, Finding, Report
+
+STYLES = {
+    "OK": "bold green",
+    "INFO": "bold cyan",
+    "WARNING": "bold yellow",
+    "CRITICAL": "bold red",
+    "UNKNOWN": "bold magenta",
+    "passed": "green",
+    "failed": "bold red",
+    "pending": "yellow",
+    "skipped": "dim",
+}
+MARKS = {"passed": "pass", "failed": "FAIL", "pending": "pending", "skipped": "skipped"}
+LABEL_WIDTH = 12
+COLUMN_GAP = 3
+
+_Item = TypeVar("_Item")
+
+
+def render(report: Report, *, colour: bool = False, width: int = 100, verbose: bool = False) -> str:
+    page = _Page(colour, max(width, 40), verbose)
+    page.verdict(report)
+    page.facts(run_facts(report))
+    if report.command == "validate" or report.comparison:
+        page.version_table(tables.version_table(report))
+    page.grid(report)
+    for finding in page.capped(report.findings, 20):
+        page.finding(finding)
+    page.left_out(report.findings, 20, "finding")
+    page.listing("Skipped nodes", _skipped_nodes(report))
+    page.listing("Not read", _unread(report))
+    page.listing("Notes", report.notes)
+    if report.comparison:
+        page.comparison(report.comparison)
+    elif report.findings:  # the first line may have scrolled away by now
+        page.blank()
+        page.verdict(report)
+    return "".join(line.rstrip(" ") + "\n" for line in page.buffer.getvalue().splitlines())
+
+
+def _skipped_nodes(report: Report) -> list[str]:
+    by_reason: dict[str, list[str]] = defaultdict(list)
+    for node in report.nodes:
+        if node.skipped:
+            by_reason[node.skipped].append(node.name)
+    return [f"{some(names)}: {reason}" for reason, names in by_reason.items()]
+
+
+def _unread(report: Report) -> list[str]:
+    entries = report.unread + [entry for result in report.canaries for entry in result.unread]
+    return list(dict.fromkeys(f"{entry.what}: {entry.reason}" for entry in entries))
+
+
+def _text(text: str, style: str = "") -> Text:
+    """Foreign text reaches rich only as a Text, in which markup means nothing."""
+    return Text(printable(text), style=STYLES.get(style, style), overflow="fold")
+
+
+class _Page:
+    def __init__(self, colour: bool, width: int, verbose: bool) -> None:
+        self.width = width
+        self.verbose = verbose
+        self.buffer = io.StringIO()
+        self.console = Console(
+            file=self.buffer,
+            width=width,
+            height=25,
+            force_terminal=colour,
+            color_system="standard" if colour else None,
+            no_color=False,
+        )
+
+    def capped(self, items: Sequence[_Item], limit: int) -> Sequence[_Item]:
+        return items if self.verbose else items[:limit]
+
+    def left_out(self, items: Sequence[object], limit: int, noun: str, indent: int = 2) -> None:
+        if not self.verbose and len(items) > limit:
+            more = count(len(items) - limit, f"more {noun}")
+            self.line(_text(f"{' ' * indent}and {more} (-v shows all)", "dim"))
+
+    def line(self, *parts: Text) -> None:
+        """Never wrapped, so that a command or a log line can be copied and searched for whole."""
+        self.console.print(Text.assemble(*parts), soft_wrap=True)
+
+    def blank(self) -> None:
+        self.console.print()
+
+    def heading(self, title: str) -> None:
+        self.blank()
+        self.line(_text(title, "bold"))
+
+    def prose(self, lead: str, text: str, indent: int) -> None:
+        rows = textwrap.wrap(
+            printable(text), self.width - indent, break_long_words=False, break_on_hyphens=False
+        )
+        for row in rows:
+            self.line(_text(lead.ljust(indent), "dim"), _text(row))
+            lead = ""
+
+    def verdict(self, report: Report) -> None:
+        self.line(_text(f"HTCONDOR {report.status}", report.status), _text(f": {report.summary}"))
+
+    def facts(self, facts: list[tuple[str, str]]) -> None:
+        for label, value in facts:
+            self.prose(f"{label}:", value, len(label) + 2)
+
+    def listing(self, title: str, entries: Sequence[str], limit: int = 15) -> None:
+        if entries:
+            self.heading(title)
+            for entry in self.capped(entries, limit):
+                self.prose("  -", entry, 4)
+            self.left_out(entries, limit, "line")
+
+    def columns(self, labels: list[Text], columns: list[list[Text]]) -> None:
+        """A table whose first cells are headers, continued below when it is wider than the terminal."""
+        room = self.width - _widest(labels)
+        batches: list[list[list[Text]]] = []
+        for column in columns:
+            if not batches or sum(_widest(c) + COLUMN_GAP for c in [*batches[-1], column]) > room:
+                batches.append([])
+            batches[-1].append(column)
+        for batch in batches:
+            table = Table(box=None, padding=(0, COLUMN_GAP, 0, 0), pad_edge=False, header_style="")
+            header, *rows = zip(labels, *batch)
+            for cell in header:
+                table.add_column(cell, overflow="fold")
+            for row in rows:
+                table.add_row(*row)
+            self.blank()
+            self.console.print(table)
+
+    def version_table(self, table: tables.VersionTable) -> None:
+        columns = []
+        for schedd in table.schedds:
+            cells = [table.cells[schedd, worker].lines() for worker in table.workers]
+            texts = [Text("; ").join(_text(line, outcome) for outcome, line in cell) for cell in cells]
+            columns.append([_text(f"schedd {schedd}", "bold"), *texts])
+        self.columns([_text("workers", "bold"), *map(_text, table.workers)], columns)
+
+    def grid(self, report: Report) -> None:
+        names = tables.canary_names(report)
+        places = tables.places(report)
+        groups = [[place] for place in places] if len(places) <= 4 else tables.alike(places)
+        shown = self.capped(groups, 12)
+        keys = {id(group): f" [{index}]" for index, group in enumerate((g for g in shown if g[1:]), 1)}
+        columns = [_grid_column(group, keys.get(id(group), ""), names) for group in shown]
+        self.columns([_text("canary", "bold"), *map(_text, names)], columns)
+        self.left_out(groups, 12, "column", indent=0)
+        for group in shown:
+            if id(group) in keys:
+                members = [place.name for place in group]
+                lead = keys[id(group)].strip()
+                self.prose(lead, some(members, len(members) if self.verbose else 3), len(lead) + 1)
+        reasons = [f"{some(canaries)} {outcome}: {why}" for outcome, canaries, why in tables.reasons(report)]
+        self.listing("Not proved", reasons)
+
+    def finding(self, finding: Finding) -> None:
+        self.blank()
+        self.line(_text(finding.severity, finding.severity), _text(f" {finding.symptom}", "bold"))
+        self.prose("", finding.summary, 2)
+        for label, value in finding_facts(finding, 1000 if self.verbose else 5):
+            self.prose(f"  {label}", value, LABEL_WIDTH)
+        self.quotes("Evidence", finding.evidence, 5)
+        self.quotes("Led to", finding.consequences, 3)
+        self.prose("  Remedy", finding.remedy, LABEL_WIDTH)
+        for index, command in enumerate(finding.commands):
+            self.line(_text(("" if index else "  Run").ljust(LABEL_WIDTH), "dim"), _text(command, "cyan"))
+
+    def quotes(self, label: str, evidence: list[Evidence], limit: int) -> None:
+        for index, item in enumerate(self.capped(evidence, limit)):
+            lead = ("" if index else f"  {label}").ljust(LABEL_WIDTH)
+            first, *rest = (row if self.verbose else clip(row, 600) for row in printable_lines(item.text))
+            self.line(_text(lead, "dim"), _text(f"{location(item)}: ", "magenta"), _text(first))
+            for row in self.capped(rest, 6):
+                self.line(_text(" " * (LABEL_WIDTH + 2) + row.lstrip()))
+            self.left_out(rest, 6, "line", LABEL_WIDTH + 2)
+        self.left_out(evidence, limit, "message", LABEL_WIDTH)
+
+    def comparison(self, comparison: Comparison) -> None:
+        for title, changes in change_sections(comparison):
+            self.listing(title, [change.summary for change in changes])
+        self.blank()
+        self.line(_text(comparison.decision, "OK" if comparison.go else "CRITICAL"))
+
+
+def _widest(cells: list[Text]) -> int:
+    return max(line.cell_len for cell in cells for line in cell.split("\n", allow_blank=True))
+
+
+def _grid_column(group: list[tables.Place], key: str, names: list[str]) -> list[Text]:
+    first = group[0]
+    header = [_text(tables.group_title(group) + key, "bold")]
+    header += [_text(first.version, "dim")] if first.version else []
+    header += [_text(f"from {first.schedd}", "dim")] if first.schedd else []
+    cells = [Text("\n").join(header)]
+    for name in names:
+        if name not in first.results:
+            cells.append(_text("-", "dim"))
+            continue
+        outcome = first.results[name].outcome
+        slowest = max(place.results[name].turnaround or 0.0 for place in group)
+        timing = f" {span(slowest)}" if slowest and outcome in ("passed", "failed") else ""
+        cells.append(Text.assemble(_text(MARKS[outcome], outcome), _text(timing, "dim")))
+    return cells
