@@ -11,6 +11,7 @@ from probe.formats.wording import (
     printable,
     printable_lines,
     run_facts,
+    unread_lines,
 )
 from probe.model import CanaryResult, Finding, Report
 
@@ -40,7 +41,7 @@ def render(report: Report) -> str:
 def _verdict_case(report: Report) -> Element:
     lines = [f"{report.status}: {report.summary}"]
     lines += [f"{label}: {value}" for label, value in run_facts(report)]
-    lines += report.notes + [f"Not read: {unread.what}: {unread.reason}" for unread in report.unread]
+    lines += report.notes + [f"Not read: {line}" for line in unread_lines(report)]
     if report.comparison:
         for title, changes in change_sections(report.comparison):
             lines += [f"{title}:", *(f"  {change.summary}" for change in changes)]

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Union
 
-from probe.formats.wording import count
+from probe.formats.wording import count, some
 from probe.model import CanaryResult, Outcome, Report
 
 _URGENCY: dict[Outcome, int] = {"failed": 0, "pending": 1, "passed": 2, "skipped": 3}
@@ -70,13 +70,21 @@ def alike(all_places: Iterable[Place]) -> list[list[Place]]:
     return list(groups.values())
 
 
-def reasons(report: Report) -> list[tuple[Outcome, list[str], str]]:
+def reasons(report: Report) -> list[str]:
     """Each distinct reason why canaries were skipped or are pending, with their names."""
     names: dict[tuple[Outcome, str], dict[str, None]] = defaultdict(dict)
     for result in report.canaries:
         if result.outcome in ("skipped", "pending") and result.reason:
             names[result.outcome, result.reason][result.name] = None
-    return [(outcome, list(canaries), reason) for (outcome, reason), canaries in names.items()]
+    return [f"{some(list(canaries))} {outcome}: {reason}" for (outcome, reason), canaries in names.items()]
+
+
+def skipped_nodes(report: Report) -> list[str]:
+    by_reason: dict[str, list[str]] = defaultdict(list)
+    for node in report.nodes:
+        if node.skipped:
+            by_reason[node.skipped].append(node.name)
+    return [f"{some(names)}: {reason}" for reason, names in by_reason.items()]
 
 
 @dataclass

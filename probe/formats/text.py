@@ -2,7 +2,6 @@
 
 import io
 import textwrap
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -22,6 +21,7 @@ from probe.formats.wording import (
     run_facts,
     some,
     span,
+    unread_lines,
 )
 from probe.model import Comparison, Evidence, Finding, Report
 
@@ -53,8 +53,8 @@ def render(report: Report, *, colour: bool = False, width: int = 100, verbose: b
     for finding in page.capped(report.findings, 20):
         page.finding(finding)
     page.left_out(report.findings, 20, "finding")
-    page.listing("Skipped nodes", _skipped_nodes(report))
-    page.listing("Not read", _unread(report))
+    page.listing("Skipped nodes", tables.skipped_nodes(report))
+    page.listing("Not read", unread_lines(report))
     page.listing("Notes", report.notes)
     if report.comparison:
         page.comparison(report.comparison)
@@ -62,19 +62,6 @@ def render(report: Report, *, colour: bool = False, width: int = 100, verbose: b
         page.blank()
         page.verdict(report)
     return "".join(line.rstrip(" ") + "\n" for line in page.buffer.getvalue().splitlines())
-
-
-def _skipped_nodes(report: Report) -> list[str]:
-    by_reason: dict[str, list[str]] = defaultdict(list)
-    for node in report.nodes:
-        if node.skipped:
-            by_reason[node.skipped].append(node.name)
-    return [f"{some(names)}: {reason}" for reason, names in by_reason.items()]
-
-
-def _unread(report: Report) -> list[str]:
-    entries = report.unread + [entry for result in report.canaries for entry in result.unread]
-    return list(dict.fromkeys(f"{entry.what}: {entry.reason}" for entry in entries))
 
 
 def _text(text: str, style: str = "") -> Text:
@@ -177,8 +164,7 @@ class _Page:
                 members = [place.name for place in group]
                 lead = keys[id(group)].strip()
                 self.prose(lead, some(members, len(members) if self.verbose else 3), len(lead) + 1)
-        reasons = [f"{some(canaries)} {outcome}: {why}" for outcome, canaries, why in tables.reasons(report)]
-        self.listing("Not proved", reasons)
+        self.listing("Not proved", tables.reasons(report))
 
     def finding(self, finding: Finding) -> None:
         self.blank()

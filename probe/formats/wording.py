@@ -93,6 +93,11 @@ def run_facts(report: Report) -> list[tuple[str, str]]:
     return [(label, value) for label, value in facts if value]
 
 
+def unread_lines(report: Report) -> list[str]:
+    entries = report.unread + [entry for result in report.canaries for entry in result.unread]
+    return list(dict.fromkeys(f"{entry.what}: {entry.reason}" for entry in entries))
+
+
 def change_sections(comparison: Comparison) -> list[tuple[str, list[Change]]]:
     sections = [
         ("Regressions", comparison.regressions),
@@ -121,7 +126,7 @@ def detail_lines(report: Report) -> list[str]:
         # A runner cuts or rewrites pipes, and a command that has been altered must not be run.
         advice += [f"run: {command}" for command in finding.commands[:2] if "|" not in command]
         lines += [f"{finding.symptom} {line}" for line in advice]
-    return lines + [f"Not read: {unread.what}: {unread.reason}" for unread in report.unread]
+    return lines + [f"Not read: {line}" for line in unread_lines(report)]
 
 
 def _pool(report: Report) -> str:

@@ -1,0 +1,87 @@
+"""Findings of the later run, rated by whether the baseline had them."""
+
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from probe.model import SEVERITY_RANK, Change, Finding, Severity
+from probe.upgrade.canaries import Difference
+from probe.upgrade.runs import Run
+
+# A full pool is the users' doing, not the upgrade's.
+PASSING_CONDITIONS = {"pool-busy"}
+
+
+@dataclass
+class Rated:
+    findings: list[Finding] = field(default_factory=list)
+    # The rest are findings with no failed canary behind them; canaries are compared by themselves.
+    new: list[Change] = field(default_factory=list)
+    old: list[Change] = field(default_factory=list)
+    gone: list[Change] = field(default_factory=list)
+
+
+def rate(before: Run, after: Run, differences: list[Difference]) -> Rated:
+    kinds = {difference.trial: difference.kind for difference in differences}
+    rated = Rated()
+    for finding in after.report.findings:
+        behind = {kinds.get(trial) for trial in after.failures_behind(finding)}
+        severity: Severity
+        if not _is_fault(finding):
+            severity = finding.severity
+        elif "regression" in behind:
+            severity = "CRITICAL"
+        elif "no-baseline" in behind:
+            severity = finding.severity
+        elif behind:
+            severity = "WARNING"
+        elif _covered(finding, before.report.findings):
+            severity = "WARNING"
+            rated.old.append(_change(finding, "present", "present"))
+        else:
+            severity = "CRITICAL"
+            rated.new.append(_change(finding, "absent", "present"))
+        rated.findings.append(replace(finding, severity=severity))
+    rated.findings.sort(key=lambda finding: -SEVERITY_RANK[finding.severity])
+    rated.gone = [
+        _change(finding, "present", "absent")
+        for finding in before.report.findings
+        if _is_fault(finding)
+        and not before.failures_behind(finding)
+        and not any(_overlap(finding, later) for later in after.report.findings)
+    ]
+    return rated
+
+
+def _is_fault(finding: Finding) -> bool:
+    return finding.severity != "INFO" and finding.symptom not in PASSING_CONDITIONS
+
+
+def _covered(finding: Finding, earlier: list[Finding]) -> bool:
+    """Whether the baseline had this symptom in every place that has it now."""
+    same = [old for old in earlier if old.symptom == finding.symptom and _is_fault(old)]
+    nodes = {node for old in same for node in old.nodes}
+    schedds = {schedd for old in same for schedd in old.schedds}
+    if finding.nodes:
+        return nodes.issuperset(finding.nodes)
+    return any(not old.nodes for old in same) and schedds.issuperset(finding.schedds)
+
+
+def _overlap(earlier: Finding, later: Finding) -> bool:
+    if earlier.symptom != later.symptom or not _is_fault(later):
+        return False
+    places, later_places = (set(finding.nodes or finding.schedds) for finding in (earlier, later))
+    return not places or not later_places or not places.isdisjoint(later_places)
+
+
+def _change(finding: Finding, before: str, after: str) -> Change:
+    tense = "no longer " if after == "absent" else ""
+    return Change(
+        summary=f"{tense}{finding.symptom}: {finding.summary}",
+        symptom=finding.symptom,
+        schedd=finding.schedds[0] if len(finding.schedds) == 1 else "",
+        nodes=finding.nodes,
+        versions=finding.versions,
+        before=before,
+        after=after,
+    )

@@ -1,0 +1,109 @@
+"""The comparison as a whole: its lists, its status and the go or no-go line."""
+
+from functools import partial
+from typing import Optional
+
+from msgspec.structs import replace
+
+from probe.formats.tables import natural_order
+from probe.formats.wording import count, some
+from probe.model import Change, Comparison, Report, worst_status
+from probe.upgrade import canaries, findings, inventory
+from probe.upgrade.runs import Run
+
+
+def compare_runs(before: Report, after: Report) -> Report:
+    """The later run, with its comparison filled in and its verdict relative to the baseline."""
+    earlier, later = Run(before), Run(after)
+    differences = canaries.differences(earlier, later)
+    listed = partial(canaries.changes, differences, name_schedd=len(earlier.schedds | later.schedds) > 1)
+    rated = findings.rate(earlier, later, differences)
+    proved = _proved_something(before, after)
+    untested = listed(("no-baseline", "unproved", "untested")) + inventory.dropped_schedds(earlier, later)
+    comparison = Comparison(
+        go=False,
+        decision="",
+        regressions=listed(("regression",)) + rated.new,
+        # A run that could not see the pool does not see its faults either.
+        fixes=listed(("fix",)) + (rated.gone if proved else []),
+        old_failures=listed(("old",)) + rated.old,
+        untested=untested,
+        node_changes=inventory.node_changes(earlier, later),
+        setting_changes=inventory.setting_changes(before, after),
+        slowdowns=listed(("slowdown",)),
+    )
+    status = worst_status(rated.findings, proved=True)
+    obstacle = ""
+    if comparison.regressions:
+        status, obstacle = "CRITICAL", _name_regressions(comparison.regressions)
+    elif unexcused := listed(("no-baseline",)):
+        status, obstacle = ("CRITICAL" if status == "OK" else status), unexcused[0].summary
+    elif not proved:
+        status = "WARNING" if comparison.old_failures and after.status != "UNKNOWN" else "UNKNOWN"
+        obstacle = f"this run proved nothing: {after.summary}"
+    elif unproved := listed(("unproved",)):
+        status, obstacle = "UNKNOWN", _and_more(unproved[0].summary, len(unproved) - 1, "canary", "canaries")
+    elif comparison.old_failures:
+        status = "WARNING"
+    elif after.status != "OK" and after.comparison is None and (status == "CRITICAL" or not after.findings):
+        # Nothing that is compared explains the run's own status, as when turnaround passed -w or -c.
+        status, obstacle = after.status, after.summary if after.status == "CRITICAL" else ""
+    summary = obstacle or _name_remainder(comparison, after if status != "OK" else None)
+    decision = f"NO-GO: {obstacle}" if obstacle else f"GO: {summary}"
+    return replace(
+        after,
+        status=status,
+        summary=summary,
+        findings=rated.findings,
+        notes=list(dict.fromkeys(after.notes + _cautions(before, after))),
+        comparison=replace(comparison, go=not obstacle, decision=decision),
+    )
+
+
+def _proved_something(before: Report, after: Report) -> bool:
+    if after.status == "UNKNOWN" and after.comparison is None:
+        return False
+    if before.canaries or after.canaries:
+        return any(result.outcome == "passed" for result in after.canaries)
+    return after.status == "OK" or after.pool.slots > 0  # two audits
+
+
+def _name_regressions(regressions: list[Change]) -> str:
+    first = regressions[0]
+    if not first.canary:
+        return _and_more(f"regression: {first.summary}", len(regressions) - 1, "regression")
+    alike = [change for change in regressions if change.canary and change.symptom == first.symptom]
+    nodes = sorted({node for change in alike for node in change.nodes}, key=natural_order)
+    versions = sorted({version for change in alike for version in change.versions}, key=natural_order)
+    names = list(dict.fromkeys(change.canary for change in alike))
+    what = f"{first.symptom or 'failure'} on {canaries.place(nodes, versions)}, in {some(names, 2)}"
+    return _and_more(f"regression: {what}", len(regressions) - len(alike), "regression")
+
+
+def _name_remainder(comparison: Comparison, troubled: Optional[Report]) -> str:
+    vanished = sum(len(change.nodes) for change in comparison.node_changes if not change.after)
+    parts = ["no regression"]
+    for label, changes in (("still failing", comparison.old_failures), ("fixed", comparison.fixes)):
+        if changes:
+            names = dict.fromkeys(change.symptom or change.canary for change in changes)
+            parts.append(f"{label}: {some(list(names), 2)}")
+    parts += [troubled.summary] if troubled and not comparison.old_failures else []
+    parts += [f"{count(vanished, 'node')} vanished"] if vanished else []
+    parts += [count(len(comparison.slowdowns), "slow-down")] if comparison.slowdowns else []
+    parts += [f"{len(comparison.untested):,} not tested on both sides"] if comparison.untested else []
+    return "; ".join(parts)
+
+
+def _and_more(text: str, others: int, noun: str, plural: str = "") -> str:
+    return f"{text}; {count(others, f'more {noun}', plural and f'more {plural}')}" if others else text
+
+
+def _cautions(before: Report, after: Report) -> list[str]:
+    cautions = []
+    if before.pool.name and after.pool.name and before.pool.name != after.pool.name:
+        cautions.append(f"the baseline is of pool {before.pool.name}, and this run of {after.pool.name}")
+    if before.started > after.started:
+        cautions.append("the baseline is newer than the run it is compared with")
+    if after.canaries and not any(result.outcome == "passed" for result in before.canaries):
+        cautions.append("no canary passed in the baseline, so it can reveal no regression in them")
+    return cautions
