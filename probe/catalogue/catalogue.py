@@ -1,0 +1,110 @@
+"""The symptoms in force: the built-in ones, a site's own, and its changes of severity."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, Optional
+
+from msgspec import Struct
+
+from probe.catalogue.phrases import Phrase, PhraseIndex
+from probe.catalogue.symptom import Signature, Symptom
+from probe.model import Finding, Severity
+
+ROLE_RANK = {"root": 0, "cause": 1, "effect": 2}
+PLACEHOLDERS = {"job": "JOB", "node": "HOST", "slot": "SLOT", "schedd": "SCHEDD"}
+ECHO = "(echo)"
+HARMLESS = "(harmless)"
+
+
+class Common(Struct, forbid_unknown_fields=True):
+    """What belongs to no single symptom."""
+
+    precedence: list[str]
+    harmless_codes: list[int]
+    neutral_codes: list[int]
+    echoes: list[Signature]
+    harmless: list[Signature]
+
+
+class Sign(NamedTuple):
+    """A signature and whose it is: a symptom's id, ECHO or HARMLESS."""
+
+    symptom: str
+    signature: Signature
+
+    def rules_out(self, text: str) -> bool:
+        return bool(self.signature.unless and re.search(self.signature.unless, text, re.IGNORECASE))
+
+
+class Catalogue:
+    def __init__(
+        self,
+        built_in: Sequence[Symptom],
+        common: Common,
+        site: Sequence[Symptom],
+        severities: Mapping[str, Severity],
+    ) -> None:
+        self.common = common
+        self.site_ids = frozenset(symptom.id for symptom in site)
+        self._symptoms = {symptom.id: symptom for symptom in (*built_in, *site)}
+        self._severities = dict(severities)
+        order = [*(symptom.id for symptom in site), *common.precedence]
+        self.precedence = {symptom_id: position for position, symptom_id in enumerate(order)}
+
+    def __getitem__(self, symptom_id: str) -> Symptom:
+        return self._symptoms[symptom_id]
+
+    def __contains__(self, symptom_id: object) -> bool:
+        return symptom_id in self._symptoms
+
+    def __iter__(self) -> Iterator[Symptom]:
+        return iter(self._symptoms.values())
+
+    def severity(self, symptom_id: str, suggested: Optional[Severity] = None) -> Severity:
+        return self._severities.get(symptom_id) or suggested or self[symptom_id].severity
+
+    def finding(
+        self, symptom_id: str, summary: str, *, severity: Optional[Severity] = None, **fields: Any
+    ) -> Finding:
+        """A finding with the symptom's remedy, commands and severity filled in."""
+        fields.setdefault("remedy", self[symptom_id].remedy)
+        if "commands" not in fields:
+            firsts = {name: next(iter(fields.get(f"{name}s", ())), "") for name in PLACEHOLDERS}
+            fields["commands"] = self.commands(symptom_id, **firsts)
+        severity = self.severity(symptom_id, severity)
+        return Finding(symptom=symptom_id, severity=severity, summary=summary, **fields)
+
+    def commands(self, symptom_id: str, **values: str) -> list[str]:
+        """The symptom's shell commands, with a word in capitals for each value that is not known."""
+
+        def fill(match: "re.Match[str]") -> str:
+            value = values.get(match[1], "")
+            usable = value and value.isprintable() and not value.startswith("-")
+            return shlex.quote(value) if usable else PLACEHOLDERS[match[1]]
+
+        placeholder = re.compile(rf"\{{({'|'.join(PLACEHOLDERS)})\}}")
+        return [placeholder.sub(fill, command) for command in self[symptom_id].commands]
+
+    def matches(self, text: str) -> list[tuple[Sign, "re.Match[str]"]]:
+        """Every signature that a message matches, the most telling first."""
+        return [(sign, match) for sign, match in self.index.search(text) if not sign.rules_out(text)]
+
+    @cached_property
+    def index(self) -> PhraseIndex[Sign]:
+        signs = [Sign(symptom.id, signature) for symptom in self for signature in symptom.signatures]
+        signs.sort(
+            key=lambda sign: (
+                sign.symptom not in self.site_ids,
+                ROLE_RANK[sign.signature.role],
+                self.precedence[sign.symptom],
+            )
+        )
+        signs += [Sign(HARMLESS, signature) for signature in self.common.harmless]
+        signs += [Sign(ECHO, signature) for signature in self.common.echoes]
+        return PhraseIndex(
+            Phrase(pattern, sign, whole_words=sign.symptom not in self.site_ids)
+            for sign in signs
+            for pattern in sign.signature.patterns
+        )

@@ -1,0 +1,52 @@
+"""What the catalogue says about one symptom. A site's `[[symptom]]` tables have the same shape."""
+
+from typing import Annotated, Literal, Optional
+
+from msgspec import Meta, Struct
+
+from probe.model import Severity
+
+Area = Literal["daemons", "submit", "claim", "transfer", "stream", "run", "other"]
+# root: explains other errors. cause: an ordinary failure. effect: a failure that usually has a deeper
+# cause, and is a finding only when none is in sight.
+Role = Literal["root", "cause", "effect"]
+# Things a log can show that make a message harmless; docs/diagnose.md describes each.
+Excuse = Literal["startup", "shutdown", "reconnect", "match"]
+
+
+class Signature(Struct, kw_only=True, forbid_unknown_fields=True, frozen=True):
+    """A family of messages that mean the same thing."""
+
+    pattern: str  # regular expressions, one to a line, matched in any letter case
+    examples: tuple[str, ...] = ()
+    role: Role = "cause"
+    unless: str = ""  # a message that also matches this is not of the family
+    excused_by: tuple[Excuse, ...] = ()
+    severity: Optional[Severity] = None  # where it differs from the symptom's
+    summary: str = ""  # may use the pattern's named groups, as {name}
+    proved: str = ""
+    likely: str = ""
+    fixed_in: tuple[str, ...] = ()  # the first good release of each series, if `likely` names a bug
+
+    @property
+    def patterns(self) -> list[str]:
+        return [line.strip() for line in self.pattern.splitlines() if line.strip()]
+
+
+class Symptom(Struct, kw_only=True, forbid_unknown_fields=True):
+    id: Annotated[str, Meta(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*\Z")]
+    title: str = ""
+    severity: Severity = "WARNING"
+    area: Area = "other"
+    explanation: str = ""
+    causes: list[str] = []  # likeliest first
+    remedy: str = ""
+    commands: list[str] = []  # may use {job}, {node}, {slot} and {schedd}, outside any quotes
+    affected: str = ""  # versions with a known bug
+    fixed: str = ""
+    codes: list[int] = []  # hold and vacate codes
+    vague_codes: list[int] = []  # codes that any matching text overrules
+    subcodes: list[tuple[int, int]] = []  # code and subcode, which win over the code alone
+    refined_by: list[str] = []  # symptoms that the text may name instead, despite the code
+    follows: list[str] = []  # symptoms that bring this one about
+    signatures: list[Signature] = []

@@ -1,0 +1,125 @@
+"""Stand-ins for users, hosts, addresses and paths. One value always gets the same stand-in."""
+
+import ipaddress
+import re
+
+# Fields that hold the probe's own fixed words.
+_FIXED = frozenset(
+    {"status", "severity", "symptom", "outcome", "scope", "command", "kind", "remedy", "time", "each", "key"}
+    | {"version", "versions", "probe_version", "job", "jobs", "canary", "canaries", "profile"}
+)
+_HOST_FIELDS = frozenset({"node", "nodes", "schedd", "schedds"})
+_NAME = r"[A-Za-z_][\w.-]{0,62}"
+_USER_CLUES = re.compile(
+    rf"""(?:/home/|/users?/|\\Users\\|\bby user |\bfor user |\bas user |\bUid for "|\bOwner ?= ?"?|\bowner is """
+    rf"""|\bnegotiating for |\bowner to "?|\buser_priv as "|\bOwnerCheck\(|> for |^\d+\.\d+ (?=\S+ \d+/\d+ ))({_NAME})"""
+    rf"""|(?<![\w.-])({_NAME})@|\bslot_([A-Za-z]+)_""",
+    re.IGNORECASE,
+)
+_HOST_CLUES = re.compile(
+    r"""(?:@|\balias=|\bPrivNet=|\baccess point |\bstarter on |\bmachine is "|\bcollector on |\bresolve host: """
+    r"""|\bfrom host |\bunknown host |\baddress (?:of|for) \w+ |> : )(?=([A-Za-z][\w.-]{0,250}))"""
+)
+_NOT_PRIVATE = re.compile(
+    r"(?:slot[\d_]*|vm\d+|root|condor|nobody|unauthenticated|unmapped|the|while|local|localhost|failed|for|and|is"
+    r"|to|on|at|in|or|of|user|job|cannot|could|that|with|HOST|SLOT|JOB|SCHEDD)\Z"
+)
+_FILE_ENDING = re.compile(
+    r"\.(?:so|sh|py|cpp|log|out|err|txt|dat|gz|tar|tgz|zip|exe|sif|root|json|xml|old|ad|sub|dag|toml|bin|proxy|pem"
+    r"|csv|hdf5?|h5|dll|bat|V6)\Z|\.so\.|^(?:TARGET|MY|htcondor2?|classad2?|\w*Log|STARTER)\.|^\w\.\w\Z"
+)
+# File names that say what failed, and nothing about whose it is.
+_PUBLIC_FILE = re.compile(
+    r"(?:_?condor_[a-z_.]+|lib[\w+-]+\.so[\d.]*|\w+\.cpp|(?:curl|stash|data|pelican)_plugin|transfer_history"
+    r"|(?:Start|Starter|Shadow|Sched|Master|Collector|Negotiator|Event)Log(?:\.slot[\d_]+)?(?:\.old)?)\Z"
+)
+_PRIVATE = re.compile(
+    r"""(?P<address><(?:\d{1,3}(?:\.\d{1,3}){3}|\[[0-9a-fA-F:]+\])[^\s<>]*>?)"""
+    r"""|(?P<url>\b[a-z][a-z0-9+]{1,15}://[^\s"'|)]*)"""
+    r"""|(?P<subject>/(?:DC|C|O)=[^"'|,;()]*)"""
+    r"""|(?P<path>(?<=["'])(?:[A-Za-z]:\\|/)[^"'\n]{1,600}(?=["'])"""
+    r"""|(?:\b[A-Za-z]:\\|\\\\(?=\w)|(?<![\w/<])(?:~|\.\.?)?/(?=[\w.])|(?<![\w./-])[\w.-]{1,80}/(?=[\w.-]+[/.]\w))"""
+    r"""[^\s"'|,;:()<>]*)"""
+    r"""|(?P<ipv4>(?<![\d.])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d))"""
+    r"""|(?P<ipv6>(?<![\w:])[0-9a-fA-F]{0,4}(?::[0-9a-fA-F]{0,4}){2,7}(?![\w:])|(?<=\[)[0-9a-fA-F]{0,4}(?:-[0-9a-fA-F]{0,4}){2,7}(?=\]))"""
+    r"""|(?P<word>\w(?:[\w.-]*\w)?)"""
+)
+
+
+class Masks:
+    """Shown every string once with `learn`, so that `apply` knows a bare name wherever it turns up."""
+
+    def __init__(self) -> None:
+        self._kinds: dict[str, str] = {}
+        self._stand_ins: dict[str, dict[str, str]] = {}
+
+    def learn(self, text: str, field: str) -> str:
+        if field in _HOST_FIELDS:
+            self._note_host(text.rpartition("@")[2])
+        if field not in _FIXED:
+            for match in _HOST_CLUES.finditer(text):
+                self._note_host(match[1])
+            for match in _USER_CLUES.finditer(text):
+                self._note(match[match.lastindex or 0], "user")
+        return text
+
+    def apply(self, text: str, field: str) -> str:
+        if field in _FIXED and not (field == "key" and " " in text):  # settings are keyed "startd NAME"
+            return text
+        if field in ("source", "what") and re.search(r"[/\\]", text):
+            return self._path(text)
+        return _PRIVATE.sub(self._mask, text)
+
+    def _note_host(self, host: str) -> None:
+        self._note(host, "host")
+        if not host[:1].isdigit():
+            self._note(host.partition(".")[0], "host")
+
+    def _note(self, name: str, kind: str) -> None:
+        name = name.rstrip(".-")
+        if name and not _NOT_PRIVATE.match(name):
+            self._kinds.setdefault(name.lower(), kind)
+
+    def _mask(self, match: "re.Match[str]") -> str:
+        text, kind = match[0], match.lastgroup or ""
+        if kind == "word":
+            return self._word(text)
+        if kind == "path":
+            return text if re.fullmatch(r"[\d/.]+|/dev/null", text) else self._path(text)
+        if kind == "url":
+            return f"{text.partition(':')[0]}://{self._stand_in(text, 'url')}"
+        if kind == "address":
+            return f"<{self._stand_in(re.split(r':[0-9]+(?:[?>]|$)', text[1:])[0], 'address')}>"
+        if kind == "ipv6" and not _is_ipv6(text.replace("-", ":")):
+            return text
+        return self._stand_in(text, "subject" if kind == "subject" else "address")
+
+    def _word(self, word: str) -> str:
+        kind = self._kinds.get(word.lower())
+        if kind is None and re.search(r"\w\.[A-Za-z]{2,}\Z", word) and not _FILE_ENDING.search(word):
+            kind = "host"
+        if kind:
+            return self._stand_in(word.lower(), kind)
+        return re.sub(r"[A-Za-z0-9]+", self._part_of_word, word)
+
+    def _part_of_word(self, match: "re.Match[str]") -> str:
+        kind = self._kinds.get(match[0].lower())
+        return self._stand_in(match[0].lower(), kind) if kind else match[0]
+
+    def _path(self, path: str) -> str:
+        name = re.split(r"[/\\]", path.rstrip("."))[-1]
+        if _PUBLIC_FILE.match(name):
+            return f"/{self._stand_in(path.rpartition(name)[0], 'path')}/{name}"
+        return f"/{self._stand_in(path, 'path')}"
+
+    def _stand_in(self, value: str, kind: str) -> str:
+        known = self._stand_ins.setdefault(kind, {})
+        return known.setdefault(value, f"{kind}-{len(known) + 1}")
+
+
+def _is_ipv6(text: str) -> bool:
+    try:
+        ipaddress.IPv6Address(text)
+    except ValueError:
+        return False
+    return text != "::"
