@@ -16,7 +16,7 @@ from probe import formats, runfile
 from probe.errors import ProbeError
 from probe.formats.wording import printable
 from probe.model import EXIT_CODES, Report
-from probe.privacy import scrub_report
+from probe.privacy import scrub, scrub_report
 
 
 class Destination(NamedTuple):
@@ -109,8 +109,7 @@ def progress(args: argparse.Namespace) -> Callable[[str], None]:
 
     def show(message: str) -> None:
         if wanted:
-            line = scrub_report(Report(status="UNKNOWN", summary=message)).summary
-            _send(sys.stderr, f"[{time.monotonic() - started:5.1f} s] {printable(line)}\n")
+            _send(sys.stderr, f"[{time.monotonic() - started:5.1f} s] {printable(scrub(message))}\n")
 
     return show
 

@@ -1,10 +1,11 @@
 """One self-contained page, with no script and nothing fetched, to attach to a change ticket."""
 
 from collections import defaultdict
+from functools import cache
 from importlib import resources
 from typing import NamedTuple
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, StrictUndefined, Template
 from markupsafe import Markup
 
 from probe.formats import tables, wording
@@ -31,14 +32,10 @@ class Bar(NamedTuple):
 
 
 def render(report: Report) -> str:
-    files = resources.files("probe.formats")
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_visible
-    )
     places = tables.places(report)
-    page = environment.from_string(files.joinpath("report.html").read_text(encoding="utf-8")).render(
+    page = _template().render(
         report=report,
-        style=Markup(files.joinpath("report.css").read_text(encoding="utf-8")),
+        style=Markup(_packaged("report.css")),
         wording=wording,
         glyphs=GLYPHS,
         phases=PHASES,
@@ -51,6 +48,18 @@ def render(report: Report) -> str:
         unread=wording.unread_lines(report),
     )
     return page + "\n"
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_visible
+    )
+    return environment.from_string(_packaged("report.html"))
+
+
+def _packaged(name: str) -> str:
+    return resources.files("probe.formats").joinpath(name).read_text(encoding="utf-8")
 
 
 def _visible(value: object) -> object:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Union
+from typing import Optional, Union
 
 from probe.formats.wording import count, some
 from probe.model import CanaryResult, Outcome, Report
@@ -28,7 +28,7 @@ def canary_names(report: Report) -> list[str]:
 
 @dataclass
 class Place:
-    """One node as one schedd reached it, or a target whose canaries reached no node."""
+    """A node, a few healthy nodes that shared one target's canaries, or a target where none started."""
 
     name: str
     schedd: str
@@ -42,23 +42,34 @@ class Place:
 
 def places(report: Report) -> list[Place]:
     """The places that canaries went to, those in trouble first. `schedd` is empty if there is only one."""
-    several_schedds = len({result.schedd for result in report.canaries}) > 1
-    landed: dict[tuple[str, str], set[str]] = defaultdict(set)
+    sent: dict[tuple[str, str], list[CanaryResult]] = defaultdict(list)
     for result in report.canaries:
-        if result.node:
-            landed[result.schedd, result.target].add(result.node)
+        sent[result.schedd, result.target].append(result)
+    several_schedds = len({schedd for schedd, _ in sent}) > 1
     found: dict[tuple[str, str], Place] = {}
-    for result in report.canaries:
-        # One that never started is shown beside its fellows, if they all went to one node.
-        fellows = landed[result.schedd, result.target]
-        beside = next(iter(fellows)) if len(fellows) == 1 and result.outcome == "skipped" else ""
-        name = result.node or beside or ("any node" if result.target == "pool" else result.target)
-        place = found.setdefault((name, result.schedd), Place(name, result.schedd if several_schedds else ""))
-        place.version = place.version or result.version or ""
-        rival = place.results.get(result.name)
-        if rival is None or _URGENCY[result.outcome] < _URGENCY[rival.outcome]:
-            place.results[result.name] = result
+    for (schedd, _), results in sent.items():
+        for name, result in zip(_place_names(results), results):
+            place = found.setdefault((name, schedd), Place(name, schedd if several_schedds else ""))
+            place.version = place.version or result.version or ""
+            rival = place.results.get(result.name)
+            if rival is None or _URGENCY[result.outcome] < _URGENCY[rival.outcome]:
+                place.results[result.name] = result
     return sorted(found.values(), key=lambda at: (_URGENCY[at.outcome], natural_order(at.name), at.schedd))
+
+
+def _place_names(results: list[CanaryResult]) -> list[str]:
+    """Where to show each result of one target. On a large pool they scatter, one to a node."""
+    troubled = {result.node for result in results if result.outcome in ("failed", "pending")}
+    clean: dict[Optional[str], set[str]] = defaultdict(set)
+    for result in results:
+        if result.node and result.node not in troubled:
+            clean[result.version].add(result.node)
+    shared = {node: some(sorted(nodes, key=natural_order), 1) for nodes in clean.values() for node in nodes}
+    names = [shared.get(result.node, result.node) if result.node else "" for result in results]
+    nowhere = "any node" if results[0].target == "pool" else results[0].target
+    # A skipped canary went nowhere, and is shown beside its fellows.
+    beside = next(filter(None, [*shared.values(), *names]), nowhere)
+    return [name or (beside if r.outcome == "skipped" else nowhere) for name, r in zip(names, results)]
 
 
 def alike(all_places: Iterable[Place]) -> list[list[Place]]:

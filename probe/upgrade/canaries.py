@@ -118,7 +118,7 @@ def _looking_back(trial: Trial, before: Run, after: Run) -> Optional[Difference]
         return Difference(kind, trial, verb, why + passed, "passed", outcome)
     if standard.failed:
         return Difference("untested", trial, verb, f"{why}it failed before", "failed", outcome)
-    return Difference("untested", trial, verb, f"{why}neither run tested it", "", outcome)
+    return None
 
 
 def _failed_alike(trial: Trial, standard: Tally) -> bool:

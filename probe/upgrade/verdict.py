@@ -76,7 +76,8 @@ def _name_regressions(regressions: list[Change]) -> str:
     nodes = sorted({node for change in alike for node in change.nodes}, key=natural_order)
     versions = sorted({version for change in alike for version in change.versions}, key=natural_order)
     names = list(dict.fromkeys(change.canary for change in alike))
-    what = f"{first.symptom or 'failure'} on {canaries.place(nodes, versions)}, in {some(names, 2)}"
+    noun = "canary" if len(names) == 1 else "canaries"
+    what = f"{first.symptom or 'failure'} on {canaries.place(nodes, versions)}, {noun} {some(names, 2)}"
     return _and_more(f"regression: {what}", len(regressions) - len(alike), "regression")
 
 
