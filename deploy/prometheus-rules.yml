@@ -1,0 +1,54 @@
+# Add to rule_files in prometheus.yml. The times suit a check that runs every five minutes.
+groups:
+  - name: htcondor-probe
+    rules:
+      - alert: HTCondorPoolCritical
+        expr: htcondor_probe_findings{severity="CRITICAL"} > 0
+        for: 6m
+        labels:
+          severity: critical
+        annotations:
+          summary: "HTCondor pool: {{ $labels.symptom }}"
+          description: "Run htcondor-probe status on {{ $labels.instance }} for the nodes and the evidence."
+
+      - alert: HTCondorPoolWarning
+        expr: htcondor_probe_findings{severity="WARNING"} > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "HTCondor pool: {{ $labels.symptom }}"
+          description: "Run htcondor-probe status on {{ $labels.instance }} for the nodes and the evidence."
+
+      # A pool whose symptom differs from run to run, or that only passed -w or -c, fires neither of those.
+      - alert: HTCondorPoolUnhealthy
+        expr: htcondor_probe_status == 1 or htcondor_probe_status == 2
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "HTCondor check {{ $labels.check }} has not been OK for an hour"
+
+      - alert: HTCondorProbeUnknown
+        expr: htcondor_probe_status == 3
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "HTCondor check {{ $labels.check }} reaches no verdict"
+
+      # node_exporter goes on serving the last file after the job that writes it has died.
+      - alert: HTCondorProbeStale
+        expr: time() - htcondor_probe_last_run_timestamp_seconds > 900
+        labels:
+          severity: warning
+        annotations:
+          summary: "HTCondor check {{ $labels.check }} has stopped running"
+
+      - alert: HTCondorProbeMissing
+        expr: absent(htcondor_probe_status)
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "No htcondor-probe metrics reach Prometheus"
