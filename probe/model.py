@@ -40,6 +40,7 @@ class Evidence(Struct, kw_only=True, omit_defaults=True):
     code: Optional[int] = None  # hold or vacate code
     subcode: Optional[int] = None
     symptom: str = ""  # set when the probe itself observed the symptom, as with a wrong checksum
+    repeats: int = 0  # further jobs or occurrences that failed alike, counted but not kept
 
 
 class Unread(Struct):
