@@ -78,7 +78,7 @@ def scrub_report(report: Report) -> Report:
 
 def redact_report(report: Report) -> Report:
     """The report with users, hosts, addresses and paths replaced by numbered stand-ins."""
-    from probe.rules.masking import Masks  # only --redact pays for its patterns
+    from probe.logs.masking import Masks  # only --redact pays for its patterns
 
     report = scrub_report(report)
     masks = Masks()

@@ -9,6 +9,7 @@ Meaning = TypeVar("Meaning")
 
 WORD = re.compile(r"[a-z]+")
 _GAP = "\0"  # stands for any part of a pattern that is not plain text
+_WORD_EDGE = "\1"
 _ESCAPE_OR_CLASS = re.compile(r"\\(?:x..|u.{4}|U.{8}|N\{[^}]*\}|\d+|.)|\[\^?\]?(?:\\.|[^\]\\])*\]")
 _INNERMOST_GROUP = re.compile(r"\([^()]*\)")
 _NOT_LITERAL = re.compile(r".(?:[?*+]|\{[\d,]*\})[?+]?|[.^$]")
@@ -25,7 +26,7 @@ class Phrase(Generic[Meaning]):
         self.meaning = meaning
         outline = _outline(pattern)
         # Digits are left out so that one answer serves all lines that differ only in their numbers.
-        self.literals = [part for part in re.split(r"[\0\d]+", outline) if len(part) > 2]
+        self.literals = [part for part in re.split(r"[\x00\x01\d]+", outline) if len(part) > 2]
         edge = " " if whole_words else _GAP
         self.words = re.findall(r"(?<=[^a-z\0])[a-z]+(?=[^a-z\0])", edge + outline + edge)
 
@@ -90,5 +91,7 @@ def _outline(pattern: str) -> str:
 
 def _set_aside(match: "re.Match[str]") -> str:
     token = match[0]
+    if token == r"\b":
+        return _WORD_EDGE
     is_punctuation = len(token) == 2 and token[0] == "\\" and token.isascii() and not token[1].isalnum()
     return chr(0xE000 + ord(token[1])) if is_punctuation else _GAP

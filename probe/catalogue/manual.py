@@ -1,0 +1,117 @@
+"""The catalogue as prose: `explain` for a terminal, and docs/symptoms.md."""
+
+import textwrap
+
+from probe.catalogue.catalogue import Catalogue
+from probe.catalogue.loading import load_catalogue
+from probe.catalogue.symptom import Area, Symptom
+
+AREAS: dict[Area, str] = {
+    "daemons": "Daemons",
+    "submit": "Submit and match",
+    "claim": "Claim",
+    "transfer": "Transfer",
+    "stream": "Stream",
+    "run": "Run",
+    "other": "Other",
+}
+_WIDTH = 100
+_EXAMPLES_SHOWN = 4
+
+
+def listing(catalogue: Catalogue) -> str:
+    width = max(len(symptom.id) for symptom in catalogue)
+    lines = []
+    for area, heading in AREAS.items():
+        lines.append(heading)
+        lines += [
+            f"  {symptom.id:{width}}  {catalogue.severity(symptom.id):8}  {symptom.title}"
+            for symptom in catalogue
+            if symptom.area == area
+        ]
+    return "\n".join([*lines, "", "`htcondor-probe explain SYMPTOM` tells more."])
+
+
+def explanation(symptom: Symptom, catalogue: Catalogue, *, verbose: bool = False) -> str:
+    examples = (
+        [each for signature in symptom.signatures for each in signature.examples]
+        if verbose
+        else _examples(symptom)
+    )
+    sections = {
+        "Likely causes": [_wrapped(cause, "  - ") for cause in symptom.causes],
+        "What to do": [_wrapped(symptom.remedy, "  ")],
+        "Run": [f"  {command}" for command in catalogue.commands(symptom.id)],
+        **{label: [_wrapped(text, "  ")] for label, text in _facts(symptom)},
+        "Looks like": [f"  {example}" for example in examples],
+    }
+    parts = [
+        f"{symptom.id} ({catalogue.severity(symptom.id)}): {symptom.title}",
+        _wrapped(symptom.explanation),
+    ]
+    parts += ["\n".join([label, *lines]) for label, lines in sections.items() if any(lines)]
+    return "\n\n".join(filter(None, parts))
+
+
+def markdown(catalogue: Catalogue) -> str:
+    rows = [f"| [`{each.id}`](#{each.id}) | {each.severity} | {each.title} |" for each in catalogue]
+    parts = [
+        "# Symptoms",
+        "<!-- Generated from probe/catalogue by: python -m probe.catalogue.manual > docs/symptoms.md -->",
+        "Every finding names one of these symptoms. `htcondor-probe explain SYMPTOM` prints the same text, and\n"
+        "[Diagnosing failures](diagnose.md#your-own-symptoms) shows how to add one or change a severity.",
+        "\n".join(["| Symptom | Severity | Meaning |", "|---|---|---|", *rows]),
+    ]
+    for area, heading in AREAS.items():
+        parts.append(f"## {heading}")
+        parts += [
+            part for symptom in catalogue if symptom.area == area for part in _section(symptom, catalogue)
+        ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _section(symptom: Symptom, catalogue: Catalogue) -> list[str]:
+    def prose(text: str, lead: str = "") -> str:
+        return _wrapped(text.replace("*", r"\*"), lead)
+
+    parts = [
+        f"### {symptom.id}",
+        prose(symptom.explanation),
+        "Likely causes:",
+        "\n".join(prose(cause, "- ") for cause in symptom.causes),
+        prose(symptom.remedy),
+        "\n".join(["```sh", *catalogue.commands(symptom.id), "```"]),
+        *(prose(f"{label}: {text}") for label, text in _facts(symptom)),
+    ]
+    if symptom.signatures:
+        parts += ["It looks like:", "\n".join(["```text", *_examples(symptom), "```"])]
+    return parts
+
+
+def _facts(symptom: Symptom) -> list[tuple[str, str]]:
+    codes = [
+        *map(str, sorted(symptom.codes + symptom.vague_codes)),
+        *(f"{a}/{b}" for a, b in symptom.subcodes),
+    ]
+    facts = [
+        ("Versions", symptom.affected),
+        ("Fixed in", symptom.fixed),
+        ("Hold and vacate codes", ", ".join(codes)),
+    ]
+    return [(label, text) for label, text in facts if text]
+
+
+def _examples(symptom: Symptom) -> list[str]:
+    """The first example of each signature, and then the second."""
+    turns = [(turn, each) for signature in symptom.signatures for turn, each in enumerate(signature.examples)]
+    return [example for _, example in sorted(turns, key=lambda pair: pair[0])[:_EXAMPLES_SHOWN]]
+
+
+def _wrapped(text: str, lead: str = "") -> str:
+    return textwrap.fill(
+        text, _WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead), break_on_hyphens=False
+    )
+
+
+if __name__ == "__main__":
+    print(markdown(load_catalogue()), end="")

@@ -1,0 +1,179 @@
+"""Read ClassAds in any of their spellings: long form, new ClassAd, JSON, XML, or a Python dict.
+
+Only the attributes that tell of failures are picked out, so a cut-off or filtered ad reads as well as a
+whole one. That is also why the bindings' parser, which needs a well-formed ad, is not used.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Optional
+
+from probe.logs import events
+from probe.logs.layout import MAX_MESSAGE, tidy
+from probe.logs.sample import job_id
+from probe.model import Evidence
+
+_REASONS = {
+    "holdreason": "holdreason",
+    "lastholdreason": "lastholdreason",
+    "vacatereason": "vacatereason",
+    "lastvacatereason": "lastvacatereason",
+    "lastshadowexception": "",
+}
+# Quoted as `Name = value`, and a failure only if a signature says so.
+_QUOTED = (
+    "SlotBrokenReason", "DockerOfflineReason", "NumShadowExceptions", "NumHoldsByReason", "RemoveReason",
+    "StatusDetails",
+)  # fmt: skip
+_EVENT_TEXT = (
+    "holdreason",
+    "reason",
+    "message",
+    "errormsg",
+    "disconnectreason",
+    "startdname",
+    "executehost",
+    "slotname",
+)
+_EVENT_TITLES = {
+    events.SUBMITTED: "Job submitted", events.EXECUTING: "Job executing on host:",
+    events.EXECUTABLE_ERROR: "Job file not executable.", events.EVICTED: "Job was evicted.",
+    events.SHADOW_EXCEPTION: "Shadow exception!", events.ABORTED: "Job was aborted.", events.HELD: "Job was held.",
+    events.DISCONNECTED: "Job disconnected, attempting to reconnect", events.TERMINATED: "Job terminated.",
+    events.RECONNECT_FAILED: "Job reconnection failed",
+}  # fmt: skip
+_IDENTIFYING = {
+    "clusterid", "procid", "jobstatus", "jobclusterid", "jobprocid", "eventtypenumber", "transfersuccess",
+    "lastremotehost", "remotehost", "globaljobid", "condorversion", "numshadowstarts", "numjobstarts",
+    "lastrejmatchreason", "transferfilename", "transferprotocol",
+    *_REASONS, *(f"{name}{part}" for name in _REASONS for part in ("code", "subcode")),
+    *(name.lower() for name in _QUOTED),
+}  # fmt: skip
+_WANTED = {
+    "cluster", "proc", "eventtime", "criticalerror", "terminatedbysignal", "reasoncode", "reasonsubcode", "machine",
+    "transfertype", "transfererror", "transferendtime", *_EVENT_TEXT, *_IDENTIFYING,
+}  # fmt: skip
+_PAIR = re.compile(
+    r"""<a n="(?P<xml>\w+)">\s*(?:<b v="(?P<flag>\w)"\s*/>|<[sire]>(?P<body>.*?)(?:</[sire]>|\Z))"""
+    r"""|(?<![\w.+])["']?(?P<name>\w{1,80})(?:["'] ?:| {0,40}=(?![=?!]))\s*"""
+    r"""(?:"(?P<string>[^"\\]*(?:\\.[^"\\]*)*)"?|'(?P<single>[^'\\]*(?:\\.[^'\\]*)*)'?|(?P<bare>[^\s,;\]}{\[]*))"""
+    r"""|(?P<end>\}\s*,?\s*\{|\]\s*,?\s*\[|</c>)"""
+)
+_LONG_FORM = re.compile(r"""(\w{1,80}) {0,40}= ?(.*)""")
+_IDLE = "1"
+
+
+class Ad:
+    """The wanted attributes of one ad, by their names in lower case, and the line of each."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, str] = {}
+        self.lines: dict[str, int] = {}
+
+    def get(self, *names: str) -> str:
+        return next((self.values[name] for name in names if name in self.values), "")
+
+    def number(self, *names: str) -> Optional[int]:
+        digits = re.match(r"-?\d{1,12}\b", self.get(*names))
+        return int(digits[0]) if digits else None
+
+    @property
+    def job(self) -> str:
+        cluster = self.number("clusterid", "jobclusterid", "cluster")
+        return (
+            "" if cluster is None else job_id(f"{cluster}.{self.number('procid', 'jobprocid', 'proc') or 0}")
+        )
+
+    @property
+    def is_htcondor(self) -> bool:
+        return not _IDENTIFYING.isdisjoint(self.values)
+
+
+def attributes(text: str) -> Iterator[tuple[str, str]]:
+    """The wanted names and values on a line. An empty name marks the end of an ad."""
+    long_form = _LONG_FORM.match(text)
+    if long_form and not re.search(r"""["\d]; \w+ = """, text):
+        name, value = long_form[1].lower(), long_form[2].strip().rstrip(";")
+        if name in _WANTED and value != "undefined":
+            quoted = value.startswith('"')
+            yield name, tidy((value[1:].removesuffix('"') if quoted else value)[:MAX_MESSAGE])
+        return
+    for pair in _PAIR.finditer(text):
+        name = (pair["xml"] or pair["name"] or "").lower()
+        if pair["end"]:
+            yield "", ""
+        elif name in _WANTED:
+            flag = {"t": "true", "f": "false"}.get(pair["flag"])
+            value = flag or pair["body"] or pair["string"] or pair["single"] or pair["bare"] or ""
+            if value not in ("undefined", "null"):
+                yield name, tidy(value[:MAX_MESSAGE].replace("\\n", " ").replace("\\\\", "\\"))
+
+
+def is_wanted(text: str) -> bool:
+    return next(attributes(text), None) is not None
+
+
+def as_event(ad: Ad, source: str) -> Evidence:
+    """An XML or JSON event, in the words of the plain event log."""
+    number = ad.number("eventtypenumber")
+    words = [_EVENT_TITLES.get(-1 if number is None else number, "")]
+    if number == events.REMOTE_ERROR:
+        is_error = ad.get("criticalerror").lower() not in ("0", "false")
+        words = [
+            f"{'Error' if is_error else 'Warning'} from starter on {ad.get('executehost')}:",
+            ad.get("errormsg"),
+        ]
+    elif number == events.TERMINATED and ad.get("terminatedbysignal"):
+        words.append(f"(0) Abnormal termination (signal {ad.get('terminatedbysignal')})")
+    else:
+        words += map(ad.get, _EVENT_TEXT)
+    return Evidence(
+        text=" ".join(filter(None, words))[:MAX_MESSAGE],
+        source=source,
+        line=next((ad.lines[name] for name in _EVENT_TEXT if name in ad.lines), ad.lines["eventtypenumber"]),
+        kind="event",
+        time=ad.get("eventtime"),
+        job=ad.job,
+        event=number,
+        code=ad.number("holdreasoncode", "reasoncode"),
+        subcode=ad.number("holdreasonsubcode", "reasonsubcode"),
+    )
+
+
+def as_failed_transfer(ad: Ad, source: str) -> Evidence:
+    names = ("TransferType", "TransferFileName", "TransferProtocol", "TransferError")
+    values = {"TransferType": "download", "TransferFileName": ""}
+    values.update({name: ad.get(name.lower()) for name in names if ad.get(name.lower())})
+    text = "; ".join(["TransferSuccess = false", *(f'{name} = "{value}"' for name, value in values.items())])
+    line = ad.lines["transfersuccess"]
+    return Evidence(
+        text=text, source=source, line=line, kind="transfer_history", time=ad.get("transferendtime")
+    )
+
+
+def reasons(ad: Ad, source: str) -> Iterator[Evidence]:
+    """Why the job was held or evicted: a failure unless its code or text says otherwise."""
+    for name, prefix in _REASONS.items():
+        code = ad.number(f"{prefix}code") if prefix else None
+        if ad.get(name) or code:
+            yield Evidence(
+                text=ad.get(name) or f"{'Hold' if 'hold' in name else 'Vacate'} code {code}",
+                source=source,
+                line=ad.lines.get(name) or ad.lines[f"{prefix}code"],
+                kind="job-ad",
+                code=code,
+                subcode=ad.number(f"{prefix}subcode") if prefix else None,
+            )
+
+
+def clues(ad: Ad, source: str) -> Iterator[Evidence]:
+    """Attributes that may show a failure."""
+    groups = [[name] for name in _QUOTED]
+    if ad.get("jobstatus") in ("", _IDLE):
+        groups.append(["NumShadowStarts", "NumJobStarts"])
+        if not ad.number("numshadowstarts"):
+            groups.append(["LastRejMatchReason"])
+    for names in groups:
+        if all(ad.get(name.lower()) for name in names):
+            text = "; ".join(f"{name} = {ad.get(name.lower())}" for name in names)
+            yield Evidence(text=text, source=source, line=ad.lines[names[0].lower()], kind="ad")

@@ -1,0 +1,182 @@
+"""Follow daemon logs, which may be pasted together, and tell which attempt each telling line is from."""
+
+import re
+from typing import Optional
+
+from probe.catalogue.catalogue import Sign
+from probe.logs.sample import Attempt, Sample, is_excused, job_id
+from probe.logs.times import seconds_between
+from probe.model import Evidence
+
+_OPEN_SHADOWS = 5000
+_HELD_BACK = 200  # lines that wait to see whether the log excuses them
+_SETTLING_SECONDS = 15
+_JOB = re.compile(r"(?:\b[Jj]ob |\bRejected |\bfor \S+ |\bClusterId )(\d{1,12}\.\d{1,9})\b(?!\.\d)")
+_SLOT_PREFIX = re.compile(r"(slot\w+)\S{0,20}: ")
+_CODES = re.compile(r"\b[Cc]ode[ =](\d{1,4})(?:,| Subcode |, subcode )(-?\d{1,9})")
+_SPEAKS_FOR_ITS_NODE = ("StartLog", "StarterLog")
+
+
+class DaemonLog:
+    def __init__(self, sample: Sample) -> None:
+        self._sample = sample
+        self._shadows: dict[str, Attempt] = {}
+        self._starter: Optional[Attempt] = None
+        self._starter_seen = ("", "")  # pid and time, for a starter whose banner is missing
+        self._starter_has_banner = False
+        self._slot_jobs: dict[str, str] = {}
+        self._starter_exit: Optional[Attempt] = None  # the next line names its slot
+        self._excusable: list[Attempt] = []
+        self._node = self._version = self._started = self._daemon = ""
+        self._stopping = self._matched = False
+
+    def telling(self, evidence: Evidence, sign: Optional[Sign], job: str, pid: str) -> None:
+        if self._matched and is_excused(sign, "match"):
+            return
+        if "ode" in evidence.text and "Condor error code" not in evidence.text:
+            _read_codes(evidence)
+        attempt = self._attempt(evidence.kind, job, pid, evidence.time)
+        if attempt is None:
+            self._lone(evidence, sign, job)
+        elif not (attempt.stopping and is_excused(sign, "shutdown")):
+            if not attempt.slot and evidence.kind == "ShadowLog":
+                attempt.place(evidence.text)
+            attempt.add(evidence, sign)
+
+    def landmark(self, name: str, match: "re.Match[str]", kind: str, job: str, pid: str, time: str) -> None:
+        value = match["value"] if match.re.groups else ""
+        if name == "start":
+            self._start(value.upper(), time)
+        elif name == "match":
+            self._matched = True
+        elif name == "slot_job":
+            if len(self._slot_jobs) > _OPEN_SHADOWS:
+                self._slot_jobs.clear()
+            self._slot_jobs[match["slot"]] = value
+        elif name == "slot_freed":
+            self._name_exited_starter(value)
+        elif name == "exit":
+            self._exit(kind, job, pid)
+        elif attempt := self._attempt(kind, job, pid, time):
+            _update(attempt, name, value)
+        elif name == "version":
+            self._version = value
+        elif name == "host":
+            self._node = value
+        elif name == "shutdown":
+            self._stopping = True
+        elif name == "reconnect":
+            self._excusable = [
+                each for each in self._excusable if not is_excused(each.lines[0][2], "reconnect")
+            ]
+
+    def close(self) -> None:
+        self._end_starter()
+        self._name_exited_starter("")
+        for attempt in self._shadows.values():
+            self._sample.add(attempt)
+        self._release_excusable()
+
+    def _attempt(self, kind: str, job: str, pid: str, time: str) -> Optional[Attempt]:
+        if kind == "ShadowLog" and job:
+            return self._shadow(job, pid)
+        if kind != "StarterLog":
+            return None
+        if not self._starter_has_banner:
+            # A starter's transfer runs in a child with a pid of its own, within the same second or two.
+            last_pid, last_time = self._starter_seen
+            if pid != last_pid and (seconds_between(last_time, time) or 0) > 2:
+                self._end_starter()
+            self._starter_seen = (pid, time)
+        if self._starter is None:
+            self._starter = Attempt()
+        return self._starter
+
+    def _shadow(self, job: str, pid: str) -> Attempt:
+        attempt = self._shadows.get(pid)
+        if attempt and attempt.job == job:
+            return attempt
+        if attempt or len(self._shadows) >= _OPEN_SHADOWS:
+            self._sample.add(self._shadows.pop(pid if attempt else next(iter(self._shadows))))
+        attempt = self._shadows[pid] = Attempt(job)
+        return attempt
+
+    def _lone(self, evidence: Evidence, sign: Optional[Sign], job: str) -> None:
+        if self._stopping and is_excused(sign, "shutdown"):
+            return
+        if self._started and is_excused(sign, "startup"):
+            age = seconds_between(self._started, evidence.time)
+            if age is not None and age <= _SETTLING_SECONDS and "refused" in evidence.text:
+                return
+        text = evidence.text
+        named = _JOB.search(text)
+        attempt = Attempt(job_id(job or (named[1] if named else "")))
+        if evidence.kind in _SPEAKS_FOR_ITS_NODE:
+            attempt.node, attempt.version = self._node, self._version
+            if slot := _SLOT_PREFIX.match(text):
+                attempt.slot = slot[1]
+        else:
+            attempt.place(text)
+        attempt.add(evidence, sign)
+        if "Starter pid" in text:
+            self._name_exited_starter("")
+            self._starter_exit = attempt
+        elif is_excused(sign, "match") or is_excused(sign, "reconnect"):
+            if len(self._excusable) >= _HELD_BACK:
+                self._release_excusable()
+            self._excusable.append(attempt)
+        else:
+            self._sample.add(attempt)
+
+    def _release_excusable(self) -> None:
+        for attempt in self._excusable:
+            if not (self._matched and is_excused(attempt.lines[0][2], "match")):
+                self._sample.add(attempt)
+        self._excusable = []
+
+    def _start(self, daemon: str, time: str) -> None:
+        if daemon == "SHADOW":
+            return
+        self._end_starter()
+        self._started, self._stopping = time, False
+        if daemon == "STARTER":
+            self._starter, self._starter_has_banner = Attempt(), True
+
+    def _exit(self, kind: str, job: str, pid: str) -> None:
+        if kind == "StarterLog":
+            self._end_starter()
+        elif job and pid in self._shadows:
+            self._sample.add(self._shadows.pop(pid))
+
+    def _end_starter(self) -> None:
+        if self._starter:
+            self._sample.add(self._starter)
+        self._starter, self._starter_has_banner = None, False
+
+    def _name_exited_starter(self, slot: str) -> None:
+        attempt, self._starter_exit = self._starter_exit, None
+        if attempt:
+            attempt.slot = slot or attempt.slot
+            attempt.job = self._slot_jobs.get(attempt.slot, "")
+            self._sample.add(attempt)
+
+
+def _update(attempt: Attempt, landmark: str, value: str) -> None:
+    if landmark == "version":
+        attempt.version = value
+    elif landmark == "host":
+        attempt.node = value
+    elif landmark == "job":
+        attempt.job = value
+    elif landmark == "placed":
+        attempt.node = value if value[0].isalpha() else ""
+        attempt.place(value)
+    elif landmark == "shutdown":
+        attempt.stopping = True
+    elif landmark == "reconnect":
+        attempt.excuse("reconnect")
+
+
+def _read_codes(evidence: Evidence) -> None:
+    if "Hold state" in evidence.text and (codes := _CODES.search(evidence.text)):
+        evidence.code, evidence.subcode = int(codes[1]), int(codes[2])

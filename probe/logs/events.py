@@ -1,0 +1,109 @@
+"""Follow a job event log, and split each job's events into attempts."""
+
+import re
+from typing import Optional
+
+from probe.catalogue.catalogue import Sign
+from probe.logs.sample import Attempt, Sample
+from probe.model import Evidence
+
+SUBMITTED, EXECUTING, EXECUTABLE_ERROR, EVICTED, TERMINATED = 0, 1, 2, 4, 5
+SHADOW_EXCEPTION, ABORTED, HELD, REMOTE_ERROR = 7, 9, 12, 21
+DISCONNECTED, RECONNECTED, RECONNECT_FAILED, FILE_TRANSFER = 22, 23, 24, 40
+GLOBUS_SUBMIT_FAILED = 18
+
+FAILURES = frozenset({EXECUTABLE_ERROR, SHADOW_EXCEPTION, HELD, REMOTE_ERROR, GLOBUS_SUBMIT_FAILED})
+# The order of events within an attempt. One that is out of order begins the next attempt.
+_STAGES = {
+    EXECUTING: 0, REMOTE_ERROR: 1, DISCONNECTED: 1, RECONNECTED: 1, EXECUTABLE_ERROR: 2, SHADOW_EXCEPTION: 2,
+    RECONNECT_FAILED: 2, GLOBUS_SUBMIT_FAILED: 2, EVICTED: 3, HELD: 4, TERMINATED: 5, ABORTED: 5,
+}  # fmt: skip
+_ENDING = 2
+FOLLOWED = frozenset({SUBMITTED, *_STAGES})
+_OPEN_JOBS = 20_000
+
+CODES = re.compile(r"\bCode (-?\d{1,9}),? Sub[Cc]ode (-?\d{1,9})")
+_ALIAS = re.compile(r"[?&]alias=([\w.-]+)")
+# The accounting that follows an event's reason.
+_USAGE = re.compile(
+    r" ?(?:\(\d\) (?:Job was not checkpointed\.|CPU times)|Usr \d+ [\d:]+, Sys \d+ [\d:]+ - \w+ \w+ Usage"
+    r"|(?<!\d)\d+ - (?:Run|Total) Bytes \w+ By Job|Partitionable Resources ?:.*?(?= Reason: |\Z))"
+)
+
+
+class _Job:
+    __slots__ = ("attempt", "progress", "stage")
+
+    def __init__(self, job: str) -> None:
+        self.attempt = Attempt(job)
+        self.stage = 0
+        self.progress: Optional[Evidence] = None  # its submission, or its start in this attempt
+
+
+class EventLog:
+    def __init__(self, sample: Sample) -> None:
+        self._sample = sample
+        self._jobs: dict[str, _Job] = {}
+
+    def add(self, event: Evidence, sign: Optional[Sign]) -> None:
+        job = self._job(event.job)
+        if event.event == SUBMITTED:
+            job.progress = event
+            return
+        stage = _STAGES[event.event or 0]
+        if job.stage >= _ENDING and stage <= job.stage:
+            self._sample.add(job.attempt)
+            job.attempt = Attempt(event.job)
+        job.stage = stage
+        attempt = job.attempt
+        if event.event == EXECUTING:
+            job.progress = event
+            if alias := _ALIAS.search(event.text):
+                attempt.node = alias[1]
+        attempt.place(event.text)
+        if event.event == RECONNECTED:
+            attempt.excuse("reconnect")
+        elif _tells(event, sign):
+            if event.event == RECONNECT_FAILED and job.progress:
+                attempt.add(_copy(job.progress), None)  # whether the job ever ran decides what this means
+            attempt.add(event, sign)
+        if event.event in (TERMINATED, ABORTED):
+            self._sample.add(self._jobs.pop(event.job).attempt)
+
+    def close(self) -> None:
+        for job in self._jobs.values():
+            self._sample.add(job.attempt)
+
+    def _job(self, job: str) -> _Job:
+        if job not in self._jobs:
+            if len(self._jobs) >= _OPEN_JOBS:
+                for oldest in list(self._jobs)[: _OPEN_JOBS // 10]:
+                    self._sample.add(self._jobs.pop(oldest).attempt)
+            self._jobs[job] = _Job(job)
+        return self._jobs[job]
+
+
+def without_usage(text: str) -> str:
+    return _USAGE.sub("", text)
+
+
+def read_codes(evidence: Evidence) -> None:
+    if codes := CODES.search(evidence.text):
+        evidence.code, evidence.subcode = int(codes[1]), int(codes[2])
+
+
+def _tells(event: Evidence, sign: Optional[Sign]) -> bool:
+    if event.event == REMOTE_ERROR and not event.text.startswith("Error"):
+        return bool(event.code)  # a warning or a message
+    return event.event not in (SUBMITTED, EXECUTING) and bool(sign or event.code or event.event in FAILURES)
+
+
+def _copy(event: Evidence) -> Evidence:
+    return Evidence(
+        text=event.text,
+        source=event.source,
+        line=event.line,
+        kind="event",
+        time=event.time,
+        event=event.event,
+    )

@@ -1,0 +1,86 @@
+"""Lines that report no failure, but say which log this is, whose job it is, or that all went well."""
+
+import re
+from functools import cache
+
+from probe.catalogue.phrases import Phrase, PhraseIndex
+
+_LANDMARKS = {
+    "start": [r"\*\* (?:\S+ )?\(CONDOR_(?P<value>\w+)\) STARTING UP"],
+    "exit": [r"\*\*\*\* \S+ \(condor_\w+\) pid \d+ EXITING WITH STATUS"],
+    "version": [r"\$CondorVersion: (?P<value>\d+\.\d+\.\d+)"],
+    "host": [r"DaemonCore: command socket at <\S{0,500}?[?&]alias=(?P<value>[\w.-]+)"],
+    "job": [
+        r"Starting a \w+ universe job with ID: (?P<value>\d+\.\d+)",
+        r"Skipping execution of Job (?P<value>\d+\.\d+)",
+    ],
+    "slot_job": [r"^(?P<slot>slot\w+)\S{0,20}: Remote job ID is (?P<value>\d+\.\d+)"],
+    "slot_freed": [r"^(?P<value>slot\w+)\S{0,20}: State change: starter exited"],
+    "placed": [r"Request to run on (?P<value>\S+)"],
+    "shutdown": [r"Got SIG(?:TERM|QUIT)\. Performing (?:graceful|fast) shutdown"],
+    "reconnect": [
+        r"Reconnect SUCCESS",
+        r"Accepted request to reconnect from",
+        r"Recovered connection to shadow",
+        r"CCBListener: registered with CCB server",
+    ],
+    "match": [
+        r"Successfully matched with",
+        r"Matched \d+\.\d+ \S+ ",
+        r"Started shadow for job",
+        r"Finished negotiating for .{1,200}?: [1-9]\d* matched",
+        r"State change: claiming protocol successful",
+        r"(?:Job|Request) is (?:running|completed|removed|held|being serviced)",
+    ],
+}
+# The first kind whose phrase a message holds. Digits are all zero by the time these are tried.
+_KINDS = {
+    "StartLog": (
+        "(CONDOR_STARTD)", "State change: ", "Changing state", "Changing activity", "Starter pid ",
+        "activate_claim", "Remote job ID", "Remote owner is", "find resource with ClaimId",
+        "finding resource for", "New machine resource", "Request accepted",
+    ),
+    "StarterLog": (
+        "_STARTER)", "with shadow <", "Submitting machine is", "connection to shadow", "universe job with ID",
+        "Create_Process succeeded", "Process exited, pid", "ShutdownFast all jobs", "About to exec",
+        "DoDownload: STARTER", "DoUpload: STARTER", "src/condor_starter", "All jobs have exited",
+        "set to execute immediately", "Initialized IO Proxy", "Done setting resource limits",
+    ),
+    "SchedLog": (
+        "(CONDOR_SCHEDD)", "TransferQueueManager", "Shadow pid ", "Started shadow", "egotiating for ",
+        "Sent ad to ", "Match record", "job factories", "DoDownload: SCHEDD", "JobFilesWorkerThread",
+        "REQUEST_CLAIM to", "Number of Active Workers",
+    ),
+    "NegotiatorLog": ("(CONDOR_NEGOTIATOR)", "Negotiation Cycle", "Negotiating with ", "Phase 0"),
+    "CollectorLog": ("(CONDOR_COLLECTOR)", "Inserting ** ", "Housekeeper:", "Got QUERY_", "Query info: "),
+    "MasterLog": ("(CONDOR_MASTER)", "Started DaemonCore process", "Master restart", "Preen "),
+    "ShadowLog": ("(CONDOR_SHADOW)",),
+}  # fmt: skip
+_KIND_OF = {phrase: kind for kind, phrases in _KINDS.items() for phrase in phrases}
+_KIND_PHRASE = re.compile("|".join(map(re.escape, _KIND_OF)))
+_DAEMON_WORDS = re.compile(
+    r"[Cc]ondor_\w|CONDOR_|DaemonCore|ClassAd|\bslot0|\b(?:[Ss]chedd|[Ss]tartd)\b|SharedPort|CCB|SECMAN|DAG"
+    r"|File transfer completed|IO: Failed to read|\.(?:update|job|machine)\.ad"
+)
+_TOOL_OUTPUT = re.compile(
+    r"-- (?:Schedd|Submitter): |0+ jobs; 0+ completed, |job\(s\) submitted to cluster|\$CondorVersion: "
+    r"|OpSys +Arch +State +Activity|Total +Owner +Claimed +Unclaimed|Run analysis summary|ID +OWNER +SUBMITTED"
+    r"|The Requirements expression for|Run Bytes Sent By Job|slot[0_]+@\S+ +(?:LINUX|WINDOWS)"
+    r"|slot[0_]+: (?:State change|Changing)|DaemonCore: |Create_Process succeeded|STARTING UP|TransferQueueManager"
+)
+
+
+@cache
+def landmark_index() -> PhraseIndex[str]:
+    return PhraseIndex(Phrase(pattern, name) for name, patterns in _LANDMARKS.items() for pattern in patterns)
+
+
+def log_kind(message: str) -> str:
+    """The daemon log that a message comes from, if it says."""
+    match = _KIND_PHRASE.search(message)
+    return _KIND_OF[match[0]] if match else ""
+
+
+def sounds_like_htcondor(message: str, *, stamped: bool) -> bool:
+    """Prose about HTCondor uses its words too, so they count only on a line with a time stamp."""
+    return bool(_TOOL_OUTPUT.search(message) or (stamped and _DAEMON_WORDS.search(message)))

@@ -1,0 +1,176 @@
+"""Work out what sort of line a line is, and where its parts are.
+
+Lines that differ only in their digits have one shape and so one layout. A large log has few shapes,
+which is what makes reading it fast: the patterns here run once for each shape, not for each line.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import Optional
+
+from msgspec import Struct
+
+from probe.catalogue.catalogue import Sign
+from probe.catalogue.phrases import Phrase, PhraseIndex
+from probe.logs.landmarks import landmark_index, log_kind, sounds_like_htcondor
+
+ZERO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
+MAX_MESSAGE = 4000  # characters of a message that are matched and quoted
+_CACHE_BYTES = 16 << 20
+_LAYOUT_BYTES = 400
+_NOWHERE = slice(0, 0)
+
+_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
+_DATE = (
+    rf"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{{0,6}},? )?(?:\d{{1,4}}[/.-]\d\d?(?:[/.-]\d{{1,4}})?|\d{{8}}"
+    rf"|{_MONTH} {{1,2}}\d\d?(?:,? \d{{4}})?|\d\d?[ /-]{_MONTH}[ /-]\d{{2,4}})"
+)
+_CLOCK = (
+    r"\d\d?:\d\d(?::\d\d)?(?:[.,]\d{1,9})?(?: ?[AP]M)?"
+    r"(?:Z| ?[+-]\d\d:?\d\d| (?:UTC|GMT|CET|[A-Z]{1,2}[SD]T)\b)?(?: \d{4}(?= |$))?"
+)
+_TIME = rf"{_DATE}(?:,? {{1,3}}|[T_:-]){_CLOCK}|\d\d:\d\d:\d\d(?:[.,]\d{{1,9}})?|\d{{8}}[T_-]?\d{{6}}|\d{{10}}(?:\.\d{{1,6}})?"
+_QUOTING = r"(?:[\s>#|`]|[*+-] |//|</?(?:pre|code|tt|p|br|div) ?/?>){0,200}"
+_GREP_PREFIX = (
+    r"(?P<origin>[\w./~\\:-]{0,200}?(?:Log|\.log|\.txt|\.out|history)[\w.]{0,40})[:-](?:\d{1,9}[:-])?(?! \S)"
+    r"|\d{1,9}(?:[:-](?!\d\d[:-]\d)|\t)"
+)
+_MARGIN = re.compile(rf"{_QUOTING}(?:(?:{_GREP_PREFIX}){_QUOTING})?")
+_BARE_MARGIN = re.compile(_QUOTING)
+_ANY_PREFIX = re.compile(
+    rf"{_QUOTING}(?:(?P<origin>\S{{1,200}}?)(?:[:-]\d{{1,9}})?[:-]|\d{{1,9}} )\s{{0,8}}(?=\d{{1,4}}[/-]\d\d[/ -]|\d{{3}} \()"
+)
+_LOG_HEADER = re.compile(
+    rf"(?:[\[(]?(?P<time>{_TIME})[\])]?:?(?:\s+|$)(?:\S+ \w*condor\w*\[\d+\]: (?:(?:{_TIME}) )?)?)?"
+    r"(?:\((?:fd:\d+|pid:(?P<pid>\d+)|[tc]id:\d+|D_[\w:|]+)\)\s*){0,6}"
+    r"(?:\((?:(?P<job>\d+\.\d+)|\?\.\?)\) \((?P<shadow>\d+)\):\s*)?"
+)
+_EVENT_HEADER = re.compile(rf"\d{{3}} \((?P<job>\d+\.\d+)\.\d+\)\s*(?:(?P<time>{_TIME})\s*)?")
+_SEPARATOR = re.compile(r"(?:\.\.\.|\*\*\*.{0,300}|--|[\[\]{},\s]+|</?c>|</?classads>)\s*\Z")
+_ATTRIBUTE = re.compile(
+    r"""[\[{\s]{0,8}(?:[A-Za-z_+][\w.]{0,80} {0,40}= |[A-Z]\w{0,80}=|["'][A-Za-z_]\w{0,80}["'] ?:)|(?:<\w+>)*\s*<a n="|<\?xml"""
+)
+_HELD_ROW = re.compile(r"(?P<job>\d+\.\d+)\s+\S+\s+(?P<time>\d\d?/\d\d?\s+\d\d?:\d\d)\s+(?!\s|\d+\+\d\d:)")
+_REASON = re.compile(
+    r"(?:(?P<job>\d+\.\d+):?\s+)?(?=Error from \w|Transfer (?:in|out)put files failure|Hold reason:|Job was held"
+    r"|Shadow exception!|(?<=\s)Run analysis summary)"
+)
+
+
+class Form(Enum):
+    BLANK = auto()
+    SEPARATOR = auto()  # ends an event or an ad
+    LOG = auto()  # a daemon's log line
+    EVENT = auto()  # the first line of a job event
+    ATTRIBUTE = auto()
+    HELD_ROW = auto()  # of `condor_q -hold`
+    REASON = auto()  # starts a hold reason or a match analysis
+    LOOSE = auto()  # anything else: the rest of a wrapped line, a tool's error, prose
+
+
+class Layout(Struct, gc=False):
+    form: Form
+    start: int = 0  # of the message, after quoting and headers
+    margin: int = 0  # the quoting alone
+    time: slice = _NOWHERE
+    job: slice = _NOWHERE
+    pid: slice = _NOWHERE
+    origin: slice = _NOWHERE  # the file that grep named
+    kind: str = ""
+    signs: Sequence[Phrase[Sign]] = ()
+    landmarks: Sequence[Phrase[str]] = ()
+
+
+class Layouts(dict[bytes, Optional[Layout]]):
+    """Layouts by shape, found on first use. None stands for a log line of no interest."""
+
+    def __init__(self, signs: PhraseIndex[Sign]) -> None:
+        super().__init__()
+        self._signs = signs
+        self._size = 0
+        self._kinds: Counter[str] = Counter()
+        self.main_kind = ""
+        self.saw_htcondor = False
+
+    def __missing__(self, shape: bytes) -> Optional[Layout]:
+        self._size += len(shape) + _LAYOUT_BYTES
+        if self._size > _CACHE_BYTES:
+            self.clear()
+            self._size = 0
+        layout = self.of(shape.decode(errors="replace"))
+        dull = layout.form is Form.LOG and not layout.signs and not layout.landmarks
+        kept = self[shape] = None if dull else layout
+        return kept
+
+    def of(self, shape: str) -> Layout:
+        layout = _parts(shape[:MAX_MESSAGE])
+        if layout.form in (Form.LOG, Form.LOOSE, Form.REASON):
+            message = tidy(shape[layout.start : layout.start + MAX_MESSAGE])
+            layout.signs = self._signs.candidates(message)
+            layout.landmarks = landmark_index().candidates(message)
+            stamped = layout.form is Form.LOG
+            if stamped:
+                layout.kind = layout.kind or log_kind(message)
+            if layout.kind and layout.kind != "ShadowLog":  # whose lines all say so themselves
+                self._kinds[layout.kind] += 1
+                self.main_kind = max(self._kinds, key=self._kinds.__getitem__)
+            if not self.saw_htcondor:
+                self.saw_htcondor = bool(layout.kind) or sounds_like_htcondor(message, stamped=stamped)
+        return layout
+
+
+def tidy(text: str) -> str:
+    """The text on one line with single spaces, and without the escapes of a quoted string."""
+    if "\\" in text:
+        text = re.sub(r"""\\n(?=[^a-z]|$)|(?<=[\s\\n.])\\t(?=[A-Z\d(])""", " ", text)
+        text = re.sub(r"""\\(?=["'/])""", "", text)
+    return " ".join(text.split())
+
+
+def _parts(line: str) -> Layout:
+    bare = _BARE_MARGIN.match(line)
+    assert bare  # every part of these patterns is optional
+    layout = _headed(line, bare)
+    if layout:
+        return layout
+    margin = _MARGIN.match(line)
+    assert margin
+    for prefix in (margin, _ANY_PREFIX.match(line)):
+        if prefix and prefix.end() > bare.end() and (layout := _headed(line, prefix)):
+            return layout
+    start = margin.end()
+    if start == len(line):
+        return Layout(Form.BLANK)
+    if _SEPARATOR.match(line, start):
+        return Layout(Form.SEPARATOR, start, start)
+    if _ATTRIBUTE.match(line, start):
+        return Layout(Form.ATTRIBUTE, start, start)
+    if row := _HELD_ROW.match(line, start):
+        return Layout(Form.HELD_ROW, row.end(), start, _span(row, "time"), _span(row, "job"))
+    if reason := _REASON.match(line, start):
+        return Layout(Form.REASON, reason.end(), start, job=_span(reason, "job"))
+    return Layout(Form.LOOSE, start, start)
+
+
+def _headed(line: str, prefix: "re.Match[str]") -> Optional[Layout]:
+    start = prefix.end()
+    origin = _span(prefix, "origin") if prefix.re.groupindex else _NOWHERE
+    if event := _EVENT_HEADER.match(line, start):
+        return Layout(
+            Form.EVENT, event.end(), start, _span(event, "time"), _span(event, "job"), origin=origin
+        )
+    header = _LOG_HEADER.match(line, start)
+    if not header or header.end() == start:
+        return None
+    shadow = header["shadow"]
+    pid = _span(header, "shadow" if shadow else "pid")
+    kind = "ShadowLog" if shadow else ""
+    return Layout(
+        Form.LOG, header.end(), start, _span(header, "time"), _span(header, "job"), pid, origin, kind
+    )
+
+
+def _span(match: "re.Match[str]", group: str) -> slice:
+    return slice(*match.span(group)) if match[group] else _NOWHERE

@@ -1,0 +1,239 @@
+"""Read one text of any kind, and hand its telling parts to a sample."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Optional
+
+from probe.catalogue import Catalogue
+from probe.catalogue.catalogue import ECHO, HARMLESS, Sign
+from probe.catalogue.phrases import Phrase
+from probe.logs import ads, events
+from probe.logs.daemon_log import DaemonLog
+from probe.logs.landmarks import landmark_index, log_kind
+from probe.logs.layout import MAX_MESSAGE, Form, Layouts, tidy
+from probe.logs.records import Record, records
+from probe.logs.sample import Attempt, Sample, job_id
+from probe.logs.wrapping import Piece, unwrap
+from probe.model import Evidence
+
+_TRAILING_LINES = 4  # after a key phrase, that may hold its file name and error
+_ROW_CODES = re.compile(r"(\d{1,4})/(-?\d{1,9})\s+")
+_SAYS_IT_FAILED = re.compile(r"Hold reason:|Job was held\. \S|Shadow exception!")
+_NEW_SENTENCE = re.compile(r"[A-Z][a-z]* [a-z]|[A-Z]+: |\$ |\[\w+@")
+
+
+class Reader:
+    def __init__(self, source: str, catalogue: Catalogue, sample: Sample) -> None:
+        self._source = source
+        self._catalogue = catalogue
+        self._sample = sample
+        self._layouts = Layouts(catalogue.index)
+        self._logs: dict[str, DaemonLog] = {}  # by the file name that grep put before the line
+        self._events = events.EventLog(sample)
+        self._ad = ads.Ad()
+        self._ad_lines = self._ad_blanks = 0
+        self._failed_transfer: Optional[Attempt] = None
+        self._recognised = False
+
+    @property
+    def saw_htcondor(self) -> bool:
+        return self._recognised or self._layouts.saw_htcondor
+
+    def read(self, blocks: Iterable[bytes], first_line: int = 1) -> None:
+        try:
+            for record in records(blocks, self._layouts, first_line):
+                self._take(record)
+        finally:  # what came before a damaged end still counts
+            self._end_ad()
+            self._end_transfer()
+            self._events.close()
+            for log in self._logs.values():
+                log.close()
+
+    def _take(self, record: Record) -> None:
+        form = record.layout.form
+        if form is Form.ATTRIBUTE:
+            self._attribute(record)
+            return
+        if self._ad_lines:
+            self._ad_blanks += 1
+            double_spaced = form is Form.BLANK and self._ad_blanks == self._ad_lines
+            if form is not Form.LOOSE and not double_spaced:
+                self._end_ad()
+        if form is Form.LOG or form is Form.LOOSE:
+            self._messages(record)
+        elif form is Form.EVENT:
+            self._event(record)
+        elif form is Form.HELD_ROW or form is Form.REASON:
+            self._reason(record)
+
+    def _messages(self, record: Record) -> None:
+        layout, head = record.layout, record.head
+        if record.rest:
+            for number, text in self._statements(record.pieces):
+                signs, landmarks = self._catalogue.index.candidates(text), landmark_index().candidates(text)
+                self._message(record, number, text, signs, landmarks)
+        elif layout.signs or layout.landmarks:
+            text = head[layout.start : layout.start + MAX_MESSAGE]
+            if "  " in text or "\\" in text or not text.isprintable():
+                text = tidy(text)
+            self._message(record, record.number, text, layout.signs, layout.landmarks)
+
+    def _message(
+        self,
+        record: Record,
+        number: int,
+        text: str,
+        signs: Sequence[Phrase[Sign]],
+        landmarks: Sequence[Phrase[str]],
+    ) -> None:
+        layout, head = record.layout, record.head
+        origin = head[layout.origin]
+        log = self._logs.get(origin) or self._log(origin)
+        job, pid, time = head[layout.job], head[layout.pid], head[layout.time]
+        if layout.form is Form.LOG:
+            kind = layout.kind or self._layouts.main_kind or "log"
+        else:
+            kind = log_kind(text) or "text"
+        for phrase in signs:
+            sign = phrase.meaning
+            if phrase.regex.search(text) and sign.symptom != HARMLESS and not sign.rules_out(text):
+                self._recognised = self._recognised or sign.symptom != ECHO
+                evidence = Evidence(text=text, source=self._source, line=number, kind=kind, time=time)
+                log.telling(evidence, sign, job, pid)
+                break
+        for landmark in landmarks:
+            if match := landmark.regex.search(text):
+                log.landmark(landmark.meaning, match, kind, job, pid, time)
+
+    def _log(self, origin: str) -> DaemonLog:
+        if len(self._logs) >= 100:  # grep prints one file after another
+            self._logs.pop(next(iter(self._logs))).close()
+        return self._logs.setdefault(origin, DaemonLog(self._sample))
+
+    def _statements(self, pieces: Sequence[Piece]) -> Iterator[tuple[int, str]]:
+        """Split a paragraph around its key phrases, since nothing else marks where a message starts."""
+        text, starts = unwrap(pieces, self._catalogue.index.vocabulary)
+        spans = sorted(
+            (bisect_right(starts, match.start()) - 1, bisect_right(starts, match.end() - 1) - 1)
+            for index in (self._catalogue.index, landmark_index())
+            for phrase in index.candidates(text)
+            for match in phrase.regex.finditer(text)
+        )
+        groups: list[list[int]] = []
+        for first, last in spans:
+            if groups and first <= groups[-1][1]:
+                groups[-1][1] = max(groups[-1][1], last)
+            else:
+                groups.append([first, last])
+        starts.append(len(text))
+        taken = 0
+        for position, (first, last) in enumerate(groups):
+            limit = groups[position + 1][0] if position + 1 < len(groups) else len(pieces)
+            limit = min(limit, last + 1 + _TRAILING_LINES)
+            while first > taken and _runs_on(pieces[first - 1], pieces[first]):
+                first -= 1
+            while last + 1 < limit and _runs_on(pieces[last], pieces[last + 1]):
+                last += 1
+            taken = last + 1
+            yield pieces[first].number, text[starts[first] : starts[last + 1]].strip()[:MAX_MESSAGE]
+
+    def _whole(self, record: Record) -> str:
+        return unwrap(record.pieces, self._catalogue.index.vocabulary)[0]
+
+    def _sign(self, text: str) -> Optional[Sign]:
+        matches = self._catalogue.matches(text)
+        return matches[0][0] if matches and matches[0][0].symptom not in (ECHO, HARMLESS) else None
+
+    def _event(self, record: Record) -> None:
+        self._recognised = True
+        layout, head = record.layout, record.head
+        number = int(head[layout.margin : layout.margin + 3])
+        if number not in events.FOLLOWED:
+            return
+        text = events.without_usage(self._whole(record))[:MAX_MESSAGE]
+        event = Evidence(
+            text=text,
+            source=self._source,
+            line=record.number,
+            kind="event",
+            time=head[layout.time],
+            job=job_id(head[layout.job]),
+            event=number,
+        )
+        events.read_codes(event)
+        self._events.add(event, self._sign(text))
+
+    def _reason(self, record: Record) -> None:
+        layout = record.layout
+        text = events.without_usage(self._whole(record))[:MAX_MESSAGE]
+        evidence = Evidence(text=text, source=self._source, line=record.number, time=record.head[layout.time])
+        events.read_codes(evidence)
+        if layout.form is Form.HELD_ROW and (codes := _ROW_CODES.match(text)):
+            evidence.text, evidence.code, evidence.subcode = text[codes.end() :], int(codes[1]), int(codes[2])
+        sign = self._sign(text)
+        is_reason = layout.form is Form.HELD_ROW or evidence.code or _SAYS_IT_FAILED.match(text)
+        if sign or is_reason:
+            self._recognised = True
+            evidence.kind = "hold-reason" if is_reason else "text"
+            self._log("").telling(evidence, sign, record.head[layout.job], "")
+
+    def _attribute(self, record: Record) -> None:
+        self._ad_lines += 1
+        text = self._whole(record) if record.rest else record.head[record.layout.start :]
+        for name, value in ads.attributes(text):
+            if not name or name in self._ad.values:
+                self._end_ad()
+                self._ad_lines = 1
+            if name:
+                self._ad.values[name], self._ad.lines[name] = value, record.number
+
+    def _end_ad(self) -> None:
+        ad, self._ad = self._ad, ads.Ad()
+        self._ad_lines = self._ad_blanks = 0
+        if not ad.is_htcondor:
+            return
+        self._recognised = True
+        if "eventtypenumber" in ad.values:
+            event = ads.as_event(ad, self._source)
+            if event.event in events.FOLLOWED:
+                self._events.add(event, self._sign(event.text))
+        elif "transfersuccess" in ad.values:
+            self._transfer(ad)
+        else:
+            self._job_or_slot(ad)
+
+    def _transfer(self, ad: ads.Ad) -> None:
+        failed = ad.get("transfersuccess").lower() == "false"
+        if not failed or (self._failed_transfer and self._failed_transfer.job != ad.job):
+            self._end_transfer()
+        if failed:
+            evidence = ads.as_failed_transfer(ad, self._source)
+            self._failed_transfer = self._failed_transfer or Attempt(ad.job)
+            self._failed_transfer.add(evidence, self._sign(evidence.text))
+
+    def _end_transfer(self) -> None:
+        if self._failed_transfer:
+            self._sample.add(self._failed_transfer)
+        self._failed_transfer = None
+
+    def _job_or_slot(self, ad: ads.Ad) -> None:
+        attempt = Attempt(ad.job, ad.get("machine"))
+        attempt.place(ad.get("lastremotehost", "remotehost"))
+        for reason in ads.reasons(ad, self._source):
+            attempt.place(reason.text)
+            attempt.add(reason, self._sign(reason.text))
+        for clue in ads.clues(ad, self._source):
+            if sign := self._sign(clue.text):
+                attempt.add(clue, sign)
+        self._sample.add(attempt)
+
+
+def _runs_on(line: Piece, following: Piece) -> bool:
+    """Whether the second line looks like the wrapped rest of the first."""
+    ended = (
+        line.text.rstrip().endswith((".", "!", "?"))
+        or line.width + len(following.text.partition(" ")[0]) < 38
+    )
+    return not ended and (line.text.rstrip().endswith((":", ")")) or not _NEW_SENTENCE.match(following.text))

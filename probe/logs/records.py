@@ -1,0 +1,111 @@
+"""Gather a text's lines into records: a log line with its wrapped rest, an event, an ad, a paragraph."""
+
+from collections.abc import Iterable, Iterator
+from itertools import compress, count
+from typing import Optional
+
+from probe.logs import ads
+from probe.logs.layout import ZERO_DIGITS, Form, Layout, Layouts
+from probe.logs.wrapping import Piece
+
+_MAX_PIECES = 60
+_OVERLAP = 3  # lines of an over-long paragraph that are read again, so that no phrase is cut in two
+_SPANS_BLANK_LINES = (Form.EVENT, Form.REASON)
+
+
+class Record:
+    __slots__ = ("head", "layout", "number", "rest", "spaced")
+
+    def __init__(self, layout: Layout, head: str, number: int) -> None:
+        self.layout = layout
+        self.head = head
+        self.number = number
+        self.rest: list[Piece] = []
+        self.spaced = 0  # blank lines inside it
+
+    @property
+    def pieces(self) -> list[Piece]:
+        return [Piece(self.number, self.head[self.layout.start :], len(self.head)), *self.rest]
+
+    def extend(self, layout: Layout, line: str, number: int) -> None:
+        start = layout.margin
+        self.rest.append(Piece(number, line[start:], len(line), start > self.layout.margin))
+
+
+def records(blocks: Iterable[bytes], layouts: Layouts, first_line: int) -> Iterator[Record]:
+    """Every record that may matter. Log lines of no interest are passed over without being decoded."""
+    record: Optional[Record] = None
+    last = first_line - 1  # the number of the last line looked at
+    before = b""  # the line before this block
+    for block in blocks:
+        lines = block.split(b"\n")
+        found = list(map(layouts.__getitem__, block.translate(ZERO_DIGITS).split(b"\n")))
+        for index, layout in compress(zip(count(), found), found):
+            assert layout
+            number = first_line + index
+            if number > last + 1:
+                if record:
+                    yield record
+                record = None
+                if layout.form in (Form.LOOSE, Form.REASON, Form.ATTRIBUTE):
+                    record = _passed_over(lines[index - 1] if index else before, number - 1, layouts)
+            last = number
+            line = lines[index].decode(errors="replace")
+            if record:
+                if layout.form is not Form.LOG and _continues(record, layout, line):
+                    if layout.form is not Form.BLANK:
+                        record.extend(layout, line, number)
+                    if len(record.rest) < _MAX_PIECES:
+                        continue
+                    yield record
+                    record = _remainder(record)
+                    continue
+                yield record
+            record = None if layout.form is Form.BLANK and not record else Record(layout, line, number)
+        first_line += len(lines)
+        before = lines[-1]
+    if record:
+        yield record
+
+
+def _passed_over(line: bytes, number: int, layouts: Layouts) -> Record:
+    """A log line that was of no interest until the next line turned out to continue it."""
+    shape = line.translate(ZERO_DIGITS).decode(errors="replace")
+    return Record(layouts.of(shape), line.decode(errors="replace"), number)
+
+
+def _remainder(record: Record) -> Record:
+    first, *rest = record.rest[-_OVERLAP:]
+    remainder = Record(Layout(Form.LOOSE), first.text, first.number)
+    remainder.rest = rest
+    return remainder
+
+
+def _continues(record: Record, layout: Layout, line: str) -> bool:
+    head, form = record.layout.form, layout.form
+    if head in (Form.BLANK, Form.SEPARATOR) or form in (Form.SEPARATOR, Form.EVENT, Form.HELD_ROW):
+        return False
+    if form is Form.BLANK:
+        # Some mail programs put a blank line after every line.
+        double_spaced = head in _SPANS_BLANK_LINES and record.spaced == len(record.rest)
+        record.spaced += 1
+        return double_spaced
+    if form is Form.LOOSE:
+        return head is not Form.ATTRIBUTE or _is_unfinished(record, line[layout.start :])
+    if head is Form.EVENT:
+        return True
+    if form is Form.ATTRIBUTE:  # such as the end of a wrapped line: "errno = 104"
+        text = line[layout.start :]
+        return head is not Form.ATTRIBUTE and text[:1].islower() and not ads.is_wanted(text)
+    last = record.rest[-1].text if record.rest else record.head
+    return last.rstrip().endswith((":", '"', "=", "held.", "exception!")) and not line[layout.job]
+
+
+def _is_unfinished(record: Record, following: str) -> bool:
+    """Whether an attribute's value goes on in the next line."""
+    text = "".join(piece.text for piece in record.pieces).rstrip()
+    if text.startswith("<"):
+        return not text.endswith(("</a>", "</c>", "?>"))
+    if (text.count('"') - text.count('\\"')) % 2 or text.endswith(("=", ":", "\\")):
+        return True
+    return '= "' not in text and "Reason =" in text and not following.startswith(("$", "[", "-"))

@@ -1,0 +1,120 @@
+"""Link failures across logs, so that each consequence is listed under its cause."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import islice
+from typing import Optional
+
+from probe.catalogue import Catalogue
+from probe.catalogue.catalogue import ECHO
+from probe.logs.times import moment, seconds_between
+from probe.model import Evidence
+from probe.rules.classify import Reading
+from probe.rules.failures import Failure, can_follow
+
+_SAME_JOB_SECONDS = 3600  # a lease can run out this long after the cause
+_OTHER_LOG_SECONDS = 600
+_SAME_LOG_SECONDS = 60
+_SAME_LOG_LINES = 60
+_NEIGHBOURS_TRIED = 30  # of each symptom, which keeps linking linear
+
+
+def explain_consequences(
+    failures: Sequence[Failure], echoes: Sequence[Reading], catalogue: Catalogue
+) -> list[Failure]:
+    """The failures that nothing else explains, with the others added to them as consequences."""
+    causes = _Causes(catalogue)
+    explained: dict[Hashable, Failure] = {}
+    unexplained = []
+    links = []
+    for failure in sorted([*failures, *map(Failure, echoes)], key=lambda failure: failure.lead.strength):
+        cause = causes.of(failure)
+        if cause:
+            links.append((failure, cause))
+            if failure.lead.role == "effect" and cause.lead.evidence.kind != failure.lead.evidence.kind:
+                explained.setdefault(_sort(failure), cause)
+        elif failure.lead.symptom != ECHO:
+            unexplained.append(failure)
+        if failure.lead.symptom != ECHO:
+            causes.add(failure, cause or failure)
+    roots = []
+    for failure in unexplained:
+        # The log with the cause may cover fewer jobs than the log with the effect.
+        cause = explained.get(_sort(failure))
+        if cause:
+            links.append((failure, cause))
+        else:
+            roots.append(failure)
+    parents = dict(links)
+    listed: dict[Failure, list[Reading]] = {}
+    for failure, cause in links:
+        while cause in parents:
+            cause = parents[cause]
+        listed.setdefault(cause, list(cause.consequences)).extend(failure.readings)
+    return [Failure(root.lead, root.support, listed.get(root, root.consequences)) for root in roots]
+
+
+class _Causes:
+    """The failures seen so far, each with the root cause that it leads back to."""
+
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+        self._roots: dict[Failure, Failure] = {}
+        self._shelves: dict[Hashable, dict[str, list[Failure]]] = {}
+
+    def add(self, failure: Failure, root: Failure) -> None:
+        self._roots[failure] = root
+        evidence = failure.lead.evidence
+        for shelf in (("job", evidence.job), ("time", _period(evidence)), "all"):
+            self._shelves.setdefault(shelf, {}).setdefault(failure.lead.symptom, []).append(failure)
+
+    def of(self, failure: Failure) -> Optional[Failure]:
+        lead = failure.lead
+        for candidate in self._near(lead.evidence):
+            # Equally firm reports of one symptom are evidence for it, not consequences of each other.
+            if candidate.lead.symptom == lead.symptom and (
+                lead.role != "effect" or candidate.lead.role == "effect"
+            ):
+                continue
+            if can_follow(lead, candidate.lead, self._catalogue) and _related(failure, candidate):
+                return self._roots[candidate]
+        return None
+
+    def _near(self, evidence: Evidence) -> Iterator[Failure]:
+        period = _period(evidence)
+        shelves: list[Hashable] = [("job", evidence.job)] if evidence.job else []
+        if period is not None:
+            shelves += [("time", period + step) for step in (0, -1, 1)]
+        for shelf in (*shelves, "all"):
+            for failures in self._shelves.get(shelf, {}).values():
+                yield from islice(failures, _NEIGHBOURS_TRIED)
+
+
+def _related(failure: Failure, cause: Failure) -> bool:
+    one, other = failure.lead.evidence, cause.lead.evidence
+    same_log = (one.source, one.kind) == (other.source, other.kind)
+    if one.node and other.node and one.node.split(".")[0].lower() != other.node.split(".")[0].lower():
+        return False
+    gap = seconds_between(one.time, other.time)
+    if one.job and other.job:
+        if one.job != other.job:
+            return False
+        # In one log, a job's attempts have been told apart already.
+        if same_log and one.kind in ("event", "ShadowLog", "StarterLog"):
+            return False
+        return gap is None or gap <= (_SAME_LOG_SECONDS if same_log else _SAME_JOB_SECONDS)
+    if same_log and gap is None:
+        return abs((one.line or 0) - (other.line or 0)) <= _SAME_LOG_LINES
+    if same_log or (failure.lead.symptom == ECHO and one.source != other.source):
+        return gap is not None and gap <= _SAME_LOG_SECONDS
+    # Excerpts of several logs in one text were put together because they belong together.
+    return one.source == other.source or gap is None or gap <= _OTHER_LOG_SECONDS
+
+
+def _period(evidence: Evidence) -> Optional[int]:
+    when = moment(evidence.time)
+    return when.seconds // _OTHER_LOG_SECONDS if when else None
+
+
+def _sort(failure: Failure) -> Hashable:
+    lead = failure.lead
+    return lead.symptom, id(lead.signature), lead.evidence.kind, lead.evidence.node

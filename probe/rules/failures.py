@@ -1,0 +1,113 @@
+"""Group evidence by job and attempt, and pick the line that explains each attempt."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+
+from probe.catalogue import Catalogue, Signature
+from probe.catalogue.catalogue import ECHO
+from probe.logs import events
+from probe.logs.times import seconds_between
+from probe.model import Evidence
+from probe.rules.classify import Reading, classify, ranked
+
+_AT_ONCE = 60  # seconds
+_STARTER_IS_GONE = re.compile(r"(?:Job|Claim) not found at execution machine", re.IGNORECASE)
+_GONE_BEFORE_THE_JOB_RAN = Signature(
+    pattern="",
+    summary="The starter vanished before the job began, and has likely crashed; the worker's StartLog has its exit status",
+    proved="The connection closed before the job executed, and the worker at once said that it no longer had the job.",
+    likely="The starter exited or crashed while starting up.",
+)
+
+
+@dataclass(eq=False)
+class Failure:
+    """One failed attempt, or one failure that belongs to no job."""
+
+    lead: Reading
+    support: list[Reading] = field(default_factory=list)  # more evidence of the same symptom
+    consequences: list[Reading] = field(default_factory=list)
+
+    @property
+    def readings(self) -> list[Reading]:
+        return [self.lead, *self.support, *self.consequences]
+
+
+def failures_in(evidence: Sequence[Evidence], catalogue: Catalogue) -> tuple[list[Failure], list[Reading]]:
+    """The failures, and the echoes that belong to no failed attempt."""
+    attempts: dict[Hashable, list[Evidence]] = {}
+    for position, each in enumerate(evidence):
+        key = (each.source, each.job, each.attempt) if each.attempt else position
+        attempts.setdefault(key, []).append(each)
+    lost = Counter(each.job for each in evidence if each.event == events.RECONNECT_FAILED)
+    failures: list[Failure] = []
+    echoes: list[Reading] = []
+    for attempt in attempts.values():
+        readings = [reading for each in attempt if (reading := classify(each, catalogue))]
+        if _never_ran(attempt, lost[attempt[0].job]):
+            readings = [_as_crash(reading, catalogue) for reading in readings]
+        if all(reading.symptom == ECHO for reading in readings):
+            echoes += readings
+        else:
+            failures += _split(readings, catalogue)
+    return failures, echoes
+
+
+def can_follow(reading: Reading, cause: Reading, catalogue: Catalogue) -> bool:
+    """Whether the one is what the other would bring about."""
+    if reading.symptom == ECHO:
+        return True
+    if cause.strength >= reading.strength:
+        return False
+    if reading.symptom == cause.symptom or cause.symptom in catalogue[reading.symptom].follows:
+        return True
+    # Whatever stops a job also cuts its connections and ends its starter and shadow.
+    return (
+        reading.role == "effect" and _is_about_a_job(reading, catalogue) and _is_about_a_job(cause, catalogue)
+    )
+
+
+def _is_about_a_job(reading: Reading, catalogue: Catalogue) -> bool:
+    symptom = catalogue[reading.symptom]
+    return symptom.area not in ("daemons", "submit") or bool(symptom.codes)
+
+
+def _split(readings: list[Reading], catalogue: Catalogue) -> list[Failure]:
+    """One failure for the attempt, and another for each cause in it that the first does not explain."""
+    failures: list[Failure] = []
+    for reading in sorted(readings, key=lambda reading: reading.strength):
+        for failure in failures:
+            lead = failure.lead
+            if reading.symptom == lead.symptom:
+                # After the first failed file of a transfer, the flag on the others means nothing.
+                tainted = reading.evidence.kind == "transfer_history"
+                weaker = reading.role == "effect" and lead.role != "effect"
+                (failure.consequences if tainted or weaker else failure.support).append(reading)
+                break
+            if reading.role == "effect" or can_follow(reading, lead, catalogue):
+                failure.consequences.append(reading)
+                break
+        else:
+            failures.append(Failure(reading))
+    return failures
+
+
+def _never_ran(attempt: list[Evidence], attempts_lost: int) -> bool:
+    """Whether the events show a starter that was gone at once, before the job executed."""
+    by_event = {each.event: each for each in attempt}
+    refusal = by_event.get(events.RECONNECT_FAILED)
+    if not refusal or not _STARTER_IS_GONE.search(refusal.text) or events.EXECUTING in by_event:
+        return False
+    # An excerpt may just have left event 001 out, unless it starts at submission or shows a whole cycle.
+    if events.SUBMITTED not in by_event and attempts_lost < 2:
+        return False
+    wait = seconds_between(by_event.get(events.DISCONNECTED, refusal).time, refusal.time)
+    return (wait or 0) <= _AT_ONCE
+
+
+def _as_crash(reading: Reading, catalogue: Catalogue) -> Reading:
+    if reading.symptom != "shadow-connection-lost":
+        return reading
+    return ranked(Reading(reading.evidence, "starter-crashed", "effect", _GONE_BEFORE_THE_JOB_RAN), catalogue)

@@ -1,0 +1,152 @@
+"""Make one finding of all the failures that share a symptom."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Optional
+
+from probe.catalogue import Catalogue
+from probe.logs import events
+from probe.model import SEVERITY_RANK, Evidence, Finding, Severity
+from probe.rules.classify import UNCLASSIFIED, Reading
+from probe.rules.failures import Failure
+from probe.rules.wording import filled, likely_cause, summary_of
+
+LOOP = "shadow-exception-loop"
+_LOOP_FROM = 3  # shadow exceptions of one job
+_QUOTED = 8
+_JOBS_NAMED = 10
+_SLOT = re.compile(r"\bslot\d\w{0,20}")
+_SHADOW_EXCEPTION = re.compile(r'^ERROR ".*condor_shadow|^Shadow exception!|^Shadow pid .* status 4\b')
+
+
+def findings_from(
+    causes: Sequence[Failure], everything: Sequence[Failure], catalogue: Catalogue
+) -> list[Finding]:
+    by_symptom: dict[str, list[Failure]] = {}
+    for failure in causes:
+        by_symptom.setdefault(failure.lead.symptom, []).append(failure)
+    ranked = [(_best(failures).strength, _finding(failures, catalogue)) for failures in by_symptom.values()]
+    if LOOP not in by_symptom and (loop := _loop(everything, catalogue)):
+        ranked.append(((2, catalogue.precedence[LOOP]), loop))
+    ranked.sort(key=lambda pair: (-SEVERITY_RANK[pair[1].severity], pair[0]))
+    return [finding for _, finding in ranked]
+
+
+def _best(failures: Sequence[Failure]) -> Reading:
+    """The strongest lead, and of those the first that has a summary of its own."""
+    leads = (failure.lead for failure in failures)
+    return min(leads, key=lambda lead: (lead.strength, not (lead.signature and lead.signature.summary)))
+
+
+def _finding(failures: Sequence[Failure], catalogue: Catalogue) -> Finding:
+    best = _best(failures)
+    own = [best, *(reading for failure in failures for reading in (failure.lead, *failure.support))]
+    following = [reading for failure in failures for reading in failure.consequences]
+    # Only what HTCondor tied to a job says where that job was.
+    placed = [each.evidence for each in own] + [each.evidence for each in following if each.evidence.job]
+    jobs = _distinct(evidence.job for evidence in placed)
+    nodes = _distinct(evidence.node for evidence in placed)
+    example = next((evidence for evidence in placed if evidence.node), best.evidence)
+    signature = best.signature
+    return catalogue.finding(
+        best.symptom,
+        summary_of(best, catalogue),
+        severity=_severity([failure.lead for failure in failures], catalogue),
+        nodes=sorted(nodes),
+        evidence=_varied(own),
+        consequences=_varied(following),
+        count=max(_count(failures), len(_distinct(each.evidence.job for each in own))),
+        jobs=jobs[:_JOBS_NAMED],
+        versions=sorted(_distinct(evidence.version for evidence in placed)),
+        proved=filled(signature.proved, best) if signature and signature.proved else _proved(best),
+        likely=likely_cause(best, catalogue),
+        commands=catalogue.commands(
+            best.symptom,
+            job=example.job or next(iter(jobs), ""),
+            node=example.node,
+            slot=_slot(evidence for evidence in placed if evidence.node == example.node),
+        ),
+    )
+
+
+def _loop(failures: Sequence[Failure], catalogue: Catalogue) -> Optional[Finding]:
+    exceptions: dict[tuple[str, str], list[Reading]] = {}
+    for failure in failures:
+        for reading in failure.readings:
+            evidence = reading.evidence
+            if evidence.event == events.SHADOW_EXCEPTION or _SHADOW_EXCEPTION.search(evidence.text):
+                # A job that was held each time was released by someone: that is no silent loop.
+                if evidence.job and not any(each.evidence.event == events.HELD for each in failure.readings):
+                    exceptions.setdefault((evidence.job, evidence.kind), []).append(reading)
+                break
+    loops = [readings for readings in exceptions.values() if len(readings) >= _LOOP_FROM]
+    if not loops:
+        return None
+    worst = max(loops, key=len)
+    jobs = _distinct(readings[0].evidence.job for readings in [worst, *loops])
+    cause = summary_of(worst[0]._replace(symptom=UNCLASSIFIED, signature=None), catalogue).partition(": ")[2]
+    return catalogue.finding(
+        LOOP,
+        f"Job {jobs[0]} has restarted after at least {len(worst)} shadow exceptions: {cause}",
+        nodes=sorted(_distinct(reading.evidence.node for readings in loops for reading in readings)),
+        evidence=_varied(worst),
+        count=len(jobs),
+        jobs=jobs[:_JOBS_NAMED],
+        proved="The same job ended in a shadow exception again and again, and was not held.",
+        likely="It will go on until its cause is mended or the job is removed.",
+    )
+
+
+def _severity(leads: Sequence[Reading], catalogue: Catalogue) -> Severity:
+    default = catalogue[leads[0].symptom].severity
+    severities = ((lead.signature and lead.signature.severity) or default for lead in leads)
+    return max(severities, key=SEVERITY_RANK.__getitem__)
+
+
+def _count(failures: Sequence[Failure]) -> int:
+    """Jobs or occurrences, by the fullest account: several logs, or lines, tell of the same ones."""
+    counts: Counter[Hashable] = Counter()
+    seen = set()
+    for failure in failures:
+        evidence = failure.lead.evidence
+        is_whole = evidence.job or evidence.kind in ("StarterLog", "job-ad", "hold-reason", "reply")
+        account = evidence.kind if is_whole else (evidence.kind, id(failure.lead.signature))
+        counts[account] += evidence.repeats + (not evidence.job or (account, evidence.job) not in seen)
+        seen.add((account, evidence.job))
+    return max(counts.values())
+
+
+def _proved(reading: Reading) -> str:
+    evidence = reading.evidence
+    if evidence.symptom:
+        return "The probe saw this itself."
+    if evidence.code:
+        subcode = f", subcode {evidence.subcode}" if evidence.subcode else ""
+        return f"HTCondor reported this failure with code {evidence.code}{subcode}."
+    if reading.role == "effect":
+        return "HTCondor reported this failure, but what led to it is not in the evidence."
+    return "HTCondor reported this failure in the words quoted."
+
+
+def _varied(readings: Iterable[Reading]) -> list[Evidence]:
+    """A few pieces to quote: one of each wording before a second of any."""
+    seen: Counter[str] = Counter()
+    turns = []
+    for evidence in {id(reading.evidence): reading.evidence for reading in readings}.values():
+        wording = re.sub(r"\d+", "", evidence.text[:300])
+        if seen[wording] < 2:
+            turns.append((seen[wording], evidence))
+        seen[wording] += 1
+    return [evidence for _, evidence in sorted(turns, key=lambda turn: turn[0])[:_QUOTED]]
+
+
+def _slot(evidence: Iterable[Evidence]) -> str:
+    for each in evidence:
+        if match := _SLOT.search(f"{each.attempt} {each.text} {each.source}"):
+            return match[0]
+    return ""
+
+
+def _distinct(values: Iterable[str]) -> list[str]:
+    return [value for value in dict.fromkeys(values) if value]
