@@ -1,0 +1,1 @@
+"""Plan, submit, follow and judge canary jobs."""

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Optional, Union
 from msgspec import Meta, Struct
 
 Profile = Literal["quick", "standard", "full"]
-Feature = Literal["shared-fs", "streaming", "stream-input", "checkpointing", "spooling", "proxy", "url"]
+Feature = Literal["shared-fs", "stream-input", "checkpointing", "spooling", "proxy", "url"]
 Mechanism = Literal["shared-fs", "live-stream", "stream-input", "append", "spool", "proxy", "url"]
 SubmitValue = Union[str, int, float, bool]
 

@@ -1,0 +1,180 @@
+"""The parent's side of the bindings' process: calls that end on time whatever the daemons do."""
+
+import os
+import re
+import select
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from typing import IO, Any, Callable, Optional, TypeVar
+
+import msgspec
+import tenacity
+
+from probe.account import Account
+from probe.bindings.records import Reply
+from probe.bindings.worker import HEADER, frame
+from probe.deadline import Deadline, OutOfTime
+from probe.errors import ProbeError
+from probe.model import Load
+
+T = TypeVar("T")
+CALL_SECONDS = 20.0
+FAIR_WAIT = 2.0  # a daemon that got less time than this has not been shown to hang
+TERSE = 80  # an error this short rarely gives its reason
+_LAUNCH = "import sys; sys.path[:] = sys.argv[2:]; import probe.bindings.worker as w; w.main(sys.argv[1])"
+_DENIED = re.compile(r"DENIED|AUTHENTICATE|[Aa]uthenticat|[Pp]ermission denied|not authorized")
+_STAMP = re.compile(r"^\d\d/\d\d/\d\d \d\d:\d\d:\d\d\S* ")
+
+
+class CondorError(Exception):
+    """A daemon refused a call or could not be reached."""
+
+    @property
+    def denied(self) -> bool:
+        return bool(_DENIED.search(str(self)))
+
+
+class NoAnswer(CondorError):
+    """A daemon stayed silent for as long as the probe could wait."""
+
+
+class Bindings:
+    """One worker process, started on first use and again after it had to be killed."""
+
+    def __init__(self, account: Account, load: Optional[Load] = None) -> None:
+        self.account = account
+        self.load = load or Load()
+        self._process: Optional[subprocess.Popen[bytes]] = None
+        self._log: Optional[IO[bytes]] = None
+
+    def __enter__(self) -> "Bindings":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def another(self) -> "Bindings":
+        """A second worker, for another thread."""
+        return Bindings(self.account, self.load)
+
+    def close(self) -> None:
+        if self._process and self._log:
+            self._process.kill()
+            with suppress(subprocess.TimeoutExpired, OSError):
+                self._process.communicate(timeout=0.2)
+            self._log.close()
+        self._process = self._log = None
+
+    def local(self, operation: str, result: type[T], deadline: Deadline, **arguments: Any) -> T:
+        """Run an operation that asks nothing of any daemon."""
+        if self._process is None:
+            self._start(deadline)
+        return self._exchange(operation, result, deadline, arguments)
+
+    def call(self, operation: str, result: type[T], deadline: Deadline, **arguments: Any) -> T:
+        """Make one request of a daemon."""
+        self.load.queries += 1
+        return self.local(operation, result, deadline.within(CALL_SECONDS), **arguments)
+
+    def _start(self, deadline: Deadline) -> None:
+        deadline.check()
+        memory = hasattr(os, "memfd_create")  # works on a full disk too
+        self._log = open(os.memfd_create("log"), "rb+") if memory else tempfile.TemporaryFile()  # noqa: SIM115
+        self._process = subprocess.Popen(
+            [sys.executable, "-c", _LAUNCH, self.account.name if self.account.is_other else "", *sys.path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            start_new_session=True,  # Ctrl-C is for the parent, which needs this process to clean up
+        )
+        try:
+            self._exchange("local_settings", dict, deadline, {"names": []})
+        except NoAnswer:
+            raise OutOfTime from None
+        except CondorError as error:
+            raise ProbeError(f"HTCondor's bindings or configuration failed to load: {error}") from None
+
+    def _exchange(self, operation: str, result: type[T], deadline: Deadline, arguments: Any) -> T:
+        assert self._process and self._process.stdin and self._log
+        deadline.check()
+        began = time.monotonic()
+        logged = 0 if operation == "local_settings" else os.fstat(self._log.fileno()).st_size
+        try:
+            self._process.stdin.write(frame((operation, deadline.remaining), arguments))
+            self._process.stdin.flush()
+            head, body = (
+                self._read(size, deadline) for size in HEADER.unpack(self._read(HEADER.size, deadline))
+            )
+        except (EOFError, BrokenPipeError):
+            reason = self._logged_since(logged) or "the bindings crashed"
+            self.close()
+            raise CondorError(reason) from None
+        except OutOfTime:
+            self.close()
+            waited = time.monotonic() - began
+            if waited < FAIR_WAIT:
+                raise
+            raise NoAnswer(f"no answer in {waited:.0f} s") from None
+        reply = msgspec.msgpack.decode(head, type=Reply)
+        if reply.kind:
+            message = " ".join(reply.error.split())
+            detail = self._logged_since(logged) if len(message) < TERSE else ""
+            raise CondorError(f"{message} ({detail})" if detail and detail not in message else message)
+        return msgspec.msgpack.decode(body, type=result)
+
+    def _read(self, size: int, deadline: Deadline) -> bytearray:
+        assert self._process and self._process.stdout
+        pipe = self._process.stdout.fileno()
+        data = bytearray()
+        while len(data) < size:
+            if select.select([pipe], [], [], min(0.1, deadline.remaining))[0]:
+                chunk = os.read(pipe, min(size - len(data), 1 << 20))
+                if not chunk:
+                    raise EOFError
+                data += chunk
+            else:
+                deadline.check()
+        return data
+
+    def _logged_since(self, offset: int) -> str:
+        assert self._log
+        text = os.pread(self._log.fileno(), 65536, offset).decode(errors="replace")
+        lines = dict.fromkeys(_STAMP.sub("", line).strip() for line in text.splitlines() if line.strip())
+        return "; ".join(list(lines)[-3:])[:600]
+
+
+def with_retries(
+    read: Callable[[], T], deadline: Deadline, between: Callable[[], object] = lambda: None
+) -> T:
+    """Repeat a read through a short outage, such as a daemon's restart. Never use it for a write."""
+    errors: list[CondorError] = []
+
+    def attempt() -> T:
+        try:
+            if errors:
+                between()
+            return read()
+        except CondorError as error:
+            errors.append(error)
+            raise
+
+    def hopeless(_: tenacity.RetryCallState) -> bool:
+        silences = sum(isinstance(error, NoAnswer) for error in errors)
+        return errors[-1].denied or silences > 1 or deadline.remaining < 1
+
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(CondorError),
+        stop=lambda state: state.attempt_number >= 4 or hopeless(state),
+        wait=tenacity.wait_exponential(multiplier=0.5),
+        sleep=deadline.sleep,
+        reraise=True,
+    )
+    try:
+        return retrying(attempt)
+    except OutOfTime:
+        if errors:
+            raise errors[-1] from None
+        raise

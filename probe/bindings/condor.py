@@ -1,0 +1,178 @@
+"""The only module that imports HTCondor's bindings. It runs in the worker process alone."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import islice
+from typing import Any, Optional
+
+import classad2
+import htcondor2
+import msgspec
+
+from probe.bindings import matching
+from probe.bindings.records import ADS, Ad, Daemon, Event, Match
+
+MAX_EVENTS = 300
+
+
+def start() -> None:
+    # Many errors say only "failed"; the reason goes to the debug log, which the parent reads.
+    htcondor2.param["TOOL_DEBUG"] = "D_ALWAYS"
+    htcondor2.enable_debug()
+
+
+def local_settings(names: list[str]) -> dict[str, str]:
+    return {name: str(htcondor2.param.get(name, "")) for name in names}
+
+
+def remote_settings(address: str, my_type: str, pattern: str) -> dict[str, str]:
+    remote = htcondor2.RemoteParam(classad2.ClassAd({"MyAddress": address, "MyType": my_type}))
+    settings = {}
+    for name in filter(re.compile(pattern).fullmatch, list(remote)):
+        with suppress(KeyError):
+            settings[name] = str(remote[name])
+    return settings
+
+
+def parses(expression: str) -> bool:
+    try:
+        # In a list, "a) || (b" and "a; b = c" are both errors.
+        return len(classad2.ExprTree(f"{{{expression}}}").eval()) == 1
+    except (classad2.ClassAdException, TypeError):
+        return False
+
+
+def ads(address: Optional[str], ad_type: str, record: str, constraint: str) -> list[Ad]:
+    """Ask a collector, or one daemon about itself."""
+    collector = htcondor2.Collector(address)
+    found = collector.query(getattr(htcondor2.AdType, ad_type), constraint, _projection(record))
+    return _records(_drain(found), record)
+
+
+def local_schedd() -> Ad:
+    return _records([htcondor2.Collector().locate(htcondor2.DaemonType.Schedd)], "Daemon")[0]
+
+
+def jobs(schedd: dict[str, Any], record: str, constraint: str, limit: int = -1) -> list[Ad]:
+    found = _schedd(schedd).query(constraint, _projection(record), limit=limit)
+    return _records(_drain(found), record)
+
+
+def history(schedd: dict[str, Any], constraint: str, limit: int, since: str = "false") -> list[Ad]:
+    found = _schedd(schedd).history(constraint, _projection("Job"), limit, classad2.ExprTree(since))
+    return _records(found, "Job")
+
+
+def claims(schedd: dict[str, Any]) -> Optional[list[str]]:
+    """The slots that the schedd holds, or None where the bindings cannot ask."""
+    if not hasattr(htcondor2.Schedd, "get_claims"):
+        return None
+    return [str(ad.get("Name")) for ad in _schedd(schedd).get_claims("true", ["Name"])]
+
+
+def submit(schedd: dict[str, Any], commands: dict[str, str], spool: bool) -> int:
+    # One operation, so that it completes even if the probe is killed: a job that waits for its
+    # input ignores its own expiry.
+    queue = _schedd(schedd)
+    result = queue.submit(htcondor2.Submit(commands), count=1, spool=spool)
+    if spool:
+        queue.spool(result)
+        queue.reschedule()
+    return int(result.cluster())
+
+
+def retrieve(schedd: dict[str, Any], constraint: str) -> None:
+    _schedd(schedd).retrieve(constraint)
+
+
+def remove(schedd: dict[str, Any], constraint: str, reason: str) -> None:
+    _schedd(schedd).act(htcondor2.JobAction.Remove, constraint, (reason, None))
+
+
+def events(path: str) -> list[Event]:
+    log = htcondor2.JobEventLog(path)
+    try:
+        return [_event(event) for event in islice(log.events(0), MAX_EVENTS)]
+    finally:
+        log.close()
+
+
+def matches(
+    schedd: dict[str, Any], constraint: str, pool: Optional[str], slot_constraint: str
+) -> dict[int, Match]:
+    """Match idle jobs against slots, by cluster."""
+    idle = _schedd(schedd).query(constraint)
+    projection = set(matching.SLOT_ATTRIBUTES)
+    for job in idle:
+        projection.update(name.rpartition(".")[2] for name in job.externalRefs(job.lookup("Requirements")))
+    slots = htcondor2.Collector(pool).query(htcondor2.AdType.Startd, slot_constraint, sorted(projection))
+    return matching.match_all(idle, slots, classad2.ExprTree)
+
+
+def _schedd(location: dict[str, Any]) -> Any:
+    schedd = msgspec.convert(location, Daemon)
+    ad = {"MyAddress": schedd.my_address, "CondorVersion": schedd.condor_version or htcondor2.version()}
+    return htcondor2.Schedd(classad2.ClassAd(ad))
+
+
+def _projection(record: str) -> list[str]:
+    return list(ADS[record].__struct_encode_fields__)
+
+
+def _drain(found: list[Any]) -> Iterable[Any]:
+    """Hand over the ads one by one, freeing each, as they dwarf their records."""
+    found.reverse()
+    while found:
+        yield found.pop()
+
+
+def _records(found: Iterable[Any], record: str) -> list[Ad]:
+    kind = ADS[record]
+    decode = msgspec.json.Decoder(kind).decode
+    records = []
+    for ad in found:
+        try:
+            text = ad.printJson()
+            records.append(_evaluate(ad, kind) if "/Expr(" in text else decode(text))
+        except (msgspec.DecodeError, UnicodeError):
+            records.append(_evaluate(ad, kind))
+    return records
+
+
+def _evaluate(ad: Any, kind: type[Ad]) -> Ad:
+    """The slow way, for ads with expressions or odd values. An unusable value counts as absent."""
+    values = {}
+    for field in msgspec.structs.fields(kind):
+        with suppress(KeyError, msgspec.ValidationError, UnicodeError, classad2.ClassAdException):
+            value = ad.eval(field.encode_name)
+            if isinstance(value, classad2.ClassAd):
+                value = dict(value)
+            elif isinstance(value, list):
+                value = [str(item) for item in value]
+            if not isinstance(value, classad2.Value):
+                values[field.name] = msgspec.convert(value, field.type, strict=False)
+    return kind(**values)
+
+
+def _event(event: Any) -> Event:
+    def value(name: str, default: Any = None) -> Any:
+        with suppress(UnicodeError):
+            return event.get(name, default)
+        return default
+
+    try:
+        text = str(event)
+    except UnicodeError as error:
+        text = bytes(getattr(error, "object", b"")).decode(errors="replace")
+    return Event(
+        number=int(event.type),
+        time=event.timestamp,
+        text=text,
+        slot=str(value("SlotName") or value("StartdName") or ""),
+        code=int(value("HoldReasonCode") or value("ReasonCode") or 0),
+        critical=bool(value("CriticalError", True)),  # written only when false
+        transfer=int(value("Type", 0)) if int(event.type) == 40 else 0,
+        exit_code=value("ReturnValue"),
+        signal=value("TerminatedBySignal"),
+    )

@@ -1,0 +1,76 @@
+"""Typed handles on the collector and on a schedd."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Optional, TypeVar
+
+from probe.bindings.client import Bindings, CondorError, with_retries
+from probe.bindings.records import Daemon, Job, Slot
+from probe.deadline import Deadline
+from probe.expressions import quote
+
+T = TypeVar("T")
+
+
+@dataclass
+class Collector:
+    """A collector, or a daemon that is asked directly about itself. No address means the configured one."""
+
+    bindings: Bindings
+    address: Optional[str]
+
+    def slots(self, deadline: Deadline, constraint: str = "true") -> list[Slot]:
+        return self._ads("Startd", "Slot", list[Slot], constraint, deadline)
+
+    def daemons(self, ad_type: str, deadline: Deadline, constraint: str = "true") -> list[Daemon]:
+        return self._ads(ad_type, "Daemon", list[Daemon], constraint, deadline)
+
+    def _ads(self, ad_type: str, record: str, result: type[T], constraint: str, deadline: Deadline) -> T:
+        query = {"address": self.address, "ad_type": ad_type, "record": record, "constraint": constraint}
+        return self.bindings.call("ads", result, deadline, **query)
+
+
+@dataclass
+class Queue:
+    """One schedd."""
+
+    collector: Collector
+    ad: Daemon
+    local: bool = False  # on this machine, so it sees the probe's files
+    configured: bool = False  # the one that HTCondor's configuration points at
+
+    @property
+    def name(self) -> str:
+        return self.ad.name
+
+    def through(self, bindings: Bindings) -> "Queue":
+        return replace(self, collector=Collector(bindings, self.collector.address))
+
+    def call(self, operation: str, result: type[T], deadline: Deadline, **arguments: Any) -> T:
+        return self.collector.bindings.call(operation, result, deadline, schedd=self.ad, **arguments)
+
+    def read(self, operation: str, result: type[T], deadline: Deadline, **arguments: Any) -> T:
+        return with_retries(
+            lambda: self.call(operation, result, deadline, **arguments),
+            deadline,
+            between=lambda: self.relocate(deadline),
+        )
+
+    def jobs(self, constraint: str, deadline: Deadline, limit: int = -1) -> list[Job]:
+        return self.read("jobs", list[Job], deadline, record="Job", constraint=constraint, limit=limit)
+
+    def jobs_once(self, constraint: str, deadline: Deadline) -> list[Job]:
+        return self.call("jobs", list[Job], deadline, record="Job", constraint=constraint)
+
+    def remove(self, constraint: str, reason: str, deadline: Deadline) -> None:
+        self.call("remove", type(None), deadline, constraint=constraint, reason=f"htcondor-probe: {reason}")
+
+    def relocate(self, deadline: Deadline) -> None:
+        """A schedd that has restarted may listen on another port."""
+        with suppress(CondorError):
+            if self.configured:
+                found = [self.collector.bindings.call("local_schedd", Daemon, deadline.within(3))]
+            else:
+                found = self.collector.daemons("Schedd", deadline.within(3), f"Name == {quote(self.name)}")
+            if found:
+                self.ad.my_address = found[0].my_address

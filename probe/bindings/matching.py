@@ -1,0 +1,76 @@
+"""Why a job does or does not match: HTCondor's own evaluator, clause by clause."""
+
+from typing import Any, Callable
+
+from probe.bindings.records import Match
+from probe.expressions import conjuncts
+
+RESOURCES = ("Cpus", "Memory", "Disk", "GPUs")
+SLOT_ATTRIBUTES = (
+    *("Machine", "State", "Requirements", "Start", "PartitionableSlot"),
+    *RESOURCES,
+    *(f"TotalSlot{resource}" for resource in RESOURCES),
+)
+SAMPLE = 5
+Parse = Callable[[str], Any]
+
+
+def match_all(jobs: list[Any], slots: list[Any], parse: Parse) -> dict[int, Match]:
+    unclaimed = [slot for slot in slots if slot.get("State") in ("Unclaimed", "Backfill")]
+    matches = {}
+    for job in jobs:
+        if machines := _matching_machines(job, unclaimed):
+            matches[int(job["ClusterId"])] = Match(verdict="free", machines=machines)
+    # A job that fits no slot now may only be waiting for room, so ask again of an empty pool.
+    for slot in slots:
+        _empty(slot)
+    for job in jobs:
+        if int(job["ClusterId"]) not in matches:
+            fits = any(job.symmetricMatch(slot) for slot in slots)
+            matches[int(job["ClusterId"])] = Match(verdict="full") if fits else _obstacle(job, slots, parse)
+    return matches
+
+
+def _matching_machines(job: Any, slots: list[Any]) -> list[str]:
+    machines: list[str] = []
+    for slot in slots:
+        if job.symmetricMatch(slot) and str(slot.get("Machine")) not in machines:
+            machines.append(str(slot.get("Machine")))
+            if len(machines) == SAMPLE:
+                break
+    return machines
+
+
+def _empty(slot: Any) -> None:
+    if slot.get("PartitionableSlot") is True:
+        for resource in RESOURCES:
+            if f"TotalSlot{resource}" in slot:
+                slot[resource] = slot.eval(f"TotalSlot{resource}")
+
+
+def _obstacle(job: Any, slots: list[Any], parse: Parse) -> Match:
+    for clause in conjuncts(repr(job.lookup("Requirements"))):
+        expression = parse(clause)
+        slots = [slot for slot in slots if _true(expression.eval(job, slot))]
+        if not slots:
+            return Match(verdict="unsatisfied", clause=clause)
+    machines = sorted({str(slot.get("Machine")) for slot in slots})[:SAMPLE]
+    for clause in _policy(slots[0]):
+        if not _true(parse(clause).eval(slots[0], job)):
+            closed = parse(clause).eval(slots[0]) is False
+            return Match(verdict="closed" if closed else "refused", clause=clause, machines=machines)
+    return Match(verdict="refused", clause="Requirements", machines=machines)
+
+
+def _policy(slot: Any) -> list[str]:
+    """The slot's requirements, with START opened up."""
+    clauses = []
+    for clause in conjuncts(repr(slot.lookup("Requirements"))) if "Requirements" in slot else []:
+        opened = clause.lower() == "start" and "Start" in slot
+        clauses += conjuncts(repr(slot.lookup("Start"))) if opened else [clause]
+    return clauses
+
+
+def _true(value: Any) -> bool:
+    # Undefined is truthy in Python, so the type matters.
+    return type(value) in (bool, int, float) and bool(value)

@@ -1,0 +1,64 @@
+"""The child process: runs the functions of `condor` on request, until its input closes."""
+
+import math
+import os
+import signal
+import struct
+import sys
+from types import ModuleType
+from typing import Any
+
+import msgspec
+
+from probe import linux
+from probe.account import Account
+from probe.bindings.records import Reply
+
+HEADER = struct.Struct("!QQ")  # the sizes of the two msgpack parts that follow
+
+
+def frame(first: Any, second: Any) -> bytes:
+    head, body = msgspec.msgpack.encode(first), msgspec.msgpack.encode(second)
+    return HEADER.pack(len(head), len(body)) + head + body
+
+
+def main(run_as: str) -> None:
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # the bindings print warnings
+    signal.alarm(60)
+    condor = _load_bindings(Account.named(run_as))
+    os.chdir("/")
+    while True:
+        signal.alarm(0)
+        header = sys.stdin.buffer.read(HEADER.size)
+        if len(header) < HEADER.size:
+            os._exit(0)
+        parts = [msgspec.msgpack.decode(sys.stdin.buffer.read(size)) for size in HEADER.unpack(header)]
+        (operation, seconds), arguments = parts
+        # Should the probe be killed while a daemon hangs, nobody else would end this process.
+        signal.alarm(math.ceil(seconds) + 2)
+        try:
+            reply = frame(Reply(), getattr(condor, operation)(**arguments))
+        except Exception as error:
+            reply = frame(Reply(str(error) or repr(error), type(error).__name__), None)
+        replies.write(reply)
+        replies.flush()
+
+
+def _load_bindings(account: Account) -> ModuleType:
+    switching = account.is_other
+    if switching:
+        # HTCondor decides as it loads whether it is root, and so whose tokens it will use. It must
+        # see the user, while Python may still need root's access to read its own modules.
+        os.initgroups(account.name, account.gid)
+        os.setgid(account.gid)
+        os.environ.update(HOME=account.home, USER=account.name, LOGNAME=account.name)
+        os.setresuid(account.uid, account.uid, 0)
+        linux.set_file_identity(0, account.gid)
+    from probe.bindings import condor
+
+    if switching:
+        linux.set_file_identity(account.uid, account.gid)
+        os.setresuid(account.uid, account.uid, account.uid)
+    condor.start()
+    return condor

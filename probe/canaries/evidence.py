@@ -1,0 +1,140 @@
+"""Gather what HTCondor has to say about a failed canary."""
+
+import os
+from pathlib import Path
+from typing import Optional
+
+from msgspec import structs
+
+from probe.bindings.client import CondorError
+from probe.bindings.records import Job
+from probe.canaries import daemon_logs
+from probe.canaries.batch import Batch, Trial
+from probe.canaries.daemon_logs import Excerpt, Log
+from probe.canaries.sandbox import EVENTS, STARTER_LOG
+from probe.canaries.untrusted import read_inside
+from probe.deadline import Deadline, OutOfTime
+from probe.logs import read_text
+from probe.model import Evidence, Unread
+from probe.session import Session
+from probe.survey import Machine
+
+MAX_EVIDENCE = 40
+MAX_TEXT = 2000
+
+
+def from_ad(job: Job) -> list[Evidence]:
+    """Why the job was last held or sent away."""
+    reasons = [
+        (job.hold_reason, job.hold_reason_code, job.hold_reason_sub_code),
+        (job.vacate_reason, job.vacate_reason_code, job.vacate_reason_sub_code),
+        (job.last_shadow_exception, 0, 0),
+    ]
+    return [
+        Evidence(
+            text=(text or f"code {code}")[:MAX_TEXT],
+            source=f"job {job.id}",
+            kind="job-ad",
+            job=job.id,
+            node=job.node,
+            code=code or None,
+            subcode=subcode if code else None,
+        )
+        for text, code, subcode in reasons
+        if text or code
+    ][:1]
+
+
+def from_excerpt(excerpt: Excerpt, source: str) -> list[Evidence]:
+    numbers = sorted(excerpt)[: daemon_logs.MAX_LINES]
+    found = read_text("\n".join(excerpt[number] for number in numbers), source)
+    return [structs.replace(item, line=numbers[item.line - 1] if item.line else None) for item in found]
+
+
+class Gatherer:
+    def __init__(self, session: Session, batch: Batch, deadline: Deadline) -> None:
+        self._session = session
+        self._batch = batch
+        self._deadline = deadline
+        self._logs: dict[str, Log] = {}
+        self._worker_paths: dict[str, dict[str, str]] = {}
+
+    def forget_logs(self) -> None:
+        self._logs.clear()
+
+    def access_point_log(self, knob: str) -> Log:
+        return self._log(self._session.local[knob])
+
+    def gather(self, trial: Trial, job: Optional[Job], slot: str, *, logs_here: bool) -> None:
+        """Fill in the result's evidence, and what could not be read."""
+        result = trial.result
+        found = from_ad(job) if job else []
+        returned = ""
+        if not trial.spooled or trial.retrieved:
+            found += read_text(self._sandbox_text(trial, EVENTS), EVENTS)
+            returned = self._sandbox_text(trial, STARTER_LOG)
+            found += read_text(returned, "starter_log")
+        for knob, name in (("SHADOW_LOG", "ShadowLog"), ("SCHEDD_LOG", "SchedLog")):
+            try:
+                if not logs_here:
+                    raise OSError(0, f"it is on the remote access point {result.schedd}")
+                lines = daemon_logs.job_lines(self.access_point_log(knob), result.job)
+                found += from_excerpt(lines, self._session.local[knob])
+            except OSError as error:
+                result.unread.append(Unread(name, str(error.strerror)))
+        if machine := self._session.survey.machine(result.node or ""):
+            try:
+                found += self._from_worker(machine, result.job, slot, want_starter=not returned)
+            except (OSError, CondorError, OutOfTime) as error:
+                reason = getattr(error, "strerror", None) or str(error) or "no time was left"
+                result.unread.append(Unread(f"the logs of {machine.name}", reason))
+        # All of it concerns one job's one failure, whatever each log calls the attempt.
+        result.evidence = [
+            structs.replace(
+                item, text=item.text[:MAX_TEXT], job=result.job, attempt="", node=result.node or item.node
+            )
+            for item in _fairly_cut(found)
+        ]
+
+    def _sandbox_text(self, trial: Trial, name: str) -> str:
+        try:
+            with self._session.request.account.files():
+                return read_inside(Path(trial.sandbox), name)
+        except OSError:
+            return ""
+
+    def _from_worker(self, machine: Machine, job: str, slot: str, *, want_starter: bool) -> list[Evidence]:
+        if not machine.is_this_host:
+            raise OSError(0, "they are on the worker")
+        if machine.name not in self._worker_paths:
+            self._worker_paths[machine.name] = {}  # one try only
+            self._worker_paths[machine.name] = self._session.bindings.call(
+                "remote_settings",
+                dict[str, str],
+                self._deadline.within(2),
+                address=machine.ad.my_address,
+                my_type="Machine",
+                pattern="START(D|ER)_LOG",
+            )
+        paths = self._worker_paths[machine.name]
+        start_log = paths.get("STARTD_LOG", "")
+        lines, slot, pid = daemon_logs.starter_lines(self._log(start_log), job, slot.partition("@")[0])
+        found = from_excerpt(lines, start_log)
+        starter_log = f"{paths.get('STARTER_LOG')}.{slot}"
+        if want_starter and pid and os.path.exists(starter_log):
+            found += from_excerpt(self._log(starter_log).where("", f"(pid:{pid})"), starter_log)
+        return found
+
+    def _log(self, path: str) -> Log:
+        if path not in self._logs:
+            offset = self._batch.log_offsets.get(path, 0)
+            self._logs[path] = daemon_logs.read_log(path, self._session.request.account, offset)
+        return self._logs[path]
+
+
+def _fairly_cut(found: list[Evidence]) -> list[Evidence]:
+    """The first of each source, so that one noisy log cannot crowd out the one with the cause."""
+    by_source: dict[str, list[Evidence]] = {}
+    for item in found:
+        by_source.setdefault(item.source, []).append(item)
+    return [item for items in by_source.values() for item in items[: MAX_EVIDENCE // len(by_source)]]

@@ -1,0 +1,107 @@
+"""Second tries: is a failure a blip, and does it follow its node?"""
+
+from typing import Optional
+
+from probe.canaries.batch import Batch, Trial
+from probe.expressions import all_of, quote
+from probe.model import CanaryResult
+from probe.session import Session
+
+MIN_SECONDS_LEFT = 6.0
+_OUT_OF_SIGHT = ("user-log-or-iwd-unusable", "exec-failed")
+
+
+def after_verdict(trial: Trial, batch: Batch, session: Session, seconds_left: float) -> None:
+    """Adjust the batch to a trial that has just been judged."""
+    result = trial.result
+    if (
+        result.outcome == "failed"
+        and _guessed_sharing(trial, session)
+        and trial.canary.mechanism == "shared-fs"
+    ):
+        _skip_if_out_of_sight(trial)
+    if result.outcome == "passed" and trial.earlier and doubts_itself(trial.earlier, session):
+        trial.earlier = None
+    if result.outcome != "failed" or not result.node or not trial.started or trial.optional:
+        return
+    if seconds_left < MIN_SECONDS_LEFT:
+        return
+    if contrast := _contrast(trial, batch, session):
+        batch.trials.append(contrast)
+    if is_lone(trial, batch) or doubts_itself(trial, session):
+        retry = _again(trial, f"TARGET.Machine == {quote(result.node)}")
+        retry.earlier, retry.result.node, retry.result.attempts = trial, result.node, result.attempts
+        retry.shares_files &= not doubts_itself(trial, session)
+        retry.result.version, retry.result.os = result.version, result.os
+        batch.trials[_position(batch, trial)] = retry
+
+
+def is_lone(trial: Trial, batch: Batch) -> bool:
+    """Whether no other failure shares this one's node or canary."""
+    return not any(
+        other.result.outcome == "failed"
+        and other is not trial
+        and (other.result.node == trial.result.node or other.canary.name == trial.canary.name)
+        for other in (later.earlier or later for later in batch.trials)
+    )
+
+
+def doubts_itself(trial: Trial, session: Session) -> bool:
+    """Whether the failure may be the test's own: a short pause, or a guess that files are shared."""
+    guessed_url = trial.canary.mechanism == "url" and not session.request.config.canaries.url
+    return trial.result.symptom == "stream-not-live" or (guessed_url and _guessed_sharing(trial, session))
+
+
+def give_up(trial: Trial, batch: Batch) -> None:
+    """Drop a second try that has no verdict. The first one's stands."""
+    position = _position(batch, trial)
+    batch.trials[position : position + 1] = [trial.earlier] if trial.earlier else []
+
+
+def _guessed_sharing(trial: Trial, session: Session) -> bool:
+    return trial.shares_files and not session.request.config.canaries.shared_dir
+
+
+def _skip_if_out_of_sight(trial: Trial) -> None:
+    # Even on the probe's own machine, a private /tmp or a slot user can hide the folder.
+    result = trial.result
+    if result.symptom in _OUT_OF_SIGHT and "end" not in trial.marks:
+        result.reason = f"the job cannot use the probe's folder; set canaries.shared_dir ({result.reason})"
+        result.outcome, result.symptom, result.turnaround, trial.cause = "skipped", None, None, None
+
+
+def _contrast(trial: Trial, batch: Batch, session: Session) -> Optional[Trial]:
+    """The same canary on another node of the same target, once for each target and symptom."""
+    result = trial.result
+    others = [
+        machine
+        for machine in session.survey.machines.values()
+        if machine.name != result.node
+        and not session.skips[machine.name]
+        and result.target in ("pool", f"{machine.version}/{machine.os}")
+    ]
+    alike = (
+        (other.earlier or other).result
+        for other in batch.trials
+        if other is not trial and other.earlier is not trial and not other.contrast
+    )
+    key = (result.target, result.schedd, result.symptom)
+    if not others or any((other.target, other.schedd, other.symptom) == key for other in alike):
+        return None
+    contrast = _again(trial, f"TARGET.Machine != {quote(result.node or '')}")
+    contrast.contrast = True
+    return contrast
+
+
+def _again(trial: Trial, where: str) -> Trial:
+    return Trial(
+        canary=trial.canary,
+        result=CanaryResult(name=trial.result.name, schedd=trial.result.schedd, target=trial.result.target),
+        constraint=all_of(trial.constraint, where),
+        spooled=trial.spooled,
+        shares_files=trial.shares_files,
+    )
+
+
+def _position(batch: Batch, trial: Trial) -> int:
+    return next(index for index, other in enumerate(batch.trials) if other is trial)

@@ -1,0 +1,46 @@
+"""`check`: run canaries, audit the pool's ads and give one verdict."""
+
+import argparse
+from typing import Callable
+
+from probe.check import Clock, run_check
+from probe.cli import output, pool_options
+from probe.cli.supervision import on_stop_signals, watchdog
+from probe.config import load_config
+from probe.model import Report
+from probe.request import Request
+from probe.verdict import check_range
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    plugin = parser.prog == "check_htcondor"
+    pool_options.add_pool_arguments(parser)
+    pool_options.add_selection_arguments(parser)
+    pool_options.add_limit_arguments(parser, 50 if plugin else Request.timeout)
+    parser.add_argument(
+        "--carry-over",
+        metavar="SECONDS",
+        type=pool_options.seconds(0),
+        help=f"leave unfinished canaries to the next run, up to this age (default: {3600 if plugin else 0})",
+    )
+    parser.add_argument("-q", "--quiet", action="store_true", help="print only when the state has changed")
+    output.add_output_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    return perform(args, pool_options.build_request(args, load_config(args.config)))
+
+
+def perform(
+    args: argparse.Namespace, request: Request, finish: Callable[[Report], Report] = lambda r: r
+) -> int:
+    """Check the pool within the request's time, and print the report."""
+    check_range(request.warning, "-w")
+    check_range(request.critical, "-c")
+    request.read_settings |= bool(args.save)
+    clock = Clock(request.timeout, args.started)
+    with watchdog(args, request.timeout), on_stop_signals(clock.interrupt):
+        checked = run_check(request, clock, output.progress(args))
+        return output.emit(
+            finish(checked.report), args, silent=getattr(args, "quiet", False) and not checked.news
+        )

@@ -1,0 +1,50 @@
+"""Keep a live command's two promises: clean up on a signal, and never outlast `-t`."""
+
+import argparse
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Callable
+
+from probe.cli import output
+
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+EXIT_MARGIN_SECONDS = 0.3  # for the interpreter's start and end, which no clock here sees
+
+
+@contextmanager
+def on_stop_signals(handler: Callable[[], None]) -> Iterator[None]:
+    wanted = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
+    previous = {
+        signum: signal.signal(signum, lambda *_: handler())
+        for signum in wanted
+        if signum != signal.SIGHUP or signal.getsignal(signum) != signal.SIG_IGN  # nohup
+    }
+    try:
+        yield
+    finally:
+        for signum, old in previous.items():
+            signal.signal(signum, old)
+
+
+@contextmanager
+def watchdog(args: argparse.Namespace, seconds: float) -> Iterator[None]:
+    """The last resort, for what no deadline can interrupt, such as a hung file system."""
+
+    def give_up() -> None:
+        message = f"the probe itself was stuck at its {seconds:g} s deadline"
+        speaker = threading.Thread(target=output.emit_error, args=[message, args], daemon=True)
+        speaker.start()
+        speaker.join(EXIT_MARGIN_SECONDS / 3)
+        os._exit(3)
+
+    timer = threading.Timer(args.started + seconds - EXIT_MARGIN_SECONDS - time.monotonic(), give_up)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()

@@ -1,0 +1,30 @@
+"""`validate`: after an upgrade, the full profile on every version group."""
+
+import argparse
+
+from msgspec import structs
+
+from probe.cli import check, output, pool_options
+from probe.config import load_config
+from probe.runfile import load_run
+from probe.upgrade import compare_runs
+
+DEFAULTS = {"profile": "full", "each": "version", "timeout": 600.0}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--baseline", metavar="FILE", help="compare with this saved run")
+    pool_options.add_pool_arguments(parser)
+    pool_options.add_selection_arguments(parser)
+    pool_options.add_limit_arguments(parser, 600)
+    output.add_output_arguments(parser)
+    parser.set_defaults(fallbacks=DEFAULTS)
+
+
+def run(args: argparse.Namespace) -> int:
+    baseline = load_run(args.baseline) if args.baseline else None
+    # These config keys tune the routine check, and must not quietly shrink a validation.
+    config = structs.replace(load_config(args.config), profile=None, each=None, timeout=None, carry_over=None)
+    request = pool_options.build_request(args, config)
+    request.read_settings = True
+    return check.perform(args, request, lambda report: compare_runs(baseline, report) if baseline else report)

@@ -1,0 +1,41 @@
+"""The state file's format. Add fields with defaults; any other change needs a version and a migration."""
+
+from typing import Optional
+
+from msgspec import Struct
+
+from probe.canaries.batch import Batch
+from probe.model import CanaryResult, Coverage, Finding, Report, Status
+
+STATE_VERSION = 1
+
+
+class Visit(Struct, array_like=True):
+    fingerprint: str  # version and operating system
+    time: float
+
+
+class Verdict(Struct, kw_only=True):
+    """What one batch of canaries showed."""
+
+    time: float
+    canaries: list[CanaryResult]
+    findings: list[Finding]
+    coverage: Coverage
+    notes: list[str] = []
+
+
+class Run(Struct, array_like=True):
+    time: float
+    status: Status  # before any damping
+
+
+class State(Struct, kw_only=True):
+    version: int = STATE_VERSION
+    identity: dict[str, str] = {}
+    report: Optional[Report] = None  # the last one given
+    batch: Optional[Batch] = None  # canaries left in the queue
+    verdict: Optional[Verdict] = None  # of the last batch that ended; kept for carry-over only
+    visits: dict[str, Visit] = {}
+    history: list[Run] = []
+    owners: list[str] = []  # what the schedds call this user

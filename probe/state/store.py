@@ -1,0 +1,124 @@
+"""One check's state file and its lock."""
+
+import fcntl
+import hashlib
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Optional
+
+import msgspec
+
+from probe.account import Account
+from probe.atomic import write_atomically
+from probe.deadline import Deadline
+from probe.errors import ProbeError
+from probe.state.folder import open_state_folder
+from probe.state.model import STATE_VERSION, State
+
+MAX_CHECKS = 200
+MAX_UNUSED_SECONDS = 90 * 86400
+
+
+class _Version(msgspec.Struct):
+    version: int
+
+
+def check_id(identity: dict[str, str]) -> str:
+    return identity["name"] or _digest(identity)[:8]
+
+
+def read_state(path: Path) -> State:
+    """Raises OSError if unreadable, and msgspec.DecodeError if damaged."""
+    data = path.read_bytes()
+    try:
+        version = msgspec.json.decode(data, type=_Version).version
+        if version > STATE_VERSION:
+            raise ProbeError(f"{path} has format version {version}, which needs a newer htcondor-probe")
+        return msgspec.json.decode(data, type=State)
+    except (UnicodeError, RecursionError) as error:
+        raise msgspec.DecodeError(str(error)) from None
+
+
+class Store:
+    """Trouble with the disk goes to `notes` and never stops a run."""
+
+    def __init__(self, named: Optional[str], account: Account, identity: dict[str, str]) -> None:
+        self.notes: list[str] = []
+        self.folder: Optional[Path] = None
+        self._identity = identity
+        self._keeper = account
+        self._lock: Optional[int] = None
+        self._path: Optional[Path] = None
+        try:
+            self.folder, self._keeper = open_state_folder(named, account)
+            self._path = self.folder / "checks" / f"{_digest(identity)[:20]}.json"
+            with self._keeper.files():
+                self._lock = os.open(
+                    self._path.with_suffix(".lock"), os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600
+                )
+        except OSError as error:
+            self.notes.append(f"no state is kept: {error}")
+
+    def acquire(self, deadline: Deadline) -> bool:
+        """Wait for any other run of the same check to end."""
+        while self._lock is not None:
+            try:
+                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if deadline.expired:
+                    return False
+                deadline.sleep(0.1)
+            except OSError as error:
+                self.notes.append(f"overlapping runs cannot be detected: {error}")
+                break
+        return True
+
+    def close(self) -> None:
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+
+    def load(self) -> State:
+        if self._path:
+            with self._keeper.files():
+                try:
+                    return read_state(self._path)
+                except FileNotFoundError:
+                    pass
+                except (OSError, msgspec.DecodeError) as error:
+                    aside = self._path.with_suffix(".damaged")
+                    self.notes.append(f"the state file was damaged ({error}) and is set aside as {aside}")
+                    with suppress(OSError):
+                        self._path.replace(aside)
+        return State(identity=self._identity)
+
+    def save(self, state: State) -> bool:
+        if not self._path:
+            return False
+        try:
+            with self._keeper.files():
+                write_atomically(self._path, msgspec.json.encode(state), 0o600)
+                self._prune(self._path.parent)
+        except OSError as error:
+            self.notes.append(f"the state could not be saved in {self.folder}: {error.strerror}")
+            return False
+        return True
+
+    def _prune(self, checks: Path) -> None:
+        """Forget checks that nobody runs any more, and drafts that a killed run left."""
+        with suppress(OSError):
+            files = sorted(((path.stat().st_mtime, path) for path in checks.glob("*.json")), reverse=True)
+            for rank, (changed, path) in enumerate(files):
+                if rank >= MAX_CHECKS or time.time() - changed > MAX_UNUSED_SECONDS:
+                    for suffix in (".json", ".lock", ".damaged"):
+                        path.with_suffix(suffix).unlink(missing_ok=True)
+            for draft in checks.glob(f".{self._path.name if self._path else ''}.*.tmp"):
+                draft.unlink()
+
+
+def _digest(identity: dict[str, str]) -> str:
+    # Empty values are left out, so that a later release can add keys without losing anyone's state.
+    return hashlib.sha256(ascii(sorted(item for item in identity.items() if item[1])).encode()).hexdigest()
