@@ -208,10 +208,11 @@ class _Run:
 
     def _absent_nodes(self) -> list[Finding]:
         survey = self._session.survey
+        known = list(survey.machines)
         return [
             self._session.catalogue.finding(
                 "daemon-unreachable",
-                f"the collector lists no startd on {name}; {nearest(name, list(survey.machines)[:1000])[:200]}",
+                f"the collector lists no startd on {name}; {nearest(name, known)}",
                 severity="WARNING" if survey.refilling else None,
                 nodes=[name],
                 scope="node",

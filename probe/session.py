@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Callable, Optional, TypeVar
+from typing import Any, Callable, Optional, TypeVar
 
 from msgspec import structs
 
@@ -114,6 +114,13 @@ class Session:
                 evidence=[Evidence(text=str(error), source=daemon, kind="reply")],
             ),
         )
+
+    def observed(
+        self, symptom: str, summary: str, source: str, severity: Optional[Severity] = None, **fields: Any
+    ) -> Finding:
+        """A finding whose evidence is the probe's own observation."""
+        evidence = [Evidence(text=summary, source=source, symptom=symptom)]
+        return self.catalogue.finding(symptom, summary, severity=severity, evidence=evidence, **fields)
 
     def in_parallel(self, items: Sequence[T], work: Callable[[T, Bindings], R]) -> list[R]:
         """Work on several daemons at once, so that a hung one does not hold up the others."""

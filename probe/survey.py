@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Optional
 
 from probe.bindings.client import with_retries
 from probe.bindings.daemons import Collector
@@ -78,16 +79,17 @@ class Survey:
         """Whether the collector restarted so lately that healthy daemons may not be listed yet."""
         collectors = self.of_type("Collector")
         if not collectors:
-            return not self.slots and not self.daemons
-        started = max(ad.daemon_start_time for ad in collectors)
-        others = [ad.daemon_start_time for ad in (*self.daemons, *self.slots) if ad not in collectors]
+            return True  # it lists itself a second after it starts
+        started = max(ad.started for ad in collectors)
+        others = [ad.started for ad in self.daemons if ad.my_type != "Collector"]
+        others += [machine.ad.started for machine in self.machines.values()]
         outlived = not others or any(0 < start < started - 2 for start in others)
         return outlived and time.time() - started < UPDATE_SECONDS
 
     def of_type(self, my_type: str) -> list[Daemon]:
         return [ad for ad in self.daemons if ad.my_type == my_type]
 
-    def machine(self, name: str) -> "Machine | None":
+    def machine(self, name: str) -> Optional[Machine]:
         """Look a machine up as people and logs write it: in any case, or without its domain."""
         if name in self.machines:
             return self.machines[name]

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from probe.errors import ProbeError
+from probe.formats.wording import some
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -52,7 +53,7 @@ def convert(table: dict[str, Any], kind: type[T], source: str) -> T:
 def nearest(word: str, valid: list[str]) -> str:
     """A hint for a misspelt word."""
     close = difflib.get_close_matches(word.lower(), valid, n=1, cutoff=0.5)
-    return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(valid)}"
+    return f"did you mean {close[0]!r}?" if close else f"choose from {some(valid, 20)}"
 
 
 def _explain(message: str, kind: type) -> str:

@@ -34,6 +34,12 @@ class Result:
         self.blamed = {node for f in self.findings for node in f["nodes"]}
         self.canaries = self.report["canaries"]
 
+    @classmethod
+    def of(cls, process):
+        """Wait for a probe that was started in the background."""
+        stdout, stderr = process.communicate(timeout=200)
+        return cls(subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr))
+
     def outcomes(self, outcome):
         return {(c["name"], c["node"]) for c in self.canaries if c["outcome"] == outcome}
 
@@ -83,8 +89,3 @@ class Probe:
 
     def wait_for_empty_queue(self):
         self.pool.wait_until(lambda: not self.canaries_queued(), "the canaries to leave the queue", 20)
-
-
-def finish(process):
-    stdout, stderr = process.communicate(timeout=200)
-    return Result(subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr))

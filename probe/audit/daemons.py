@@ -6,7 +6,7 @@ from typing import Any
 from probe.bindings.records import Daemon, Located
 from probe.catalogue import Catalogue
 from probe.config import AuditSettings
-from probe.formats.wording import some, span
+from probe.formats.wording import count, some, span
 from probe.model import Evidence, Finding, Severity
 from probe.survey import Survey
 
@@ -45,8 +45,7 @@ def _missing(survey: Survey, catalogue: Catalogue) -> Iterator[Finding]:
             if ad.machine not in listed and _should_be_listed(ad, getattr(ad, attribute))
         ]
         if down and not survey.refilling:
-            names = sorted({ad.machine for ad in down})
-            summary = f"the master on {some(names, 2)} should run a {role}, but none is advertised"
+            summary = f"the master on {_hosts(down)} should run a {role}, but none is advertised"
             yield _finding(
                 "daemon-unreachable", summary, down, [attribute], catalogue, blame=role == "startd"
             )
@@ -70,7 +69,7 @@ def _stale(survey: Survey, settings: AuditSettings, catalogue: Catalogue) -> Ite
     for role, ads in roles.items():
         if silent := [ad for ad in ads if survey.clock - ad.last_heard_from > settings.stale_ad]:
             longest = survey.clock - min(ad.last_heard_from for ad in silent)
-            summary = f"the {role} on {some(sorted(ad.machine for ad in silent), 2)} has not reported for {span(longest)}"
+            summary = f"the {role} on {_hosts(silent)} has not reported for {span(longest)}"
             yield _finding(
                 "daemon-unreachable", summary, silent, ["last_heard_from"], catalogue, blame=role == "startd"
             )
@@ -82,16 +81,15 @@ def _overloaded(survey: Survey, settings: AuditSettings, catalogue: Catalogue) -
         "collector": survey.of_type("Collector"),
         "startd": [machine.ad for machine in survey.machines.values()],
     }
-    roles = {
-        role: [ad for ad in ads if not 0 < ad.daemon_start_time > ad.my_current_time - SETTLED_SECONDS]
+    roles: dict[str, Sequence[Located]] = {
+        role: [ad for ad in ads if not ad.started or ad.my_current_time - ad.started > SETTLED_SECONDS]
         for role, ads in settling.items()
     }
-    for role, ads in {**roles, "schedd": [*survey.of_type("Scheduler")]}.items():
+    roles["schedd"] = survey.of_type("Scheduler")
+    for role, ads in roles.items():
         if busy := [ad for ad in ads if ad.recent_daemon_core_duty_cycle >= settings.duty_cycle]:
             worst = max(ad.recent_daemon_core_duty_cycle for ad in busy)
-            summary = (
-                f"the {role} on {some(sorted(ad.machine for ad in busy), 2)} is busy {worst:.0%} of the time"
-            )
+            summary = f"the {role} on {_hosts(busy)} is busy {worst:.0%} of the time"
             yield _finding(
                 "daemon-overloaded",
                 summary,
@@ -111,7 +109,10 @@ def _overloaded(survey: Survey, settings: AuditSettings, catalogue: Catalogue) -
             ]
             waiting, wait = (getattr(ad, name) for name in attributes)
             if waiting and wait >= settings.transfer_wait:
-                summary = f"the transfer queue of {ad.name} is backed up: {waiting} jobs have waited up to {span(wait)} to move their {files}"
+                summary = (
+                    f"the transfer queue of {ad.name} is backed up: {count(waiting, 'job')} "
+                    f"waiting up to {span(wait)} to move {files}"
+                )
                 yield _finding("daemon-overloaded", summary, [ad], attributes, catalogue)
 
 
@@ -122,16 +123,18 @@ def _broken(survey: Survey, catalogue: Catalogue) -> Iterator[Finding]:
         reason = (
             first.slot_broken_reason or ", ".join(map(str, first.broken_reasons)) or "its health check fails"
         )
-        summary = f"broken slots on {some(sorted({ad.machine for ad in broken}), 2)}: {reason}"
+        summary = f"broken slots on {_hosts(broken)}: {reason}"
         yield _finding(
             "slot-broken", summary, broken, ["slot_broken_reason", "broken_reasons"], catalogue, blame=True
         )
     if limited := [ad for ad in ads if ad.offline_universes]:
         universes = ", ".join(dict.fromkeys(str(name) for ad in limited for name in ad.offline_universes))
-        summary = (
-            f"{some(sorted({ad.machine for ad in limited}), 2)} has taken universes offline: {universes}"
-        )
+        summary = f"{_hosts(limited)} has taken universes offline: {universes}"
         yield _finding("slot-broken", summary, limited, ["offline_universes"], catalogue, blame=True)
+
+
+def _hosts(ads: Sequence[Located]) -> str:
+    return some(sorted({ad.machine for ad in ads}), 2)
 
 
 def _finding(

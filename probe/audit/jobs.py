@@ -96,9 +96,9 @@ def findings(
 def failed_starts(job: Job) -> int:
     """How often the job has failed to start or lost its shadow. Preemptions do not count."""
     running = job.job_status == RUNNING
-    if running and 0 < job.job_current_start_date <= job.job_current_start_executing_date:
-        if time.time() - job.job_current_start_executing_date > RECOVERED_SECONDS:
-            return 0
+    executing = running and 0 < job.job_current_start_date <= job.job_current_start_executing_date
+    if executing and time.time() - job.job_current_start_executing_date > RECOVERED_SECONDS:
+        return 0
     if job.vacate_reason_code and job.vacate_reason_code in PREEMPTED:
         return 0
     if job.num_vacates_by_reason is not None:
@@ -153,7 +153,7 @@ def _holds(held: list[Witness], survey: Survey, catalogue: Catalogue) -> list[Fi
             "container-failed",
         )
         alarming = pools_fault or one_node or shared_service
-        summary = f"{count(len(group), 'job')} of {count(len(owners), 'user')} held lately"
+        summary = f"{_whose(group)} held lately"
         found.append(
             _finding(
                 symptom,
@@ -185,7 +185,7 @@ def _black_holes(
     if not holes:
         return []
     group = [witness for node in holes for witness in victims[node]]
-    summary = f"{count(len(group), 'job')} of {count(len(_owners(group)), 'user')} failed lately on {some(holes, 2)}"
+    summary = f"{_whose(group)} failed lately on {some(holes, 2)}"
     severity: Optional[Severity] = None if len(_owners(group)) > 1 else "WARNING"
     return [
         _finding(
@@ -243,6 +243,10 @@ def _finding(
     )
     # A site that raises a symptom's severity means the pool's faults, not its users' mistakes.
     return structs.replace(finding, severity="INFO") if severity == "INFO" else finding
+
+
+def _whose(group: list[Witness]) -> str:
+    return f"{count(len(group), 'job')} of {count(len(_owners(group)), 'user')}"
 
 
 def _nodes(group: list[Witness]) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec import structs
 
-from probe.bindings.client import FAIR_WAIT, Bindings, CondorError
+from probe.bindings.client import ASK_SECONDS, Bindings, CondorError
 from probe.bindings.daemons import Queue
 from probe.bindings.records import Job, JobRef
 from probe.canaries.description import NOT_CANARY
@@ -37,7 +37,7 @@ def read_all(session: Session, deadline: Deadline) -> list[QueueView]:
     def read(queue: Queue, bindings: Bindings) -> QueueView:
         view = QueueView(queue)
         # A hung schedd must leave time for the others.
-        share = deadline.within(max(FAIR_WAIT + 0.5, deadline.remaining / 3)) if len(queues) > 1 else deadline
+        share = deadline.within(max(ASK_SECONDS, deadline.remaining / 3)) if len(queues) > 1 else deadline
         try:
             with suppress(OutOfTime):
                 _fill(view, queue.through(bindings), session, share)

@@ -23,6 +23,7 @@ from probe.model import Load
 T = TypeVar("T")
 CALL_SECONDS = 20.0
 FAIR_WAIT = 2.0  # a daemon that got less time than this has not been shown to hang
+ASK_SECONDS = FAIR_WAIT + 0.5  # for asking whether a daemon is alive
 TERSE = 80  # an error this short rarely gives its reason
 _LAUNCH = "import sys; sys.path[:] = sys.argv[2:]; import probe.bindings.worker as w; w.main(sys.argv[1])"
 _DENIED = re.compile(r"DENIED|AUTHENTICATE|[Aa]uthenticat|[Pp]ermission denied|not authorized")

@@ -39,6 +39,10 @@ class Located(Ad):
     def version(self) -> str:
         return version_of(self.condor_version)
 
+    @property
+    def started(self) -> float:
+        return self.daemon_start_time
+
 
 class Slot(Located):
     state: str = ""
@@ -80,6 +84,13 @@ class Daemon(Located):
     broken_reasons: list[Any] = []
     offline_universes: list[Any] = []
     healthy: bool = True
+    monitor_self_time: float = 0
+    monitor_self_age: float = 0
+
+    @property
+    def started(self) -> float:
+        """A collector's ad has no start time, only its age at its last self-check."""
+        return self.daemon_start_time or self.monitor_self_time - self.monitor_self_age
 
 
 class JobRef(Ad):

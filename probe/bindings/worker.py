@@ -1,5 +1,6 @@
 """The child process: runs the functions of `condor` on request, until its input closes."""
 
+import importlib
 import math
 import os
 import signal
@@ -57,6 +58,7 @@ def _load_bindings(account: Account) -> ModuleType:
         linux.set_file_identity(0, account.gid)
     from probe.bindings import condor
 
+    importlib.import_module("_strptime")  # job events would load it later, when it may be out of reach
     if switching:
         linux.set_file_identity(account.uid, account.gid)
         os.setresuid(account.uid, account.uid, account.uid)

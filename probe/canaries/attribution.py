@@ -53,7 +53,7 @@ def attribute(trials: list[Trial], catalogue: Catalogue) -> list[Finding]:
 
 
 def _skip_the_unwilling(trials: list[Trial]) -> None:
-    """Beside targets that run canaries, one that is closed or that the site's settings exclude is no fault."""
+    """Where other targets run canaries, one that is closed or that the site excludes is no fault."""
     started = {trial.result.target for trial in trials if trial.started}
     for trial in trials:
         cause, result = trial.cause, trial.result
@@ -115,6 +115,7 @@ def _failure(group: list[Trial], passed: list[CanaryResult]) -> Finding:
     worker_side = finding.symptom in _ON_THE_WORKER and not other_schedds
     at_fault = scope in ("node", "version") or worker_side
     verb = "fails" if len(finding.canaries) == 1 else "fail"
+    where = where if verb == "fails" else where.replace(", passes ", ", pass ")
     names = some(finding.canaries) if len(finding.canaries) <= 3 else f"{len(finding.canaries)} canaries"
     return structs.replace(
         finding,

@@ -7,7 +7,7 @@ from typing import Optional
 
 from msgspec import structs
 
-from probe.bindings.client import FAIR_WAIT, Bindings, CondorError
+from probe.bindings.client import ASK_SECONDS, Bindings, CondorError
 from probe.bindings.daemons import Queue
 from probe.canaries import library
 from probe.canaries.attribution import attribute
@@ -124,7 +124,7 @@ class Campaign:
 
     def _sweep(self, queue: Queue, bindings: Bindings, deadline: Deadline) -> bool:
         if len(self._session.queues) > 1:  # a hung schedd must leave time for the others
-            deadline = deadline.within(max(FAIR_WAIT + 0.5, deadline.remaining / 4))
+            deadline = deadline.within(max(ASK_SECONDS, deadline.remaining / 4))
         try:
             if swept := sweep_orphans(queue.through(bindings), self._workspace, self._owners(), deadline):
                 self.notes.append(
@@ -172,8 +172,11 @@ class Campaign:
         results = [trial.result for trial in batch.trials]
         judged = [result for result in results if result.outcome in ("passed", "failed")]
         tested = {trial.result.target for trial in batch.trials if trial.started and trial.result in judged}
-        coverage = structs.replace(batch.coverage, tested=len(tested))
-        if coverage.targets and coverage.skipped == coverage.targets:
+        spared = {result.target for result in results} - {r.target for r in results if r.outcome != "skipped"}
+        # The plan's count includes targets past those that it lists as skipped.
+        skipped = max(batch.coverage.skipped, len(spared))
+        coverage = structs.replace(batch.coverage, tested=len(tested), skipped=skipped)
+        if results and batch.coverage.skipped == coverage.targets:
             findings.append(
                 catalogue.finding("pool-busy", f"no canary can run, as {results[0].reason}", scope="pool")
             )

@@ -66,7 +66,8 @@ def describe(trial: Trial, sandbox: Sandbox, batch: Batch, home: str, config: Co
     commands = {
         "request_cpus": "1",
         "request_memory": "64",
-        "request_disk": str((sandbox.size + 8 * MIB) // 1024),
+        # The same for most canaries, so that they match together and can reuse each other's claims.
+        "request_disk": str(max(32 * MIB, sandbox.size + 8 * MIB) // 1024),
         "notification": "never",
         "batch_name": "htcondor-probe",
         "job_lease_duration": str(config.canaries.lease),

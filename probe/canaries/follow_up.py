@@ -20,7 +20,7 @@ def after_verdict(trial: Trial, batch: Batch, session: Session, seconds_left: fl
         and trial.canary.mechanism == "shared-fs"
     ):
         _skip_if_out_of_sight(trial)
-    if result.outcome == "passed" and trial.earlier and doubts_itself(trial.earlier, session):
+    if result.outcome == "passed" and trial.earlier and _doubts_itself(trial.earlier, session):
         trial.earlier = None
     if result.outcome != "failed" or not result.node or not trial.started or trial.optional:
         return
@@ -28,15 +28,19 @@ def after_verdict(trial: Trial, batch: Batch, session: Session, seconds_left: fl
         return
     if contrast := _contrast(trial, batch, session):
         batch.trials.append(contrast)
-    if is_lone(trial, batch) or doubts_itself(trial, session):
+    if deserves_retry(trial, batch, session):
         retry = _again(trial, f"TARGET.Machine == {quote(result.node)}")
         retry.earlier, retry.result.node, retry.result.attempts = trial, result.node, result.attempts
-        retry.shares_files &= not doubts_itself(trial, session)
+        retry.shares_files &= not _doubts_itself(trial, session)
         retry.result.version, retry.result.os = result.version, result.os
         batch.trials[_position(batch, trial)] = retry
 
 
-def is_lone(trial: Trial, batch: Batch) -> bool:
+def deserves_retry(trial: Trial, batch: Batch, session: Session) -> bool:
+    return _is_lone(trial, batch) or _doubts_itself(trial, session)
+
+
+def _is_lone(trial: Trial, batch: Batch) -> bool:
     """Whether no other failure shares this one's node or canary."""
     return not any(
         other.result.outcome == "failed"
@@ -46,7 +50,7 @@ def is_lone(trial: Trial, batch: Batch) -> bool:
     )
 
 
-def doubts_itself(trial: Trial, session: Session) -> bool:
+def _doubts_itself(trial: Trial, session: Session) -> bool:
     """Whether the failure may be the test's own: a short pause, or a guess that files are shared."""
     guessed_url = trial.canary.mechanism == "url" and not session.request.config.canaries.url
     return trial.result.symptom == "stream-not-live" or (guessed_url and _guessed_sharing(trial, session))

@@ -16,7 +16,7 @@ from probe.canaries.untrusted import MAX_TEXT_BYTES, stat_inside
 from probe.canaries.verify import verify
 from probe.deadline import Deadline
 from probe.formats.wording import count
-from probe.model import Evidence, Finding, Outcome
+from probe.model import Evidence, Finding, Outcome, Unread
 from probe.rules import diagnose
 from probe.session import Session
 
@@ -83,7 +83,9 @@ class Judge:
         seen = Evidence(text=text, source=source, job=result.job, node=result.node or "", symptom=symptom)
         result.evidence = [seen, *result.evidence]
         jobs, nodes = [result.job] if result.job else [], [result.node] if result.node else []
-        self.fail(trial, self._session.catalogue.finding(symptom, text, evidence=[seen], jobs=jobs, nodes=nodes))
+        self.fail(
+            trial, self._session.catalogue.finding(symptom, text, evidence=[seen], jobs=jobs, nodes=nodes)
+        )
 
     def conclude(self, trial: Trial, outcome: Outcome, reason: str = "") -> None:
         result = trial.result
@@ -101,8 +103,11 @@ class Judge:
                 return story
             path = str(Path(trial.sandbox) / EVENTS)
             events = self._session.bindings.local("events", list[Event], self._deadline, path=path)
-        except (OSError, CondorError):
+        except FileNotFoundError:
             return story  # the job's ad will tell
+        except (OSError, CondorError) as error:
+            trial.result.unread = [Unread("the event log", str(error))]
+            return story
         story = read_story(events)
         self._stories[trial.sandbox] = (new_size, story)
         if events:

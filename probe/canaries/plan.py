@@ -34,11 +34,12 @@ def plan(batch: Batch, session: Session, canaries: list[Canary], visits: dict[st
     # Canaries that can only wait for a slot must not use up the places in flight.
     chosen.sort(key=lambda target: not _has_room(target))
     skipped = [target for target in targets if target.skipped]
+    slowest_first = sorted(canaries, key=lambda canary: canary.mechanism not in ("live-stream", "spool"))
     batch.trials = [
         _trial(canary, queue, target, session)
         for target in (*chosen, *skipped[: max(1, MAX_SKIPS_LISTED // per_target)])
         for queue in session.queues
-        for canary in sorted(canaries, key=lambda canary: canary.mechanism != "live-stream")  # the slowest
+        for canary in slowest_first
     ]
     batch.coverage = Coverage(
         each="node" if request.nodes else request.each,

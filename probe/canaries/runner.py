@@ -167,9 +167,8 @@ class Runner:
         if trial.done:  # only running it again says anything about the first failure
             return trial.result.outcome not in ("passed", "failed") or not trial.started
         earlier = trial.earlier
-        if earlier and not follow_up.doubts_itself(earlier, self._session):
-            if not follow_up.is_lone(earlier, self._batch):
-                return True
+        if earlier and not follow_up.deserves_retry(earlier, self._batch, self._session):
+            return True
         waited = time.time() - (trial.result.submitted or time.time())
         return not trial.started and (waited > SECOND_TRY_SECONDS or trial.cause is not None)
 

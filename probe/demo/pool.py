@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -96,8 +97,10 @@ class PrivatePool:
 
     def remove_worker(self, worker: Host) -> None:
         """Retire a worker in good order, so that the collector forgets it."""
-        self.run("condor_off", "-fast", "-startd", "-name", worker.name)
-        self.wait_until(lambda: worker.name not in self.status("-af", "Machine"), "the worker to leave")
+        worker.signal("master", signal.SIGQUIT)
+        self.wait_until(
+            lambda: worker.name not in self.status("-any", "-af", "Machine"), "the worker to leave"
+        )
         worker.kill()
 
     def run(self, tool: str, *arguments: str, stdin: str = "", check: bool = True) -> str:

@@ -1,0 +1,186 @@
+"""What the ads show with no canary run."""
+
+import shlex
+import signal
+import time
+
+from probe.demo.faults import FAULTS, start_with_fault
+from tests.harness import Probe, Result, run_probe
+
+AUDIT = ("--no-canaries", "--claim-grace", "0")
+SHORT = {"executable": "/bin/true", "arguments": ""}
+
+
+def pinned(host):
+    return {"requirements": f'Machine == "{host.name}"'}
+
+
+def advertise(pool, command, *ads):
+    text = "\n".join("".join(f"{name} = {value}\n" for name, value in ad.items()) for ad in ads)
+    pool.run("condor_advertise", "-multiple", command, stdin=text)
+
+
+def slot(name, **attributes):
+    machine = f'"{name}.pool.test"'
+    address = '"<127.0.0.1:9>"'
+    ad = {"MyType": '"Machine"', "Name": f'"slot1@{name}.pool.test"', "Machine": machine, "Cpus": 4}
+    return {**ad, "MyAddress": address, "StartdIpAddr": address, "State": '"Unclaimed"', **attributes}
+
+
+def test_a_busy_pool_with_jobs_coming_and_going_is_clean(probe):
+    probe.pool.submit(2)
+    probe.pool.submit(60, arguments="1")
+    for _ in range(4):
+        result = probe.check(*AUDIT)
+        assert (result.code, result.report["findings"], result.report["load"]["jobs"]) == (0, [], 0), result
+
+
+def test_the_stuck_claim_command_frees_the_cores(make_pool):
+    pool = make_pool()
+    start_with_fault(pool, "stuck-claim")
+    probe = Probe(pool)
+    assert probe.check("--no-canaries").code == 0  # within the grace, a schedd may yet reconnect
+    finding = probe.check(*AUDIT).findings[0]
+    assert (finding["symptom"], finding["nodes"]) == ("stuck-claim", ["wn1.pool.test"])
+    assert "1 core lost" in finding["summary"]
+    pool.run(*shlex.split(finding["commands"][0]))
+    pool.wait_until(lambda: "Busy" not in pool.status("-af", "Activity"), "the slot to be freed")
+    assert probe.check(*AUDIT).code == 0
+
+
+def test_a_claim_kept_idle_on_purpose_is_not_stuck(probe):
+    probe.pool.submit(**SHORT, keep_claim_idle="600")
+    probe.pool.wait_until(lambda: not probe.pool.queue(), "the job to end")
+    probe.pool.wait_until(lambda: "Claimed Idle" in probe.pool.status("-af", "State", "Activity"), "the ad")
+    result = probe.check(*AUDIT)
+    assert result.code == 0, result
+
+
+def test_only_claims_that_no_readable_queue_explains_are_stuck(probe):
+    schedd = probe.pool.status("-schedd", "-af", "Name")[0]
+    old = {"EnteredCurrentActivity": int(time.time()) - 7200, "RemoteScheddName": f'"{schedd}"'}
+    idle = {**old, "State": '"Claimed"', "Activity": '"Idle"'}
+    gone = {"GlobalJobId": f'"{schedd}#77.0#1"'}
+    advertise(
+        probe.pool,
+        "UPDATE_STARTD_AD",
+        slot("idle", **idle),
+        slot("preempting", **old, **gone, State='"Preempting"', Activity='"Vacating"'),
+        slot("flocked", **{**idle, "Activity": '"Busy"'}, GlobalJobId='"far.example.org#1.0#1"'),
+        slot("dedicated", **idle, RemoteUser='"DedicatedScheduler@ap.pool.test"'),
+        slot("ocu", **idle, OCU="true"),
+        slot("pslot", **idle, PartitionableSlot="true"),
+        slot("young", **{**idle, "EnteredCurrentActivity": int(time.time())}),
+    )
+    result = probe.check("--no-canaries")
+    assert (result.symptoms, result.blamed) == (["stuck-claim"], {"idle.pool.test", "preempting.pool.test"})
+    assert "8 cores lost" in result.findings[0]["summary"]
+
+
+def test_one_dead_schedd_does_not_stop_the_rest(make_pool):
+    pool = make_pool()
+    other = pool.add_access_point("ap2")
+    start_with_fault(pool, "stuck-claim")
+    other.signal("schedd", signal.SIGSTOP)
+    result = Probe(pool).check(*AUDIT, "-t", "15")
+    assert (result.code, sorted(result.symptoms)) == (1, ["daemon-unreachable", "stuck-claim"]), result
+    assert "ap2.pool.test" in result.report["unread"][0]["what"]
+
+
+def test_a_job_looping_on_a_dying_starter(make_pool, new_release, old_release):
+    for release in (new_release, old_release):
+        pool = make_pool(workers=2, release=release)
+        start_with_fault(pool, "starter-dies")
+        job = pool.submit(**pinned(pool.workers[1]), log="job.log")
+        pool.wait_until(lambda pool=pool: pool.queue(constraint="NumShadowStarts > 3"), "a loop")
+        result = Probe(pool).check("--no-canaries")
+        assert (result.symptoms, result.blamed) == (["shadow-exception-loop"], {"wn2.pool.test"}), result
+        assert (result.canaries, result.findings[0]["jobs"]) == ([], [f"{job}.0"])
+        asked = ("diagnose", "--format=json", "--run-as", pool.account.name, "--job")
+        diagnosis = Result(run_probe(*asked, job, env=pool.environment))
+        assert {"starter-crashed", "shadow-exception-loop"} & set(diagnosis.symptoms), diagnosis
+        assert run_probe(*asked, "999.0", env=pool.environment).returncode == 3
+
+
+def test_one_users_mistakes_leave_the_check_green(probe):
+    pool = probe.pool
+    missing = pool.submit(6, **SHORT, transfer_input_files="/no/such/input", skip_filechecks="true")
+    pool.submit(6, executable="/no/such/program")
+    pool.submit(6, executable="/bin/false")
+    pool.submit(hold="true")
+    pool.wait_until(lambda: pool.queue("JobStatus") == ["5"] * 13, "the holds")
+    result = probe.check(*AUDIT)
+    assert result.code == 0, result
+    noted = {(f["symptom"], f["count"]) for f in result.report["findings"]}
+    assert noted == {("input-transfer-failed", 6), ("exec-failed", 6)}
+    asked = ("diagnose", "--format=json", "--run-as", pool.account.name, "--job", f"{missing}.0")
+    assert Result(run_probe(*asked, env=pool.environment)).symptoms == ["input-transfer-failed"]
+
+
+def test_holds_that_are_the_pools_fault_are_grouped(make_pool, old_release):
+    pool = make_pool(release=old_release)
+    FAULTS["stream-setup"].before_start(pool, pool.workers[0])
+    pool.start()
+    pool.submit(3, output="out", stream_output="true")
+    pool.wait_until(lambda: pool.queue("JobStatus") == ["5"] * 3, "the holds")
+    result = Probe(pool).check("--no-canaries")
+    assert [(f["symptom"], f["count"], f["nodes"]) for f in result.findings] == [
+        ("stream-setup-failed", 3, [])
+    ]
+    assert result.code == 1
+
+
+def test_a_node_that_swallows_jobs(make_pool):
+    pool = make_pool(workers=2)
+    pool.workers[1].settings["USER_JOB_WRAPPER"] = str(pool.workers[1].add_script("wrapper", "exit 1"))
+    pool.start()
+    pool.submit(24, arguments="1")
+    pool.wait_until(lambda: not pool.queue(), "the jobs to end")
+    result = Probe(pool).check("--no-canaries")
+    assert (result.symptoms, result.blamed) == (["black-hole-node"], {"wn2.pool.test"}), result
+
+
+def test_troubled_daemons_and_slots(make_pool):
+    pool = make_pool()
+    pool.access_point.settings.update(
+        SCHEDD_ATTRS="RecentDaemonCoreDutyCycle", RecentDaemonCoreDutyCycle="0.99"
+    )
+    pool.start()
+    advertise(
+        pool,
+        "UPDATE_STARTD_AD",
+        slot("broken", SlotBrokenReason='"Could not clean up after job"'),
+        slot("odd", Cpus='"many"', Draining="Cpus > 1", State=5, CondorVersion='""'),
+    )
+    master = {"MyType": '"DaemonMaster"', "Name": '"down.pool.test"', "Machine": '"down.pool.test"'}
+    times = {
+        "STARTD_StartTime": 0,
+        "DaemonStartTime": int(time.time()) - 1,
+        "MyCurrentTime": int(time.time()) + 9,
+    }
+    advertise(pool, "UPDATE_MASTER_AD", {**master, **times, "MyAddress": '"<127.0.0.1:9>"'})
+    result = Probe(pool).check("--no-canaries")
+    found = {(f["symptom"], tuple(f["nodes"])) for f in result.findings}
+    assert found >= {("slot-broken", ("broken.pool.test",)), ("daemon-unreachable", ("down.pool.test",))}, (
+        result
+    )
+    assert result.code == 1
+
+
+def test_a_silent_startd_is_stale(make_pool):
+    pool = make_pool(workers=2)
+    start_with_fault(pool, "frozen-startd")
+    probe = Probe(pool)
+    config = probe.config("[audit]\nstale_ad = 9")
+    pool.wait_until(lambda: probe.check(config, "--no-canaries").code, "the ad to age")
+    result = probe.check(config, "--canary", "control", "--each", "node")
+    assert (result.symptoms, result.blamed) == (["daemon-unreachable"], {"wn2.pool.test"}), result
+    assert result.outcomes("skipped") == {("control", "wn2.pool.test")}
+
+
+def test_queries_do_not_grow_with_the_slots(probe):
+    few = probe.check(*AUDIT).report
+    advertise(probe.pool, "UPDATE_STARTD_AD", *(slot(f"extra{number}") for number in range(300)))
+    probe.pool.wait_until(lambda: len(probe.pool.status("-af", "Name")) == 301, "the ads")
+    many = probe.check(*AUDIT).report
+    assert (many["pool"]["slots"], many["load"]) == (301, few["load"])
