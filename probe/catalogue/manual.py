@@ -58,8 +58,8 @@ def markdown(catalogue: Catalogue) -> str:
     parts = [
         "# Symptoms",
         "<!-- Generated from probe/catalogue by: python -m probe.catalogue.manual > docs/symptoms.md -->",
-        "Every finding names one of these symptoms. `htcondor-probe explain SYMPTOM` prints the same text, and\n"
-        "[Diagnosing failures](diagnose.md#your-own-symptoms) shows how to add one or change a severity.",
+        "Every finding names one of these symptoms. `htcondor-probe explain SYMPTOM` prints the same text,\n"
+        "and [Diagnosing failures](diagnose.md#your-own-symptoms) shows how to add one or change a severity.",
         "\n".join(["| Symptom | Severity | Meaning |", "|---|---|---|", *rows]),
     ]
     for area, heading in AREAS.items():

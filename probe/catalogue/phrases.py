@@ -31,6 +31,10 @@ class Phrase(Generic[Meaning]):
         self.words = re.findall(r"(?<=[^a-z\0])[a-z]+(?=[^a-z\0])", edge + outline + edge)
 
     @cached_property
+    def tells_digits_apart(self) -> bool:
+        return bool(re.search(r"\d|\(\?P=", re.sub(r"(?<!\\)\{[\d,]*\}", "", self.pattern)))
+
+    @cached_property
     def regex(self) -> "re.Pattern[str]":
         return re.compile(self.pattern, re.IGNORECASE)
 
@@ -62,6 +66,12 @@ class PhraseIndex(Generic[Meaning]):
             positions += self._by_word[word]
         phrases = map(self.phrases.__getitem__, sorted(positions))
         return [phrase for phrase in phrases if all(map(lowered.__contains__, phrase.literals))]
+
+    def for_shape(self, shape: str) -> list[Phrase[Meaning]]:
+        """The candidates, less those that match this text with no choice of digits."""
+        return [
+            each for each in self.candidates(shape) if each.tells_digits_apart or each.regex.search(shape)
+        ]
 
     def search(self, text: str) -> Iterator[tuple[Meaning, "re.Match[str]"]]:
         for phrase in self.candidates(text):

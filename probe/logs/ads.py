@@ -38,7 +38,8 @@ _EVENT_TEXT = (
 _EVENT_TITLES = {
     events.SUBMITTED: "Job submitted", events.EXECUTING: "Job executing on host:",
     events.EXECUTABLE_ERROR: "Job file not executable.", events.EVICTED: "Job was evicted.",
-    events.SHADOW_EXCEPTION: "Shadow exception!", events.ABORTED: "Job was aborted.", events.HELD: "Job was held.",
+    events.SHADOW_EXCEPTION: "Shadow exception!", events.ABORTED: "Job was aborted.",
+    events.HELD: "Job was held.",
     events.DISCONNECTED: "Job disconnected, attempting to reconnect", events.TERMINATED: "Job terminated.",
     events.RECONNECT_FAILED: "Job reconnection failed",
 }  # fmt: skip
@@ -50,13 +51,14 @@ _IDENTIFYING = {
     *(name.lower() for name in _QUOTED),
 }  # fmt: skip
 _WANTED = {
-    "cluster", "proc", "eventtime", "criticalerror", "terminatedbysignal", "reasoncode", "reasonsubcode", "machine",
-    "transfertype", "transfererror", "transferendtime", *_EVENT_TEXT, *_IDENTIFYING,
+    "cluster", "proc", "eventtime", "criticalerror", "terminatedbysignal", "reasoncode", "reasonsubcode",
+    "machine", "transfertype", "transfererror", "transferendtime", *_EVENT_TEXT, *_IDENTIFYING,
 }  # fmt: skip
 _PAIR = re.compile(
     r"""<a n="(?P<xml>\w+)">\s*(?:<b v="(?P<flag>\w)"\s*/>|<[sire]>(?P<body>.*?)(?:</[sire]>|\Z))"""
     r"""|(?<![\w.+])["']?(?P<name>\w{1,80})(?:["'] ?:| {0,40}=(?![=?!]))\s*"""
-    r"""(?:"(?P<string>[^"\\]*(?:\\.[^"\\]*)*)"?|'(?P<single>[^'\\]*(?:\\.[^'\\]*)*)'?|(?P<bare>[^\s,;\]}{\[]*))"""
+    r"""(?:"(?P<string>[^"\\]*(?:\\.[^"\\]*)*)"?|'(?P<single>[^'\\]*(?:\\.[^'\\]*)*)'?"""
+    r"""|(?P<bare>[^\s,;\]}{\[]*))"""
     r"""|(?P<end>\}\s*,?\s*\{|\]\s*,?\s*\[|</c>)"""
 )
 _LONG_FORM = re.compile(r"""(\w{1,80}) {0,40}= ?(.*)""")

@@ -13,7 +13,7 @@ _HELD_BACK = 200  # lines that wait to see whether the log excuses them
 _SETTLING_SECONDS = 15
 _JOB = re.compile(r"(?:\b[Jj]ob |\bRejected |\bfor \S+ |\bClusterId )(\d{1,12}\.\d{1,9})\b(?!\.\d)")
 _SLOT_PREFIX = re.compile(r"(slot\w+)\S{0,20}: ")
-_CODES = re.compile(r"\b[Cc]ode[ =](\d{1,4})(?:,| Subcode |, subcode )(-?\d{1,9})")
+_CODES = re.compile(r"\(code (\d{1,4}),(-?\d{1,9})\)")
 _SPEAKS_FOR_ITS_NODE = ("StartLog", "StarterLog")
 
 
@@ -27,14 +27,16 @@ class DaemonLog:
         self._slot_jobs: dict[str, str] = {}
         self._starter_exit: Optional[Attempt] = None  # the next line names its slot
         self._excusable: list[Attempt] = []
-        self._node = self._version = self._started = self._daemon = ""
+        self._at_startup: list[Attempt] = []  # failures to connect while the pool was still coming up
+        self._not_idle: Optional[str] = None  # the job whose match analysis means nothing
+        self._node = self._version = self._started = ""
         self._stopping = self._matched = False
 
     def telling(self, evidence: Evidence, sign: Optional[Sign], job: str, pid: str) -> None:
         if self._matched and is_excused(sign, "match"):
             return
-        if "ode" in evidence.text and "Condor error code" not in evidence.text:
-            _read_codes(evidence)
+        if "into Hold state" in evidence.text and (codes := _CODES.search(evidence.text)):
+            evidence.code, evidence.subcode = int(codes[1]), int(codes[2])
         attempt = self._attempt(evidence.kind, job, pid, evidence.time)
         if attempt is None:
             self._lone(evidence, sign, job)
@@ -44,11 +46,16 @@ class DaemonLog:
             attempt.add(evidence, sign)
 
     def landmark(self, name: str, match: "re.Match[str]", kind: str, job: str, pid: str, time: str) -> None:
-        value = match["value"] if match.re.groups else ""
+        value = (match["value"] or "") if match.re.groups else ""
         if name == "start":
             self._start(value.upper(), time)
         elif name == "match":
             self._matched = True
+            self._at_startup.clear()
+        elif name == "not_idle":
+            # Recent releases say so after the analysis, and older ones before it.
+            self._not_idle = job_id(value)
+            self._excusable = [each for each in self._excusable if each.job not in ("", self._not_idle)]
         elif name == "slot_job":
             if len(self._slot_jobs) > _OPEN_SHADOWS:
                 self._slot_jobs.clear()
@@ -65,6 +72,7 @@ class DaemonLog:
             self._node = value
         elif name == "shutdown":
             self._stopping = True
+            self._at_startup.clear()
         elif name == "reconnect":
             self._excusable = [
                 each for each in self._excusable if not is_excused(each.lines[0][2], "reconnect")
@@ -73,7 +81,7 @@ class DaemonLog:
     def close(self) -> None:
         self._end_starter()
         self._name_exited_starter("")
-        for attempt in self._shadows.values():
+        for attempt in (*self._shadows.values(), *self._at_startup):
             self._sample.add(attempt)
         self._release_excusable()
 
@@ -104,10 +112,10 @@ class DaemonLog:
     def _lone(self, evidence: Evidence, sign: Optional[Sign], job: str) -> None:
         if self._stopping and is_excused(sign, "shutdown"):
             return
-        if self._started and is_excused(sign, "startup"):
-            age = seconds_between(self._started, evidence.time)
-            if age is not None and age <= _SETTLING_SECONDS and "refused" in evidence.text:
+        if self._not_idle is not None and is_excused(sign, "match"):
+            if not job or self._not_idle in ("", job_id(job)):
                 return
+            self._not_idle = None
         text = evidence.text
         named = _JOB.search(text)
         attempt = Attempt(job_id(job or (named[1] if named else "")))
@@ -121,12 +129,18 @@ class DaemonLog:
         if "Starter pid" in text:
             self._name_exited_starter("")
             self._starter_exit = attempt
+        elif is_excused(sign, "startup") and self._is_settling(evidence.time):
+            self._at_startup.append(attempt)
         elif is_excused(sign, "match") or is_excused(sign, "reconnect"):
             if len(self._excusable) >= _HELD_BACK:
                 self._release_excusable()
             self._excusable.append(attempt)
         else:
             self._sample.add(attempt)
+
+    def _is_settling(self, time: str) -> bool:
+        age = seconds_between(self._started, time)
+        return age is not None and age <= _SETTLING_SECONDS and len(self._at_startup) < _HELD_BACK
 
     def _release_excusable(self) -> None:
         for attempt in self._excusable:
@@ -175,8 +189,3 @@ def _update(attempt: Attempt, landmark: str, value: str) -> None:
         attempt.stopping = True
     elif landmark == "reconnect":
         attempt.excuse("reconnect")
-
-
-def _read_codes(evidence: Evidence) -> None:
-    if "Hold state" in evidence.text and (codes := _CODES.search(evidence.text)):
-        evidence.code, evidence.subcode = int(codes[1]), int(codes[2])

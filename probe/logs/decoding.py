@@ -40,7 +40,7 @@ def is_binary(start: bytes) -> bool:
     """Whether a file's first bytes are no text. A log can hold a run of NULs after a crash."""
     sample = start[:8192].replace(b"\0", b"")
     controls = len(re.findall(rb"[\x01-\x08\x0e-\x1a\x1c-\x1f]", sample))
-    return controls > 16 and controls * 25 > len(sample)
+    return start.startswith((b"\x7fELF", b"MZ\x90")) or (controls > 16 and controls * 25 > len(sample))
 
 
 def line_blocks(chunks: Iterable[bytes], source: str) -> Iterator[bytes]:

@@ -53,7 +53,7 @@ class EventLog:
         stage = _STAGES[event.event or 0]
         if job.stage >= _ENDING and stage <= job.stage:
             self._sample.add(job.attempt)
-            job.attempt = Attempt(event.job)
+            job.attempt, job.progress = Attempt(event.job), None
         job.stage = stage
         attempt = job.attempt
         if event.event == EXECUTING:
@@ -64,8 +64,8 @@ class EventLog:
         if event.event == RECONNECTED:
             attempt.excuse("reconnect")
         elif _tells(event, sign):
-            if event.event == RECONNECT_FAILED and job.progress:
-                attempt.add(_copy(job.progress), None)  # whether the job ever ran decides what this means
+            if event.event in (RECONNECT_FAILED, SHADOW_EXCEPTION) and job.progress:
+                attempt.add(job.progress, None)  # whether the job ever ran decides what this means
             attempt.add(event, sign)
         if event.event in (TERMINATED, ABORTED):
             self._sample.add(self._jobs.pop(event.job).attempt)
@@ -96,14 +96,3 @@ def _tells(event: Evidence, sign: Optional[Sign]) -> bool:
     if event.event == REMOTE_ERROR and not event.text.startswith("Error"):
         return bool(event.code)  # a warning or a message
     return event.event not in (SUBMITTED, EXECUTING) and bool(sign or event.code or event.event in FAILURES)
-
-
-def _copy(event: Evidence) -> Evidence:
-    return Evidence(
-        text=event.text,
-        source=event.source,
-        line=event.line,
-        kind="event",
-        time=event.time,
-        event=event.event,
-    )

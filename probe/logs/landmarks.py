@@ -30,7 +30,9 @@ _LANDMARKS = {
         r"Started shadow for job",
         r"Finished negotiating for .{1,200}?: [1-9]\d* matched",
         r"State change: claiming protocol successful",
-        r"(?:Job|Request) is (?:running|completed|removed|held|being serviced)",
+    ],
+    "not_idle": [
+        r"^(?:(?P<value>\d+\.\d+): )?(?:Job|Request) is (?:running|completed|removed|held|being serviced)"
     ],
 }
 # The first kind whose phrase a message holds. Digits are all zero by the time these are tried.
@@ -64,9 +66,11 @@ _DAEMON_WORDS = re.compile(
 )
 _TOOL_OUTPUT = re.compile(
     r"-- (?:Schedd|Submitter): |0+ jobs; 0+ completed, |job\(s\) submitted to cluster|\$CondorVersion: "
-    r"|OpSys +Arch +State +Activity|Total +Owner +Claimed +Unclaimed|Run analysis summary|ID +OWNER +SUBMITTED"
+    r"|OpSys +Arch +State +Activity|Total +Owner +Claimed +Unclaimed|Run analysis summary"
+    r"|ID +OWNER +SUBMITTED"
     r"|The Requirements expression for|Run Bytes Sent By Job|slot[0_]+@\S+ +(?:LINUX|WINDOWS)"
-    r"|slot[0_]+: (?:State change|Changing)|DaemonCore: |Create_Process succeeded|STARTING UP|TransferQueueManager"
+    r"|slot[0_]+: (?:State change|Changing)|DaemonCore: |Create_Process succeeded|STARTING UP"
+    r"|TransferQueueManager"
 )
 
 

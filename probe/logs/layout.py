@@ -12,7 +12,7 @@ from typing import Optional
 
 from msgspec import Struct
 
-from probe.catalogue.catalogue import Sign
+from probe.catalogue.catalogue import ECHO, Sign
 from probe.catalogue.phrases import Phrase, PhraseIndex
 from probe.logs.landmarks import landmark_index, log_kind, sounds_like_htcondor
 
@@ -31,7 +31,10 @@ _CLOCK = (
     r"\d\d?:\d\d(?::\d\d)?(?:[.,]\d{1,9})?(?: ?[AP]M)?"
     r"(?:Z| ?[+-]\d\d:?\d\d| (?:UTC|GMT|CET|[A-Z]{1,2}[SD]T)\b)?(?: \d{4}(?= |$))?"
 )
-_TIME = rf"{_DATE}(?:,? {{1,3}}|[T_:-]){_CLOCK}|\d\d:\d\d:\d\d(?:[.,]\d{{1,9}})?|\d{{8}}[T_-]?\d{{6}}|\d{{10}}(?:\.\d{{1,6}})?"
+_TIME = (
+    rf"{_DATE}(?:,? {{1,3}}|[T_:-]){_CLOCK}"
+    rf"|\d\d:\d\d:\d\d(?:[.,]\d{{1,9}})?|\d{{8}}[T_-]?\d{{6}}|\d{{10}}(?:\.\d{{1,6}})?"
+)
 _QUOTING = r"(?:[\s>#|`]|[*+-] |//|</?(?:pre|code|tt|p|br|div) ?/?>){0,200}"
 _GREP_PREFIX = (
     r"(?P<origin>[\w./~\\:-]{0,200}?(?:Log|\.log|\.txt|\.out|history)[\w.]{0,40})[:-](?:\d{1,9}[:-])?(?! \S)"
@@ -40,21 +43,26 @@ _GREP_PREFIX = (
 _MARGIN = re.compile(rf"{_QUOTING}(?:(?:{_GREP_PREFIX}){_QUOTING})?")
 _BARE_MARGIN = re.compile(_QUOTING)
 _ANY_PREFIX = re.compile(
-    rf"{_QUOTING}(?:(?P<origin>\S{{1,200}}?)(?:[:-]\d{{1,9}})?[:-]|\d{{1,9}} )\s{{0,8}}(?=\d{{1,4}}[/-]\d\d[/ -]|\d{{3}} \()"
+    rf"{_QUOTING}(?:(?P<origin>\S{{1,200}}?)(?:[:-]\d{{1,9}})?[:-]|\d{{1,9}} )"
+    rf"\s{{0,8}}(?=\d{{1,4}}[/-]\d\d[/ -]|\d{{3}} \()"
 )
 _LOG_HEADER = re.compile(
     rf"(?:[\[(]?(?P<time>{_TIME})[\])]?:?(?:\s+|$)(?:\S+ \w*condor\w*\[\d+\]: (?:(?:{_TIME}) )?)?)?"
     r"(?:\((?:fd:\d+|pid:(?P<pid>\d+)|[tc]id:\d+|D_[\w:|]+)\)\s*){0,6}"
-    r"(?:\((?:(?P<job>\d+\.\d+)|\?\.\?)\) \((?P<shadow>\d+)\):\s*)?"
+    r"(?:\((?:(?P<job>\d+\.\d+)|\?\.\?)\) \((?P<shadow>\d+)(?:>\d+)?\):\s*)?"
+    # A recent shadow copies the end of a failed starter's log into its own.
+    rf"(?P<copied>\[diagnostic log\] >>> (?:(?:{_TIME}) )?(?:\(pid:\d+\) )?)?"
 )
 _EVENT_HEADER = re.compile(rf"\d{{3}} \((?P<job>\d+\.\d+)\.\d+\)\s*(?:(?P<time>{_TIME})\s*)?")
 _SEPARATOR = re.compile(r"(?:\.\.\.|\*\*\*.{0,300}|--|[\[\]{},\s]+|</?c>|</?classads>)\s*\Z")
 _ATTRIBUTE = re.compile(
-    r"""[\[{\s]{0,8}(?:[A-Za-z_+][\w.]{0,80} {0,40}= |[A-Z]\w{0,80}=|["'][A-Za-z_]\w{0,80}["'] ?:)|(?:<\w+>)*\s*<a n="|<\?xml"""
+    r"""[\[{\s]{0,8}(?:[A-Za-z_+][\w.]{0,80} {0,40}= |[A-Z]\w{0,80}=|["'][A-Za-z_]\w{0,80}["'] ?:)"""
+    r"""|(?:<\w+>)*\s*<a n="|<\?xml"""
 )
 _HELD_ROW = re.compile(r"(?P<job>\d+\.\d+)\s+\S+\s+(?P<time>\d\d?/\d\d?\s+\d\d?:\d\d)\s+(?!\s|\d+\+\d\d:)")
 _REASON = re.compile(
-    r"(?:(?P<job>\d+\.\d+):?\s+)?(?=Error from \w|Transfer (?:in|out)put files failure|Hold reason:|Job was held"
+    r"(?:(?P<job>\d+\.\d+):?\s+)?"
+    r"(?=Error from \w|Transfer (?:in|out)put files failure|Hold reason:|Job was held"
     r"|Shadow exception!|(?<=\s)Run analysis summary)"
 )
 
@@ -79,6 +87,9 @@ class Layout(Struct, gc=False):
     pid: slice = _NOWHERE
     origin: slice = _NOWHERE  # the file that grep named
     kind: str = ""
+    copied: bool = False  # from another daemon's log
+    stamped: bool = False  # the same as Form.LOG, and quicker to ask
+    untidy: bool = False
     signs: Sequence[Phrase[Sign]] = ()
     landmarks: Sequence[Phrase[str]] = ()
 
@@ -100,17 +111,27 @@ class Layouts(dict[bytes, Optional[Layout]]):
             self.clear()
             self._size = 0
         layout = self.of(shape.decode(errors="replace"))
-        dull = layout.form is Form.LOG and not layout.signs and not layout.landmarks
+        dull = layout.stamped and not layout.signs and not layout.landmarks
         kept = self[shape] = None if dull else layout
         return kept
+
+    def retire_echoes(self) -> None:
+        """Stop looking at closed sockets and the like on lines of a shape that is already known."""
+        for shape, layout in self.items():
+            if not layout or not layout.stamped or layout.landmarks:
+                continue
+            if all(phrase.meaning.symptom == ECHO for phrase in layout.signs):
+                self[shape] = None
 
     def of(self, shape: str) -> Layout:
         layout = _parts(shape[:MAX_MESSAGE])
         if layout.form in (Form.LOG, Form.LOOSE, Form.REASON):
             message = tidy(shape[layout.start : layout.start + MAX_MESSAGE])
-            layout.signs = self._signs.candidates(message)
-            layout.landmarks = landmark_index().candidates(message)
-            stamped = layout.form is Form.LOG
+            layout.signs = self._signs.for_shape(message)
+            if not layout.copied:
+                layout.landmarks = landmark_index().for_shape(message)
+            layout.untidy = message != shape[layout.start :]
+            layout.stamped = stamped = layout.form is Form.LOG
             if stamped:
                 layout.kind = layout.kind or log_kind(message)
             if layout.kind and layout.kind != "ShadowLog":  # whose lines all say so themselves
@@ -167,9 +188,8 @@ def _headed(line: str, prefix: "re.Match[str]") -> Optional[Layout]:
     shadow = header["shadow"]
     pid = _span(header, "shadow" if shadow else "pid")
     kind = "ShadowLog" if shadow else ""
-    return Layout(
-        Form.LOG, header.end(), start, _span(header, "time"), _span(header, "job"), pid, origin, kind
-    )
+    time, job = _span(header, "time"), _span(header, "job")
+    return Layout(Form.LOG, header.end(), start, time, job, pid, origin, kind, bool(header["copied"]))
 
 
 def _span(match: "re.Match[str]", group: str) -> slice:

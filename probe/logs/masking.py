@@ -11,13 +11,16 @@ _FIXED = frozenset(
 _HOST_FIELDS = frozenset({"node", "nodes", "schedd", "schedds"})
 _NAME = r"[A-Za-z_][\w.-]{0,62}"
 _USER_CLUES = re.compile(
-    rf"""(?:/home/|/users?/|\\Users\\|\bby user |\bfor user |\bas user |\bUid for "|\bOwner ?= ?"?|\bowner is """
-    rf"""|\bnegotiating for |\bowner to "?|\buser_priv as "|\bOwnerCheck\(|> for |^\d+\.\d+ (?=\S+ \d+/\d+ ))({_NAME})"""
+    rf"""(?:/home/|/users?/|\\Users\\|\bby user |\bfor user |\bas user |\bUid for \""""
+    r"""|\bOwner ?= ?"?|\bowner is """
+    rf"""|\bnegotiating for |\bowner to "?|\buser_priv as "|\bOwnerCheck\(|> for """
+    rf"""|^\d+\.\d+ (?=\S+ \d+/\d+ ))({_NAME})"""
     rf"""|(?<![\w.-])({_NAME})@|\bslot_([A-Za-z]+)_""",
     re.IGNORECASE,
 )
 _HOST_CLUES = re.compile(
-    r"""(?:@|\balias=|\bPrivNet=|\baccess point |\bstarter on |\bmachine is "|\bcollector on |\bresolve host: """
+    r"""(?:@|\balias=|\bPrivNet=|\baccess point |\bstarter on |\bmachine is \""""
+    r"""|\bcollector on |\bresolve host: """
     r"""|\bfrom host |\bunknown host |\baddress (?:of|for) \w+ |> : )(?=([A-Za-z][\w.-]{0,250}))"""
 )
 _NOT_PRIVATE = re.compile(

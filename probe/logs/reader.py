@@ -18,6 +18,7 @@ from probe.logs.wrapping import Piece, unwrap
 from probe.model import Evidence
 
 _TRAILING_LINES = 4  # after a key phrase, that may hold its file name and error
+_ENOUGH_ECHOES = 20_000  # they are only ever quoted, never counted
 _ROW_CODES = re.compile(r"(\d{1,4})/(-?\d{1,9})\s+")
 _SAYS_IT_FAILED = re.compile(r"Hold reason:|Job was held\. \S|Shadow exception!")
 _NEW_SENTENCE = re.compile(r"[A-Z][a-z]* [a-z]|[A-Z]+: |\$ |\[\w+@")
@@ -35,6 +36,7 @@ class Reader:
         self._ad_lines = self._ad_blanks = 0
         self._failed_transfer: Optional[Attempt] = None
         self._recognised = False
+        self._echoes = 0
 
     @property
     def saw_htcondor(self) -> bool:
@@ -43,7 +45,10 @@ class Reader:
     def read(self, blocks: Iterable[bytes], first_line: int = 1) -> None:
         try:
             for record in records(blocks, self._layouts, first_line):
-                self._take(record)
+                if record.layout.stamped and not record.rest and not self._ad_lines:
+                    self._single(record)  # nearly all of a large log
+                else:
+                    self._take(record)
         finally:  # what came before a damaged end still counts
             self._end_ad()
             self._end_transfer()
@@ -69,16 +74,19 @@ class Reader:
             self._reason(record)
 
     def _messages(self, record: Record) -> None:
-        layout, head = record.layout, record.head
         if record.rest:
             for number, text in self._statements(record.pieces):
                 signs, landmarks = self._catalogue.index.candidates(text), landmark_index().candidates(text)
                 self._message(record, number, text, signs, landmarks)
-        elif layout.signs or layout.landmarks:
-            text = head[layout.start : layout.start + MAX_MESSAGE]
-            if "  " in text or "\\" in text or not text.isprintable():
-                text = tidy(text)
-            self._message(record, record.number, text, layout.signs, layout.landmarks)
+        else:
+            self._single(record)
+
+    def _single(self, record: Record) -> None:
+        layout = record.layout
+        text = record.head[layout.start : layout.start + MAX_MESSAGE]
+        self._message(
+            record, record.number, tidy(text) if layout.untidy else text, layout.signs, layout.landmarks
+        )
 
     def _message(
         self,
@@ -92,14 +100,19 @@ class Reader:
         origin = head[layout.origin]
         log = self._logs.get(origin) or self._log(origin)
         job, pid, time = head[layout.job], head[layout.pid], head[layout.time]
-        if layout.form is Form.LOG:
+        if layout.stamped:
             kind = layout.kind or self._layouts.main_kind or "log"
         else:
             kind = log_kind(text) or "text"
         for phrase in signs:
             sign = phrase.meaning
             if phrase.regex.search(text) and sign.symptom != HARMLESS and not sign.rules_out(text):
-                self._recognised = self._recognised or sign.symptom != ECHO
+                if sign.symptom != ECHO:
+                    self._recognised = True
+                else:
+                    self._echoes += 1
+                    if self._echoes % _ENOUGH_ECHOES == 0:
+                        self._layouts.retire_echoes()
                 evidence = Evidence(text=text, source=self._source, line=number, kind=kind, time=time)
                 log.telling(evidence, sign, job, pid)
                 break

@@ -1,7 +1,7 @@
 """Gather a text's lines into records: a log line with its wrapped rest, an event, an ad, a paragraph."""
 
 from collections.abc import Iterable, Iterator
-from itertools import compress, count
+from itertools import compress
 from typing import Optional
 
 from probe.logs import ads
@@ -10,7 +10,8 @@ from probe.logs.wrapping import Piece
 
 _MAX_PIECES = 60
 _OVERLAP = 3  # lines of an over-long paragraph that are read again, so that no phrase is cut in two
-_SPANS_BLANK_LINES = (Form.EVENT, Form.REASON)
+_MAY_CONTINUE = (Form.LOOSE, Form.REASON, Form.ATTRIBUTE)
+_OPEN_ENDED = (":", ",", "held.", "exception!")
 
 
 class Record:
@@ -40,28 +41,27 @@ def records(blocks: Iterable[bytes], layouts: Layouts, first_line: int) -> Itera
     for block in blocks:
         lines = block.split(b"\n")
         found = list(map(layouts.__getitem__, block.translate(ZERO_DIGITS).split(b"\n")))
-        for index, layout in compress(zip(count(), found), found):
+        for index in compress(range(len(found)), found):
+            layout = found[index]
             assert layout
             number = first_line + index
-            if number > last + 1:
-                if record:
-                    yield record
-                record = None
-                if layout.form in (Form.LOOSE, Form.REASON, Form.ATTRIBUTE):
-                    record = _passed_over(lines[index - 1] if index else before, number - 1, layouts)
-            last = number
             line = lines[index].decode(errors="replace")
-            if record:
-                if layout.form is not Form.LOG and _continues(record, layout, line):
-                    if layout.form is not Form.BLANK:
-                        record.extend(layout, line, number)
-                    if len(record.rest) < _MAX_PIECES:
-                        continue
+            if record and (layout.stamped or number > last + 1):
+                yield record
+                record = None
+            if not layout.stamped and number > last + 1 and layout.form in _MAY_CONTINUE:
+                record = _passed_over(lines[index - 1] if index else before, number - 1, layouts)
+            last = number
+            if record is None:
+                record = Record(layout, line, number)
+            elif not _continues(record, layout, line):
+                yield record
+                record = Record(layout, line, number)
+            elif layout.form is not Form.BLANK:
+                record.extend(layout, line, number)
+                if len(record.rest) >= _MAX_PIECES:
                     yield record
                     record = _remainder(record)
-                    continue
-                yield record
-            record = None if layout.form is Form.BLANK and not record else Record(layout, line, number)
         first_line += len(lines)
         before = lines[-1]
     if record:
@@ -83,22 +83,25 @@ def _remainder(record: Record) -> Record:
 
 def _continues(record: Record, layout: Layout, line: str) -> bool:
     head, form = record.layout.form, layout.form
+    if head is Form.BLANK and form is Form.BLANK:
+        return True
     if head in (Form.BLANK, Form.SEPARATOR) or form in (Form.SEPARATOR, Form.EVENT, Form.HELD_ROW):
         return False
     if form is Form.BLANK:
         # Some mail programs put a blank line after every line.
-        double_spaced = head in _SPANS_BLANK_LINES and record.spaced == len(record.rest)
+        has_body = head is Form.EVENT or (head is Form.REASON and record.head.rstrip().endswith(_OPEN_ENDED))
+        double_spaced = has_body and record.spaced == len(record.rest)
         record.spaced += 1
         return double_spaced
     if form is Form.LOOSE:
         return head is not Form.ATTRIBUTE or _is_unfinished(record, line[layout.start :])
     if head is Form.EVENT:
-        return True
+        return not line[layout.job]
     if form is Form.ATTRIBUTE:  # such as the end of a wrapped line: "errno = 104"
         text = line[layout.start :]
         return head is not Form.ATTRIBUTE and text[:1].islower() and not ads.is_wanted(text)
     last = record.rest[-1].text if record.rest else record.head
-    return last.rstrip().endswith((":", '"', "=", "held.", "exception!")) and not line[layout.job]
+    return last.rstrip().endswith(('"', "=", *_OPEN_ENDED)) and not line[layout.job]
 
 
 def _is_unfinished(record: Record, following: str) -> bool:

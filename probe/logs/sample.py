@@ -12,7 +12,8 @@ from probe.privacy import scrub
 ALIKE_KEPT = 50  # attempts that failed the same way on one node
 _ROOMY_UNTIL = 10_000  # pieces of evidence; after that only a new kind of failure, or node, is kept
 _FULL_AT = 30_000  # after that only a new kind of failure
-_ALIKE_LINES = 4  # in one attempt
+_UNCHECKED_LINES = 16  # in one attempt; after that only a few of each wording
+_ALIKE_LINES = 4
 _JOBS_REMEMBERED = 300_000
 
 _SLOT_AND_NODE = re.compile(r"\b(slot\w{0,60})@(?:[\w.-]{1,100}@){0,3}([A-Za-z0-9](?:[\w.-]{0,250}\w)?)")
@@ -34,7 +35,7 @@ class Attempt:
 
     def add(self, evidence: Evidence, sign: Optional[Sign]) -> None:
         tag = (id(sign), evidence.event, evidence.code)
-        if len(self.lines) < _ALIKE_LINES or sum(line[0] == tag for line in self.lines) < _ALIKE_LINES:
+        if len(self.lines) < _UNCHECKED_LINES or sum(line[0] == tag for line in self.lines) < _ALIKE_LINES:
             self.lines.append((tag, evidence, sign))
 
     def place(self, text: str) -> None:
@@ -76,7 +77,7 @@ class Sample:
             kept[-1] = attempt
 
     def evidence(self) -> list[Evidence]:
-        everything = []
+        everything: list[Evidence] = []
         for key, attempts in self._alike.items():
             for attempt in attempts:
                 repeats = self._dropped.get(key, 0) if attempt is attempts[-1] else 0

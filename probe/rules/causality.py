@@ -9,7 +9,7 @@ from probe.catalogue.catalogue import ECHO
 from probe.logs.times import moment, seconds_between
 from probe.model import Evidence
 from probe.rules.classify import Reading
-from probe.rules.failures import Failure, can_follow
+from probe.rules.failures import Failure, can_follow, slot_of
 
 _SAME_JOB_SECONDS = 3600  # a lease can run out this long after the cause
 _OTHER_LOG_SECONDS = 600
@@ -76,7 +76,9 @@ class _Causes:
             ):
                 continue
             if can_follow(lead, candidate.lead, self._catalogue) and _related(failure, candidate):
-                return self._roots[candidate]
+                root = self._roots[candidate]
+                if not _differ(lead.evidence.job, root.lead.evidence.job):
+                    return root
         return None
 
     def _near(self, evidence: Evidence) -> Iterator[Failure]:
@@ -92,7 +94,7 @@ class _Causes:
 def _related(failure: Failure, cause: Failure) -> bool:
     one, other = failure.lead.evidence, cause.lead.evidence
     same_log = (one.source, one.kind) == (other.source, other.kind)
-    if one.node and other.node and one.node.split(".")[0].lower() != other.node.split(".")[0].lower():
+    if _differ(one.node.partition(".")[0].lower(), other.node.partition(".")[0].lower()):
         return False
     gap = seconds_between(one.time, other.time)
     if one.job and other.job:
@@ -102,12 +104,19 @@ def _related(failure: Failure, cause: Failure) -> bool:
         if same_log and one.kind in ("event", "ShadowLog", "StarterLog"):
             return False
         return gap is None or gap <= (_SAME_LOG_SECONDS if same_log else _SAME_JOB_SECONDS)
+    # Without a job to tie them, another slot or an error number of its own makes it a failure of its own.
+    if (failure.lead.role != "effect" and "(errno" in one.text) or _differ(slot_of(one), slot_of(other)):
+        return False
     if same_log and gap is None:
         return abs((one.line or 0) - (other.line or 0)) <= _SAME_LOG_LINES
     if same_log or (failure.lead.symptom == ECHO and one.source != other.source):
         return gap is not None and gap <= _SAME_LOG_SECONDS
     # Excerpts of several logs in one text were put together because they belong together.
     return one.source == other.source or gap is None or gap <= _OTHER_LOG_SECONDS
+
+
+def _differ(one: str, other: str) -> bool:
+    return bool(one and other) and one != other
 
 
 def _period(evidence: Evidence) -> Optional[int]:

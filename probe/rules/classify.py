@@ -23,7 +23,7 @@ class Reading(NamedTuple):
     role: Role = "cause"
     signature: Optional[Signature] = None
     captured: Mapping[str, str] = {}
-    strength: tuple[int, int] = (0, 0)  # the least comes first
+    strength: tuple[int, ...] = ()  # the least comes first
 
 
 def classify(evidence: Evidence, catalogue: Catalogue) -> Optional[Reading]:
@@ -34,11 +34,13 @@ def classify(evidence: Evidence, catalogue: Catalogue) -> Optional[Reading]:
 
 def ranked(reading: Reading, catalogue: Catalogue) -> Reading:
     if reading.symptom == ECHO:
-        return reading._replace(strength=(len(ROLE_RANK), 0))
+        return reading._replace(strength=(len(ROLE_RANK),))
     rank = (
         -1 if reading.symptom in catalogue.site_ids and reading.role != "effect" else ROLE_RANK[reading.role]
     )
-    return reading._replace(strength=(rank, catalogue.precedence[reading.symptom]))
+    signatures = catalogue[reading.symptom].signatures
+    position = next((n for n, each in enumerate(signatures) if each is reading.signature), len(signatures))
+    return reading._replace(strength=(rank, catalogue.precedence[reading.symptom], position))
 
 
 def _read(evidence: Evidence, catalogue: Catalogue) -> Optional[Reading]:

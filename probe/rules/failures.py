@@ -13,11 +13,14 @@ from probe.model import Evidence
 from probe.rules.classify import Reading, classify, ranked
 
 _AT_ONCE = 60  # seconds
-_STARTER_IS_GONE = re.compile(r"(?:Job|Claim) not found at execution machine", re.IGNORECASE)
+_SLOT = re.compile(r"\bslot\d\w{0,20}(?![\w/])")
+_STARTER_IS_GONE = re.compile(
+    r"not found at execution machine|Reconnect is not supported|Can no longer talk to (?:condor_)?starter"
+)
 _GONE_BEFORE_THE_JOB_RAN = Signature(
     pattern="",
-    summary="The starter vanished before the job began, and has likely crashed; the worker's StartLog has its exit status",
-    proved="The connection closed before the job executed, and the worker at once said that it no longer had the job.",
+    summary="The starter likely crashed: it vanished before the job began, and StartLog has its exit status",
+    proved="The connection to the starter closed before the job executed, and could not be restored.",
     likely="The starter exited or crashed while starting up.",
 )
 
@@ -41,7 +44,7 @@ def failures_in(evidence: Sequence[Evidence], catalogue: Catalogue) -> tuple[lis
     for position, each in enumerate(evidence):
         key = (each.source, each.job, each.attempt) if each.attempt else position
         attempts.setdefault(key, []).append(each)
-    lost = Counter(each.job for each in evidence if each.event == events.RECONNECT_FAILED)
+    lost = Counter(each.job for each in evidence if _starter_is_gone(each))
     failures: list[Failure] = []
     echoes: list[Reading] = []
     for attempt in attempts.values():
@@ -94,17 +97,26 @@ def _split(readings: list[Reading], catalogue: Catalogue) -> list[Failure]:
     return failures
 
 
+def slot_of(evidence: Evidence) -> str:
+    match = _SLOT.search(f"{evidence.attempt} {evidence.text} {evidence.source}")
+    return match[0] if match else ""
+
+
+def _starter_is_gone(evidence: Evidence) -> bool:
+    ends_attempt = evidence.event in (events.RECONNECT_FAILED, events.SHADOW_EXCEPTION)
+    return ends_attempt and bool(_STARTER_IS_GONE.search(evidence.text))
+
+
 def _never_ran(attempt: list[Evidence], attempts_lost: int) -> bool:
     """Whether the events show a starter that was gone at once, before the job executed."""
     by_event = {each.event: each for each in attempt}
-    refusal = by_event.get(events.RECONNECT_FAILED)
-    if not refusal or not _STARTER_IS_GONE.search(refusal.text) or events.EXECUTING in by_event:
+    end = next(filter(_starter_is_gone, attempt), None)
+    if not end or events.EXECUTING in by_event:
         return False
     # An excerpt may just have left event 001 out, unless it starts at submission or shows a whole cycle.
     if events.SUBMITTED not in by_event and attempts_lost < 2:
         return False
-    wait = seconds_between(by_event.get(events.DISCONNECTED, refusal).time, refusal.time)
-    return (wait or 0) <= _AT_ONCE
+    return (seconds_between(by_event.get(events.DISCONNECTED, end).time, end.time) or 0) <= _AT_ONCE
 
 
 def _as_crash(reading: Reading, catalogue: Catalogue) -> Reading:

@@ -9,14 +9,16 @@ from probe.catalogue import Catalogue
 from probe.logs import events
 from probe.model import SEVERITY_RANK, Evidence, Finding, Severity
 from probe.rules.classify import UNCLASSIFIED, Reading
-from probe.rules.failures import Failure
+from probe.rules.failures import Failure, slot_of
 from probe.rules.wording import filled, likely_cause, summary_of
 
 LOOP = "shadow-exception-loop"
+LOST = "shadow-connection-lost"
+STUCK = "stuck-claim"
 _LOOP_FROM = 3  # shadow exceptions of one job
 _QUOTED = 8
 _JOBS_NAMED = 10
-_SLOT = re.compile(r"\bslot\d\w{0,20}")
+_GAVE_UP = re.compile(r"No reconnect from shadow|exited with status 2\b|reconnection failed|Reconnect FAILED")
 _SHADOW_EXCEPTION = re.compile(r'^ERROR ".*condor_shadow|^Shadow exception!|^Shadow pid .* status 4\b')
 
 
@@ -29,14 +31,14 @@ def findings_from(
     ranked = [(_best(failures).strength, _finding(failures, catalogue)) for failures in by_symptom.values()]
     if LOOP not in by_symptom and (loop := _loop(everything, catalogue)):
         ranked.append(((2, catalogue.precedence[LOOP]), loop))
+    if STUCK not in by_symptom and (stuck := _stuck(by_symptom.get(LOST, []), catalogue)):
+        ranked.append(((2, catalogue.precedence[STUCK]), stuck))
     ranked.sort(key=lambda pair: (-SEVERITY_RANK[pair[1].severity], pair[0]))
     return [finding for _, finding in ranked]
 
 
 def _best(failures: Sequence[Failure]) -> Reading:
-    """The strongest lead, and of those the first that has a summary of its own."""
-    leads = (failure.lead for failure in failures)
-    return min(leads, key=lambda lead: (lead.strength, not (lead.signature and lead.signature.summary)))
+    return min((failure.lead for failure in failures), key=lambda lead: lead.strength)
 
 
 def _finding(failures: Sequence[Failure], catalogue: Catalogue) -> Finding:
@@ -65,7 +67,7 @@ def _finding(failures: Sequence[Failure], catalogue: Catalogue) -> Finding:
             best.symptom,
             job=example.job or next(iter(jobs), ""),
             node=example.node,
-            slot=_slot(evidence for evidence in placed if evidence.node == example.node),
+            slot=next(filter(None, (slot_of(each) for each in placed if each.node == example.node)), ""),
         ),
     )
 
@@ -98,6 +100,27 @@ def _loop(failures: Sequence[Failure], catalogue: Catalogue) -> Optional[Finding
     )
 
 
+def _stuck(lost: Sequence[Failure], catalogue: Catalogue) -> Optional[Finding]:
+    """Starters that lost their shadow and, as far as the evidence goes, hold their slots still."""
+    if not lost or any(_GAVE_UP.search(each.evidence.text) for failure in lost for each in failure.readings):
+        return None
+    waiting = [failure.lead for failure in lost if "Lost connection to shadow" in failure.lead.evidence.text]
+    if not waiting:
+        return None
+    first = waiting[0].evidence
+    return catalogue.finding(
+        STUCK,
+        "A starter lost its shadow and was not seen to give up, so its slot is likely still claimed",
+        nodes=sorted(_distinct(reading.evidence.node for reading in waiting)),
+        evidence=_varied(waiting),
+        count=len(waiting),
+        jobs=_distinct(reading.evidence.job for reading in waiting)[:_JOBS_NAMED],
+        commands=catalogue.commands(STUCK, node=first.node, slot=slot_of(first)),
+        proved="The evidence ends with no reconnection, and no end to the wait.",
+        likely="The slot stays claimed until the job lease runs out, or for ever if there is none.",
+    )
+
+
 def _severity(leads: Sequence[Reading], catalogue: Catalogue) -> Severity:
     default = catalogue[leads[0].symptom].severity
     severities = ((lead.signature and lead.signature.severity) or default for lead in leads)
@@ -110,8 +133,9 @@ def _count(failures: Sequence[Failure]) -> int:
     seen = set()
     for failure in failures:
         evidence = failure.lead.evidence
-        is_whole = evidence.job or evidence.kind in ("StarterLog", "job-ad", "hold-reason", "reply")
-        account = evidence.kind if is_whole else (evidence.kind, id(failure.lead.signature))
+        is_whole = evidence.kind in ("StarterLog", "job-ad", "hold-reason", "reply")
+        wording = 0 if evidence.job or is_whole else id(failure.lead.signature)
+        account = (evidence.kind, bool(evidence.job), wording)
         counts[account] += evidence.repeats + (not evidence.job or (account, evidence.job) not in seen)
         seen.add((account, evidence.job))
     return max(counts.values())
@@ -139,13 +163,6 @@ def _varied(readings: Iterable[Reading]) -> list[Evidence]:
             turns.append((seen[wording], evidence))
         seen[wording] += 1
     return [evidence for _, evidence in sorted(turns, key=lambda turn: turn[0])[:_QUOTED]]
-
-
-def _slot(evidence: Iterable[Evidence]) -> str:
-    for each in evidence:
-        if match := _SLOT.search(f"{each.attempt} {each.text} {each.source}"):
-            return match[0]
-    return ""
 
 
 def _distinct(values: Iterable[str]) -> list[str]:

@@ -12,8 +12,10 @@ _LONGEST_WORD = 90
 # The part of a long transfer error that names the file and what went wrong.
 _HEART = re.compile(
     r"(?:non-zero exit|exit by signal|file transfer plugin \S+ |plugin for type).*"
-    r"|(?:(?:error )?(?:reading from|writing to|sending|receiving) (?:file )?|failed to (?:write to|receive) file "
-    r"|failed to create (?:output )?directory )(?=[/.(]|[A-Z]:\\|\S+: ).*?(?=; (?:STARTER|SHADOW|SCHEDD|TOOL) |\Z)"
+    r"|(?:(?:error )?(?:reading from|writing to|sending|receiving) (?:file )?"
+    r"|failed to (?:write to|receive) file "
+    r"|failed to create (?:output )?directory )(?=[/.(]|[A-Z]:\\|\S+: )"
+    r".*?(?=; (?:STARTER|SHADOW|SCHEDD|TOOL) |\Z)"
     r"|(?<=Details: ).*",
     re.IGNORECASE,
 )
