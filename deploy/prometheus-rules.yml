@@ -2,8 +2,9 @@
 groups:
   - name: htcondor-probe
     rules:
+      # The status is consulted because it, unlike the findings, is damped by state.confirm.
       - alert: HTCondorPoolCritical
-        expr: htcondor_probe_findings{severity="CRITICAL"} > 0
+        expr: htcondor_probe_findings{severity="CRITICAL"} and on (instance, check) htcondor_probe_status == 2
         for: 6m
         labels:
           severity: critical
@@ -12,7 +13,7 @@ groups:
           description: "Run htcondor-probe status on {{ $labels.instance }} for the nodes and the evidence."
 
       - alert: HTCondorPoolWarning
-        expr: htcondor_probe_findings{severity="WARNING"} > 0
+        expr: htcondor_probe_findings{severity="WARNING"} and on (instance, check) htcondor_probe_status > 0
         for: 30m
         labels:
           severity: warning
@@ -20,7 +21,7 @@ groups:
           summary: "HTCondor pool: {{ $labels.symptom }}"
           description: "Run htcondor-probe status on {{ $labels.instance }} for the nodes and the evidence."
 
-      # A pool whose symptom differs from run to run, or that only passed -w or -c, fires neither of those.
+      # A pool whose symptom differs from run to run fires neither of those.
       - alert: HTCondorPoolUnhealthy
         expr: htcondor_probe_status == 1 or htcondor_probe_status == 2
         for: 1h

@@ -107,6 +107,10 @@ def beside(path: AnyPath) -> Path:
 
 def json_schema() -> dict[str, Any]:
     schema = msgspec.json.schema(Report)
+    report = schema["$defs"]["Report"]
+    report["required"].insert(0, "schema")
+    report["properties"]["schema"] = {"const": SCHEMA_VERSION}
+    del report["properties"]["probe_version"]["default"]  # or every release would change the schema
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 
 

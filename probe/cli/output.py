@@ -14,9 +14,11 @@ from msgspec.structs import replace
 
 from probe import formats, runfile
 from probe.errors import ProbeError
-from probe.formats.wording import printable
+from probe.formats.wording import printable, span
 from probe.model import EXIT_CODES, Report
 from probe.privacy import scrub, scrub_report
+
+STORED_AFTER_SECONDS = 10
 
 
 class Destination(NamedTuple):
@@ -48,7 +50,7 @@ def chosen_format(args: argparse.Namespace) -> str:
 def emit(report: Report, args: argparse.Namespace, *, silent: bool = False) -> int:
     """Write the files, print the report and return the exit code. Lost output is printed even if silent."""
     report = scrub_report(report)
-    notes: list[str] = []
+    notes = _age_notes(report)
     failures: list[str] = []
     baseline = getattr(args, "baseline", None)
     destinations: list[Destination] = getattr(args, "write", [])
@@ -152,6 +154,12 @@ def _salvage_arguments(argv: list[str], args: argparse.Namespace) -> argparse.Na
         elif flag in ("--name", "--save", "--baseline") or (flag == "--format" and value in formats.FORMATS):
             setattr(salvaged, flag[2:], value)
     return salvaged
+
+
+def _age_notes(report: Report) -> list[str]:
+    """The formats know only the run's own time, and a stored verdict is printed later than that."""
+    age = time.time() - report.started - report.duration
+    return [f"this run ended {span(age)} ago"] if report.verdict_time and age >= STORED_AFTER_SECONDS else []
 
 
 def _sparing(path: Path, reason: str, notes: list[str]) -> Path:

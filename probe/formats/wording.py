@@ -83,6 +83,12 @@ def finding_facts(finding: Finding, limit: int) -> list[tuple[str, str]]:
     return [(label, value) for label, value in facts if value]
 
 
+def age_remark(report: Report) -> str:
+    """For the end of a summary, which is all that many notifications carry."""
+    age = report.started - (report.verdict_time or float("inf"))
+    return f" (canary results {span(age)} old)" if age >= 1 else ""
+
+
 def run_facts(report: Report) -> list[tuple[str, str]]:
     """What was probed, how much of it, and how fresh the verdict is."""
     facts = [("Pool", _pool(report)), ("Coverage", _coverage(report))]
@@ -151,5 +157,5 @@ def _coverage(report: Report) -> str:
 
 
 def _when(report: Report, epoch: float) -> str:
-    age = report.started + report.duration - epoch
+    age = report.started - epoch
     return f"{moment(epoch)} ({span(age)} before this run)" if age >= 1 else moment(epoch)

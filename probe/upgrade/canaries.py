@@ -12,9 +12,9 @@ Kind = Literal["regression", "old", "no-baseline", "unproved", "untested", "fix"
 
 # Matching waits on the negotiator and on other users, so it says nothing about an upgrade.
 TIMED_PHASES: tuple[Phase, ...] = ("transfer_in", "run", "transfer_out")
-# Events are stamped to the second, and a loaded node adds a few more.
+# On a healthy pool, a transfer now and then stalls for five seconds, and a loaded node adds a few.
 SLOWDOWN_FACTOR = 2.0
-SLOWDOWN_SECONDS = 5.0
+SLOWDOWN_SECONDS = 10.0
 
 
 class Difference(NamedTuple):

@@ -8,8 +8,8 @@ from probe.model import SEVERITY_RANK, Change, Finding, Severity
 from probe.upgrade.canaries import Difference
 from probe.upgrade.runs import Run
 
-# A full pool is the users' doing, not the upgrade's.
-PASSING_CONDITIONS = {"pool-busy"}
+# A rolling upgrade is skewed while it lasts, and a full pool is the users' doing.
+CIRCUMSTANCES = {"version-skew", "pool-busy"}
 
 
 @dataclass
@@ -19,23 +19,26 @@ class Rated:
     new: list[Change] = field(default_factory=list)
     old: list[Change] = field(default_factory=list)
     gone: list[Change] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)  # symptoms that warn without anything having failed
 
 
 def rate(before: Run, after: Run, differences: list[Difference]) -> Rated:
     kinds = {difference.trial: difference.kind for difference in differences}
+    earlier = [finding for finding in before.report.findings if _is_fault(finding, before)]
     rated = Rated()
     for finding in after.report.findings:
         behind = {kinds.get(trial) for trial in after.failures_behind(finding)}
         severity: Severity
-        if not _is_fault(finding):
+        if not _is_fault(finding, after):
             severity = finding.severity
+            rated.cautions += [finding.symptom] if severity == "WARNING" else []
         elif "regression" in behind:
             severity = "CRITICAL"
         elif "no-baseline" in behind:
             severity = finding.severity
         elif behind:
             severity = "WARNING"
-        elif _covered(finding, before.report.findings):
+        elif _covered(finding, earlier):
             severity = "WARNING"
             rated.old.append(_change(finding, "present", "present"))
         else:
@@ -45,21 +48,24 @@ def rate(before: Run, after: Run, differences: list[Difference]) -> Rated:
     rated.findings.sort(key=lambda finding: -SEVERITY_RANK[finding.severity])
     rated.gone = [
         _change(finding, "present", "absent")
-        for finding in before.report.findings
-        if _is_fault(finding)
-        and not before.failures_behind(finding)
+        for finding in earlier
+        if not before.failures_behind(finding)
         and not any(_overlap(finding, later) for later in after.report.findings)
     ]
     return rated
 
 
-def _is_fault(finding: Finding) -> bool:
-    return finding.severity != "INFO" and finding.symptom not in PASSING_CONDITIONS
+def _is_fault(finding: Finding, run: Run) -> bool:
+    if finding.severity != "WARNING":
+        return finding.severity == "CRITICAL"
+    if finding.canaries:  # if none of them failed, they were slow, are waiting, or passed on a retry
+        return bool(run.failures_behind(finding))
+    return finding.symptom not in CIRCUMSTANCES
 
 
 def _covered(finding: Finding, earlier: list[Finding]) -> bool:
     """Whether the baseline had this symptom in every place that has it now."""
-    same = [old for old in earlier if old.symptom == finding.symptom and _is_fault(old)]
+    same = [old for old in earlier if old.symptom == finding.symptom]
     nodes = {node for old in same for node in old.nodes}
     schedds = {schedd for old in same for schedd in old.schedds}
     if finding.nodes:
@@ -68,7 +74,7 @@ def _covered(finding: Finding, earlier: list[Finding]) -> bool:
 
 
 def _overlap(earlier: Finding, later: Finding) -> bool:
-    if earlier.symptom != later.symptom or not _is_fault(later):
+    if earlier.symptom != later.symptom or later.severity == "INFO":
         return False
     places, later_places = (set(finding.nodes or finding.schedds) for finding in (earlier, later))
     return not places or not later_places or not places.isdisjoint(later_places)

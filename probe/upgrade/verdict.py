@@ -1,7 +1,6 @@
 """The comparison as a whole: its lists, its status and the go or no-go line."""
 
 from functools import partial
-from typing import Optional
 
 from msgspec.structs import replace
 
@@ -38,30 +37,27 @@ def compare_runs(before: Report, after: Report) -> Report:
         status, obstacle = "CRITICAL", _name_regressions(comparison.regressions)
     elif unexcused := listed(("no-baseline",)):
         status, obstacle = ("CRITICAL" if status == "OK" else status), unexcused[0].summary
-    elif not proved:
-        status = "WARNING" if comparison.old_failures and after.status != "UNKNOWN" else "UNKNOWN"
-        obstacle = f"this run proved nothing: {after.summary}"
     elif unproved := listed(("unproved",)):
         status, obstacle = "UNKNOWN", _and_more(unproved[0].summary, len(unproved) - 1, "canary", "canaries")
+    elif not proved:
+        status = "WARNING" if comparison.old_failures and after.status != "UNKNOWN" else "UNKNOWN"
+        obstacle = f"this run proved too little: {after.summary}"
     elif comparison.old_failures:
         status = "WARNING"
-    elif after.status != "OK" and after.comparison is None and (status == "CRITICAL" or not after.findings):
-        # Nothing that is compared explains the run's own status, as when turnaround passed -w or -c.
-        status, obstacle = after.status, after.summary if after.status == "CRITICAL" else ""
-    summary = obstacle or _name_remainder(comparison, after if status != "OK" else None)
+    summary = obstacle or _name_remainder(comparison, rated.cautions, later)
     decision = f"NO-GO: {obstacle}" if obstacle else f"GO: {summary}"
     return replace(
         after,
         status=status,
         summary=summary,
         findings=rated.findings,
-        notes=list(dict.fromkeys(after.notes + _cautions(before, after))),
+        notes=list(dict.fromkeys(after.notes + _doubts(before, after))),
         comparison=replace(comparison, go=not obstacle, decision=decision),
     )
 
 
 def _proved_something(before: Report, after: Report) -> bool:
-    if after.status == "UNKNOWN" and after.comparison is None:
+    if after.status == "UNKNOWN":
         return False
     if before.canaries or after.canaries:
         return any(result.outcome == "passed" for result in after.canaries)
@@ -81,14 +77,18 @@ def _name_regressions(regressions: list[Change]) -> str:
     return _and_more(f"regression: {what}", len(regressions) - len(alike), "regression")
 
 
-def _name_remainder(comparison: Comparison, troubled: Optional[Report]) -> str:
+def _name_remainder(comparison: Comparison, cautions: list[str], later: Run) -> str:
     vanished = sum(len(change.nodes) for change in comparison.node_changes if not change.after)
     parts = ["no regression"]
     for label, changes in (("still failing", comparison.old_failures), ("fixed", comparison.fixes)):
         if changes:
             names = dict.fromkeys(change.symptom or change.canary for change in changes)
             parts.append(f"{label}: {some(list(names), 2)}")
-    parts += [troubled.summary] if troubled and not comparison.old_failures else []
+    parts += [f"warning: {some(list(dict.fromkeys(cautions)), 2)}"] if cautions else []
+    if later.trials:
+        tried = {trial.group for trial in later.trials if trial.result.outcome in ("passed", "failed")}
+        untried = sorted({str(group) for group in later.nodes.values() if group not in tried})
+        parts += [f"no canary ran on {some(untried, 2)}"] if untried else []
     parts += [f"{count(vanished, 'node')} vanished"] if vanished else []
     parts += [count(len(comparison.slowdowns), "slow-down")] if comparison.slowdowns else []
     parts += [f"{len(comparison.untested):,} not tested on both sides"] if comparison.untested else []
@@ -99,12 +99,12 @@ def _and_more(text: str, others: int, noun: str, plural: str = "") -> str:
     return f"{text}; {count(others, f'more {noun}', plural and f'more {plural}')}" if others else text
 
 
-def _cautions(before: Report, after: Report) -> list[str]:
-    cautions = []
+def _doubts(before: Report, after: Report) -> list[str]:
+    doubts = []
     if before.pool.name and after.pool.name and before.pool.name != after.pool.name:
-        cautions.append(f"the baseline is of pool {before.pool.name}, and this run of {after.pool.name}")
+        doubts.append(f"the baseline is of pool {before.pool.name}, and this run of {after.pool.name}")
     if before.started > after.started:
-        cautions.append("the baseline is newer than the run it is compared with")
+        doubts.append("the baseline is newer than the run it is compared with")
     if after.canaries and not any(result.outcome == "passed" for result in before.canaries):
-        cautions.append("no canary passed in the baseline, so it can reveal no regression in them")
-    return cautions
+        doubts.append("no canary passed in the baseline, so it can reveal no regression in them")
+    return doubts

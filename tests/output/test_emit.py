@@ -4,6 +4,7 @@ import os
 import pty
 import subprocess
 import sys
+import time
 from xml.etree import ElementTree
 
 import pytest
@@ -50,6 +51,12 @@ def test_one_run_prints_one_format_and_writes_others(tmp_path, capsys):
     assert 'htcondor_probe_status{check="default"} 2.0' in (tmp_path / "a=b.prom").read_text()
     assert ElementTree.parse("j.xml").getroot().get("failures") == "3"
     assert load_run("run.json") == mixed()
+
+
+def test_a_stored_verdict_is_printed_with_its_age(capsys):
+    then = time.time() - 3 * 3600
+    output.emit(replace(healthy(), started=then, verdict_time=then), arguments())
+    assert "\nNote: this run ended 3 h ago\n" in capsys.readouterr().out
 
 
 def test_a_silent_run_still_writes(capsys):

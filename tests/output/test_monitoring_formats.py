@@ -57,6 +57,14 @@ def test_perfdata_has_plain_numbers_and_the_ranges(turnaround, expected):
     assert perfdata(report)["turnaround"] == f"{expected};@10:20;~:90.5;0"
 
 
+@pytest.mark.parametrize("name", ["nagios", "checkmk"])
+def test_the_summary_of_a_carried_verdict_gives_its_age(name):
+    assert "5 canaries (canary results 10 min old)" in render(
+        name, replace(healthy(), verdict_time=STARTED - 600)
+    )
+    assert " old)" not in render(name, healthy())
+
+
 def test_perfdata_labels_do_not_depend_on_the_run():
     assert list(perfdata(run_of([], idle={"wn1": "25.0.1"}))) == list(perfdata(thousand_nodes()))
 

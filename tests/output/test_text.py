@@ -101,6 +101,10 @@ def test_it_says_what_was_not_proved_and_how_old_the_verdict_is():
         assert phrase in output
 
 
+def test_a_failure_that_began_in_this_run_is_not_dated_before_it():
+    assert "Failing since: 2027-01-15 08:00:00 UTC\n" in render(replace(mixed(), failing_since=STARTED))
+
+
 def test_a_comparison_ends_with_the_decision():
     assert render(compare_runs(healthy(), mixed())).splitlines()[-1].startswith("NO-GO: regression: ")
     assert render(compare_runs(healthy(), healthy())).splitlines()[-1] == "GO: no regression"

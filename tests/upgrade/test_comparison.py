@@ -157,7 +157,7 @@ def test_audit_findings_are_new_old_or_fixed(results):
 
 
 def test_a_canarys_regression_is_named_ahead_of_the_audits():
-    after = replace(mixed(), findings=[audit("version-skew", severity="WARNING"), *mixed().findings])
+    after = replace(mixed(), findings=[audit(severity="WARNING"), *mixed().findings])
     summary = compare_runs(healthy(), after).summary
     assert summary == f"regression: {PROXY} on wn2 (23.9.6), canary proxy; 1 more regression"
 
@@ -166,8 +166,19 @@ def test_a_failure_that_the_site_rates_info_gates_nothing():
     assert outcome(healthy(), run_of(suite("wn1", proxy="failed"), severity="INFO")) == CLEAN
 
 
-def test_a_status_that_no_finding_explains_stands():
-    assert outcome(healthy(), replace(healthy(), status="CRITICAL")) == ("CRITICAL", False, [])
+@pytest.mark.parametrize(
+    ("symptom", "canaries"), [("version-skew", []), ("slow-turnaround", ["control"]), (PROXY, ["proxy"])]
+)
+def test_skew_slowness_and_a_pass_on_retry_warn_but_are_no_regression(symptom, canaries):
+    after = run_of(suite("wn1"), findings=[audit(symptom, severity="WARNING", canaries=canaries)])
+    assert outcome(healthy(), after) == ("WARNING", True, [])
+    assert compare_runs(healthy(), after).summary == f"no regression; warning: {symptom}"
+    assert outcome(after, healthy()) == CLEAN
+
+
+def test_a_go_names_the_version_that_no_canary_reached():
+    decision = compare_runs(healthy(), run_of(suite("wn1"), idle={"wn2": NEWER})).comparison.decision
+    assert decision == "GO: no regression; no canary ran on 26.0.1/Debian13"
 
 
 def test_each_schedd_is_held_to_its_own_record_and_a_new_one_to_the_others():
@@ -183,7 +194,7 @@ def test_each_schedd_is_held_to_its_own_record_and_a_new_one_to_the_others():
     ("then", "now", "slower"),
     [
         ({"match": 2.0}, {"match": 600.0}, False),
-        ({"run": 0.0}, {"run": 4.0}, False),
+        ({"transfer_in": 0.1}, {"transfer_in": 5.6}, False),
         ({"transfer_in": 60.0}, {"transfer_in": 90.0}, False),
         ({"transfer_in": 2.0}, {"transfer_in": 30.0}, True),
     ],
