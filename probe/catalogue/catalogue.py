@@ -87,24 +87,35 @@ class Catalogue:
         placeholder = re.compile(rf"\{{({'|'.join(PLACEHOLDERS)})\}}")
         return [placeholder.sub(fill, command) for command in self[symptom_id].commands]
 
-    def matches(self, text: str) -> list[tuple[Sign, "re.Match[str]"]]:
+    def matches(self, text: str, *, is_reason: bool = False) -> list[tuple[Sign, "re.Match[str]"]]:
         """Every signature that a message matches, the most telling first."""
-        return [(sign, match) for sign, match in self.index.search(text) if not sign.rules_out(text)]
+        index = self.reason_index if is_reason else self.index
+        return [(sign, match) for sign, match in index.search(text) if not sign.rules_out(text)]
 
     @cached_property
     def index(self) -> PhraseIndex[Sign]:
+        """What any line of text is searched for."""
+        return PhraseIndex(phrase for phrase in self._phrases if not phrase.meaning.signature.reasons_only)
+
+    @cached_property
+    def reason_index(self) -> PhraseIndex[Sign]:
+        return PhraseIndex(self._phrases)
+
+    @cached_property
+    def _phrases(self) -> list[Phrase[Sign]]:
         signs = [Sign(symptom.id, signature) for symptom in self for signature in symptom.signatures]
         signs.sort(
             key=lambda sign: (
                 sign.symptom not in self.site_ids,
                 ROLE_RANK[sign.signature.role],
+                sign.signature.reasons_only and sign.signature.role == "effect",
                 self.precedence[sign.symptom],
             )
         )
         signs += [Sign(HARMLESS, signature) for signature in self.common.harmless]
         signs += [Sign(ECHO, signature) for signature in self.common.echoes]
-        return PhraseIndex(
+        return [
             Phrase(pattern, sign, whole_words=sign.symptom not in self.site_ids)
             for sign in signs
             for pattern in sign.signature.patterns
-        )
+        ]

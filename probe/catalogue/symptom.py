@@ -21,6 +21,7 @@ class Signature(Struct, kw_only=True, forbid_unknown_fields=True, frozen=True):
     examples: tuple[str, ...] = ()
     role: Role = "cause"
     unless: str = ""  # a message that also matches this is not of the family
+    reasons_only: bool = False  # loose wording, safe only in the reason for a hold, removal or exception
     excused_by: tuple[Excuse, ...] = ()
     severity: Optional[Severity] = None  # where it differs from the symptom's
     summary: str = ""  # may use the pattern's named groups, as {name}

@@ -4,7 +4,8 @@ import argparse
 import sys
 import time
 
-from probe.cli import output, pool_options
+from probe.cli import output
+from probe.cli.pool_options import add_pool_arguments
 from probe.config import load_config
 from probe.errors import ProbeError
 from probe.formats.wording import count
@@ -23,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--redact", action="store_true", help="mask users, hosts, addresses and paths, for posting in public"
     )
-    pool_options.add_pool_arguments(parser)
+    add_pool_arguments(parser)
     output.add_output_arguments(parser)
 
 
@@ -37,9 +38,9 @@ def run(args: argparse.Namespace) -> int:
     evidence, unread, read = inputs.evidence(), inputs.unread, inputs.recognised
     gaps: list[Unread] = list(unread)
     if args.job:
-        from probe import job_evidence  # needs the bindings, which files do not
+        from probe.job_evidence import gather  # needs the bindings, which files do not
 
-        of_job, unread_for_job = job_evidence.gather(args, config)
+        of_job, unread_for_job = gather(args, config)
         evidence, unread, read = evidence + of_job, unread + unread_for_job, [*read, f"job {args.job}"]
     findings = diagnose(evidence, catalogue)
     for saved in inputs.runs.values():

@@ -23,7 +23,7 @@ _REASONS = {
 # Quoted as `Name = value`, and a failure only if a signature says so.
 _QUOTED = (
     "SlotBrokenReason", "DockerOfflineReason", "NumShadowExceptions", "NumHoldsByReason", "RemoveReason",
-    "StatusDetails",
+    "StatusDetails", "RecentDaemonCoreDutyCycle",
 )  # fmt: skip
 _EVENT_TEXT = (
     "holdreason",
@@ -111,8 +111,9 @@ def attributes(text: str) -> Iterator[tuple[str, str]]:
                 yield name, tidy(value[:MAX_MESSAGE].replace("\\n", " ").replace("\\\\", "\\"))
 
 
-def is_wanted(text: str) -> bool:
-    return next(attributes(text), None) is not None
+def identifies(text: str) -> bool:
+    """Whether the line has an attribute that only HTCondor would write."""
+    return any(name in _IDENTIFYING for name, _ in attributes(text))
 
 
 def as_event(ad: Ad, source: str) -> Evidence:

@@ -53,9 +53,7 @@ class DaemonLog:
             self._matched = True
             self._at_startup.clear()
         elif name == "not_idle":
-            # Recent releases say so after the analysis, and older ones before it.
-            self._not_idle = job_id(value)
-            self._excusable = [each for each in self._excusable if each.job not in ("", self._not_idle)]
+            self.dismiss_analysis(value)
         elif name == "slot_job":
             if len(self._slot_jobs) > _OPEN_SHADOWS:
                 self._slot_jobs.clear()
@@ -65,7 +63,7 @@ class DaemonLog:
         elif name == "exit":
             self._exit(kind, job, pid)
         elif attempt := self._attempt(kind, job, pid, time):
-            _update(attempt, name, value)
+            _update(attempt, name, value, time)
         elif name == "version":
             self._version = value
         elif name == "host":
@@ -77,6 +75,11 @@ class DaemonLog:
             self._excusable = [
                 each for each in self._excusable if not is_excused(each.lines[0][2], "reconnect")
             ]
+
+    def dismiss_analysis(self, job: str) -> None:
+        """The job is not waiting for a match. Releases differ in whether they say so first or last."""
+        self._not_idle = job_id(job)
+        self._excusable = [each for each in self._excusable if each.job not in ("", self._not_idle)]
 
     def close(self) -> None:
         self._end_starter()
@@ -175,7 +178,7 @@ class DaemonLog:
             self._sample.add(attempt)
 
 
-def _update(attempt: Attempt, landmark: str, value: str) -> None:
+def _update(attempt: Attempt, landmark: str, value: str, time: str) -> None:
     if landmark == "version":
         attempt.version = value
     elif landmark == "host":
@@ -187,5 +190,8 @@ def _update(attempt: Attempt, landmark: str, value: str) -> None:
         attempt.place(value)
     elif landmark == "shutdown":
         attempt.stopping = True
+        # The shadow of a finished job may hang up an instant before its starter is told to stop.
+        if attempt.lines and seconds_between(attempt.lines[0][1].time, time) in (0, 1):
+            attempt.excuse("shutdown")
     elif landmark == "reconnect":
         attempt.excuse("reconnect")

@@ -102,7 +102,7 @@ class Layouts(dict[bytes, Optional[Layout]]):
         self._signs = signs
         self._size = 0
         self._kinds: Counter[str] = Counter()
-        self.main_kind = ""
+        self.main_kind = "log"
         self.saw_htcondor = False
 
     def __missing__(self, shape: bytes) -> Optional[Layout]:

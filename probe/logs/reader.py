@@ -1,5 +1,6 @@
 """Read one text of any kind, and hand its telling parts to a sample."""
 
+import json
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +11,7 @@ from probe.catalogue.catalogue import ECHO, HARMLESS, Sign
 from probe.catalogue.phrases import Phrase
 from probe.logs import ads, events
 from probe.logs.daemon_log import DaemonLog
+from probe.logs.decoding import line_blocks
 from probe.logs.landmarks import landmark_index, log_kind
 from probe.logs.layout import MAX_MESSAGE, Form, Layouts, tidy
 from probe.logs.records import Record, records
@@ -21,11 +23,14 @@ _TRAILING_LINES = 4  # after a key phrase, that may hold its file name and error
 _ENOUGH_ECHOES = 20_000  # they are only ever quoted, never counted
 _ROW_CODES = re.compile(r"(\d{1,4})/(-?\d{1,9})\s+")
 _SAYS_IT_FAILED = re.compile(r"Hold reason:|Job was held\. \S|Shadow exception!")
+_OTHER_PROGRAMS_JSON = re.compile(r'[\[{\s]{0,8}"[a-z_]')  # HTCondor's own names start with a capital
+_LONG_STRING = re.compile(r'(?<=:) ?"(?=[^"]{20})[^"\\]*(?:\\.[^"\\]*)*"')
 _NEW_SENTENCE = re.compile(r"[A-Z][a-z]* [a-z]|[A-Z]+: |\$ |\[\w+@")
 
 
 class Reader:
-    def __init__(self, source: str, catalogue: Catalogue, sample: Sample) -> None:
+    def __init__(self, source: str, catalogue: Catalogue, sample: Sample, *, nested: bool = False) -> None:
+        self._nested = nested
         self._source = source
         self._catalogue = catalogue
         self._sample = sample
@@ -100,10 +105,7 @@ class Reader:
         origin = head[layout.origin]
         log = self._logs.get(origin) or self._log(origin)
         job, pid, time = head[layout.job], head[layout.pid], head[layout.time]
-        if layout.stamped:
-            kind = layout.kind or self._layouts.main_kind or "log"
-        else:
-            kind = log_kind(text) or "text"
+        kind = layout.kind or (self._layouts.main_kind if layout.stamped else log_kind(text) or "text")
         for phrase in signs:
             sign = phrase.meaning
             if phrase.regex.search(text) and sign.symptom != HARMLESS and not sign.rules_out(text):
@@ -155,8 +157,8 @@ class Reader:
     def _whole(self, record: Record) -> str:
         return unwrap(record.pieces, self._catalogue.index.vocabulary)[0]
 
-    def _sign(self, text: str) -> Optional[Sign]:
-        matches = self._catalogue.matches(text)
+    def _sign(self, text: str, event: Optional[int] = None) -> Optional[Sign]:
+        matches = self._catalogue.matches(text, is_reason=event in events.WITH_REASON)
         return matches[0][0] if matches and matches[0][0].symptom not in (ECHO, HARMLESS) else None
 
     def _event(self, record: Record) -> None:
@@ -176,7 +178,7 @@ class Reader:
             event=number,
         )
         events.read_codes(event)
-        self._events.add(event, self._sign(text))
+        self._events.add(event, self._sign(text, number))
 
     def _reason(self, record: Record) -> None:
         layout = record.layout
@@ -191,16 +193,33 @@ class Reader:
             self._recognised = True
             evidence.kind = "hold-reason" if is_reason else "text"
             self._log("").telling(evidence, sign, record.head[layout.job], "")
+        elif text.startswith("Run analysis summary"):
+            self._log("").dismiss_analysis(record.head[layout.job])
 
     def _attribute(self, record: Record) -> None:
         self._ad_lines += 1
         text = self._whole(record) if record.rest else record.head[record.layout.start :]
+        if _OTHER_PROGRAMS_JSON.match(text) and not self._nested and not ads.identifies(text):
+            self._embedded(text, record.number)
+            return
         for name, value in ads.attributes(text):
             if not name or name in self._ad.values:
                 self._end_ad()
                 self._ad_lines = 1
             if name:
                 self._ad.values[name], self._ad.lines[name] = value, record.number
+
+    def _embedded(self, text: str, number: int) -> None:
+        """Read HTCondor's output where another program has put it into JSON strings."""
+        for string in _LONG_STRING.findall(text):
+            try:
+                content = json.loads(string, strict=False).encode(errors="replace")
+            except ValueError:
+                continue
+            if self._catalogue.index.candidates(content.decode()):
+                reader = Reader(self._source, self._catalogue, self._sample, nested=True)
+                reader.read(line_blocks([content], self._source), number)
+                self._recognised = self._recognised or reader.saw_htcondor
 
     def _end_ad(self) -> None:
         ad, self._ad = self._ad, ads.Ad()
@@ -211,7 +230,7 @@ class Reader:
         if "eventtypenumber" in ad.values:
             event = ads.as_event(ad, self._source)
             if event.event in events.FOLLOWED:
-                self._events.add(event, self._sign(event.text))
+                self._events.add(event, self._sign(event.text, event.event))
         elif "transfersuccess" in ad.values:
             self._transfer(ad)
         else:

@@ -89,17 +89,18 @@ def _continues(record: Record, layout: Layout, line: str) -> bool:
         return False
     if form is Form.BLANK:
         # Some mail programs put a blank line after every line.
-        has_body = head is Form.EVENT or (head is Form.REASON and record.head.rstrip().endswith(_OPEN_ENDED))
-        double_spaced = has_body and record.spaced == len(record.rest)
+        double_spaced = head in (Form.EVENT, Form.REASON) and record.spaced == len(record.rest)
         record.spaced += 1
         return double_spaced
+    if head is Form.REASON and record.spaced and not record.rest:
+        return record.head.rstrip().endswith(_OPEN_ENDED) or line[layout.start].islower()
     if form is Form.LOOSE:
         return head is not Form.ATTRIBUTE or _is_unfinished(record, line[layout.start :])
     if head is Form.EVENT:
         return not line[layout.job]
     if form is Form.ATTRIBUTE:  # such as the end of a wrapped line: "errno = 104"
         text = line[layout.start :]
-        return head is not Form.ATTRIBUTE and text[:1].islower() and not ads.is_wanted(text)
+        return head is not Form.ATTRIBUTE and text[:1].islower() and not ads.identifies(text)
     last = record.rest[-1].text if record.rest else record.head
     return last.rstrip().endswith(('"', "=", *_OPEN_ENDED)) and not line[layout.job]
 

@@ -9,6 +9,7 @@ from probe.logs.layout import MAX_MESSAGE, tidy
 _LAST_WORD = re.compile(r"[a-z]{0,40}\Z")
 _FIRST_WORD = re.compile(r"[a-z]{0,40}")
 _NARROWEST_TERMINAL = 40
+_USUAL_TERMINALS = (80, 100, 120, 132)
 
 
 class Piece(NamedTuple):
@@ -50,7 +51,7 @@ def _terminal_width(pieces: Sequence[Piece]) -> int:
         return 0
     cut = widths.count(widest)
     ragged = sum(widest - 15 < width < widest for width in widths)
-    return widest if (cut > 1 and cut > 2 * ragged) or (widest == 80 and not ragged) else 0
+    return widest if (cut > 1 and cut > 2 * ragged) or (widest in _USUAL_TERMINALS and not ragged) else 0
 
 
 def _edges(before: str, after: str) -> tuple[str, str]:

@@ -48,9 +48,15 @@ def _read(evidence: Evidence, catalogue: Catalogue) -> Optional[Reading]:
         return Reading(evidence, evidence.symptom if evidence.symptom in catalogue else UNCLASSIFIED)
     if evidence.event in (events.SUBMITTED, events.EXECUTING):
         return None
+    is_reason = bool(
+        evidence.code
+        or evidence.kind in _FAILURE_KINDS
+        or evidence.event in events.WITH_REASON
+        or "Error from slot" in evidence.text
+    )
     by_text = [
         Reading(evidence, sign.symptom, sign.signature.role, sign.signature, match.groupdict(""))
-        for sign, match in catalogue.matches(tidy(evidence.text[:MAX_MESSAGE]))
+        for sign, match in catalogue.matches(tidy(evidence.text[:MAX_MESSAGE]), is_reason=is_reason)
     ]
     if by_text and by_text[0].symptom in catalogue.site_ids:
         return by_text[0]
