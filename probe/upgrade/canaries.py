@@ -100,6 +100,8 @@ def _looking_back(trial: Trial, before: Run, after: Run) -> Optional[Difference]
         f" on {some(standard.passing_versions)}" if standard.passing_versions else ""
     )
     if outcome == "failed":
+        if before.has_same_trouble(trial):
+            return Difference("old", trial, "fails", "that node failed this way before", "failed", outcome)
         if standard.passed and not _failed_alike(trial, standard):
             return Difference("regression", trial, "fails", passed, "passed", outcome)
         if standard.failed:
@@ -142,7 +144,7 @@ def _slowdown(trial: Trial, standard: Tally) -> Optional[Difference]:
 def _looking_on(trial: Trial, after: Run) -> Optional[Difference]:
     """Follow a result of the baseline into the later run: was it fixed, or not tested again?"""
     outcome = trial.result.outcome
-    if outcome not in ("passed", "failed"):
+    if outcome not in ("passed", "failed") or (outcome == "failed" and after.has_same_trouble(trial)):
         return None
     successor, remark = _successor(trial, after)
     if not successor.trials:

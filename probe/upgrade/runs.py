@@ -87,6 +87,11 @@ class Run:
     def sent_to(self, like: Trial, target: str) -> Tally:
         return self._tally(like, ("target", target))
 
+    def has_same_trouble(self, like: Trial) -> bool:
+        """Whether, with this canary sent elsewhere, another one failed in the same way on its node."""
+        trouble = (like.node, like.group, like.result.symptom)
+        return bool(like.node) and not self.on_node(like).judged and trouble in self._troubles
+
     def failures_behind(self, finding: Finding) -> list[Trial]:
         """The failed canaries that a finding explains; none for one that came from the audit."""
         named = [trial for name in finding.canaries for trial in self._failures.get(name, [])]
@@ -102,6 +107,10 @@ class Run:
         for finding in self.report.findings:
             (minor if finding.severity == "INFO" else serious).update(self.failures_behind(finding))
         return minor - serious
+
+    @cached_property
+    def _troubles(self) -> set[tuple[str, Group, Optional[str]]]:
+        return {(t.node, t.group, t.result.symptom) for trials in self._failures.values() for t in trials}
 
     @cached_property
     def _failures(self) -> dict[str, list[Trial]]:

@@ -196,7 +196,7 @@ def test_output_lost_to_a_full_disk_is_no_success():
 @pytest.mark.parametrize(("name", "expected"), [("text", b"caf\\xe9"), ("html", "caf\xe9".encode())])
 def test_an_ascii_locale_is_survived(name, expected):
     command = [*compare_with_itself(replace(healthy(), notes=["caf\xe9"])), "--format", name]
-    environment = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    environment = {**os.environ, "LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
     assert expected in subprocess.run(command, env=environment, capture_output=True, check=True).stdout
 
 

@@ -74,6 +74,14 @@ def test_a_group_is_compared_whichever_node_its_canaries_land_on():
     assert outcome(on("wn1", proxy="failed"), on("wn2")) == FIX
 
 
+def test_a_bad_node_that_catches_other_canaries_this_time_is_neither_regression_nor_fix():
+    def catching(name):
+        caught = result(name, "wn2", outcome="failed", symptom="execute-dir-unusable")
+        return run_of([caught if r.name == name else r for r in suite("wn1")])
+
+    assert outcome(catching("control"), catching("inputs")) == OLD_FAILURE
+
+
 def test_an_old_failure_is_a_warning_until_it_spreads():
     def failing(*nodes):
         outcomes = {node: "failed" if node in nodes else "passed" for node in ("wn1", "wn2")}
