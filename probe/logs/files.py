@@ -22,7 +22,7 @@ EXPANSION_JUDGED_FROM = 16 * MIB
 
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh9": bz2.open,
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
 }
 # What HTCondor keeps beside its logs: address files, claim ids, queue and accounting databases.

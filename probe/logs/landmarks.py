@@ -62,7 +62,8 @@ _KIND_OF = {phrase: kind for kind, phrases in _KINDS.items() for phrase in phras
 _KIND_PHRASE = re.compile("|".join(map(re.escape, _KIND_OF)))
 _DAEMON_WORDS = re.compile(
     r"[Cc]ondor_\w|CONDOR_|DaemonCore|ClassAd|\bslot0|\b(?:[Ss]chedd|[Ss]tartd)\b|SharedPort|CCB|SECMAN|DAG"
-    r"|File transfer completed|IO: Failed to read|\.(?:update|job|machine)\.ad"
+    r"|FILETRANSFER|DockerAPI|[Ss]ingularity|ProcD|File transfer completed"
+    r"|IO: Failed to read|\.(?:update|job|machine)\.ad"
 )
 _TOOL_OUTPUT = re.compile(
     r"-- (?:Schedd|Submitter): |0+ jobs; 0+ completed, |job\(s\) submitted to cluster|\$CondorVersion: "

@@ -6,11 +6,12 @@ from typing import NamedTuple, Optional
 
 DAY = 86_400
 _CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?")
+_MONTH_AND_DAY = re.compile(r"(?:\d{2,4}-(?=\d+-))?(\d\d?)[/-](\d\d?)")
 _EPOCH = re.compile(r"\d{10}(?!\d)")
 
 
 class Moment(NamedTuple):
-    date: str  # as written; "epoch" where `seconds` counts from 1970
+    date: str  # MM/DD or as written; "epoch" where `seconds` counts from 1970
     seconds: int
 
 
@@ -18,7 +19,10 @@ class Moment(NamedTuple):
 def moment(stamp: str) -> Optional[Moment]:
     if clock := _CLOCK.search(stamp):
         hours, minutes, seconds = (int(part or 0) for part in clock.groups())
-        return Moment(stamp[: clock.start()].rstrip(" T_"), hours * 3600 + minutes * 60 + seconds)
+        date = stamp[: clock.start()].rstrip(" T_")
+        if day := _MONTH_AND_DAY.match(date):
+            date = f"{int(day[1]):02}/{int(day[2]):02}"
+        return Moment(date, hours * 3600 + minutes * 60 + seconds)
     epoch = _EPOCH.match(stamp)
     return Moment("epoch", int(epoch[0])) if epoch else None
 

@@ -112,7 +112,9 @@ def _related(failure: Failure, cause: Failure) -> bool:
     if same_log or (failure.lead.symptom == ECHO and one.source != other.source):
         return gap is not None and gap <= _SAME_LOG_SECONDS
     # Excerpts of several logs in one text were put together because they belong together.
-    return one.source == other.source or gap is None or gap <= _OTHER_LOG_SECONDS
+    if one.source == other.source:
+        return True
+    return failure.lead.role == "effect" if gap is None else gap <= _OTHER_LOG_SECONDS
 
 
 def _differ(one: str, other: str) -> bool:

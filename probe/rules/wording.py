@@ -76,7 +76,7 @@ def _detail(text: str, *, transfer: bool) -> str:
     for _ in range(3):
         bare = _PACKAGING.sub("", bare).strip()
     if transfer and (heart := _HEART.search(bare)):
-        bare = heart[0]
+        bare = re.sub(r"^1 total failures: first failure: ", "", heart[0])
     detail = " ".join(map(_shortened, (bare or text).replace("|", " ").split()))
     return detail if len(detail) <= _LONGEST_DETAIL else detail[: _LONGEST_DETAIL - 3] + "..."
 
