@@ -87,10 +87,10 @@ class Catalogue:
         placeholder = re.compile(rf"\{{({'|'.join(PLACEHOLDERS)})\}}")
         return [placeholder.sub(fill, command) for command in self[symptom_id].commands]
 
-    def matches(self, text: str, *, is_reason: bool = False) -> list[tuple[Sign, "re.Match[str]"]]:
+    def matches(self, text: str, *, is_reason: bool = False) -> Iterator[tuple[Sign, "re.Match[str]"]]:
         """Every signature that a message matches, the most telling first."""
         index = self.reason_index if is_reason else self.index
-        return [(sign, match) for sign, match in index.search(text) if not sign.rules_out(text)]
+        return ((sign, match) for sign, match in index.search(text) if not sign.rules_out(text))
 
     @cached_property
     def index(self) -> PhraseIndex[Sign]:

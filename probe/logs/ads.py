@@ -62,6 +62,7 @@ _PAIR = re.compile(
     r"""|(?P<end>\}\s*,?\s*\{|\]\s*,?\s*\[|</c>)"""
 )
 _LONG_FORM = re.compile(r"""(\w{1,80}) {0,40}= ?(.*)""")
+_ANOTHER_PAIR = re.compile(r'["\d]; \w+ = ')
 _IDLE = "1"
 
 
@@ -94,7 +95,7 @@ class Ad:
 def attributes(text: str) -> Iterator[tuple[str, str]]:
     """The wanted names and values on a line. An empty name marks the end of an ad."""
     long_form = _LONG_FORM.match(text)
-    if long_form and not re.search(r"""["\d]; \w+ = """, text):
+    if long_form and not ("; " in text and _ANOTHER_PAIR.search(text)):
         name, value = long_form[1].lower(), long_form[2].strip().rstrip(";")
         if name in _WANTED and value != "undefined":
             quoted = value.startswith('"')

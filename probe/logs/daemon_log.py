@@ -11,6 +11,7 @@ from probe.model import Evidence
 _OPEN_SHADOWS = 5000
 _HELD_BACK = 200  # lines that wait to see whether the log excuses them
 _SETTLING_SECONDS = 15
+_BLIP_SECONDS = 2
 _JOB = re.compile(r"(?:\b[Jj]ob |\bRejected |\bfor \S+ |\bClusterId )(\d{1,12}\.\d{1,9})\b(?!\.\d)")
 _SLOT_PREFIX = re.compile(r"(slot\w+)\S{0,20}: ")
 _CODES = re.compile(r"\(code (\d{1,4}),(-?\d{1,9})\)")
@@ -28,6 +29,8 @@ class DaemonLog:
         self._starter_exit: Optional[Attempt] = None  # the next line names its slot
         self._excusable: list[Attempt] = []
         self._at_startup: list[Attempt] = []  # failures to connect while the pool was still coming up
+        self._blip: list[Attempt] = []  # the only failure to connect of a daemon that has been at work
+        self._blipped = False
         self._not_idle: Optional[str] = None  # the job whose match analysis means nothing
         self._node = self._version = self._started = ""
         self._stopping = self._matched = False
@@ -132,6 +135,8 @@ class DaemonLog:
         if "Starter pid" in text:
             self._name_exited_starter("")
             self._starter_exit = attempt
+        elif is_excused(sign, "startup") and self._is_first_blip(evidence.time):
+            self._blip.append(attempt)
         elif is_excused(sign, "startup") and self._is_settling(evidence.time):
             self._at_startup.append(attempt)
         elif is_excused(sign, "match") or is_excused(sign, "reconnect"):
@@ -141,9 +146,22 @@ class DaemonLog:
         else:
             self._sample.add(attempt)
 
+    def _is_first_blip(self, time: str) -> bool:
+        """One burst, in a log seen from its start, is a peer's restart. A second makes both count."""
+        if self._blipped or not (self._started and self._matched):
+            return False
+        since = seconds_between(self._blip[0].lines[0][1].time, time) if self._blip else 0
+        if since is not None and since <= _BLIP_SECONDS and len(self._blip) < _HELD_BACK:
+            return True
+        for attempt in self._blip:
+            self._sample.add(attempt)
+        self._blip, self._blipped = [], True
+        return False
+
     def _is_settling(self, time: str) -> bool:
         age = seconds_between(self._started, time)
-        return age is not None and age <= _SETTLING_SECONDS and len(self._at_startup) < _HELD_BACK
+        is_young = age is not None and age <= _SETTLING_SECONDS and not self._matched
+        return is_young and len(self._at_startup) < _HELD_BACK
 
     def _release_excusable(self) -> None:
         for attempt in self._excusable:

@@ -2,8 +2,7 @@
 
 import json
 import re
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Optional
 
 from probe.catalogue import Catalogue
@@ -16,16 +15,14 @@ from probe.logs.landmarks import landmark_index, log_kind
 from probe.logs.layout import MAX_MESSAGE, Form, Layouts, tidy
 from probe.logs.records import Record, records
 from probe.logs.sample import Attempt, Sample, job_id
-from probe.logs.wrapping import Piece, unwrap
+from probe.logs.wrapping import statements, unwrap
 from probe.model import Evidence
 
-_TRAILING_LINES = 4  # after a key phrase, that may hold its file name and error
 _ENOUGH_ECHOES = 20_000  # they are only ever quoted, never counted
 _ROW_CODES = re.compile(r"(\d{1,4})/(-?\d{1,9})\s+")
 _SAYS_IT_FAILED = re.compile(r"Hold reason:|Job was held\. \S|Shadow exception!")
 _OTHER_PROGRAMS_JSON = re.compile(r'[\[{\s]{0,8}"[a-z_]')  # HTCondor's own names start with a capital
 _LONG_STRING = re.compile(r'(?<=:) ?"(?=[^"]{20})[^"\\]*(?:\\.[^"\\]*)*"')
-_NEW_SENTENCE = re.compile(r"[A-Z][a-z]* [a-z]|[A-Z]+: |\$ |\[\w+@")
 
 
 class Reader:
@@ -80,8 +77,11 @@ class Reader:
 
     def _messages(self, record: Record) -> None:
         if record.rest:
-            for number, text in self._statements(record.pieces):
-                signs, landmarks = self._catalogue.index.candidates(text), landmark_index().candidates(text)
+            pieces = record.pieces
+            whole, starts = unwrap(pieces, self._catalogue.index.vocabulary)
+            signs, landmarks = self._catalogue.index.candidates(whole), landmark_index().candidates(whole)
+            regexes = [phrase.regex for phrase in signs] + [phrase.regex for phrase in landmarks]
+            for number, text in statements(pieces, whole, starts, regexes):
                 self._message(record, number, text, signs, landmarks)
         else:
             self._single(record)
@@ -127,39 +127,14 @@ class Reader:
             self._logs.pop(next(iter(self._logs))).close()
         return self._logs.setdefault(origin, DaemonLog(self._sample))
 
-    def _statements(self, pieces: Sequence[Piece]) -> Iterator[tuple[int, str]]:
-        """Split a paragraph around its key phrases, since nothing else marks where a message starts."""
-        text, starts = unwrap(pieces, self._catalogue.index.vocabulary)
-        spans = sorted(
-            (bisect_right(starts, match.start()) - 1, bisect_right(starts, match.end() - 1) - 1)
-            for index in (self._catalogue.index, landmark_index())
-            for phrase in index.candidates(text)
-            for match in phrase.regex.finditer(text)
-        )
-        groups: list[list[int]] = []
-        for first, last in spans:
-            if groups and first <= groups[-1][1]:
-                groups[-1][1] = max(groups[-1][1], last)
-            else:
-                groups.append([first, last])
-        starts.append(len(text))
-        taken = 0
-        for position, (first, last) in enumerate(groups):
-            limit = groups[position + 1][0] if position + 1 < len(groups) else len(pieces)
-            limit = min(limit, last + 1 + _TRAILING_LINES)
-            while first > taken and _runs_on(pieces[first - 1], pieces[first]):
-                first -= 1
-            while last + 1 < limit and _runs_on(pieces[last], pieces[last + 1]):
-                last += 1
-            taken = last + 1
-            yield pieces[first].number, text[starts[first] : starts[last + 1]].strip()[:MAX_MESSAGE]
-
     def _whole(self, record: Record) -> str:
         return unwrap(record.pieces, self._catalogue.index.vocabulary)[0]
 
     def _sign(self, text: str, event: Optional[int] = None) -> Optional[Sign]:
-        matches = self._catalogue.matches(text, is_reason=event in events.WITH_REASON)
-        return matches[0][0] if matches and matches[0][0].symptom not in (ECHO, HARMLESS) else None
+        if event in (events.SUBMITTED, events.EXECUTING):
+            return None
+        sign, _ = next(self._catalogue.matches(text, is_reason=event in events.WITH_REASON), (None, None))
+        return sign if sign and sign.symptom not in (ECHO, HARMLESS) else None
 
     def _event(self, record: Record) -> None:
         self._recognised = True
@@ -260,12 +235,3 @@ class Reader:
             if sign := self._sign(clue.text):
                 attempt.add(clue, sign)
         self._sample.add(attempt)
-
-
-def _runs_on(line: Piece, following: Piece) -> bool:
-    """Whether the second line looks like the wrapped rest of the first."""
-    ended = (
-        line.text.rstrip().endswith((".", "!", "?"))
-        or line.width + len(following.text.partition(" ")[0]) < 38
-    )
-    return not ended and (line.text.rstrip().endswith((":", ")")) or not _NEW_SENTENCE.match(following.text))

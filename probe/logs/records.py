@@ -8,8 +8,7 @@ from probe.logs import ads
 from probe.logs.layout import ZERO_DIGITS, Form, Layout, Layouts
 from probe.logs.wrapping import Piece
 
-_MAX_PIECES = 60
-_OVERLAP = 3  # lines of an over-long paragraph that are read again, so that no phrase is cut in two
+_MANY_LINES = 60
 _MAY_CONTINUE = (Form.LOOSE, Form.REASON, Form.ATTRIBUTE)
 _OPEN_ENDED = (":", ",", "held.", "exception!")
 
@@ -59,9 +58,6 @@ def records(blocks: Iterable[bytes], layouts: Layouts, first_line: int) -> Itera
                 record = Record(layout, line, number)
             elif layout.form is not Form.BLANK:
                 record.extend(layout, line, number)
-                if len(record.rest) >= _MAX_PIECES:
-                    yield record
-                    record = _remainder(record)
         first_line += len(lines)
         before = lines[-1]
     if record:
@@ -74,15 +70,13 @@ def _passed_over(line: bytes, number: int, layouts: Layouts) -> Record:
     return Record(layouts.of(shape), line.decode(errors="replace"), number)
 
 
-def _remainder(record: Record) -> Record:
-    first, *rest = record.rest[-_OVERLAP:]
-    remainder = Record(Layout(Form.LOOSE), first.text, first.number)
-    remainder.rest = rest
-    return remainder
-
-
 def _continues(record: Record, layout: Layout, line: str) -> bool:
     head, form = record.layout.form, layout.form
+    if head is form is Form.ATTRIBUTE:
+        return False
+    # A long paragraph is best cut where a key phrase starts, since that cuts none in two.
+    if len(record.rest) >= (_MANY_LINES if layout.signs else 2 * _MANY_LINES):
+        return False
     if head is Form.BLANK and form is Form.BLANK:
         return True
     if head in (Form.BLANK, Form.SEPARATOR) or form in (Form.SEPARATOR, Form.EVENT, Form.HELD_ROW):
@@ -100,7 +94,7 @@ def _continues(record: Record, layout: Layout, line: str) -> bool:
         return not line[layout.job]
     if form is Form.ATTRIBUTE:  # such as the end of a wrapped line: "errno = 104"
         text = line[layout.start :]
-        return head is not Form.ATTRIBUTE and text[:1].islower() and not ads.identifies(text)
+        return text[:1].islower() and not ads.identifies(text)
     last = record.rest[-1].text if record.rest else record.head
     return last.rstrip().endswith(('"', "=", *_OPEN_ENDED)) and not line[layout.job]
 

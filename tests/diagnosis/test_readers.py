@@ -80,6 +80,11 @@ def test_a_log_full_of_failures_keeps_a_sample_and_a_true_count():
     ]
 
 
+def test_a_log_without_time_stamps_is_counted_truly():
+    (finding,) = findings_in(PASTES["no stamps"](samples.EARLY_EXIT * 500))
+    assert finding.count == 500
+
+
 def test_a_long_message_is_cut_and_an_endless_line_refused():
     (evidence,) = read_text(f"03/03/22 10:00:00 {REASON} {'x' * 100_000}", "log")
     assert len(evidence.text) == MAX_MESSAGE

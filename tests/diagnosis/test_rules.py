@@ -155,7 +155,7 @@ def test_a_match_analysis(rejected, rejecting, busy, able, expected):
     assert symptoms_in(running + analysis) == symptoms_in(f"{analysis}\n{running}") == []
 
 
-def test_failures_to_connect_are_excused_only_as_the_pool_starts_or_stops():
+def test_failures_to_connect_are_excused_only_as_daemons_start_or_stop():
     def log(*lines):
         return "".join(f"03/03/22 10:{line}\n" for line in lines)
 
@@ -165,7 +165,9 @@ def test_failures_to_connect_are_excused_only_as_the_pool_starts_or_stops():
     stopping = "09:00 Got SIGTERM. Performing graceful shutdown."
     assert symptoms_in(log(banner, f"00:01 {refused}", at_work, stopping, f"09:01 {refused}")) == []
     assert symptoms_in(log(banner, f"00:01 {refused}")) == ["daemon-unreachable"]
-    assert symptoms_in(log(banner, at_work, f"05:00 {refused}")) == ["daemon-unreachable"]
+    assert symptoms_in(log(banner, at_work, f"05:00 {refused}")) == []
+    assert symptoms_in(log(banner, at_work, f"05:00 {refused}", f"10:00 {refused}")) == ["daemon-unreachable"]
+    assert symptoms_in(log(at_work, f"05:00 {refused}")) == ["daemon-unreachable"]
 
 
 @pytest.mark.parametrize(
