@@ -41,7 +41,8 @@ class Machine:
 
     @property
     def cores(self) -> int:
-        return round(sum(slot.cpus for slot in self.slots))
+        # A partitionable slot's ad and its children's lag each other, so their sum can be off.
+        return round(sum(s.total_slot_cpus or s.cpus for s in self.slots if not s.dynamic_slot))
 
     @cached_property
     def is_this_host(self) -> bool:

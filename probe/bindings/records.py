@@ -51,6 +51,7 @@ class Slot(Located):
     op_sys: str = ""
     op_sys_and_ver: str = ""
     cpus: float = 0
+    total_slot_cpus: float = 0
     partitionable_slot: bool = False
     dynamic_slot: bool = False
     draining: bool = False

@@ -11,6 +11,7 @@ from probe.formats.wording import count, some
 from probe.model import SEVERITY_RANK, CanaryResult, Finding, Scope
 
 SAMPLE = 5
+CONTROL = "control"
 # These happen on the worker, whatever the access point does.
 _ON_THE_WORKER = {
     "starter-crashed",
@@ -21,7 +22,7 @@ _ON_THE_WORKER = {
 }
 _ON_THE_ACCESS_POINT = {"stream-setup-failed", "user-log-or-iwd-unusable", "submit-refused", "policy-hold"}
 # All that the submit side sees of many a failure is a starter that went away.
-_VAGUE = {"starter-crashed", "shadow-connection-lost"}
+_VAGUE = {"starter-crashed", "shadow-connection-lost", "unclassified"}
 _SYMPTOM_OF_MECHANISM = {
     "proxy": "proxy-delegation-failed",
     "url": "transfer-plugin-failed",
@@ -34,6 +35,7 @@ _SYMPTOM_OF_MECHANISM = {
 def attribute(trials: list[Trial], catalogue: Catalogue) -> list[Finding]:
     """One finding for each way in which canaries failed or were kept waiting."""
     _skip_the_unwilling(trials)
+    _fold_into_control(trials)
     for trial in trials:
         _sharpen(trial, trials, catalogue)
     passed = [trial.result for trial in trials if trial.result.outcome == "passed"]
@@ -46,7 +48,7 @@ def attribute(trials: list[Trial], catalogue: Catalogue) -> list[Finding]:
         elif trial.earlier and trial.earlier.cause and trial.result.outcome == "passed":
             blips[trial.earlier.cause.symptom].append(trial.earlier)
     return [
-        *(_failure(group, passed) for group in ran.values()),
+        *(_failure(group, passed, catalogue) for group in ran.values()),
         *(_wait(group, passed, catalogue) for group in waited.values()),
         *(_blip(group) for group in blips.values()),
     ]
@@ -66,6 +68,16 @@ def _skip_the_unwilling(trials: list[Trial]) -> None:
         ):
             result.outcome, result.reason, result.symptom = "skipped", cause.summary, None
             result.evidence, result.turnaround, trial.cause, trial.done = [], None, None, True
+
+
+def _fold_into_control(trials: list[Trial]) -> None:
+    """Where even the control fails, the other canaries' failures are its consequences."""
+    failed = [trial for trial in trials if trial.result.outcome == "failed" and trial.started and trial.cause]
+    controls = {(t.result.node, t.result.schedd): t.cause for t in failed if t.canary.name == CONTROL}
+    for trial in failed:
+        control, own = controls.get((trial.result.node, trial.result.schedd)), trial.cause
+        if control and own and (control.symptom not in _VAGUE or own.symptom in _VAGUE):
+            trial.cause, trial.result.symptom = control, control.symptom
 
 
 def _sharpen(trial: Trial, trials: list[Trial], catalogue: Catalogue) -> None:
@@ -103,7 +115,7 @@ def _merged(group: list[Trial]) -> Finding:
     )
 
 
-def _failure(group: list[Trial], passed: list[CanaryResult]) -> Finding:
+def _failure(group: list[Trial], passed: list[CanaryResult], catalogue: Catalogue) -> Finding:
     finding = _merged(group)
     failed = [trial.result for trial in group]
     nodes = sorted({result.node for result in failed if result.node})
@@ -120,6 +132,7 @@ def _failure(group: list[Trial], passed: list[CanaryResult]) -> Finding:
     return structs.replace(
         finding,
         summary=f"{names} {verb} {where}: {finding.summary}",
+        severity=catalogue.severity(finding.symptom, "CRITICAL"),  # a canary makes no mistakes of its own
         scope=scope,
         nodes=nodes if at_fault else [],
         versions=versions if at_fault else [],

@@ -91,6 +91,7 @@ class Campaign:
 
     def finish(self, deadline: Deadline, *, keep: bool) -> None:
         """Leave the batch to the next run, or remove its jobs and files."""
+        self._workspace.discard_orphans()  # again: HTCondor remakes a folder to log a job's removal
         batch = self._batch
         if batch is None:
             return

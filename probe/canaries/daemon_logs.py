@@ -75,13 +75,17 @@ def _activation(log: Log, number: int) -> tuple[Excerpt, str, Optional[str]]:
     slot = named[1] if named else ""
     own = re.compile(rf"\b{slot}(\[.*\])?: " if slot else "").search
     excerpt: Excerpt = {}
-    exit_line: Optional[tuple[int, str]] = None
+    exits: dict[str, int] = {}  # by pid; these lines may name no slot
+    pid = ""
     for at, line in enumerate(lines, number):
-        if re.search(r"Starter pid \d+ (exited|died)", line):
-            exit_line = (at, line)  # it may name no slot; the next line about one does
+        if ended := re.search(r"Starter pid (\d+) (exited|died)", line):
+            exits[ended[1]] = at
         elif own(line):
             excerpt[at] = line
-            if "starter exited" in line and exit_line:
-                excerpt[exit_line[0]] = exit_line[1]
-                return excerpt, slot, exit_line[1].partition("Starter pid ")[2].split()[0]
+            if spawned := re.search(r"successful, Starter (\d+)", line):
+                pid = spawned[1]
+            if "starter exited" in line and exits:
+                pid = pid if pid in exits else list(exits)[-1]  # older startds name no pid before the exit
+                excerpt[exits[pid]] = lines[exits[pid] - number]
+                return excerpt, slot, pid
     return excerpt, slot, None

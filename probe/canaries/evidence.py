@@ -88,11 +88,8 @@ class Gatherer:
             except (OSError, CondorError, OutOfTime) as error:
                 reason = getattr(error, "strerror", None) or str(error) or "no time was left"
                 result.unread.append(Unread(f"the logs of {machine.name}", reason))
-        # All of it concerns one job's one failure, whatever each log calls the attempt.
         result.evidence = [
-            structs.replace(
-                item, text=item.text[:MAX_TEXT], job=result.job, attempt="", node=result.node or item.node
-            )
+            structs.replace(item, text=item.text[:MAX_TEXT], job=result.job, node=result.node or item.node)
             for item in _fairly_cut(found)
         ]
 

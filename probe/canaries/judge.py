@@ -82,7 +82,10 @@ class Judge:
         result = trial.result
         seen = Evidence(text=text, source=source, job=result.job, node=result.node or "", symptom=symptom)
         result.evidence = [seen, *result.evidence]
-        jobs, nodes = [result.job] if result.job else [], [result.node] if result.node else []
+        jobs, nodes = (
+            [result.job] if result.job else [],
+            [result.node] if result.node and trial.started else [],
+        )
         self.fail(
             trial, self._session.catalogue.finding(symptom, text, evidence=[seen], jobs=jobs, nodes=nodes)
         )
@@ -148,7 +151,10 @@ class Judge:
         slot = story.slot or (job.remote_host or job.last_remote_host if job else "")
         self.gatherer.gather(trial, job, slot, logs_here=queue.local)
         causes = [f for f in diagnose(result.evidence, self._session.catalogue) if f.symptom != "pool-busy"]
-        if causes:
+        if causes and job and causes[0].symptom == "shadow-connection-lost" and _lost_before_it_ran(job):
+            text = f"The starter likely crashed: it vanished before the job began ({job.vacate_reason})"
+            self.fail_with(trial, "starter-crashed", text, f"job {job.id}")
+        elif causes:
             self.fail(trial, causes[0])
         elif story.failure:
             self.fail_with(trial, "unclassified", " ".join(story.failure.text.split())[:600], EVENTS)
@@ -195,3 +201,12 @@ class Judge:
             self.conclude(trial, "pending", f"it expired unfinished{preempted}")
         else:
             self.conclude(trial, "pending", f"it was removed: {reason}")
+
+
+def _lost_before_it_ran(job: Job) -> bool:
+    """What the events would show, for a spooled job that has only its ad to speak for it."""
+    return (
+        not job.job_current_start_executing_date
+        and bool(job.vacate_reason)
+        and "expired" not in job.vacate_reason
+    )

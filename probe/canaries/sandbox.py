@@ -86,7 +86,9 @@ class SandboxBuilder:
             raise Unprepared(f"no room for the canary's files in {sandbox.folder.parent.parent}")
         sandbox.step("begin", sandbox.manifest.nonce)
         for number, file in enumerate(canary.inputs):
-            self._add_input(sandbox, f"input{number}", file)
+            # Spooling splits the input list at spaces, which is no fault of the pool's.
+            if not (trial.spooled and " " in PurePosixPath(file.path).parts[0]):
+                self._add_input(sandbox, f"input{number}", file)
         outputs = list(canary.outputs)
         if canary.mechanism == "live-stream":
             sandbox.commands.update(stream_output="true", stream_error="true")

@@ -4,12 +4,11 @@ import argparse
 import os
 import time
 from pathlib import Path
-from typing import NoReturn
 
 from msgspec import structs
 
 from probe.cli import check, output, pool_options
-from probe.cli.supervision import on_stop_signals
+from probe.cli.supervision import interrupt, on_stop_signals
 from probe.config import Config, load_config
 from probe.demo.faults import FAULTS, start_with_fault
 from probe.demo.pool import PrivatePool
@@ -46,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
     # The machine's own config file describes its real pool, so only a named one applies.
     config = load_config(args.config) if args.config else Config()
     config = structs.replace(config, pool=None, schedds=None, state_dir=None, run_as=None, carry_over=None)
-    with on_stop_signals(_interrupt):
+    with on_stop_signals(interrupt):
         release = find_release(args.release, progress)
         workers = [find_release(name, progress) for name in args.worker or ()] or [release]
         if args.fault and (FAULTS[args.fault].release or len(workers) == 1):
@@ -73,7 +72,3 @@ def _probe(pool: PrivatePool, args: argparse.Namespace, config: Config) -> int:
     args.fallbacks = {**DEFAULTS, **({"timeout": 180.0} if args.stock_timers else {})}
     args.command, args.started = "check", time.monotonic()
     return check.perform(args, pool_options.build_request(args, config))
-
-
-def _interrupt() -> NoReturn:
-    raise KeyboardInterrupt

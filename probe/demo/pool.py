@@ -194,6 +194,15 @@ class PrivatePool:
             "SEC_DEFAULT_AUTHENTICATION_METHODS": "FS",
             "SEC_CLIENT_AUTHENTICATION_METHODS": "FS",
             "SEC_USE_FAMILY_SESSION": "false",  # or 23.9 workers never reach the collector
+            "SEC_FS_ENFORCE_CHANNEL_BINDING": "false",  # or newer clients refuse 23.9 daemons
+            # A schedd that stops to authenticate its request for a cycle, just as the negotiator begins
+            # one, deadlocks with it for 20 s. That request is all that the negotiator takes at this level.
+            **{
+                f"{side}_{feature}": "OPTIONAL"
+                for side in ("SCHEDD.SEC_CLIENT", "NEGOTIATOR.SEC_DAEMON")
+                for feature in ("AUTHENTICATION", "ENCRYPTION", "INTEGRITY")
+            },
+            "NEGOTIATOR.ALLOW_DAEMON": "127.0.0.1",
             "ALLOW_READ": "*",
             **{f"ALLOW_{level}": trusted for level in ("WRITE", "DAEMON", "NEGOTIATOR", "ADMINISTRATOR")},
             # Each of these would otherwise be a folder outside the pool's own.

@@ -23,7 +23,8 @@ def busy(make_pool):
 
 def start_queued(probe, *arguments, count=1):
     process = probe.start(*arguments)
-    probe.pool.wait_until(lambda: len(probe.canaries_queued()) >= count, "the canaries")
+    probe.pool.wait_until(lambda: len(probe.canaries_queued()) >= count or process.poll(), "the canaries")
+    assert process.poll() is None, process.communicate()
     return process
 
 
@@ -48,12 +49,13 @@ def test_a_signal_removes_the_canaries(busy):
 def test_the_next_run_sweeps_orphans_and_nothing_else(busy):
     live = start_queued(busy, *CONTROL, "--name", "live")
     (own,) = busy.canaries_queued("ClusterId")
+    killed = start_queued(busy, "--profile", "full", count=12)
     home = busy.canaries_queued("HTCondorProbeHome")[0]
     # What a run leaves when it and its helper process die between submit and spool.
     tags = {"+HTCondorProbe": "true", "+HTCondorProbeRun": '"0123456789abcdef"'}
     unspooled = busy.pool.submit(hold="true", **tags, **{"+HTCondorProbeHome": f'"{home}"'})
     foreign = busy.pool.submit(**tags, **{"+HTCondorProbeHome": '"another machine"'})
-    kill(start_queued(busy, "--profile", "full", count=14))
+    kill(killed)
     assert len(busy.work_files()) == 2
     result = busy.check(*CONTROL, "-t", "5")
     assert any(note.startswith("removed 12 canaries") for note in result.report["notes"]), result
@@ -136,8 +138,12 @@ def test_a_canary_that_someone_removes_is_not_a_pass(busy):
 def test_canaries_outlive_a_schedd_restart(busy):
     process = start_queued(busy, *CONTROL, "--canary", "spool", "-t", "90", count=2)
     busy.pool.wait_until(lambda: busy.canaries_queued("JobStatus") == ["1", "1"], "the spooling")
-    free_the_core(busy)
+    before = busy.pool.access_point.pids("schedd")
     busy.pool.run("condor_restart", "-fast", "-schedd")
+    busy.pool.wait_until(lambda: not set(before) & set(busy.pool.access_point.pids()), "the schedd to stop")
+    reconnected = ("condor_q", "-allusers", "-constraint", "JobStatus == 2", "-af", "ClusterId")
+    busy.pool.wait_until(lambda: busy.pool.run(*reconnected, check=False), "the schedd to return")
+    free_the_core(busy)
     result = Result.of(process)
     assert (result.code, len(result.outcomes("passed"))) == (0, 2), result
 
