@@ -28,6 +28,7 @@ _LANDMARKS = {
         r"Successfully matched with",
         r"Matched \d+\.\d+ \S+ ",
         r"Started shadow for job",
+        r"Shadow pid \d+ for job \S+ exited with status (?:100|115)\b",
         r"Finished negotiating for .{1,200}?: [1-9]\d* matched",
         r"State change: claiming protocol successful",
     ],

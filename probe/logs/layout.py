@@ -62,7 +62,7 @@ _ATTRIBUTE = re.compile(
 _HELD_ROW = re.compile(r"(?P<job>\d+\.\d+)\s+\S+\s+(?P<time>\d\d?/\d\d?\s+\d\d?:\d\d)\s+(?!\s|\d+\+\d\d:)")
 _REASON = re.compile(
     r"(?:(?P<job>\d+\.\d+):?\s+)?"
-    r"(?=Error from \w|Transfer (?:in|out)put files failure|Hold reason:|Job was held"
+    r"(?=Error from \w|Transfer (?:in|out)put files failure|(?:Last ?)?Hold ?[Rr]eason:|Job was held"
     r"|Shadow exception!|(?<=\s)Run analysis summary)"
 )
 

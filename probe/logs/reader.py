@@ -20,7 +20,7 @@ from probe.model import Evidence
 
 _ENOUGH_ECHOES = 20_000  # they are only ever quoted, never counted
 _ROW_CODES = re.compile(r"(\d{1,4})/(-?\d{1,9})\s+")
-_SAYS_IT_FAILED = re.compile(r"Hold reason:|Job was held\. \S|Shadow exception!")
+_SAYS_IT_FAILED = re.compile(r"(?:Last ?)?Hold ?[Rr]eason:|Job was held\. \S|Shadow exception!")
 _OTHER_PROGRAMS_JSON = re.compile(r'[\[{\s]{0,8}"[a-z_]')  # HTCondor's own names start with a capital
 _LONG_STRING = re.compile(r'(?<=:) ?"(?=[^"]{20})[^"\\]*(?:\\.[^"\\]*)*"')
 

@@ -15,7 +15,7 @@ from probe.rules.wording import filled, likely_cause, summary_of
 LOOP = "shadow-exception-loop"
 LOST = "shadow-connection-lost"
 STUCK = "stuck-claim"
-_LOOP_FROM = 3  # shadow exceptions of one job
+_LOOP_FROM = 2  # shadow exceptions of one job, in the same words
 _QUOTED = 8
 _JOBS_NAMED = 10
 _GAVE_UP = re.compile(r"No reconnect from shadow|exited with status 2\b|reconnection failed|Reconnect FAILED")
@@ -80,12 +80,12 @@ def _loop(failures: Sequence[Failure], catalogue: Catalogue) -> Optional[Finding
             if evidence.event == events.SHADOW_EXCEPTION or _SHADOW_EXCEPTION.search(evidence.text):
                 # A job that was held each time was released by someone: that is no silent loop.
                 if evidence.job and not any(each.evidence.event == events.HELD for each in failure.readings):
-                    exceptions.setdefault((evidence.job, evidence.kind), []).append(reading)
+                    exceptions.setdefault((evidence.job, _wording(evidence)), []).append(reading)
                 break
     loops = [readings for readings in exceptions.values() if len(readings) >= _LOOP_FROM]
     if not loops:
         return None
-    worst = max(loops, key=len)
+    worst = max(loops, key=lambda readings: (readings[0].evidence.kind != "SchedLog", len(readings)))
     jobs = _distinct(readings[0].evidence.job for readings in [worst, *loops])
     cause = summary_of(worst[0]._replace(symptom=UNCLASSIFIED, signature=None), catalogue).partition(": ")[2]
     return catalogue.finding(
@@ -158,11 +158,15 @@ def _varied(readings: Iterable[Reading]) -> list[Evidence]:
     seen: Counter[str] = Counter()
     turns = []
     for evidence in {id(reading.evidence): reading.evidence for reading in readings}.values():
-        wording = re.sub(r"\d+", "", evidence.text[:300])
+        wording = _wording(evidence)
         if seen[wording] < 2:
             turns.append((seen[wording], evidence))
         seen[wording] += 1
     return [evidence for _, evidence in sorted(turns, key=lambda turn: turn[0])[:_QUOTED]]
+
+
+def _wording(evidence: Evidence) -> str:
+    return re.sub(r"slot\S+|\d+", "", evidence.text[:300])
 
 
 def _distinct(values: Iterable[str]) -> list[str]:

@@ -20,7 +20,7 @@ _HEART = re.compile(
     re.IGNORECASE,
 )
 _PACKAGING = re.compile(
-    r"^(?:Job was (?:held|evicted)\.|Shadow exception!|Hold reason:|ERROR:? (?=[\"A-Z])|slot\w+:) ?"
+    r"^(?:Job was (?:held|evicted)\.|Shadow exception!|Hold ?[Rr]eason:|ERROR:? (?=[\"A-Z])|slot\w+:) ?"
     r"|Job \S+ going into Hold state \([^)]*\): |Error from (?:starter on )?\S+: "
     r"|\" at line \d+ in file \S+| ?Code -?\d+ Subcode -?\d+|\?[^\s<>]{1,1000}(?=>)|^\"| ?\( URL file = +\)"
 )
