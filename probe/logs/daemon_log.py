@@ -4,6 +4,7 @@ import re
 from typing import Optional
 
 from probe.catalogue.catalogue import Sign
+from probe.logs.landmarks import Mark
 from probe.logs.sample import Attempt, Sample, is_excused, job_id
 from probe.logs.times import seconds_between
 from probe.model import Evidence
@@ -48,8 +49,8 @@ class DaemonLog:
                 attempt.place(evidence.text)
             attempt.add(evidence, sign)
 
-    def landmark(self, name: str, match: "re.Match[str]", kind: str, job: str, pid: str, time: str) -> None:
-        value = (match["value"] or "") if match.re.groups else ""
+    def landmark(self, mark: Mark, text: str, kind: str, job: str, pid: str, time: str) -> None:
+        name, value = mark.name, text[mark.value]
         if name == "start":
             self._start(value.upper(), time)
         elif name == "match":
@@ -60,7 +61,7 @@ class DaemonLog:
         elif name == "slot_job":
             if len(self._slot_jobs) > _OPEN_SHADOWS:
                 self._slot_jobs.clear()
-            self._slot_jobs[match["slot"]] = value
+            self._slot_jobs[text[mark.slot]] = value
         elif name == "slot_freed":
             self._name_exited_starter(value)
         elif name == "exit":

@@ -78,7 +78,7 @@ def _cleaned(block: bytes) -> bytes:
         block = block.rstrip(b"\r").replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if b"\x1b" in block:
         block = _TERMINAL_ESCAPE.sub(b"", block)
-    if b";" in block:
+    if b";" in block and b"&" in block:
         block = _ENTITY.sub(_unescaped, block)
     if len(block) < BLOCK_SIZE // 2 and (b" =3D " in block or b"=20\n" in block or _has_soft_breaks(block)):
         block = _QUOTED_PRINTABLE.sub(lambda code: bytes.fromhex(code[1].replace(b"=", b"").decode()), block)

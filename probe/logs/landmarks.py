@@ -1,7 +1,9 @@
 """Lines that report no failure, but say which log this is, whose job it is, or that all went well."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
+from typing import NamedTuple
 
 from probe.catalogue.phrases import Phrase, PhraseIndex
 
@@ -76,9 +78,25 @@ _TOOL_OUTPUT = re.compile(
 )
 
 
+class Mark(NamedTuple):
+    """A landmark, and where in the message its values are."""
+
+    name: str
+    value: slice
+    slot: slice
+
+
 @cache
 def landmark_index() -> PhraseIndex[str]:
     return PhraseIndex(Phrase(pattern, name) for name, patterns in _LANDMARKS.items() for pattern in patterns)
+
+
+def marks_in(text: str, landmarks: Iterable[Phrase[str]]) -> list[Mark]:
+    def part(match: "re.Match[str]", group: str) -> slice:
+        return slice(*match.span(group)) if group in match.re.groupindex else slice(0, 0)
+
+    matches = ((phrase.meaning, phrase.regex.search(text)) for phrase in landmarks)
+    return [Mark(name, part(match, "value"), part(match, "slot")) for name, match in matches if match]
 
 
 def log_kind(message: str) -> str:

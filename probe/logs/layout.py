@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from probe.catalogue.catalogue import ECHO, Sign
 from probe.catalogue.phrases import Phrase, PhraseIndex
-from probe.logs.landmarks import landmark_index, log_kind, sounds_like_htcondor
+from probe.logs.landmarks import Mark, landmark_index, log_kind, marks_in, sounds_like_htcondor
 
 ZERO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 MAX_MESSAGE = 4000  # characters of a message that are matched and quoted
@@ -91,7 +91,8 @@ class Layout(Struct, gc=False):
     stamped: bool = False  # the same as Form.LOG, and quicker to ask
     untidy: bool = False
     signs: Sequence[Phrase[Sign]] = ()
-    landmarks: Sequence[Phrase[str]] = ()
+    landmarks: Sequence[Phrase[str]] = ()  # still to be tried on each line
+    marks: Sequence[Mark] = ()  # true of every line of this shape
 
 
 class Layouts(dict[bytes, Optional[Layout]]):
@@ -111,14 +112,14 @@ class Layouts(dict[bytes, Optional[Layout]]):
             self.clear()
             self._size = 0
         layout = self.of(shape.decode(errors="replace"))
-        dull = layout.stamped and not layout.signs and not layout.landmarks
+        dull = layout.stamped and not (layout.signs or layout.landmarks or layout.marks)
         kept = self[shape] = None if dull else layout
         return kept
 
     def retire_echoes(self) -> None:
         """Stop looking at closed sockets and the like on lines of a shape that is already known."""
         for shape, layout in self.items():
-            if not layout or not layout.stamped or layout.landmarks:
+            if not layout or not layout.stamped or layout.landmarks or layout.marks:
                 continue
             if all(phrase.meaning.symptom == ECHO for phrase in layout.signs):
                 self[shape] = None
@@ -129,7 +130,9 @@ class Layouts(dict[bytes, Optional[Layout]]):
             message = tidy(shape[layout.start : layout.start + MAX_MESSAGE])
             layout.signs = self._signs.for_shape(message)
             if not layout.copied:
-                layout.landmarks = landmark_index().for_shape(message)
+                landmarks = landmark_index().candidates(message)
+                layout.landmarks = [each for each in landmarks if each.tells_digits_apart]
+                layout.marks = marks_in(message, (each for each in landmarks if not each.tells_digits_apart))
             layout.untidy = message != shape[layout.start :]
             layout.stamped = stamped = layout.form is Form.LOG
             if stamped:

@@ -11,14 +11,14 @@ from probe.catalogue.phrases import Phrase
 from probe.logs import ads, events
 from probe.logs.daemon_log import DaemonLog
 from probe.logs.decoding import line_blocks
-from probe.logs.landmarks import landmark_index, log_kind
+from probe.logs.landmarks import Mark, landmark_index, log_kind, marks_in
 from probe.logs.layout import MAX_MESSAGE, Form, Layouts, tidy
 from probe.logs.records import Record, records
 from probe.logs.sample import Attempt, Sample, job_id
 from probe.logs.wrapping import statements, unwrap
 from probe.model import Evidence
 
-_ENOUGH_ECHOES = 20_000  # they are only ever quoted, never counted
+_ENOUGH_ECHOES = 5000  # they are only ever quoted, never counted
 _ROW_CODES = re.compile(r"(\d{1,4})/(-?\d{1,9})\s+")
 _SAYS_IT_FAILED = re.compile(r"(?:Last ?)?Hold ?[Rr]eason:|Job was held\. \S|Shadow exception!")
 _OTHER_PROGRAMS_JSON = re.compile(r'[\[{\s]{0,8}"[a-z_]')  # HTCondor's own names start with a capital
@@ -82,16 +82,17 @@ class Reader:
             signs, landmarks = self._catalogue.index.candidates(whole), landmark_index().candidates(whole)
             regexes = [phrase.regex for phrase in signs] + [phrase.regex for phrase in landmarks]
             for number, text in statements(pieces, whole, starts, regexes):
-                self._message(record, number, text, signs, landmarks)
+                self._message(record, number, text, signs, marks_in(text, landmarks))
         else:
             self._single(record)
 
     def _single(self, record: Record) -> None:
         layout = record.layout
         text = record.head[layout.start : layout.start + MAX_MESSAGE]
-        self._message(
-            record, record.number, tidy(text) if layout.untidy else text, layout.signs, layout.landmarks
-        )
+        if layout.untidy:
+            text = tidy(text)
+        marks = [*layout.marks, *marks_in(text, layout.landmarks)] if layout.landmarks else layout.marks
+        self._message(record, record.number, text, layout.signs, marks)
 
     def _message(
         self,
@@ -99,7 +100,7 @@ class Reader:
         number: int,
         text: str,
         signs: Sequence[Phrase[Sign]],
-        landmarks: Sequence[Phrase[str]],
+        marks: Sequence[Mark],
     ) -> None:
         layout, head = record.layout, record.head
         origin = head[layout.origin]
@@ -118,9 +119,8 @@ class Reader:
                 evidence = Evidence(text=text, source=self._source, line=number, kind=kind, time=time)
                 log.telling(evidence, sign, job, pid)
                 break
-        for landmark in landmarks:
-            if match := landmark.regex.search(text):
-                log.landmark(landmark.meaning, match, kind, job, pid, time)
+        for mark in marks:
+            log.landmark(mark, text, kind, job, pid, time)
 
     def _log(self, origin: str) -> DaemonLog:
         if len(self._logs) >= 100:  # grep prints one file after another

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from itertools import compress
 from typing import Optional
 
+from msgspec import Struct
+
 from probe.logs import ads
 from probe.logs.layout import ZERO_DIGITS, Form, Layout, Layouts
 from probe.logs.wrapping import Piece
@@ -13,15 +15,12 @@ _MAY_CONTINUE = (Form.LOOSE, Form.REASON, Form.ATTRIBUTE)
 _OPEN_ENDED = (":", ",", "held.", "exception!")
 
 
-class Record:
-    __slots__ = ("head", "layout", "number", "rest", "spaced")
-
-    def __init__(self, layout: Layout, head: str, number: int) -> None:
-        self.layout = layout
-        self.head = head
-        self.number = number
-        self.rest: list[Piece] = []
-        self.spaced = 0  # blank lines inside it
+class Record(Struct, gc=False):
+    layout: Layout
+    head: str
+    number: int
+    rest: tuple[Piece, ...] = ()
+    spaced: int = 0  # blank lines inside it
 
     @property
     def pieces(self) -> list[Piece]:
@@ -29,7 +28,7 @@ class Record:
 
     def extend(self, layout: Layout, line: str, number: int) -> None:
         start = layout.margin
-        self.rest.append(Piece(number, line[start:], len(line), start > self.layout.margin))
+        self.rest += (Piece(number, line[start:], len(line), start > self.layout.margin),)
 
 
 def records(blocks: Iterable[bytes], layouts: Layouts, first_line: int) -> Iterator[Record]:
