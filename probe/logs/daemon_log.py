@@ -58,6 +58,9 @@ class DaemonLog:
             self._at_startup.clear()
         elif name == "not_idle":
             self.dismiss_analysis(value)
+        elif name == "already_gone":  # so the failure to connect to it, just before, was harmless
+            for held in (self._at_startup, self._blip, self._excusable):
+                held[:] = [each for each in held if value not in each.lines[0][1].text]
         elif name == "slot_job":
             if len(self._slot_jobs) > _OPEN_SHADOWS:
                 self._slot_jobs.clear()

@@ -177,6 +177,9 @@ def test_failures_to_connect_are_excused_only_as_daemons_start_or_stop():
         'SYSTEM_PERIODIC_HOLD_REASON = "memory usage exceeded request_memory"',
         "03/03/22 10:00:00 Failed to open Munge library: libmunge.so.2: cannot open shared object file",
         "03/03/22 10:00:00 Starter pid 4410 exited with status 0",
+        "03/03/22 10:00:00 attempt to connect to <198.51.100.7:4000> failed: Connection refused\n"
+        "03/03/22 10:00:00 Failed to send STARTER_VACATE_JOB to starter at <198.51.100.7:4000>: "
+        "SECMAN:2003:TCP connection to starter at <198.51.100.7:4000> failed.",
         event(21, 81, "Warning from starter on slot2@wn3:", "Using the default Singularity image"),
         event(5, 81, "Job terminated.", "(1) Normal termination (return value 3)"),
     ],
