@@ -104,7 +104,11 @@ def _from_logs(jobs: list[Job], session: Session) -> list[Evidence]:
             session.unread.append(Unread(path, str(error.strerror)))
             continue
         if path in event_logs:
-            found += [item for item in read_text("\n".join(log.lines), path) if item.job in ids]
+            found += [
+                item
+                for item in read_text("\n".join(log.lines), path, catalogue=session.catalogue)
+                if item.job in ids
+            ]
             continue
         for job in jobs[:10]:
             lines = daemon_logs.job_lines(log, job.id)
@@ -112,5 +116,7 @@ def _from_logs(jobs: list[Job], session: Session) -> list[Evidence]:
                 daemon_logs.refused_claims(log, job.id).values() if not job.num_shadow_starts else ()
             ):
                 lines.update(refusals)
-            found += [structs.replace(item, job=job.id) for item in from_excerpt(lines, path)]
+            found += [
+                structs.replace(item, job=job.id) for item in from_excerpt(lines, path, session.catalogue)
+            ]
     return found

@@ -104,7 +104,7 @@ class Bindings:
         began = time.monotonic()
         logged = 0 if operation == "local_settings" else os.fstat(self._log.fileno()).st_size
         try:
-            self._process.stdin.write(frame((operation, deadline.remaining), arguments))
+            self._process.stdin.writelines(frame((operation, deadline.remaining), arguments))
             self._process.stdin.flush()
             head, body = (
                 self._read(size, deadline) for size in HEADER.unpack(self._read(HEADER.size, deadline))

@@ -1,7 +1,6 @@
 """The only module that imports HTCondor's bindings. It runs in the worker process alone."""
 
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 from typing import Any, Optional
@@ -43,23 +42,23 @@ def parses(expression: str) -> bool:
         return False
 
 
-def ads(address: Optional[str], ad_type: str, record: str, constraint: str) -> list[Ad]:
+def ads(address: Optional[str], ad_type: str, record: str, constraint: str) -> list[msgspec.Raw]:
     """Ask a collector, or one daemon about itself."""
     collector = htcondor2.Collector(address)
     found = collector.query(getattr(htcondor2.AdType, ad_type), constraint, _projection(record))
-    return _records(_drain(found), record)
+    return _records(found, record)
 
 
-def local_schedd() -> Ad:
+def local_schedd() -> msgspec.Raw:
     return _records([htcondor2.Collector().locate(htcondor2.DaemonType.Schedd)], "Daemon")[0]
 
 
-def jobs(schedd: dict[str, Any], record: str, constraint: str, limit: int = -1) -> list[Ad]:
+def jobs(schedd: dict[str, Any], record: str, constraint: str, limit: int = -1) -> list[msgspec.Raw]:
     found = _schedd(schedd).query(constraint, _projection(record), limit=limit)
-    return _records(_drain(found), record)
+    return _records(found, record)
 
 
-def history(schedd: dict[str, Any], constraint: str, limit: int, since: str = "false") -> list[Ad]:
+def history(schedd: dict[str, Any], constraint: str, limit: int, since: str = "false") -> list[msgspec.Raw]:
     found = _schedd(schedd).history(constraint, _projection("Job"), limit, classad2.ExprTree(since))
     return _records(found, "Job")
 
@@ -120,23 +119,20 @@ def _projection(record: str) -> list[str]:
     return list(ADS[record].__struct_encode_fields__)
 
 
-def _drain(found: list[Any]) -> Iterable[Any]:
-    """Hand over the ads one by one, freeing each, as they dwarf their records."""
-    found.reverse()
-    while found:
-        yield found.pop()
-
-
-def _records(found: Iterable[Any], record: str) -> list[Ad]:
+def _records(found: list[Any], record: str) -> list[msgspec.Raw]:
+    """Each ad is freed as soon as it is encoded, so a large answer is never in memory twice."""
     kind = ADS[record]
     decode = msgspec.json.Decoder(kind).decode
     records = []
-    for ad in found:
+    found.reverse()
+    while found:
+        ad = found.pop()
         try:
             text = ad.printJson()
-            records.append(_evaluate(ad, kind) if "/Expr(" in text else decode(text))
+            values = _evaluate(ad, kind) if "/Expr(" in text else decode(text)
         except (msgspec.DecodeError, UnicodeError):
-            records.append(_evaluate(ad, kind))
+            values = _evaluate(ad, kind)
+        records.append(msgspec.Raw(msgspec.msgpack.encode(values)))
     return records
 
 

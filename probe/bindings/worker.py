@@ -18,9 +18,9 @@ from probe.bindings.records import Reply
 HEADER = struct.Struct("!QQ")  # the sizes of the two msgpack parts that follow
 
 
-def frame(first: Any, second: Any) -> bytes:
+def frame(first: Any, second: Any) -> list[bytes]:
     head, body = msgspec.msgpack.encode(first), msgspec.msgpack.encode(second)
-    return HEADER.pack(len(head), len(body)) + head + body
+    return [HEADER.pack(len(head), len(body)), head, body]
 
 
 def main(run_as: str) -> None:
@@ -42,7 +42,7 @@ def main(run_as: str) -> None:
             reply = frame(Reply(), getattr(condor, operation)(**arguments))
         except Exception as error:
             reply = frame(Reply(str(error) or repr(error), type(error).__name__), None)
-        replies.write(reply)
+        replies.writelines(reply)
         replies.flush()
 
 

@@ -6,12 +6,12 @@ from typing import Optional
 from msgspec import structs
 
 from probe.canaries.batch import Trial
+from probe.canaries.definition import CONTROL
 from probe.catalogue import Catalogue
 from probe.formats.wording import count, some
 from probe.model import SEVERITY_RANK, CanaryResult, Finding, Scope
 
 SAMPLE = 5
-CONTROL = "control"
 # These happen on the worker, whatever the access point does.
 _ON_THE_WORKER = {
     "starter-crashed",
@@ -21,8 +21,8 @@ _ON_THE_WORKER = {
     "proxy-delegation-failed",
 }
 _ON_THE_ACCESS_POINT = {"stream-setup-failed", "user-log-or-iwd-unusable", "submit-refused", "policy-hold"}
-# All that the submit side sees of many a failure is a starter that went away.
-_VAGUE = {"starter-crashed", "shadow-connection-lost", "unclassified"}
+# All that the submit side sees of many a failure is a starter that went away. Most telling first.
+_VAGUE = ("starter-crashed", "shadow-connection-lost", "unclassified")
 _SYMPTOM_OF_MECHANISM = {
     "proxy": "proxy-delegation-failed",
     "url": "transfer-plugin-failed",
@@ -72,12 +72,18 @@ def _skip_the_unwilling(trials: list[Trial]) -> None:
 
 def _fold_into_control(trials: list[Trial]) -> None:
     """Where even the control fails, the other canaries' failures are its consequences."""
-    failed = [trial for trial in trials if trial.result.outcome == "failed" and trial.started and trial.cause]
-    controls = {(t.result.node, t.result.schedd): t.cause for t in failed if t.canary.name == CONTROL}
-    for trial in failed:
-        control, own = controls.get((trial.result.node, trial.result.schedd)), trial.cause
-        if control and own and (control.symptom not in _VAGUE or own.symptom in _VAGUE):
-            trial.cause, trial.result.symptom = control, control.symptom
+    places: dict[object, list[tuple[Trial, Finding]]] = defaultdict(list)
+    for trial in trials:
+        if trial.result.outcome == "failed" and trial.started and trial.cause:
+            places[trial.result.node, trial.result.schedd].append((trial, trial.cause))
+    for failures in places.values():
+        lead = next((cause for trial, cause in failures if trial.canary.name == CONTROL), None)
+        if lead and lead.symptom in _VAGUE:  # it cannot overrule a failure that says more
+            failures = [(trial, cause) for trial, cause in failures if cause.symptom in _VAGUE]
+            lead = min((cause for _, cause in failures), key=lambda cause: _VAGUE.index(cause.symptom))
+        for trial, cause in failures:
+            if lead and cause.symptom != lead.symptom:
+                trial.cause, trial.result.symptom = lead, lead.symptom
 
 
 def _sharpen(trial: Trial, trials: list[Trial], catalogue: Catalogue) -> None:

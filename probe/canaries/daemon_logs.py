@@ -80,12 +80,14 @@ def _activation(log: Log, number: int) -> tuple[Excerpt, str, Optional[str]]:
     for at, line in enumerate(lines, number):
         if ended := re.search(r"Starter pid (\d+) (exited|died)", line):
             exits[ended[1]] = at
+            if ended[1] == pid:
+                return {**excerpt, at: line}, slot, pid
         elif own(line):
             excerpt[at] = line
             if spawned := re.search(r"successful, Starter (\d+)", line):
                 pid = spawned[1]
             if "starter exited" in line and exits:
-                pid = pid if pid in exits else list(exits)[-1]  # older startds name no pid before the exit
+                pid = list(exits)[-1]  # older startds name no pid before the exit
                 excerpt[exits[pid]] = lines[exits[pid] - number]
                 return excerpt, slot, pid
     return excerpt, slot, None

@@ -11,6 +11,7 @@ Mechanism = Literal["shared-fs", "live-stream", "stream-input", "append", "spool
 SubmitValue = Union[str, int, float, bool]
 
 PROFILES: tuple[Profile, ...] = ("quick", "standard", "full")
+CONTROL = "control"  # the canary that every other is one step from
 MAX_FILE_BYTES = 64 * 1024**3
 
 
@@ -41,3 +42,8 @@ class Canary(Struct, forbid_unknown_fields=True, kw_only=True):
     outputs: list[File] = []
     script: str = ""  # extra sh commands; the canary fails unless they exit 0
     submit: dict[str, SubmitValue] = {}
+
+    @property
+    def lists_outputs(self) -> bool:
+        """HTCondor finds new top-level files by itself, but a folder comes back only from a list."""
+        return any("/" in file.path for file in self.outputs)

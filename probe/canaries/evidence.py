@@ -1,6 +1,7 @@
 """Gather what HTCondor has to say about a failed canary."""
 
 import os
+from collections import Counter
 from pathlib import Path
 from typing import Optional
 
@@ -13,6 +14,7 @@ from probe.canaries.batch import Batch, Trial
 from probe.canaries.daemon_logs import Excerpt, Log
 from probe.canaries.sandbox import EVENTS, STARTER_LOG
 from probe.canaries.untrusted import read_inside
+from probe.catalogue import Catalogue
 from probe.deadline import Deadline, OutOfTime
 from probe.logs import read_text
 from probe.model import Evidence, Unread
@@ -21,6 +23,7 @@ from probe.survey import Machine
 
 MAX_EVIDENCE = 40
 MAX_TEXT = 2000
+MAX_ASKS = 3
 
 
 def from_ad(job: Job) -> list[Evidence]:
@@ -45,19 +48,21 @@ def from_ad(job: Job) -> list[Evidence]:
     ][:1]
 
 
-def from_excerpt(excerpt: Excerpt, source: str) -> list[Evidence]:
+def from_excerpt(excerpt: Excerpt, source: str, catalogue: Catalogue) -> list[Evidence]:
     numbers = sorted(excerpt)[: daemon_logs.MAX_LINES]
-    found = read_text("\n".join(excerpt[number] for number in numbers), source)
+    found = read_text("\n".join(excerpt[number] for number in numbers), source, catalogue=catalogue)
     return [structs.replace(item, line=numbers[item.line - 1] if item.line else None) for item in found]
 
 
 class Gatherer:
     def __init__(self, session: Session, batch: Batch, deadline: Deadline) -> None:
         self._session = session
+        self._catalogue = session.catalogue
         self._batch = batch
         self._deadline = deadline
         self._logs: dict[str, Log] = {}
         self._worker_paths: dict[str, dict[str, str]] = {}
+        self._asked: Counter[str] = Counter()
 
     def forget_logs(self) -> None:
         self._logs.clear()
@@ -71,15 +76,15 @@ class Gatherer:
         found = from_ad(job) if job else []
         returned = ""
         if not trial.spooled or trial.retrieved:
-            found += read_text(self._sandbox_text(trial, EVENTS), EVENTS)
+            found += read_text(self._sandbox_text(trial, EVENTS), EVENTS, catalogue=self._catalogue)
             returned = self._sandbox_text(trial, STARTER_LOG)
-            found += read_text(returned, "starter_log")
+            found += read_text(returned, "starter_log", catalogue=self._catalogue)
         for knob, name in (("SHADOW_LOG", "ShadowLog"), ("SCHEDD_LOG", "SchedLog")):
             try:
                 if not logs_here:
                     raise OSError(0, f"it is on the remote access point {result.schedd}")
                 lines = daemon_logs.job_lines(self.access_point_log(knob), result.job)
-                found += from_excerpt(lines, self._session.local[knob])
+                found += from_excerpt(lines, self._session.local[knob], self._catalogue)
             except OSError as error:
                 result.unread.append(Unread(name, str(error.strerror)))
         if machine := self._session.survey.machine(result.node or ""):
@@ -104,7 +109,9 @@ class Gatherer:
         if not machine.is_this_host:
             raise OSError(0, "they are on the worker")
         if machine.name not in self._worker_paths:
-            self._worker_paths[machine.name] = {}  # one try only
+            self._asked[machine.name] += 1
+            if self._asked[machine.name] > MAX_ASKS:
+                raise OSError(0, "its startd does not say where they are")
             self._worker_paths[machine.name] = self._session.bindings.call(
                 "remote_settings",
                 dict[str, str],
@@ -116,10 +123,12 @@ class Gatherer:
         paths = self._worker_paths[machine.name]
         start_log = paths.get("STARTD_LOG", "")
         lines, slot, pid = daemon_logs.starter_lines(self._log(start_log), job, slot.partition("@")[0])
-        found = from_excerpt(lines, start_log)
+        found = from_excerpt(lines, start_log, self._catalogue)
         starter_log = f"{paths.get('STARTER_LOG')}.{slot}"
         if want_starter and pid and os.path.exists(starter_log):
-            found += from_excerpt(self._log(starter_log).where("", f"(pid:{pid})"), starter_log)
+            found += from_excerpt(
+                self._log(starter_log).where("", f"(pid:{pid})"), starter_log, self._catalogue
+            )
         return found
 
     def _log(self, path: str) -> Log:

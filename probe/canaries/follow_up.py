@@ -3,6 +3,7 @@
 from typing import Optional
 
 from probe.canaries.batch import Batch, Trial
+from probe.canaries.definition import CONTROL
 from probe.expressions import all_of, quote
 from probe.model import CanaryResult
 from probe.session import Session
@@ -37,7 +38,11 @@ def after_verdict(trial: Trial, batch: Batch, session: Session, seconds_left: fl
 
 
 def deserves_retry(trial: Trial, batch: Batch, session: Session) -> bool:
-    return _is_lone(trial, batch) or _doubts_itself(trial, session)
+    node_is_broken = any(
+        (other.canary.name, other.result.node, other.result.outcome) == (CONTROL, trial.result.node, "failed")
+        for other in batch.trials
+    )
+    return _is_lone(trial, batch) or (_doubts_itself(trial, session) and not node_is_broken)
 
 
 def _is_lone(trial: Trial, batch: Batch) -> bool:

@@ -34,12 +34,14 @@ def plan(batch: Batch, session: Session, canaries: list[Canary], visits: dict[st
     # Canaries that can only wait for a slot must not use up the places in flight.
     chosen.sort(key=lambda target: not _has_room(target))
     skipped = [target for target in targets if target.skipped]
-    slowest_first = sorted(canaries, key=lambda canary: canary.mechanism not in ("live-stream", "spool"))
+    # The slowest go first. Last goes any with an output list: its starter skips a pause after the input,
+    # and a 25.x shadow that is still waiting on a busy schedd then delays the job by five seconds.
+    in_order = sorted(canaries, key=lambda c: (c.mechanism not in ("live-stream", "spool"), c.lists_outputs))
     batch.trials = [
         _trial(canary, queue, target, session)
         for target in (*chosen, *skipped[: max(1, MAX_SKIPS_LISTED // per_target)])
         for queue in session.queues
-        for canary in slowest_first
+        for canary in in_order
     ]
     batch.coverage = Coverage(
         each="node" if request.nodes else request.each,

@@ -106,7 +106,7 @@ class SandboxBuilder:
         if canary.script:
             sandbox.steps.append(f"(\n{canary.script}\n) >&2; say script $?")
             sandbox.manifest.reports["script"] = ("the canary's script", "0")
-        self._add_outputs(sandbox, outputs)
+        self._add_outputs(sandbox, outputs, listed=canary.lists_outputs)
         sandbox.step("finish", sandbox.manifest.pause)
         script = "\n".join([self._payload, *sandbox.steps, ""]).encode()
         (sandbox.folder / PAYLOAD).write_bytes(script)
@@ -144,13 +144,13 @@ class SandboxBuilder:
             sandbox.step("check_runs", f"{key}-runs", file.path)
             sandbox.manifest.reports[f"{key}-runs"] = (f"input {file.path}", word)
 
-    def _add_outputs(self, sandbox: Sandbox, outputs: list[File]) -> None:
+    def _add_outputs(self, sandbox: Sandbox, outputs: list[File], *, listed: bool) -> None:
         for number, file in enumerate(outputs):
             sandbox.step("make_output", f"output{number}", file.path, self._size(file))
             sandbox.manifest.outputs[f"output{number}"] = (file.remap or file.path, self._size(file))
             if file.remap:
                 (sandbox.folder / file.remap).parent.mkdir(parents=True, exist_ok=True)
-        if outputs:
+        if listed:
             tops = dict.fromkeys(PurePosixPath(file.path).parts[0] for file in outputs)
             sandbox.commands["transfer_output_files"] = ",".join(tops)
         if remaps := [f"{file.path}={file.remap}" for file in outputs if file.remap]:

@@ -166,7 +166,16 @@ def _check(pool: PrivatePool, *arguments: str) -> Command:
 
 
 def _tool(pool: PrivatePool, name: str, *arguments: str) -> Callable[[], float]:
-    return lambda: timed([pool.release.program(name), *arguments], pool.environment).seconds
+    # Run by root, the tools insist on knowing the daemons' account.
+    environment = {**pool.environment, "CONDOR_IDS": f"{pool.account.uid}.{pool.account.gid}"}
+
+    def run() -> float:
+        result = timed([pool.release.program(name), *arguments], environment)
+        if not result.output:
+            raise ProbeError(f"the benchmark's {name} printed nothing")
+        return result.seconds
+
+    return run
 
 
 def _report(run: Timed, status: str) -> Report:
@@ -205,7 +214,8 @@ def _slot_ad(number: int) -> str:
         f'MyType = "Machine"\nName = "slot1_{index}@{machine}"\nMachine = "{machine}"\n'
         f'MyAddress = "<127.0.0.1:9?alias={machine}>"\nStartdIpAddr = "<127.0.0.1:9>"\n'
         f'CondorVersion = "$CondorVersion: 24.0.{number // 50 % 3} 2025-01-01 $"\n'
-        f'OpSys = "LINUX"\nOpSysAndVer = "AlmaLinux9"\nFileSystemDomain = "{machine}"\nUidDomain = "pool.test"\n'
+        f'OpSys = "LINUX"\nOpSysAndVer = "AlmaLinux9"\n'
+        f'FileSystemDomain = "{machine}"\nUidDomain = "pool.test"\n'
         f"EnteredCurrentActivity = {now - 5000}\nDaemonStartTime = {now - 9000}\nMyCurrentTime = {now}\n"
         f"RecentDaemonCoreDutyCycle = 0.01\n{busy if index else free}\n"
     )
