@@ -18,7 +18,6 @@ from probe.canaries.description import site_expressions
 from probe.canaries.workspace import NoWorkspace, Workspace
 from probe.deadline import Deadline, OutOfTime
 from probe.errors import ProbeError
-from probe.formats.wording import count, span
 from probe.model import Finding, Node, Pool, Report, Schedd
 from probe.request import Request
 from probe.session import Session
@@ -29,6 +28,7 @@ from probe.state.store import Store, check_id
 from probe.survey import take_survey
 from probe.tomlfile import nearest
 from probe.verdict import conclude
+from probe.wording import count, span
 
 Audit = tuple[list[Finding], bool]
 

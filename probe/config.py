@@ -1,6 +1,7 @@
 """The settings of the TOML configuration file."""
 
 import os
+import re
 from typing import TYPE_CHECKING, Annotated, Literal, Optional, Union
 
 from msgspec import Meta, Struct, field
@@ -33,6 +34,10 @@ class CanarySettings(Struct, forbid_unknown_fields=True, kw_only=True):
     lease: Annotated[int, Meta(ge=20, le=2400)] = 30
     max_per_run: Count = 300
     max_in_flight: Count = 100
+
+    def __post_init__(self) -> None:
+        if self.url and not re.fullmatch(r"\w[\w+.-]*://[^\s,]*/[^\s,/]+", self.url):
+            raise ValueError("canaries.url must be the URL of a file, with no space or comma in it")
 
 
 class AuditSettings(Struct, forbid_unknown_fields=True, kw_only=True):

@@ -19,10 +19,10 @@ from probe.canaries.targets import skip_reason
 from probe.catalogue import Catalogue
 from probe.deadline import Deadline
 from probe.errors import ProbeError
-from probe.formats.wording import some
 from probe.model import Evidence, Finding, Severity, Unread
 from probe.request import Request
 from probe.survey import UPDATE_SECONDS, Survey
+from probe.wording import some
 
 T = TypeVar("T")
 R = TypeVar("R")

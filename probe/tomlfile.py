@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from probe.errors import ProbeError
-from probe.formats.wording import some
+from probe.wording import some
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -52,8 +52,9 @@ def convert(table: dict[str, Any], kind: type[T], source: str) -> T:
 
 def nearest(word: str, valid: list[str]) -> str:
     """A hint for a misspelt word."""
-    close = difflib.get_close_matches(word.lower(), valid, n=1, cutoff=0.5)
-    return f"did you mean {close[0]!r}?" if close else f"choose from {some(valid, 20)}"
+    spellings = {name.lower(): name for name in valid}
+    close = difflib.get_close_matches(word.lower(), spellings, n=1, cutoff=0.5)
+    return f"did you mean {spellings[close[0]]!r}?" if close else f"choose from {some(valid, 20)}"
 
 
 def _explain(message: str, kind: type) -> str:

@@ -5,8 +5,8 @@ from typing import Optional
 from probe.audit.daemons import MISSING_NEGOTIATOR
 from probe.catalogue import Catalogue
 from probe.errors import ProbeError
-from probe.formats.wording import count, span
 from probe.model import SEVERITY_RANK, Evidence, Finding, Report, Severity, worst_status
+from probe.wording import count, span
 
 CONTEXT = ("version-skew", "pool-busy", "slow-turnaround")
 

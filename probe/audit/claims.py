@@ -12,9 +12,9 @@ from probe.bindings.daemons import Collector
 from probe.bindings.records import Slot
 from probe.deadline import Deadline, OutOfTime
 from probe.expressions import one_of
-from probe.formats.wording import count, some, span
 from probe.model import Evidence, Finding, Unread
 from probe.session import Session
+from probe.wording import count, some, span
 
 PREEMPTING_SECONDS = 60.0  # vacating takes a while even when all is well
 SECOND_LOOK_SECONDS = 1.0

@@ -6,9 +6,9 @@ from typing import Any
 from probe.bindings.records import Daemon, Located
 from probe.catalogue import Catalogue
 from probe.config import AuditSettings
-from probe.formats.wording import count, some, span
 from probe.model import Evidence, Finding, Severity
 from probe.survey import Survey
+from probe.wording import count, some, span
 
 SAMPLE = 5
 SETTLED_SECONDS = 120.0  # a daemon that has just started is busy, and may not be advertised yet

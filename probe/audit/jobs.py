@@ -15,10 +15,10 @@ from probe.canaries.events import PREEMPTED
 from probe.canaries.evidence import from_ad
 from probe.catalogue import Catalogue
 from probe.config import AuditSettings
-from probe.formats.wording import count, some, span
 from probe.model import Evidence, Finding, Severity
 from probe.rules import diagnose
 from probe.survey import Survey
+from probe.wording import count, some, span
 
 SAMPLE = 5
 RECOVERED_SECONDS = 600.0  # an attempt that has run this long has left its loop

@@ -4,10 +4,9 @@ from collections import defaultdict
 from typing import Optional
 
 from probe.catalogue import Catalogue
-from probe.formats.tables import natural_order
-from probe.formats.wording import some
 from probe.model import Evidence, Finding
 from probe.survey import Survey
+from probe.wording import natural_order, some
 
 
 def generation(version: str) -> Optional[int]:

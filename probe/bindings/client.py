@@ -96,7 +96,7 @@ class Bindings:
         except NoAnswer:
             raise OutOfTime from None
         except CondorError as error:
-            raise ProbeError(f"HTCondor's bindings or configuration failed to load: {error}") from None
+            raise ProbeError(f"HTCondor's bindings failed to load: {error}") from None
 
     def _exchange(self, operation: str, result: type[T], deadline: Deadline, arguments: Any) -> T:
         assert self._process and self._process.stdin and self._log
@@ -111,7 +111,10 @@ class Bindings:
             )
         except (EOFError, BrokenPipeError):
             reason = self._logged_since(logged) or "the bindings crashed"
+            status = self._process.wait()
             self.close()
+            if status >= 0:  # they exit over their own set-up, and some crash on a daemon that is down
+                raise ProbeError(f"HTCondor's bindings or configuration failed: {reason}") from None
             raise CondorError(reason) from None
         except OutOfTime:
             self.close()

@@ -56,6 +56,9 @@ def _load_bindings(account: Account) -> ModuleType:
         os.environ.update(HOME=account.home, USER=account.name, LOGNAME=account.name)
         os.setresuid(account.uid, account.uid, 0)
         linux.set_file_identity(0, account.gid)
+        config = os.environ.get("CONDOR_CONFIG", "")
+        if os.path.exists(config) and not os.access(config, os.R_OK):
+            os.setresuid(0, 0, 0)  # only root can load this one
     from probe.bindings import condor
 
     importlib.import_module("_strptime")  # job events would load it later, when it may be out of reach

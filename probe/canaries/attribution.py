@@ -8,8 +8,8 @@ from msgspec import structs
 from probe.canaries.batch import Trial
 from probe.canaries.definition import CONTROL
 from probe.catalogue import Catalogue
-from probe.formats.wording import count, some
 from probe.model import SEVERITY_RANK, CanaryResult, Finding, Scope
+from probe.wording import count, some
 
 SAMPLE = 5
 # These happen on the worker, whatever the access point does.

@@ -21,10 +21,10 @@ from probe.canaries.runner import Runner
 from probe.canaries.workspace import Workspace
 from probe.deadline import Deadline, OutOfTime
 from probe.expressions import all_of
-from probe.formats.wording import count, span
 from probe.model import Finding
 from probe.session import Session
 from probe.state.model import State, Verdict
+from probe.wording import count, span
 
 EXPIRY_MARGIN_SECONDS = 5.0
 # How long past the age limit a batch can still be collected, or a verdict stand: enough for a daily cron job.
@@ -171,8 +171,8 @@ class Campaign:
         catalogue = self._session.catalogue
         findings = attribute(batch.trials, catalogue)
         results = [trial.result for trial in batch.trials]
-        judged = [result for result in results if result.outcome in ("passed", "failed")]
-        tested = {trial.result.target for trial in batch.trials if trial.started and trial.result in judged}
+        judged = [t.result for t in batch.trials if t.started and t.result.outcome in ("passed", "failed")]
+        tested = {result.target for result in judged}
         spared = {result.target for result in results} - {r.target for r in results if r.outcome != "skipped"}
         # The plan's count includes targets past those that it lists as skipped.
         skipped = max(batch.coverage.skipped, len(spared))
@@ -182,7 +182,9 @@ class Campaign:
                 catalogue.finding("pool-busy", f"no canary can run, as {results[0].reason}", scope="pool")
             )
         ends = [(result.submitted or 0) + (result.turnaround or 0) for result in judged]
-        when = max(ends) if ends and batch.done and max(ends) else time.time()
+        when = (
+            max(ends) if ends and len(judged) == sum(r.outcome != "skipped" for r in results) else time.time()
+        )
         order = {canary.name: n for n, canary in enumerate(library.all_canaries(self._request.config))}
         results.sort(key=lambda result: (result.schedd, result.target, order.get(result.name, 0)))
         return Verdict(time=when, canaries=results, findings=findings, coverage=coverage, notes=batch.notes)

@@ -54,8 +54,8 @@ def literal(value: str, where: str) -> str:
         raise ProbeError(f"{where}: a submit value cannot hold a line break or control character")
     if value.rstrip().endswith("\\"):
         raise ProbeError(f"{where}: a submit value cannot end in a backslash")
-    if "$$(" in value:
-        raise ProbeError(f"{where}: a submit value cannot hold '$$('")
+    if live := re.search(r"\$\$\(|\$\(DOLLAR[):]", value, re.IGNORECASE):  # no escape survives these
+        raise ProbeError(f"{where}: a submit value cannot hold {live[0]!r}")
     return value.replace("$", "$(DOLLAR)")
 
 

@@ -15,10 +15,10 @@ from probe.canaries.sandbox import EVENTS
 from probe.canaries.untrusted import MAX_TEXT_BYTES, stat_inside
 from probe.canaries.verify import verify
 from probe.deadline import Deadline
-from probe.formats.wording import count
 from probe.model import Evidence, Finding, Outcome, Unread
 from probe.rules import diagnose
 from probe.session import Session
+from probe.wording import count
 
 # After a failure's first event, the other daemons need a moment to log their side of it.
 SETTLE_SECONDS = 0.3
@@ -65,6 +65,8 @@ class Judge:
             self._failing[trial.sandbox] = (time.monotonic(), job)
         elif job.job_status == HELD:
             trial.result.reason = f"it is held: {job.hold_reason}"
+        elif trial.result.reason.startswith("it is held"):
+            trial.result.reason = ""
 
     def settle_now(self, trial: Trial, queue: Queue) -> None:
         """The run is ending: a failure that was seen counts, whatever its logs have said so far."""
@@ -167,10 +169,14 @@ class Judge:
         assert trial.manifest
         with self._session.request.account.files():
             problem = verify(Path(trial.sandbox), trial.manifest, end, self._deadline)
-        if problem:
-            self.fail_with(trial, *problem, source=f"canary {trial.canary.name}")
-        else:
+        if not problem:
             self.conclude(trial, "passed")
+            return
+        (symptom, text), catalogue = problem, self._session.catalogue
+        # The site may know the words that its own wrapper or canary script ended with.
+        named = diagnose([Evidence(text=text, source="", kind="reply")], catalogue)
+        symptom = next((each.symptom for each in named if each.symptom in catalogue.site_ids), symptom)
+        self.fail_with(trial, symptom, text, f"canary {trial.canary.name}")
 
     def _retrieve(self, trial: Trial, queue: Queue, job: Job) -> None:
         try:

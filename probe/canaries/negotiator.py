@@ -8,9 +8,9 @@ from probe.bindings.client import ASK_SECONDS, CondorError, NoAnswer
 from probe.bindings.daemons import Collector
 from probe.bindings.records import Daemon
 from probe.deadline import Deadline, OutOfTime
-from probe.formats.wording import span
 from probe.model import Finding
 from probe.session import Session
+from probe.wording import span
 
 SILENT_SECONDS = 10.0
 NO_CYCLE_SECONDS = 900.0
@@ -52,6 +52,8 @@ class NegotiatorWatch:
         if silent > SILENT_SECONDS + 5 * usual:
             summary = f"negotiator {ad.name} has stalled: silent for {span(silent)}, with no canary matched"
             return self._stalled(f"{summary} ({error})", ad.name)
+        if silent < 2 * usual:
+            return None
         verb = "does not answer" if isinstance(error, NoAnswer) else "cannot be reached"
         summary = f"negotiator {ad.name} {verb} ({error}); its last cycle took {span(usual)}"
         return self._session.observed("daemon-overloaded", summary, ad.name, scope="pool")

@@ -7,11 +7,11 @@ from probe.canaries.batch import Batch, Trial
 from probe.canaries.definition import Canary
 from probe.canaries.targets import Target, find_targets, in_rotation_order, record_visits
 from probe.expressions import all_of, one_of
-from probe.formats.wording import count
 from probe.model import CanaryResult, Coverage
 from probe.session import Session
 from probe.state.model import Visit
 from probe.survey import Machine
+from probe.wording import count
 
 MAX_NAMED_NODES = 50
 MAX_SKIPS_LISTED = 1000

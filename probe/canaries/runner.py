@@ -17,8 +17,8 @@ from probe.canaries.submission import Submitter
 from probe.canaries.waiting import Inquiry
 from probe.canaries.workspace import Workspace
 from probe.deadline import Deadline, OutOfTime
-from probe.formats.wording import count
 from probe.session import Session
+from probe.wording import count
 
 TICK_SECONDS = 0.05
 FIRST_INQUIRY_SECONDS = 5.0

@@ -5,10 +5,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from probe.expressions import quote
-from probe.formats.wording import span
 from probe.request import Request
 from probe.state.model import Visit
 from probe.survey import Machine, Survey
+from probe.wording import span
 
 
 @dataclass

@@ -13,9 +13,9 @@ from probe.canaries.negotiator import NegotiatorWatch
 from probe.canaries.obstacles import Obstacles
 from probe.deadline import Deadline
 from probe.expressions import all_of, one_of
-from probe.formats.wording import span
 from probe.model import Finding
 from probe.session import Session
+from probe.wording import span
 
 LOOKS_TO_CONFIRM = 2
 STALLED_SECONDS = 20.0
@@ -56,9 +56,10 @@ class Inquiry:
         obstacles = Obstacles(self._session, queue, idle, batch, self._judge.gatherer, self._negotiator.ad)
         for trial, job in idle:
             if match := matches.get(job.cluster_id):
-                self._record(
-                    trial, self._no_match(match) or stalled or obstacles.find(trial, job, match, deadline)
-                )
+                # On a full pool, a negotiator that is only slow is not what holds the canary up.
+                slow = stalled and stalled.symptom == "daemon-overloaded" and match.verdict == "full"
+                cause = self._no_match(match) or (None if slow else stalled)
+                self._record(trial, cause or obstacles.find(trial, job, match, deadline))
 
     def reason(self, trial: Trial) -> str:
         if trial.stage in _STAGES:

@@ -9,6 +9,7 @@ from probe.cli.supervision import on_stop_signals, watchdog
 from probe.config import load_config
 from probe.model import Report
 from probe.request import Request
+from probe.state.store import check_id
 from probe.verdict import check_range
 
 
@@ -28,7 +29,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return perform(args, pool_options.build_request(args, load_config(args.config)))
+    with watchdog(args, flagged_timeout(args)):
+        config = load_config(args.config)
+    return perform(args, pool_options.build_request(args, config))
+
+
+def flagged_timeout(args: argparse.Namespace) -> float:
+    """The deadline for reading the files that may set another."""
+    return float(args.timeout or getattr(args, "fallbacks", {}).get("timeout", Request.timeout))
 
 
 def perform(
@@ -38,6 +46,7 @@ def perform(
     check_range(request.warning, "-w")
     check_range(request.critical, "-c")
     request.read_settings |= bool(args.save)
+    args.name = check_id(request.identity())  # so that an error replaces this check's own metrics
     clock = Clock(request.timeout, args.started)
     with watchdog(args, request.timeout), on_stop_signals(clock.interrupt):
         checked = run_check(request, clock, output.progress(args))

@@ -13,7 +13,7 @@ from probe.config import Config, load_config
 from probe.demo.faults import FAULTS, start_with_fault
 from probe.demo.pool import PrivatePool
 from probe.demo.releases import find_release
-from probe.formats.wording import count
+from probe.wording import count
 
 DEFAULTS = {"profile": "full", "each": "node", "claim_grace": 0.0, "timeout": 40.0}
 

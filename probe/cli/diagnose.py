@@ -8,12 +8,12 @@ from probe.cli import output
 from probe.cli.pool_options import add_pool_arguments
 from probe.config import load_config
 from probe.errors import ProbeError
-from probe.formats.wording import count
 from probe.logs.inputs import Inputs
 from probe.model import Finding, Report, Status, Unread, worst_status
 from probe.privacy import redact_report
 from probe.rules import diagnose
 from probe.rules.saved_runs import by_severity, rediagnose
+from probe.wording import count
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

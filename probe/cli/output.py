@@ -14,9 +14,10 @@ from msgspec.structs import replace
 
 from probe import formats, runfile
 from probe.errors import ProbeError
-from probe.formats.wording import printable, span
+from probe.formats.wording import printable
 from probe.model import EXIT_CODES, Report
 from probe.privacy import scrub, scrub_report
+from probe.wording import span
 
 STORED_AFTER_SECONDS = 10
 

@@ -9,12 +9,12 @@ import msgspec
 from probe.cli import output, pool_options
 from probe.config import load_config
 from probe.errors import ProbeError
-from probe.formats.wording import span
 from probe.model import Report
 from probe.request import Request
 from probe.state.folder import default_folders
 from probe.state.model import State
 from probe.state.store import read_state
+from probe.wording import span
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

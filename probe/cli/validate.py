@@ -5,6 +5,7 @@ import argparse
 from msgspec import structs
 
 from probe.cli import check, output, pool_options
+from probe.cli.supervision import watchdog
 from probe.config import load_config
 from probe.runfile import load_run
 from probe.upgrade import compare_runs
@@ -22,9 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    baseline = load_run(args.baseline) if args.baseline else None
+    with watchdog(args, check.flagged_timeout(args)):
+        baseline = load_run(args.baseline) if args.baseline else None
+        config = load_config(args.config)
     # These config keys tune the routine check, and must not quietly shrink a validation.
-    config = structs.replace(load_config(args.config), profile=None, each=None, timeout=None, carry_over=None)
+    config = structs.replace(config, profile=None, each=None, timeout=None, carry_over=None)
     request = pool_options.build_request(args, config)
     request.read_settings = True
     return check.perform(args, request, lambda report: compare_runs(baseline, report) if baseline else report)

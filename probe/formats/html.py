@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from probe.formats import tables, wording
 from probe.model import PHASES, CanaryResult, Phase, Report
+from probe.wording import count, span
 
 GLYPHS = {"passed": "\u2713", "failed": "\u2717", "pending": "\u2026", "skipped": "\u2013"}
 # Up to this many places get a row each; past it, those with the same results share one.
@@ -37,6 +38,8 @@ def render(report: Report) -> str:
         report=report,
         style=Markup(_packaged("report.css")),
         wording=wording,
+        count=count,
+        span=span,
         glyphs=GLYPHS,
         phases=PHASES,
         names=tables.canary_names(report),

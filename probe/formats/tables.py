@@ -1,21 +1,14 @@
 """Canary results arranged for people: by place, and by schedd version against worker version."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Optional, Union
+from typing import Optional
 
-from probe.formats.wording import count, some
 from probe.model import CanaryResult, Outcome, Report
+from probe.wording import count, natural_order, some
 
 _URGENCY: dict[Outcome, int] = {"failed": 0, "pending": 1, "passed": 2, "skipped": 3}
-
-
-def natural_order(name: str) -> list[Union[str, int]]:
-    """A sort key that puts wn2 before wn10, and 9.0 before 23.0."""
-    parts = re.split(r"([0-9]{1,18})", name)
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 def most_urgent(outcomes: Iterable[Outcome]) -> Outcome:

@@ -13,17 +13,15 @@ from probe.formats import tables
 from probe.formats.wording import (
     change_sections,
     clip,
-    count,
     finding_facts,
     location,
     printable,
     printable_lines,
     run_facts,
-    some,
-    span,
     unread_lines,
 )
 from probe.model import Comparison, Evidence, Finding, Report
+from probe.wording import count, some, span
 
 STYLES = {
     "OK": "bold green",

@@ -2,9 +2,9 @@
 
 import re
 import time
-from collections.abc import Sequence
 
 from probe.model import Change, Comparison, Evidence, Finding, Report
+from probe.wording import count, some, span
 
 # Controls, line separators, direction overrides, lone surrogates, and what XML forbids.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -31,28 +31,6 @@ def clip(text: str, size: int) -> str:
     """The text in at most `size` bytes of UTF-8."""
     data = text.encode()
     return text if len(data) <= size else data[: size - 3].decode(errors="ignore") + "..."
-
-
-def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
-def some(names: Sequence[str], limit: int = 3) -> str:
-    listed = ", ".join(names[:limit])
-    return listed if len(names) <= limit else f"{listed} and {len(names) - limit:,} more"
-
-
-def span(seconds: float) -> str:
-    seconds = max(seconds, 0.0)
-    if seconds < 10:
-        return f"{seconds:.1f} s"
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    if seconds < 2 * 3600:
-        return f"{seconds / 60:.0f} min"
-    if seconds < 2 * 86400:
-        return f"{seconds / 3600:.0f} h"
-    return f"{seconds / 86400:.0f} days"
 
 
 def moment(epoch: float) -> str:

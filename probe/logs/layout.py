@@ -37,7 +37,8 @@ _TIME = (
 )
 _QUOTING = r"(?:[\s>#|`]|[*+-] |//|</?(?:pre|code|tt|p|br|div) ?/?>){0,200}"
 _GREP_PREFIX = (
-    r"(?P<origin>[\w./~\\:-]{0,200}?(?:Log|\.log|\.txt|\.out|history)[\w.]{0,40})[:-](?:\d{1,9}[:-])?(?! \S)"
+    r"(?P<origin>[\w./~\\:-]{0,200}?(?:Log|\.log|\.txt|\.out|history)[\w.]{0,40})[:-](?:\d{1,9}[:-])?"
+    r"(?! \S|:)"
     r"|\d{1,9}(?:[:-](?!\d\d[:-]\d)|\t)"
 )
 _MARGIN = re.compile(rf"{_QUOTING}(?:(?:{_GREP_PREFIX}){_QUOTING})?")
@@ -54,7 +55,7 @@ _LOG_HEADER = re.compile(
     rf"(?P<copied>\[diagnostic log\] >>> (?:(?:{_TIME}) )?(?:\(pid:\d+\) )?)?"
 )
 _EVENT_HEADER = re.compile(rf"\d{{3}} \((?P<job>\d+\.\d+)\.\d+\)\s*(?:(?P<time>{_TIME})\s*)?")
-_SEPARATOR = re.compile(r"(?:\.\.\.|\*\*\*.{0,300}|--|[\[\]{},\s]+|</?c>|</?classads>)\s*\Z")
+_SEPARATOR = re.compile(r"(?:\.\.\.|\*\*\*(?!\* \w).{0,300}|--|[\[\]{},\s]+|</?c>|</?classads>)\s*\Z")
 _ATTRIBUTE = re.compile(
     r"""[\[{\s]{0,8}(?:[A-Za-z_+][\w.]{0,80} {0,40}= |[A-Z]\w{0,80}=|["'][A-Za-z_]\w{0,80}["'] ?:)"""
     r"""|(?:<\w+>)*\s*<a n="|<\?xml"""

@@ -3,10 +3,9 @@
 from collections import defaultdict
 from typing import Literal, NamedTuple, Optional
 
-from probe.formats.tables import natural_order
-from probe.formats.wording import some, span
 from probe.model import Change, Phase
 from probe.upgrade.runs import Run, Tally, Trial
+from probe.wording import natural_order, some, span
 
 Kind = Literal["regression", "old", "no-baseline", "unproved", "untested", "fix", "slowdown"]
 

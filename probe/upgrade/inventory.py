@@ -3,10 +3,9 @@
 from collections import defaultdict
 from typing import Optional
 
-from probe.formats.tables import natural_order
-from probe.formats.wording import some
 from probe.model import Change, Report
 from probe.upgrade.runs import Group, Run
+from probe.wording import natural_order, some
 
 UNSET = "(not set)"
 

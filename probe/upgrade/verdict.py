@@ -4,11 +4,10 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from probe.formats.tables import natural_order
-from probe.formats.wording import count, some
 from probe.model import Change, Comparison, Report, worst_status
 from probe.upgrade import canaries, findings, inventory
 from probe.upgrade.runs import Run
+from probe.wording import count, natural_order, some
 
 
 def compare_runs(before: Report, after: Report) -> Report:

@@ -31,9 +31,10 @@ def test_every_pattern_has_an_example_that_the_index_finds():
     assert [phrase.pattern for phrase in PHRASES if not has_example(phrase)] == []
 
 
-def test_every_example_is_diagnosed_as_its_symptom():
+@pytest.mark.parametrize("stamp", ["03/03/22 10:00:00 ", ""])
+def test_every_example_is_diagnosed_as_its_symptom(stamp):
     def first(example, signature):
-        line = f"HoldReason = {example}" if signature.reasons_only else f"03/03/22 10:00:00 {example}"
+        line = f"HoldReason = {example}" if signature.reasons_only else stamp + example
         return symptoms_in(line)[:1]
 
     wrong = {

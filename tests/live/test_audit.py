@@ -4,10 +4,14 @@ import shlex
 import signal
 import time
 
+import pytest
+
 from probe.demo.faults import FAULTS, start_with_fault
+from probe.demo.pool import free_port
 from tests.harness import Probe, Result, run_probe
 
 AUDIT = ("--no-canaries", "--claim-grace", "0")
+NOBODY_HOME = f'"<127.0.0.1:{free_port()}>"'
 SHORT = {"executable": "/bin/true", "arguments": ""}
 
 
@@ -22,9 +26,8 @@ def advertise(pool, command, *ads):
 
 def slot(name, **attributes):
     machine = f'"{name}.pool.test"'
-    address = '"<127.0.0.1:9>"'
     ad = {"MyType": '"Machine"', "Name": f'"slot1@{name}.pool.test"', "Machine": machine, "Cpus": 4}
-    return {**ad, "MyAddress": address, "StartdIpAddr": address, "State": '"Unclaimed"', **attributes}
+    return {**ad, "MyAddress": NOBODY_HOME, "StartdIpAddr": NOBODY_HOME, "State": '"Unclaimed"', **attributes}
 
 
 def test_a_busy_pool_with_jobs_coming_and_going_is_clean(probe):
@@ -35,6 +38,7 @@ def test_a_busy_pool_with_jobs_coming_and_going_is_clean(probe):
         assert (result.code, result.report["findings"], result.report["load"]["jobs"]) == (0, [], 0), result
 
 
+@pytest.mark.core
 def test_the_stuck_claim_command_frees_the_cores(make_pool):
     pool = make_pool()
     start_with_fault(pool, "stuck-claim")
@@ -102,6 +106,7 @@ def test_a_job_looping_on_a_dying_starter(make_pool, new_release, old_release):
         assert run_probe(*asked, "999.0", env=pool.environment).returncode == 3
 
 
+@pytest.mark.core
 def test_one_users_mistakes_leave_the_check_green(probe):
     pool = probe.pool
     missing = pool.submit(6, **SHORT, transfer_input_files="/no/such/input", skip_filechecks="true")
@@ -130,6 +135,7 @@ def test_holds_that_are_the_pools_fault_are_grouped(make_pool, old_release):
     assert result.code == 1
 
 
+@pytest.mark.core
 def test_a_node_that_swallows_jobs(make_pool):
     pool = make_pool(workers=2)
     pool.workers[1].settings["USER_JOB_WRAPPER"] = str(pool.workers[1].add_script("wrapper", "exit 1"))
@@ -140,12 +146,7 @@ def test_a_node_that_swallows_jobs(make_pool):
     assert (result.symptoms, result.blamed) == (["black-hole-node"], {"wn2.pool.test"}), result
 
 
-def test_troubled_daemons_and_slots(make_pool):
-    pool = make_pool()
-    pool.access_point.settings.update(
-        SCHEDD_ATTRS="RecentDaemonCoreDutyCycle", RecentDaemonCoreDutyCycle="0.99"
-    )
-    pool.start()
+def test_troubled_daemons_and_slots(pool):
     advertise(
         pool,
         "UPDATE_STARTD_AD",
@@ -158,7 +159,7 @@ def test_troubled_daemons_and_slots(make_pool):
         "DaemonStartTime": int(time.time()) - 1,
         "MyCurrentTime": int(time.time()) + 9,
     }
-    advertise(pool, "UPDATE_MASTER_AD", {**master, **times, "MyAddress": '"<127.0.0.1:9>"'})
+    advertise(pool, "UPDATE_MASTER_AD", {**master, **times, "MyAddress": NOBODY_HOME})
     result = Probe(pool).check("--no-canaries")
     found = {(f["symptom"], tuple(f["nodes"])) for f in result.findings}
     assert found >= {("slot-broken", ("broken.pool.test",)), ("daemon-unreachable", ("down.pool.test",))}, (
@@ -184,3 +185,25 @@ def test_queries_do_not_grow_with_the_slots(probe):
     probe.pool.wait_until(lambda: len(probe.pool.status("-af", "Name")) == 301, "the ads")
     many = probe.check(*AUDIT).report
     assert (many["pool"]["slots"], many["load"]) == (301, few["load"])
+
+
+def test_an_overloaded_schedd_that_does_not_answer_is_busy_and_not_broken(pool):
+    (real,) = pool.status("-schedd", "-af", "Name")
+    pool.access_point.signal("schedd", signal.SIGSTOP)
+    ad = dict(line.split(" = ", 1) for line in pool.status("-schedd", "-long") if line)
+    strain = {
+        "RecentDaemonCoreDutyCycle": 0.99,
+        "TransferQueueNumWaitingToUpload": 40,
+        "TransferQueueUploadWaitTime": 1800,
+    }
+    advertise(pool, "UPDATE_SCHEDD_AD", {**ad, **strain})
+    result = Probe(pool).check("-t", "6")
+    assert (result.code, set(result.symptoms)) == (1, {"daemon-overloaded"}), result
+    summaries = " ".join(finding["summary"] for finding in result.findings)
+    assert f"{real} is too busy to answer" in summaries
+    assert "busy 99% of the time" in summaries and "40 jobs waiting up to 30 min" in summaries
+
+
+def test_the_audit_needs_no_other_user_even_as_root(pool, tmp_path):
+    run = run_probe("check", "--no-canaries", "--state-dir", tmp_path, env=pool.environment)
+    assert run.returncode == 0, run.stdout

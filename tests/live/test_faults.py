@@ -1,5 +1,6 @@
 """Each fault gets its symptom, and only the faulty node is blamed."""
 
+import re
 import time
 
 import pytest
@@ -44,6 +45,7 @@ def test_fault_beside_a_healthy_worker(make_pool, fault, symptom, blamed, in_log
         assert offline.symptoms[0] == symptom, offline
 
 
+@pytest.mark.core
 def test_only_the_proxy_fails_on_a_23_9_6_worker(make_pool, old_release):
     pool = make_pool()
     pool.add_worker(old_release)
@@ -69,6 +71,7 @@ def test_a_failure_that_follows_a_version(make_pool, old_release):
 
 
 @pytest.mark.parametrize("fault", ["frozen-schedd", "frozen-collector", "stopped-pool"])
+@pytest.mark.core
 def test_a_dead_daemon_is_critical_within_the_deadline(make_pool, fault):
     pool = make_pool()
     start_with_fault(pool, fault)
@@ -171,3 +174,30 @@ def test_a_hung_job_warns_and_is_removed_on_time(make_pool):
     result = probe.check("--canary", "control", "-t", "35")
     assert (result.code, result.blamed, result.canaries[0]["outcome"]) == (1, {HEALTHY}, "pending"), result
     probe.wait_for_empty_queue()
+
+
+def test_a_sites_canary_fails_with_the_sites_symptom(probe):
+    config = probe.config("""
+        [[canary]]
+        name = "software"
+        script = "echo 'repository sw is unavailable'; false"
+        [[symptom]]
+        id = "software-missing"
+        remedy = "Mount it."
+        signatures = [{ pattern = 'repository .* is unavailable' }]
+    """)
+    result = probe.check(config, "--canary", "software")
+    assert (result.code, result.symptoms) == (2, ["software-missing"]), result
+    assert result.findings[0]["remedy"] == "Mount it."
+
+
+def test_a_claims_secret_in_the_workers_log_is_never_shown(make_pool):
+    pool = make_pool()
+    worker = pool.workers[0]
+    worker.settings["USER_JOB_WRAPPER"] = str(worker.add_script("wrapper", "kill -9 $PPID"))
+    pool.start()
+    saved = pool.folder / "run.json"
+    shown = Probe(pool).run("check", "--canary=control", "--format=text", "-v", "--save", saved).stdout
+    shown += saved.read_text() + run_probe("diagnose", "--format=json", worker.log).stdout
+    secrets = re.findall(r"ClaimId \(.*\](\w{32,})\)", (worker.log / "StartLog").read_text())
+    assert secrets and not any(secret in shown for secret in secrets)

@@ -13,6 +13,7 @@ FULL = [
 ]
 
 
+@pytest.mark.core
 def test_full_profile_passes_and_leaves_nothing(probe):
     result = probe.check("--profile", "full")
     assert (result.code, result.status, result.report["findings"]) == (0, "OK", []), result
@@ -61,6 +62,7 @@ def test_standard_adds_what_the_config_or_the_queue_shows(probe):
     assert {name for name, _ in result.outcomes("passed")} == basic | {"stream-input", "spool"}, result
 
 
+@pytest.mark.core
 def test_remote_schedd_is_spooled_to_and_the_rest_is_skipped_with_reasons(make_pool):
     pool = make_pool()
     pool.add_access_point("ap2")
@@ -85,6 +87,7 @@ def test_static_slots_and_a_node_that_shares_no_files(make_pool):
     assert ("url", "wn1.pool.test") in result.outcomes("passed")
 
 
+@pytest.mark.core
 def test_site_settings_reach_the_job_as_data(probe):
     folder = probe.pool.folder
     (folder / "site.proxy").write_bytes(throwaway_proxy(3600))

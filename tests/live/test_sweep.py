@@ -1,11 +1,14 @@
 """Where canaries go, and why some do not start."""
 
+import pytest
+
 from probe.demo.faults import start_with_fault
 from tests.harness import Probe
 
 CONTROL = ("--canary", "control")
 
 
+@pytest.mark.core
 def test_a_full_pool_is_busy_and_its_jobs_are_untouched(make_pool):
     pool = make_pool(workers=0)
     pool.add_worker(NUM_CPUS="2")
@@ -28,6 +31,7 @@ def test_a_concurrency_limit_is_busy_too(make_pool):
     assert "limit" in result.findings[0]["summary"]
 
 
+@pytest.mark.core
 def test_no_match_names_the_clause(probe):
     config = probe.config('[submit]\nrequirements = "TARGET.Cpus > 0 && TARGET.HasTeleporter"')
     result = probe.check(config, *CONTROL)
@@ -44,6 +48,7 @@ def test_a_node_that_refuses_canaries_is_named_with_its_clause(make_pool):
     assert 'TARGET.Owner == "physicist"' in result.findings[0]["summary"]
 
 
+@pytest.mark.core
 def test_a_rejected_submission_quotes_the_reason(make_pool):
     pool = make_pool()
     pool.access_point.settings.update(

@@ -1,12 +1,16 @@
 """Signals, crashes, overlapping runs, carry-over and the state folder."""
 
+import errno
 import os
 import signal
 import stat
+import time
 
 import pytest
 
+from probe.check import run_check
 from probe.demo.faults import start_with_fault
+from probe.request import Request
 from tests.harness import Probe, Result, run_probe
 
 CONTROL = ("--canary", "control")
@@ -46,6 +50,7 @@ def test_a_signal_removes_the_canaries(busy):
         assert (busy.canaries_queued(), busy.work_files(), busy.pool.queue("JobStatus")) == ([], [], ["2"])
 
 
+@pytest.mark.core
 def test_the_next_run_sweeps_orphans_and_nothing_else(busy):
     live = start_queued(busy, *CONTROL, "--name", "live")
     (own,) = busy.canaries_queued("ClusterId")
@@ -119,6 +124,7 @@ def test_carry_over(busy):
     assert (busy.canaries_queued(), busy.work_files()) == ([], [])
 
 
+@pytest.mark.core
 def test_every_canary_can_be_judged_after_the_fact(busy):
     check = ("--profile", "full", "--carry-over", "600")
     assert busy.check(*check, "-t", "5").code == 3
@@ -188,3 +194,26 @@ def test_an_ordinary_user_under_cron_with_no_home(pool, public_install):
     assert (run.returncode, run.stderr) == (0, ""), run.stdout
     assert run.stdout.startswith("HTCONDOR OK: 11 canaries passed")
     assert as_cron(public_install / "htcondor-probe", "status").stdout.startswith("HTCONDOR OK")
+
+
+def test_a_disk_that_takes_no_state_still_gives_a_verdict(probe, mocker):
+    mocker.patch.dict(os.environ, probe.pool.environment)
+    mocker.patch("probe.state.store.write_atomically", side_effect=OSError(errno.ENOSPC, "No space left"))
+    mocker.patch(
+        "shutil.disk_usage", side_effect=lambda path: mocker.Mock(free=0 if path == probe.state else 2**40)
+    )
+    mocker.patch("probe.canaries.workspace.fallback_folders", return_value=[probe.pool.folder / "spare"])
+    request = Request(account=probe.pool.account, canaries=["control"], state_dir=str(probe.state))
+    report = run_check(request).report
+    assert (report.status, report.canaries[0].outcome) == ("OK", "passed")
+    assert "No space left" in report.notes[0]
+    assert (probe.pool.folder / "spare" / "work").is_dir()
+
+
+def test_a_schedd_that_freezes_under_queued_canaries(busy):
+    began = time.monotonic()
+    process = start_queued(busy, "--profile", "full", "-t", "12", count=11)
+    busy.pool.access_point.signal("schedd", signal.SIGSTOP)
+    result = Result.of(process)
+    assert time.monotonic() - began < 12  # the promise of -t, not a speed figure
+    assert (result.code, result.symptoms[0], busy.work_files()) == (2, "daemon-unreachable", []), result

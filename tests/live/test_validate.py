@@ -1,8 +1,11 @@
 """An upgrade, before and after."""
 
+import pytest
+
 from tests.harness import Probe, Result, run_probe
 
 
+@pytest.mark.core
 def test_an_older_worker_is_a_regression_and_its_removal_a_fix(make_pool, old_release):
     pool = make_pool()
     pool.start()
