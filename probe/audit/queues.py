@@ -9,13 +9,14 @@ from msgspec import structs
 from probe.bindings.client import ASK_SECONDS, Bindings, CondorError
 from probe.bindings.daemons import Queue
 from probe.bindings.records import Job, JobRef
-from probe.canaries.description import NOT_CANARY
+from probe.canaries.description import IS_CANARY, NOT_CANARY
 from probe.deadline import Deadline, OutOfTime
 from probe.expressions import all_of
 from probe.model import Unread
 from probe.session import Session
 
-ON_A_SLOT = "JobStatus == 2 || JobStatus == 6 || JobStatus == 7"  # running, sending output, suspended
+# Running, sending output or suspended; or a failed canary, whose slot its short lease will free.
+ON_A_SLOT = f"JobStatus == 2 || JobStatus == 6 || JobStatus == 7 || {IS_CANARY}"
 MAX_TROUBLED_JOBS = 5000
 MAX_FINISHED_JOBS = 500
 

@@ -21,7 +21,7 @@ from probe.errors import ProbeError
 from probe.model import Load
 
 T = TypeVar("T")
-CALL_SECONDS = 20.0
+CALL_SECONDS = 25.0  # outlasts the 20 s that one daemon may spend blocked on another
 FAIR_WAIT = 2.0  # a daemon that got less time than this has not been shown to hang
 ASK_SECONDS = FAIR_WAIT + 0.5  # for asking whether a daemon is alive
 TERSE = 80  # an error this short rarely gives its reason

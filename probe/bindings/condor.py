@@ -77,7 +77,6 @@ def submit(schedd: dict[str, Any], commands: dict[str, str], spool: bool) -> int
     result = queue.submit(htcondor2.Submit(commands), count=1, spool=spool)
     if spool:
         queue.spool(result)
-        queue.reschedule()
     return int(result.cluster())
 
 
@@ -87,6 +86,10 @@ def retrieve(schedd: dict[str, Any], constraint: str) -> None:
 
 def remove(schedd: dict[str, Any], constraint: str, reason: str) -> None:
     _schedd(schedd).act(htcondor2.JobAction.Remove, constraint, (reason, None))
+
+
+def release(schedd: dict[str, Any], constraint: str) -> None:
+    _schedd(schedd).act(htcondor2.JobAction.Release, constraint, ("htcondor-probe: all are queued", None))
 
 
 def events(path: str) -> list[Event]:

@@ -69,6 +69,7 @@ class Daemon(Located):
     my_type: str = ""
     startd_start_time: Optional[float] = field(default=None, name="STARTD_StartTime")
     schedd_start_time: Optional[float] = field(default=None, name="SCHEDD_StartTime")
+    real_uid: Optional[int] = None
     shadows_running: int = 0
     max_jobs_running: Optional[int] = None
     transfer_queue_num_waiting_to_upload: int = 0

@@ -163,7 +163,7 @@ class Campaign:
             )
         paths = (self._session.local[knob] for knob in ("SHADOW_LOG", "SCHEDD_LOG"))
         batch.log_offsets = {path: log_size(path) for path in paths}
-        plan(batch, self._session, chosen, self._state.visits)
+        plan(batch, self._session, chosen, self._state.visits, self._workspace.root)
         self._workspace.claim(batch.id)
         return batch
 

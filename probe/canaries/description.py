@@ -102,6 +102,8 @@ def describe(trial: Trial, sandbox: Sandbox, batch: Batch, home: str, config: Co
         "MY.HTCondorProbeSandbox": quote(sandbox.folder.name),
         "MY.HTCondorProbeExpires": str(expires),
     }
+    if not trial.spooled:
+        commands["hold"] = "true"  # until the whole set is queued
     if trial.canary.mechanism == "shared-fs":
         for name in ("when_to_transfer_output", "transfer_output_files", "transfer_output_remaps"):
             commands.pop(name, None)

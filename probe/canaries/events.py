@@ -8,6 +8,7 @@ from probe.bindings.records import COMPLETED, HELD, IDLE, Event, Job, machine_of
 from probe.model import Phase
 
 EXECUTE, EXECUTABLE_ERROR, EVICTED, TERMINATED, SHADOW_EXCEPTION = 1, 2, 4, 5, 7
+RELEASED = 13
 ABORTED, HELD_EVENT, REMOTE_ERROR, DISCONNECTED, RECONNECTED, RECONNECT_FAILED, TRANSFER = (
     9,
     12,
@@ -17,7 +18,8 @@ ABORTED, HELD_EVENT, REMOTE_ERROR, DISCONNECTED, RECONNECTED, RECONNECT_FAILED, 
     24,
     40,
 )
-USER_HOLD, SPOOLING = 1, 16
+USER_HOLD, SUBMITTED_ON_HOLD, SPOOLING = 1, 15, 16
+HARMLESS_HOLDS = (USER_HOLD, SUBMITTED_ON_HOLD, SPOOLING)
 # Vacate codes for a job that was sent away on purpose: by policy, a command, a drain or a better claim.
 PREEMPTED = frozenset({0, 1000, 1001, 1004, 1009, 1010, 1011, *range(1013, 1020), 1022, 1023, 1025})
 # A startd refuses an activation now and then as claims change hands, so one refusal proves nothing.
@@ -69,7 +71,7 @@ def read_story(events: list[Event]) -> Story:
 
 
 def _locate(story: Story, event: Event) -> None:
-    if event.number in (0, ABORTED):  # these name the access point or a user
+    if event.number in (0, ABORTED, RELEASED):  # these name the access point or a user
         return
     named = re.search(r"\bslot\w*@[\w.@-]*\w", event.text)
     alias = re.search(r"alias=([\w.-]+)", event.text)
@@ -81,7 +83,7 @@ def _locate(story: Story, event: Event) -> None:
 
 def _tells_of_failure(event: Event) -> bool:
     if event.number == HELD_EVENT:
-        return event.code not in (USER_HOLD, SPOOLING)
+        return event.code not in HARMLESS_HOLDS
     if event.number == REMOTE_ERROR:
         return event.critical and (event.code == 0 or event.code not in PREEMPTED)
     if event.number == EVICTED:
@@ -92,7 +94,7 @@ def _tells_of_failure(event: Event) -> bool:
 def ad_tells_of_failure(job: Job, preemptions: int) -> bool:
     """For spooled jobs, whose events are out of reach, and for failures that write no event."""
     if job.job_status == HELD:
-        return job.hold_reason_code not in (USER_HOLD, SPOOLING)
+        return job.hold_reason_code not in HARMLESS_HOLDS
     if job.job_status == COMPLETED:
         return False
     if job.vacate_reason_code in NOT_ACTIVATED:

@@ -1,5 +1,6 @@
 """Turn canaries, schedds and targets into the trials of one batch."""
 
+from pathlib import Path
 from typing import Optional
 
 from probe.bindings.daemons import Queue
@@ -23,7 +24,9 @@ _NOT_WHEN_SPOOLED = {
 }
 
 
-def plan(batch: Batch, session: Session, canaries: list[Canary], visits: dict[str, Visit]) -> None:
+def plan(
+    batch: Batch, session: Session, canaries: list[Canary], visits: dict[str, Visit], folder: Path
+) -> None:
     request = session.request
     targets = find_targets(request, session.survey, session.skips)
     available = in_rotation_order([target for target in targets if not target.skipped], visits)
@@ -38,7 +41,7 @@ def plan(batch: Batch, session: Session, canaries: list[Canary], visits: dict[st
     # and a 25.x shadow that is still waiting on a busy schedd then delays the job by five seconds.
     in_order = sorted(canaries, key=lambda c: (c.mechanism not in ("live-stream", "spool"), c.lists_outputs))
     batch.trials = [
-        _trial(canary, queue, target, session)
+        _trial(canary, queue, target, session, folder)
         for target in (*chosen, *skipped[: max(1, MAX_SKIPS_LISTED // per_target)])
         for queue in session.queues
         for canary in in_order
@@ -60,7 +63,7 @@ def _has_room(target: Target) -> bool:
     return any(s.state == "Unclaimed" and s.cpus > 0 for machine in target.members for s in machine.slots)
 
 
-def _trial(canary: Canary, queue: Queue, target: Target, session: Session) -> Trial:
+def _trial(canary: Canary, queue: Queue, target: Target, session: Session, folder: Path) -> Trial:
     result = CanaryResult(
         name=canary.name,
         node=target.node or None,
@@ -73,7 +76,7 @@ def _trial(canary: Canary, queue: Queue, target: Target, session: Session) -> Tr
     trial = Trial(canary=canary, result=result, constraint=target.constraint, spooled=spooled)
     reason = target.skipped or (_NOT_WHEN_SPOOLED.get(canary.mechanism or "") if spooled else None)
     if not reason and canary.mechanism in ("shared-fs", "url") and not spooled:
-        obstacles = {machine.name: _sharing_obstacle(machine, session) for machine in target.members}
+        obstacles = {machine.name: _sharing_obstacle(machine, session, folder) for machine in target.members}
         sharing = [name for name, obstacle in obstacles.items() if not obstacle]
         trial.shares_files = len(sharing) == len(obstacles)
         if canary.mechanism == "shared-fs":
@@ -86,14 +89,19 @@ def _trial(canary: Canary, queue: Queue, target: Target, session: Session) -> Tr
     return trial
 
 
-def _sharing_obstacle(machine: Machine, session: Session) -> Optional[str]:
+def _sharing_obstacle(machine: Machine, session: Session, folder: Path) -> Optional[str]:
     for knob, theirs in (
         ("FILESYSTEM_DOMAIN", machine.ad.file_system_domain),
         ("UID_DOMAIN", machine.ad.uid_domain),
     ):
         if theirs.lower() != session.local[knob].lower():
             return f"the node does not share the probe's files: its {knob} is {theirs or 'not set'}"
-    if not session.request.config.canaries.shared_dir and not machine.is_this_host:
+    if session.request.config.canaries.shared_dir:
+        return None
+    # By default, daemons that run as root give each job a /tmp and a /var/tmp of its own.
+    hidden = folder.is_relative_to("/tmp") or folder.is_relative_to("/var/tmp")
+    masters = (ad for ad in session.survey.of_type("DaemonMaster") if ad.machine == machine.name)
+    if not machine.is_this_host or (hidden and any(ad.real_uid == 0 for ad in masters)):
         return "no folder is known to be shared with the node; set canaries.shared_dir"
     return None
 

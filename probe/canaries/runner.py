@@ -12,11 +12,13 @@ from probe.bindings.records import IDLE, Job
 from probe.canaries import follow_up
 from probe.canaries.batch import Batch, Trial
 from probe.canaries.cleanup import of_batch, own_jobs
+from probe.canaries.events import SUBMITTED_ON_HOLD
 from probe.canaries.judge import Judge
 from probe.canaries.submission import Submitter
 from probe.canaries.waiting import Inquiry
 from probe.canaries.workspace import Workspace
 from probe.deadline import Deadline, OutOfTime
+from probe.expressions import all_of
 from probe.session import Session
 from probe.wording import count
 
@@ -83,7 +85,6 @@ class Runner:
         trials = self._open()
         room = self._session.request.config.canaries.max_in_flight - sum(trial.queued for trial in trials)
         waiting = sorted((trial for trial in trials if trial.waiting), key=lambda trial: not trial.optional)
-        # All sandboxes first, so that the submissions catch one negotiation cycle.
         prepared = [(trial, self._submitter.prepare(trial)) for trial in waiting[: max(0, room)]]
         for trial, commands in prepared:
             if commands and (queue := self._queues.get(trial.result.schedd)):
@@ -92,8 +93,21 @@ class Runner:
                 except CondorError as error:
                     self._session.outage("schedd", queue.name, error)
                     del self._queues[queue.name]
-        if submitted := sum(trial.cluster is not None for trial, _ in prepared):
-            self._say(f"submitted {count(submitted, 'canary', 'canaries')}")
+        if submitted := [trial for trial, _ in prepared if trial.cluster is not None]:
+            self._release(submitted)
+            self._say(f"submitted {count(len(submitted), 'canary', 'canaries')}")
+
+    def _release(self, trials: list[Trial]) -> None:
+        """Canaries go in on hold and are released together.
+
+        They then share one negotiation cycle, which the first would otherwise start without the rest. And
+        a schedd always asks for a cycle after a release, but not always after a submission.
+        """
+        for name, queue in self._queues.items():
+            if own := [t for t in trials if t.result.schedd == name and not t.spooled and not t.done]:
+                constraint = all_of(own_jobs(self._batch, own), f"HoldReasonCode == {SUBMITTED_ON_HOLD}")
+                with self._tolerating(queue):
+                    queue.call("release", type(None), self._deadline, constraint=constraint)
 
     def _poll_interval(self) -> float:
         """Events cost the schedd nothing, so only spooled jobs need frequent looks at the queue."""
@@ -111,6 +125,8 @@ class Runner:
                 for trial in trials:
                     self._take_ad(trial, queue, jobs.get(trial.cluster or 0))
                 self._trouble.pop(name, None)
+                unreleased = {n for n, job in jobs.items() if job.hold_reason_code == SUBMITTED_ON_HOLD}
+                self._release([trial for trial in trials if trial.cluster in unreleased])
         self._last_poll = time.monotonic()
 
     def _take_ad(self, trial: Trial, queue: Queue, job: Optional[Job]) -> None:

@@ -40,6 +40,8 @@ def test_fault_beside_a_healthy_worker(make_pool, fault, symptom, blamed, in_log
         assert {c["outcome"] for c in result.canaries if c["node"] == HEALTHY} == {"passed"}, result
     assert set(probe.canaries_queued("JobStatus")) <= {"3"}
     assert probe.work_files() == []
+    if fault == "stream-setup":  # its failed canaries linger on healthy nodes, which is no stuck claim
+        assert probe.check("--no-canaries", "--claim-grace", "0").symptoms == []
     if in_logs:
         offline = Result(run_probe("diagnose", "--format=json", *(host.log for host in pool.hosts)))
         assert offline.symptoms[0] == symptom, offline
