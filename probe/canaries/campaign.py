@@ -48,7 +48,6 @@ class Campaign:
     def run(self, canaries: list[Canary], deadline: Deadline) -> None:
         session = self._session
         self._batch = self._resume()
-        self._workspace.discard_orphans()
         reachable = session.in_parallel(
             session.queues, lambda queue, bindings: self._sweep(queue, bindings, deadline)
         )
@@ -91,7 +90,9 @@ class Campaign:
 
     def finish(self, deadline: Deadline, *, keep: bool) -> None:
         """Leave the batch to the next run, or remove its jobs and files."""
-        self._workspace.discard_orphans()  # again: HTCondor remakes a folder to log a job's removal
+        # Only now that their jobs have left: a running one that loses its files holds its slot until the
+        # lease ends, and HTCondor remakes a folder to log a removal.
+        self._workspace.discard_orphans()
         batch = self._batch
         if batch is None:
             return
