@@ -27,6 +27,8 @@ ASK_SECONDS = FAIR_WAIT + 0.5  # for asking whether a daemon is alive
 TERSE = 80  # an error this short rarely gives its reason
 _LAUNCH = "import sys; sys.path[:] = sys.argv[2:]; import probe.bindings.worker as w; w.main(sys.argv[1])"
 _DENIED = re.compile(r"DENIED|AUTHENTICATE|[Aa]uthenticat|[Pp]ermission denied|not authorized")
+# No daemon causes these, so they must not count against the pool.
+_BUGS = ("AttributeError", "ImportError", "IndexError", "MemoryError", "NameError", "TypeError")
 _STAMP = re.compile(r"^\d\d/\d\d/\d\d \d\d:\d\d:\d\d\S* ")
 
 
@@ -125,6 +127,8 @@ class Bindings:
         reply = msgspec.msgpack.decode(head, type=Reply)
         if reply.kind:
             message = " ".join(reply.error.split())
+            if reply.kind in _BUGS:
+                raise ProbeError(f"{reply.kind} in HTCondor's bindings, during {operation}: {message}")
             detail = self._logged_since(logged) if len(message) < TERSE else ""
             raise CondorError(f"{message} ({detail})" if detail and detail not in message else message)
         return msgspec.msgpack.decode(body, type=result)

@@ -50,7 +50,10 @@ def ads(address: Optional[str], ad_type: str, record: str, constraint: str) -> l
 
 
 def local_schedd() -> msgspec.Raw:
-    return _records([htcondor2.Collector().locate(htcondor2.DaemonType.Schedd)], "Daemon")[0]
+    location = htcondor2.Collector().locate(htcondor2.DaemonType.Schedd)
+    if location is None:
+        raise OSError("its address is unknown")
+    return _records([location], "Daemon")[0]
 
 
 def jobs(schedd: dict[str, Any], record: str, constraint: str, limit: int = -1) -> list[msgspec.Raw]:
@@ -73,8 +76,9 @@ def claims(schedd: dict[str, Any]) -> Optional[list[str]]:
 def submit(schedd: dict[str, Any], commands: dict[str, str], spool: bool) -> int:
     # One operation, so that it completes even if the probe is killed: a job that waits for its
     # input ignores its own expiry.
-    queue = _schedd(schedd)
-    result = queue.submit(htcondor2.Submit(commands), count=1, spool=spool)
+    queue, description = _schedd(schedd), htcondor2.Submit(commands)
+    description.setQArgs("01")  # the 24.0 bindings crash on a queue statement under two characters
+    result = queue.submit(description, count=1, spool=spool)
     if spool:
         queue.spool(result)
     return int(result.cluster())
@@ -143,7 +147,7 @@ def _evaluate(ad: Any, kind: type[Ad]) -> Ad:
     """The slow way, for ads with expressions or odd values. An unusable value counts as absent."""
     values = {}
     for field in msgspec.structs.fields(kind):
-        with suppress(KeyError, msgspec.ValidationError, UnicodeError, classad2.ClassAdException):
+        with suppress(Exception):  # anyone can put anything in an ad
             value = ad.eval(field.encode_name)
             if isinstance(value, classad2.ClassAd):
                 value = dict(value)

@@ -26,6 +26,7 @@ def frame(first: Any, second: Any) -> list[bytes]:
 def main(run_as: str) -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # the bindings print warnings
+    sys.stdout = open(os.devnull, "w")  # noqa: SIM115  (24.0 echoes each submit description)
     signal.alarm(60)
     condor = _load_bindings(Account.named(run_as))
     os.chdir("/")
