@@ -1,7 +1,9 @@
 """The few Linux calls that Python's standard library lacks."""
 
 import ctypes
+import os
 import sys
+from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
@@ -24,3 +26,12 @@ def set_file_identity(uid: int, gid: int) -> tuple[int, int]:
     """Make this thread, and no other, use files as that user. Returns the identity it had."""
     old_gid = _libc.setfsgid(gid)
     return _libc.setfsuid(uid), old_gid
+
+
+def processor_seconds(pid: int) -> float:
+    """What another process has used so far, or 0 where /proc does not show it."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    except (OSError, IndexError):
+        return 0

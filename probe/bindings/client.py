@@ -1,12 +1,12 @@
 """The parent's side of the bindings' process: calls that end on time whatever the daemons do."""
 
+import math
 import os
 import re
 import select
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import suppress
 from typing import IO, Any, Callable, Optional, TypeVar
 
@@ -15,13 +15,14 @@ import tenacity
 
 from probe.account import Account
 from probe.bindings.records import Reply
+from probe.bindings.silence import Silence
 from probe.bindings.worker import HEADER, frame
 from probe.deadline import Deadline, OutOfTime
 from probe.errors import ProbeError
 from probe.model import Load
 
 T = TypeVar("T")
-CALL_SECONDS = 25.0  # outlasts the 20 s that one daemon may spend blocked on another
+SILENCE_SECONDS = 25.0  # outlasts the 20 s that one daemon may spend blocked on another
 FAIR_WAIT = 2.0  # a daemon that got less time than this has not been shown to hang
 ASK_SECONDS = FAIR_WAIT + 0.5  # for asking whether a daemon is alive
 TERSE = 80  # an error this short rarely gives its reason
@@ -73,14 +74,12 @@ class Bindings:
 
     def local(self, operation: str, result: type[T], deadline: Deadline, **arguments: Any) -> T:
         """Run an operation that asks nothing of any daemon."""
-        if self._process is None:
-            self._start(deadline)
         return self._exchange(operation, result, deadline, arguments)
 
     def call(self, operation: str, result: type[T], deadline: Deadline, **arguments: Any) -> T:
         """Make one request of a daemon."""
         self.load.queries += 1
-        return self.local(operation, result, deadline.within(CALL_SECONDS), **arguments)
+        return self._exchange(operation, result, deadline, arguments, SILENCE_SECONDS)
 
     def _start(self, deadline: Deadline) -> None:
         deadline.check()
@@ -100,17 +99,20 @@ class Bindings:
         except CondorError as error:
             raise ProbeError(f"HTCondor's bindings failed to load: {error}") from None
 
-    def _exchange(self, operation: str, result: type[T], deadline: Deadline, arguments: Any) -> T:
+    def _exchange(
+        self, operation: str, result: type[T], deadline: Deadline, arguments: Any, patience: float = math.inf
+    ) -> T:
+        if self._process is None:
+            self._start(deadline)
         assert self._process and self._process.stdin and self._log
         deadline.check()
-        began = time.monotonic()
+        silence = Silence(self._process.pid, patience)
         logged = 0 if operation == "local_settings" else os.fstat(self._log.fileno()).st_size
         try:
             self._process.stdin.writelines(frame((operation, deadline.remaining), arguments))
             self._process.stdin.flush()
-            head, body = (
-                self._read(size, deadline) for size in HEADER.unpack(self._read(HEADER.size, deadline))
-            )
+            sizes = HEADER.unpack(self._read(HEADER.size, deadline, silence))
+            head, body = (self._read(size, deadline, silence) for size in sizes)
         except (EOFError, BrokenPipeError):
             reason = self._logged_since(logged) or "the bindings crashed"
             status = self._process.wait()
@@ -119,8 +121,8 @@ class Bindings:
                 raise ProbeError(f"HTCondor's bindings or configuration failed: {reason}") from None
             raise CondorError(reason) from None
         except OutOfTime:
+            waited = silence.seconds()
             self.close()
-            waited = time.monotonic() - began
             if waited < FAIR_WAIT:
                 raise
             raise NoAnswer(f"no answer in {waited:.0f} s") from None
@@ -133,7 +135,7 @@ class Bindings:
             raise CondorError(f"{message} ({detail})" if detail and detail not in message else message)
         return msgspec.msgpack.decode(body, type=result)
 
-    def _read(self, size: int, deadline: Deadline) -> bytearray:
+    def _read(self, size: int, deadline: Deadline, silence: Silence) -> bytearray:
         assert self._process and self._process.stdout
         pipe = self._process.stdout.fileno()
         data = bytearray()
@@ -143,8 +145,8 @@ class Bindings:
                 if not chunk:
                     raise EOFError
                 data += chunk
-            else:
-                deadline.check()
+            elif silence.too_long() or deadline.expired:
+                raise OutOfTime
         return data
 
     def _logged_since(self, offset: int) -> str:

@@ -3,9 +3,13 @@
 import shlex
 import signal
 import time
+from contextlib import suppress
 
 import pytest
 
+from probe.bindings.client import Bindings, NoAnswer
+from probe.bindings.daemons import Collector
+from probe.deadline import Deadline, OutOfTime
 from probe.demo.faults import FAULTS, start_with_fault
 from probe.demo.pool import free_port
 from tests.harness import Probe, Result, run_probe
@@ -185,6 +189,22 @@ def test_queries_do_not_grow_with_the_slots(probe):
     probe.pool.wait_until(lambda: len(probe.pool.status("-af", "Name")) == 301, "the ads")
     many = probe.check(*AUDIT).report
     assert (many["pool"]["slots"], many["load"]) == (301, few["load"])
+
+
+def test_a_long_answer_is_not_taken_for_silence(pool, mocker):
+    mocker.patch.dict("os.environ", pool.environment)
+    mocker.patch.multiple("probe.bindings.client", SILENCE_SECONDS=1.5, FAIR_WAIT=1.5)
+    # Ads that hold an expression are the slowest to read.
+    advertise(pool, "UPDATE_STARTD_AD", *(slot(f"extra{n}", Cpus="Memory / 2") for n in range(25_000)))
+    pool.wait_until(lambda: len(pool.status("-af", "Name")) == 25_001, "the ads")
+    with Bindings(pool.account) as bindings:
+        collector = Collector(bindings, None)
+        assert len(collector.slots(Deadline.after(120))) == 25_001
+        with suppress(OutOfTime):  # the run's own time may end, but the collector is not to blame
+            collector.slots(Deadline.after(1.8))
+        pool.manager.signal("collector", signal.SIGSTOP)
+        with pytest.raises(NoAnswer):
+            collector.slots(Deadline.after(120))
 
 
 def test_an_overloaded_schedd_that_does_not_answer_is_busy_and_not_broken(pool):

@@ -1,0 +1,27 @@
+"""Tell a daemon that hangs from one whose answer is long."""
+
+import time
+
+from probe import linux
+
+_SIGN_OF_WORK = 0.1  # processor seconds; connecting and waiting take far less
+
+
+class Silence:
+    """The bindings report no progress, but they use the processor only while an answer arrives."""
+
+    def __init__(self, worker: int, limit: float) -> None:
+        self._worker = worker
+        self._limit = limit
+        self._used = linux.processor_seconds(worker)
+        self._since = time.monotonic()
+
+    def seconds(self) -> float:
+        """How long nothing has arrived. Only as exact as it is often asked."""
+        used = linux.processor_seconds(self._worker)
+        if used - self._used >= _SIGN_OF_WORK:
+            self._used, self._since = used, time.monotonic()
+        return time.monotonic() - self._since
+
+    def too_long(self) -> bool:
+        return self.seconds() > self._limit
