@@ -33,6 +33,7 @@ class Trial(Struct, kw_only=True):
     done: bool = False
     started: bool = False
     retrieved: bool = False
+    preempted: bool = False  # before it began; the next loss of its starter is a failure
     marks: dict[str, float] = {}  # when each stage was reached
     stage: str = ""  # the last of them
     cause: Optional[Finding] = None  # of its failure, or of its wait

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Optional
 
@@ -9,7 +10,7 @@ from msgspec import structs
 
 from probe.bindings.client import CondorError
 from probe.bindings.records import Job
-from probe.canaries import daemon_logs
+from probe.canaries import daemon_logs, preemption
 from probe.canaries.batch import Batch, Trial
 from probe.canaries.daemon_logs import Excerpt, Log
 from probe.canaries.sandbox import EVENTS, STARTER_LOG
@@ -98,6 +99,18 @@ class Gatherer:
             for item in _fairly_cut(found)
         ]
 
+    def shows_preemption(self, trial: Trial, slot: str) -> bool:
+        """By the worker's log if it can be read, else by what its startd says of itself."""
+        machine = self._session.survey.machine(trial.result.node or "")
+        if not machine:
+            return False
+        with suppress(OSError, CondorError, OutOfTime):
+            start_log = self._log(self._log_paths(machine).get("STARTD_LOG", ""))
+            lines, _, pid = daemon_logs.starter_lines(start_log, trial.result.job, slot.partition("@")[0])
+            if pid:
+                return preemption.shown_in(lines)
+        return preemption.under_way_on(machine, self._session, self._deadline)
+
     def _sandbox_text(self, trial: Trial, name: str) -> str:
         try:
             with self._session.request.account.files():
@@ -105,7 +118,7 @@ class Gatherer:
         except OSError:
             return ""
 
-    def _from_worker(self, machine: Machine, job: str, slot: str, *, want_starter: bool) -> list[Evidence]:
+    def _log_paths(self, machine: Machine) -> dict[str, str]:
         if not machine.is_this_host:
             raise OSError(0, "they are on the worker")
         if machine.name not in self._worker_paths:
@@ -120,7 +133,10 @@ class Gatherer:
                 my_type="Machine",
                 pattern="START(D|ER)_LOG",
             )
-        paths = self._worker_paths[machine.name]
+        return self._worker_paths[machine.name]
+
+    def _from_worker(self, machine: Machine, job: str, slot: str, *, want_starter: bool) -> list[Evidence]:
+        paths = self._log_paths(machine)
         start_log = paths.get("STARTD_LOG", "")
         lines, slot, pid = daemon_logs.starter_lines(self._log(start_log), job, slot.partition("@")[0])
         found = from_excerpt(lines, start_log, self._catalogue)

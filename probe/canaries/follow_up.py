@@ -9,12 +9,15 @@ from probe.model import CanaryResult
 from probe.session import Session
 
 MIN_SECONDS_LEFT = 6.0
+PREEMPTED_EARLY = "it was preempted before it began"
 _OUT_OF_SIGHT = ("user-log-or-iwd-unusable", "exec-failed")
 
 
 def after_verdict(trial: Trial, batch: Batch, session: Session, seconds_left: float) -> None:
     """Adjust the batch to a trial that has just been judged."""
     result = trial.result
+    if result.reason == PREEMPTED_EARLY and not trial.optional and seconds_left >= MIN_SECONDS_LEFT:
+        batch.trials[_position(batch, trial)] = _afresh(trial)
     if (
         result.outcome == "failed"
         and _guessed_sharing(trial, session)
@@ -100,6 +103,17 @@ def _contrast(trial: Trial, batch: Batch, session: Session) -> Optional[Trial]:
     contrast = _again(trial, f"TARGET.Machine != {quote(result.node or '')}")
     contrast.contrast = True
     return contrast
+
+
+def _afresh(trial: Trial) -> Trial:
+    """A new job, since the old one's events and ad would go on telling of a failure."""
+    fresh, result = _again(trial, ""), trial.result
+    fresh.preempted, fresh.result.attempts = True, result.attempts
+    if result.target == result.node:
+        fresh.result.node = result.node
+    if result.target != "pool":
+        fresh.result.version, fresh.result.os = result.version, result.os
+    return fresh
 
 
 def _again(trial: Trial, where: str) -> Trial:

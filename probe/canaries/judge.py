@@ -7,10 +7,12 @@ from typing import Optional
 from probe.bindings.client import CondorError
 from probe.bindings.daemons import Queue
 from probe.bindings.records import COMPLETED, HELD, REMOVED, Event, Job
+from probe.canaries import preemption
 from probe.canaries.batch import Batch, Trial
 from probe.canaries.cleanup import own_jobs
 from probe.canaries.events import TERMINATED, Story, ad_tells_of_failure, phases, read_story
 from probe.canaries.evidence import Gatherer
+from probe.canaries.follow_up import PREEMPTED_EARLY
 from probe.canaries.sandbox import EVENTS
 from probe.canaries.untrusted import MAX_TEXT_BYTES, stat_inside
 from probe.canaries.verify import verify
@@ -151,6 +153,11 @@ class Judge:
             return
         result = trial.result
         slot = story.slot or (job.remote_host or job.last_remote_host if job else "")
+        doubtful = not trial.preempted and preemption.looks_like_one(story, job)
+        if doubtful and self.gatherer.shows_preemption(trial, slot):
+            trial.preempted = True
+            self.conclude(trial, "pending", PREEMPTED_EARLY)
+            return
         self.gatherer.gather(trial, job, slot, logs_here=queue.local)
         causes = [f for f in diagnose(result.evidence, self._session.catalogue) if f.symptom != "pool-busy"]
         if causes and job and causes[0].symptom == "shadow-connection-lost" and _lost_before_it_ran(job):

@@ -16,6 +16,8 @@ _BLIP_SECONDS = 2
 _JOB = re.compile(r"(?:\b[Jj]ob |\bRejected |\bfor \S+ |\bClusterId )(\d{1,12}\.\d{1,9})\b(?!\.\d)")
 _SLOT_PREFIX = re.compile(r"(slot\w+)\S{0,20}: ")
 _CODES = re.compile(r"\(code (\d{1,4}),(-?\d{1,9})\)")
+# A transfer that broke off with no error of its own.
+_CUT_SHORT = re.compile(r"Do(?:Up|Down)load: (?!.*\(errno)")
 _SPEAKS_FOR_ITS_NODE = ("StartLog", "StarterLog")
 
 
@@ -44,7 +46,7 @@ class DaemonLog:
         attempt = self._attempt(evidence.kind, job, pid, evidence.time)
         if attempt is None:
             self._lone(evidence, sign, job)
-        elif not (attempt.stopping and is_excused(sign, "shutdown")):
+        elif not _was_asked_for(attempt, evidence, sign):
             if not attempt.slot and evidence.kind == "ShadowLog":
                 attempt.place(evidence.text)
             attempt.add(evidence, sign)
@@ -200,6 +202,13 @@ class DaemonLog:
             self._sample.add(attempt)
 
 
+def _was_asked_for(attempt: Attempt, evidence: Evidence, sign: Optional[Sign]) -> bool:
+    """Whether the line only tells of the attempt being stopped."""
+    if attempt.withdrawn and _CUT_SHORT.match(evidence.text):
+        return True
+    return attempt.stopping and is_excused(sign, "shutdown")
+
+
 def _update(attempt: Attempt, landmark: str, value: str, time: str) -> None:
     if landmark == "version":
         attempt.version = value
@@ -215,5 +224,7 @@ def _update(attempt: Attempt, landmark: str, value: str, time: str) -> None:
         # The shadow of a finished job may hang up an instant before its starter is told to stop.
         if attempt.lines and seconds_between(attempt.lines[0][1].time, time) in (0, 1):
             attempt.excuse("shutdown")
+    elif landmark == "withdrawn":
+        attempt.withdrawn = True
     elif landmark == "reconnect":
         attempt.excuse("reconnect")

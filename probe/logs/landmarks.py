@@ -21,6 +21,10 @@ _LANDMARKS = {
     "placed": [r"Request to run on (?P<value>\S+)"],
     "already_gone": [r"Failed to send (?:STARTER_\w+|RELEASE_CLAIM) to [^<]{0,300}(?P<value><[^\s?>]+)"],
     "shutdown": [r"Got SIG(?:TERM|QUIT)\. Performing (?:graceful|fast) shutdown"],
+    "withdrawn": [
+        r"Job \d+\.\d+ (?:going into Hold state|is being removed)",
+        r"Requesting \w+ removal of job",
+    ],
     "reconnect": [
         r"Reconnect SUCCESS",
         r"Accepted request to reconnect from",

@@ -23,7 +23,7 @@ _OLD_NODE = re.compile(r"Error from (?:starter on )?(?:vm\d+@)?([A-Za-z][\w.-]{0
 class Attempt:
     """The telling lines of one try at running a job, or one line that belongs to no job."""
 
-    __slots__ = ("job", "lines", "node", "slot", "stopping", "version")
+    __slots__ = ("job", "lines", "node", "slot", "stopping", "version", "withdrawn")
 
     def __init__(self, job: str = "", node: str = "", version: str = "") -> None:
         self.job = job
@@ -31,6 +31,7 @@ class Attempt:
         self.version = version
         self.slot = ""
         self.stopping = False
+        self.withdrawn = False  # the job was held or removed
         self.lines: list[tuple[Hashable, Evidence, Optional[Sign]]] = []
 
     def add(self, evidence: Evidence, sign: Optional[Sign]) -> None:

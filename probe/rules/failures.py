@@ -14,7 +14,7 @@ from probe.rules.classify import Reading, classify, ranked
 
 _AT_ONCE = 60  # seconds
 _SLOT = re.compile(r"\bslot\d\w{0,20}(?![\w/])")
-_STARTER_IS_GONE = re.compile(
+STARTER_IS_GONE = re.compile(
     r"not found at execution machine|Reconnect is not supported|Can no longer talk to (?:condor_)?starter"
 )
 _GONE_BEFORE_THE_JOB_RAN = Signature(
@@ -104,7 +104,7 @@ def slot_of(evidence: Evidence) -> str:
 
 def _starter_is_gone(evidence: Evidence) -> bool:
     ends_attempt = evidence.event in (events.RECONNECT_FAILED, events.SHADOW_EXCEPTION)
-    return ends_attempt and bool(_STARTER_IS_GONE.search(evidence.text))
+    return ends_attempt and bool(STARTER_IS_GONE.search(evidence.text))
 
 
 def _never_ran(attempt: list[Evidence], attempts_lost: int) -> bool:

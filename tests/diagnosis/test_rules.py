@@ -155,6 +155,26 @@ def test_a_match_analysis(rejected, rejecting, busy, able, expected):
     assert symptoms_in(running + analysis) == symptoms_in(f"{analysis}\n{running}") == []
 
 
+POLICY_HOLD = "Job 81.0 going into Hold state (code 3,0): The job attribute PeriodicHold is true"
+BROKE_OFF = "DoUpload: SHADOW at 198.51.100.3 failed to send file(s) to <198.51.100.7:4021>"
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        ([POLICY_HOLD, BROKE_OFF], ["policy-hold"]),
+        (["Requesting graceful removal of job.", BROKE_OFF], []),
+        ([BROKE_OFF, "Requesting graceful removal of job."], ["input-transfer-failed"]),
+        (
+            [POLICY_HOLD, f"{BROKE_OFF}: error reading from /data/in.dat: (errno 5) Input/output error"],
+            ["input-transfer-failed", "policy-hold"],
+        ),
+    ],
+)
+def test_a_transfer_that_a_hold_or_removal_cuts_short_is_no_failure(lines, expected):
+    assert symptoms_in("".join(f"03/03/22 10:00:00 (81.0) (4410): {line}\n" for line in lines)) == expected
+
+
 def test_failures_to_connect_are_excused_only_as_daemons_start_or_stop():
     def log(*lines):
         return "".join(f"03/03/22 10:{line}\n" for line in lines)

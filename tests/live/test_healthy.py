@@ -5,6 +5,7 @@ import json
 import pytest
 
 from probe.canaries.proxy import throwaway_proxy
+from probe.demo.faults import stand_in
 from tests.harness import Probe, Result, run_probe
 
 FULL = [
@@ -136,3 +137,30 @@ def test_an_ordinary_preemption_is_no_failure(probe):
     result = Result.of(running)
     assert (result.code, result.report["findings"]) == (0, []), result
     assert probe.pool.run("condor_history", "-af", "NumShadowStarts").split() == ["2"]
+
+
+@pytest.mark.parametrize(
+    ("command", "worker_log_readable"),
+    [
+        (["condor_vacate", "-name"], True),
+        (["condor_vacate", "-fast", "-name"], True),
+        (["condor_drain"], False),
+    ],
+)
+def test_a_preemption_during_input_transfer_is_no_failure(make_pool, command, worker_log_readable):
+    pool = make_pool()
+    worker = pool.workers[0]
+    begun, plugin = worker.log / "begun", worker.release.program("curl_plugin")
+    slow_once = f'[ -e {begun} ] || {{ touch {begun}; sleep 60; }}\nexec {plugin} "$@"'
+    worker.settings["FILETRANSFER_PLUGINS"] = stand_in(worker, "curl_plugin", slow_once)
+    if not worker_log_readable:
+        worker.settings["STARTD_LOG"] = "/dev/null"
+    pool.start()
+    running = Probe(pool).start("--canary", "url")
+    pool.wait_until(begun.exists, "the transfer")
+    pool.run(*command, worker.name)
+    if "condor_drain" in command:
+        pool.wait_until(lambda: pool.queue(constraint="ClusterId == 2"), "the next try")
+        pool.run("condor_drain", "-cancel", worker.name)
+    result = Result.of(running)
+    assert (result.code, result.report["findings"], result.report["load"]["jobs"]) == (0, [], 2), result
