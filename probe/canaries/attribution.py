@@ -41,7 +41,9 @@ def attribute(trials: list[Trial], catalogue: Catalogue) -> list[Finding]:
     passed = [trial.result for trial in trials if trial.result.outcome == "passed"]
     ran, waited, blips = defaultdict(list), defaultdict(list), defaultdict(list)
     for trial in trials:
-        if trial.cause and trial.result.outcome == "failed" and trial.started:
+        # A policy can hold a canary before it starts, which says nothing of the node it was meant for.
+        judged = trial.started or trial.result.symptom == "policy-hold"
+        if trial.cause and trial.result.outcome == "failed" and judged:
             ran[trial.cause.symptom].append(trial)
         elif trial.cause and trial.result.outcome in ("failed", "pending"):
             waited[trial.cause.symptom, trial.cause.scope].append(trial)

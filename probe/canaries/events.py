@@ -21,7 +21,9 @@ ABORTED, HELD_EVENT, REMOTE_ERROR, DISCONNECTED, RECONNECTED, RECONNECT_FAILED, 
 USER_HOLD, SUBMITTED_ON_HOLD, SPOOLING = 1, 15, 16
 HARMLESS_HOLDS = (USER_HOLD, SUBMITTED_ON_HOLD, SPOOLING)
 # Vacate codes for a job that was sent away on purpose: by policy, a command, a drain or a better claim.
-PREEMPTED = frozenset({0, 1000, 1001, 1004, 1009, 1010, 1011, *range(1013, 1020), 1022, 1023, 1025})
+PREEMPTED = frozenset(
+    {0, USER_HOLD, 1000, 1001, 1004, 1009, 1010, 1011, *range(1013, 1020), 1022, 1023, 1025}
+)
 # A startd refuses an activation now and then as claims change hands, so one refusal proves nothing.
 NOT_ACTIVATED = frozenset({1006, *range(1026, 1037)})
 _TRANSFER_STAGES = {1: "input-queued", 2: "input", 3: "input-done", 4: "output-queued", 5: "output"}

@@ -132,6 +132,14 @@ def test_a_fault_on_the_access_point_blames_no_worker(make_pool, rule, symptom):
     assert (result.symptoms, result.blamed) == ([symptom], set()), result
 
 
+def test_a_policy_hold_is_one_finding_at_whatever_stage_it_strikes(make_pool):
+    pool = make_pool(workers=2)
+    add_transform(pool.access_point, "damage", "SET PeriodicHold true")
+    pool.start()
+    result = Probe(pool).check("--canary=large-file", "--canary=spool", "--canary=inputs", "--each", "node")
+    assert (result.symptoms, result.blamed) == (["policy-hold"], set()), result
+
+
 def test_a_failure_that_follows_the_access_point(make_pool):
     pool = make_pool()
     add_transform(pool.add_access_point("ap2"), "damage", 'SET TransferOutput "absent"')
