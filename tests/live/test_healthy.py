@@ -167,13 +167,16 @@ def test_a_preemption_during_input_transfer_is_no_failure(make_pool, command, wo
 
 
 def test_an_admins_hold_on_a_running_canary_is_no_failure(probe):
-    config = probe.config('[[canary]]\nname = "slow"\nscript = "sleep 4"')
-    running = probe.start(config, "--canary", "slow")
-    probe.pool.wait_until(lambda: probe.pool.queue(constraint="NumJobStarts > 0"), "a start")
-    probe.pool.run("condor_hold", "-all")
-    probe.pool.wait_until(
-        lambda: not list(probe.pool.workers[0].folder.glob("execute/dir_*")), "the eviction"
+    pool = probe.pool
+    worker = pool.workers[0]
+    begun = worker.log / "held-canary-began"
+    slow_once = f"[ -e {begun} ] || {{ touch {begun}; sleep 60; }}"
+    running = probe.start(
+        probe.config(f'[[canary]]\nname = "slow"\nscript = "{slow_once}"'), "--canary", "slow"
     )
-    probe.pool.run("condor_release", "-all")
+    pool.wait_until(begun.exists, "a start")
+    pool.run("condor_hold", "-all")
+    pool.wait_until(lambda: not list(worker.folder.glob("execute/dir_*")), "the eviction")
+    pool.run("condor_release", "-all")
     result = Result.of(running)
     assert (result.code, result.report["findings"], result.report["load"]["jobs"]) == (0, [], 1), result
