@@ -55,10 +55,9 @@ def refused_claims(log: Log, job: str) -> dict[str, Excerpt]:
     """From SchedLog: by slot, the failures to claim one that this job was matched with."""
     dropped = log.where(rf"Match record \(\S+ .*, {re.escape(job)}\) deleted", job).values()
     slots = {line.partition("Match record (")[2].split()[0] for line in dropped}
-    refusal = r"(REQUEST_CLAIM|NOT accepted|problem from startd|for claim).* "
-    found = {
-        slot: log.where(rf"^(?!.*Completed).*{refusal}{re.escape(slot)} ", slot) for slot in sorted(slots)
-    }
+    done_or_withdrawn = "Completed|Canceling request|operation was canceled"
+    refusal = rf"^(?!.*({done_or_withdrawn})).*(REQUEST_CLAIM|NOT accepted|requesting claim|for claim).* "
+    found = {slot: log.where(rf"{refusal}{re.escape(slot)} ", slot) for slot in sorted(slots)}
     return {slot: lines for slot, lines in found.items() if lines}
 
 

@@ -16,6 +16,9 @@ ROLE_RANK = {"root": 0, "cause": 1, "effect": 2}
 PLACEHOLDERS = {"job": "JOB", "node": "HOST", "slot": "SLOT", "schedd": "SCHEDD"}
 ECHO = "(echo)"
 HARMLESS = "(harmless)"
+# The sender took its request back, as a schedd does when the job is removed. The rest of such a
+# message only tells how far the request had got, and a time-out has a line of its own.
+_WITHDRAWN = ":operation was canceled"
 
 
 class Common(Struct, forbid_unknown_fields=True):
@@ -35,6 +38,8 @@ class Sign(NamedTuple):
     signature: Signature
 
     def rules_out(self, text: str) -> bool:
+        if _WITHDRAWN in text:
+            return True
         return bool(self.signature.unless and re.search(self.signature.unless, text, re.IGNORECASE))
 
 

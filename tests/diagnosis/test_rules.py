@@ -1,5 +1,6 @@
 import pytest
 
+from probe.canaries.daemon_logs import Log, refused_claims
 from probe.model import Evidence
 from probe.rules import diagnose
 from tests.diagnosis import samples
@@ -188,6 +189,45 @@ def test_failures_to_connect_are_excused_only_as_daemons_start_or_stop():
     assert symptoms_in(log(banner, at_work, f"05:00 {refused}")) == []
     assert symptoms_in(log(banner, at_work, f"05:00 {refused}", f"10:00 {refused}")) == ["daemon-unreachable"]
     assert symptoms_in(log(at_work, f"05:00 {refused}")) == ["daemon-unreachable"]
+
+
+STARTD = "slot1@wn3.example.net <198.51.100.7:9618> for mira"
+CANCELED = "CEDAR:6007:operation was canceled"
+HUNG_UP = "required authentication of 198.51.100.3 failed: AUTHENTICATE:1002:Failure performing handshake"
+
+
+@pytest.mark.parametrize("detail", ["", f"SECMAN:2003:TCP connection to startd {STARTD} failed.|"])
+def test_a_claim_request_that_the_schedd_withdraws_is_no_refusal(detail):
+    lines = [
+        f"03/03/22 10:00:00 Match record ({STARTD}, 81.0) deleted",
+        f"03/03/22 10:00:00 Canceling request for claim {STARTD} 81.0",
+        f"03/03/22 10:00:00 Failed to send REQUEST_CLAIM to startd {STARTD}: {detail}{CANCELED}",
+    ]
+    assert symptoms_in("\n".join(lines)) == []
+    assert refused_claims(Log(lines, 1), "81.0") == {}
+    lines.insert(0, f"03/03/22 10:00:00 Timed out requesting claim {STARTD} after REQUEST_CLAIM_TIMEOUT=1800")
+    assert symptoms_in("\n".join(lines)) == ["claim-activation-failed"]
+    assert refused_claims(Log(lines, 1), "81.0") == {"slot1@wn3.example.net": {1: lines[0]}}
+
+
+@pytest.mark.parametrize(
+    ("detail", "expected"),
+    [
+        ("", []),
+        ("|AUTHENTICATE:1004:Failed to authenticate using FS", []),
+        (
+            "|AUTHENTICATE:1004:Failed to authenticate using FS|FS:1004:Unable to lstat",
+            ["authentication-failed"],
+        ),
+    ],
+)
+def test_a_caller_that_hangs_up_is_excused_only_where_claims_succeed(detail, expected):
+    def log(*lines):
+        return "".join(f"03/03/22 10:00:00 {line}\n" for line in lines)
+
+    failure = ["AUTHENTICATE: handshake failed!", f"DC_AUTHENTICATE: {HUNG_UP}{detail}"]
+    assert symptoms_in(log(*failure)) == ["authentication-failed"]
+    assert symptoms_in(log(*failure, "slot1_2: State change: claiming protocol successful")) == expected
 
 
 @pytest.mark.parametrize(
