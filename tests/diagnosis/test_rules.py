@@ -225,7 +225,11 @@ def test_a_caller_that_hangs_up_is_excused_only_where_claims_succeed(detail, exp
     def log(*lines):
         return "".join(f"03/03/22 10:00:00 {line}\n" for line in lines)
 
-    failure = ["AUTHENTICATE: handshake failed!", f"DC_AUTHENTICATE: {HUNG_UP}{detail}"]
+    failure = [
+        "AUTHENTICATE: handshake failed!",
+        "SECMAN: required authentication with starter at <198.51.100.7:4000> failed, so aborting command",
+        f"DC_AUTHENTICATE: {HUNG_UP}{detail}",
+    ]
     assert symptoms_in(log(*failure)) == ["authentication-failed"]
     assert symptoms_in(log(*failure, "slot1_2: State change: claiming protocol successful")) == expected
 
