@@ -10,6 +10,7 @@ from typing import Any, NoReturn, Optional
 
 from probe import __version__
 from probe.cli import output
+from probe.cli.launch import launch_time
 from probe.errors import ProbeError
 from probe.model import EXIT_CODES
 
@@ -37,16 +38,17 @@ class Parser(argparse.ArgumentParser):
 
 def main(argv: Optional[Sequence[str]] = None) -> int:
     """Run `htcondor-probe` and return its exit code."""
-    return _guarded(list(sys.argv[1:] if argv is None else argv), plugin=False)
+    return _guarded(argv, plugin=False)
 
 
 def plugin_main(argv: Optional[Sequence[str]] = None) -> int:
     """Run `check_htcondor`: `check` with a monitoring plugin's defaults."""
-    return _guarded(list(sys.argv[1:] if argv is None else argv), plugin=True)
+    return _guarded(argv, plugin=True)
 
 
-def _guarded(argv: list[str], *, plugin: bool) -> int:
-    args = argparse.Namespace(started=time.monotonic())
+def _guarded(given: Optional[Sequence[str]], *, plugin: bool) -> int:
+    argv = list(sys.argv[1:] if given is None else given)
+    args = argparse.Namespace(started=launch_time() if given is None else time.monotonic())
     try:
         parser = _plugin_parser() if plugin else _main_parser(argv)
         vars(args).update(vars(parser.parse_args(argv)))

@@ -12,7 +12,7 @@ from typing import Callable, NoReturn
 from probe.cli import output
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-EXIT_MARGIN_SECONDS = 0.3  # for the interpreter's start and end, which no clock here sees
+EXIT_MARGIN_SECONDS = 0.3  # for the interpreter's end, which no clock here sees
 
 
 def interrupt() -> NoReturn:

@@ -62,7 +62,7 @@ def test_the_next_run_sweeps_orphans_and_nothing_else(busy):
     foreign = busy.pool.submit(**tags, **{"+HTCondorProbeHome": '"another machine"'})
     kill(killed)
     assert len(busy.work_files()) == 2
-    result = busy.check(*CONTROL, "-t", "5")
+    result = busy.check(*CONTROL, "-t", "8")
     assert any(note.startswith("removed 12 canaries") for note in result.report["notes"]), result
     assert sorted(busy.canaries_queued("ClusterId")) == sorted([own, str(foreign)])
     assert str(unspooled) not in busy.pool.queue()
@@ -102,7 +102,7 @@ def test_overlapping_runs_share_one_set_of_canaries(busy):
 
 
 def test_carry_over(busy):
-    check = (*CONTROL, "--carry-over", "600", "-t", "5")
+    check = (*CONTROL, "--carry-over", "600", "-t", "8")
     first = busy.check(*check)
     assert first.code == 3 and first.report["summary"].startswith("no verdict yet"), first
     queued = busy.canaries_queued()
@@ -119,7 +119,7 @@ def test_carry_over(busy):
     assert (standing.code, standing.canaries) == (0, collected.canaries), standing
     assert standing.report["verdict_time"] < standing.report["started"]
 
-    overdue = busy.check(*CONTROL, "--carry-over", "1", "-t", "5")
+    overdue = busy.check(*CONTROL, "--carry-over", "1", "-t", "8")
     assert (overdue.code, overdue.symptoms) == (1, ["pool-busy"]), overdue
     assert (busy.canaries_queued(), busy.work_files()) == ([], [])
 
@@ -127,7 +127,7 @@ def test_carry_over(busy):
 @pytest.mark.core
 def test_every_canary_can_be_judged_after_the_fact(busy):
     check = ("--profile", "full", "--carry-over", "600")
-    assert busy.check(*check, "-t", "5").code == 3
+    assert busy.check(*check, "-t", "8").code == 3
     free_the_core(busy)
     busy.pool.wait_until(lambda: busy.pool.queue("JobStatus") == ["4"], "all but the spooled job to leave")
     result = busy.check(*check)
@@ -163,7 +163,7 @@ def test_status_quiet_and_failing_since(probe):
     assert stale.code == 3 and stale.report["summary"].startswith("stale")
 
     probe.pool.manager.kill()
-    runs = [probe.run(*check, "-t", "4") for _ in range(2)]
+    runs = [probe.run(*check, "-t", "8") for _ in range(2)]
     assert [(run.returncode, bool(run.stdout)) for run in runs] == [(2, True), (2, False)]
     stored = probe.json("status", "--no-canaries")
     assert (stored.code, stored.symptoms) == (2, ["daemon-unreachable"])

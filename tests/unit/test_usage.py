@@ -9,6 +9,7 @@ import pytest
 
 from probe.account import Account
 from probe.check import run_check
+from probe.cli.launch import launch_time
 from probe.demo.pool import free_port
 from probe.errors import ProbeError
 from probe.request import Request
@@ -95,3 +96,12 @@ def test_the_deadline_holds_even_if_the_probe_itself_hangs(check, tmp_path):
 def test_help_is_unknown_only_for_the_plugin(flag):
     runs = [run_probe(flag), run_probe(flag, command=PLUGIN)]
     assert [(run.returncode, "htcondor" in run.stdout) for run in runs] == [(0, True), (3, True)]
+
+
+@pytest.mark.parametrize(("uptime", "counted"), [(0.5, 0.5), (600, 0)])
+def test_a_slow_start_counts_towards_the_deadline_but_a_wrappers_life_does_not(mocker, uptime, counted):
+    began = int(Path("/proc/self/stat").read_text().rpartition(")")[2].split()[19]) / os.sysconf("SC_CLK_TCK")
+    clocks = mocker.patch("probe.cli.launch.time")
+    clocks.clock_gettime.return_value = began + uptime
+    clocks.monotonic.return_value = 1000.0
+    assert launch_time() == pytest.approx(1000 - counted)
