@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+import time
 from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
@@ -31,7 +32,21 @@ def set_file_identity(uid: int, gid: int) -> tuple[int, int]:
 def processor_seconds(pid: int) -> float:
     """What another process has used so far, or 0 where /proc does not show it."""
     try:
-        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return _stat_seconds(pid, 14, 15)
     except (OSError, IndexError):
         return 0
+
+
+def process_age() -> float:
+    """Seconds since this process began, or 0 where /proc does not show it."""
+    try:
+        began = _stat_seconds(os.getpid(), 22)
+    except (OSError, IndexError):
+        return 0
+    return time.clock_gettime(time.CLOCK_BOOTTIME) - began
+
+
+def _stat_seconds(pid: int, *numbers: int) -> float:
+    """The sum of these times in a process's stat file, numbered as in proc(5)."""
+    from_third = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    return sum(int(from_third[number - 3]) for number in numbers) / os.sysconf("SC_CLK_TCK")

@@ -101,7 +101,6 @@ def test_help_is_unknown_only_for_the_plugin(flag):
 @pytest.mark.parametrize(("uptime", "counted"), [(0.5, 0.5), (600, 0)])
 def test_a_slow_start_counts_towards_the_deadline_but_a_wrappers_life_does_not(mocker, uptime, counted):
     began = int(Path("/proc/self/stat").read_text().rpartition(")")[2].split()[19]) / os.sysconf("SC_CLK_TCK")
-    clocks = mocker.patch("probe.cli.launch.time")
-    clocks.clock_gettime.return_value = began + uptime
-    clocks.monotonic.return_value = 1000.0
+    mocker.patch("probe.linux.time").clock_gettime.return_value = began + uptime
+    mocker.patch("probe.cli.launch.time").monotonic.return_value = 1000.0
     assert launch_time() == pytest.approx(1000 - counted)
