@@ -1,0 +1,1 @@
+"""A pool of separate hosts, for whatever crosses hosts."""
