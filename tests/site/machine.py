@@ -39,7 +39,11 @@ class Holder:
     def ip(self, *commands):
         enter = ["nsenter", f"--target={self.pid}", "--net"]
         subprocess.run(
-            [*enter, "ip", "-batch", "-"], input="\n".join(commands), env={"PATH": PATH}, text=True, check=True
+            [*enter, "ip", "-batch", "-"],
+            input="\n".join(commands),
+            env={"PATH": PATH},
+            text=True,
+            check=True,
         )
 
     def release(self):

@@ -34,6 +34,7 @@ def test_the_network_has_no_way_out(site):
 
 def test_files_stay_on_their_host(site, tmp_path):
     worker = site.workers[0]
+    worker.make_directory(tmp_path)
     worker.run("ln", "-s", tmp_path, "/srv/link")
     worker.write("/srv/link/file", "text")
     assert worker.run("cat", tmp_path / "file") == "text"
