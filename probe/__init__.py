@@ -1,3 +1,7 @@
 """A health probe for HTCondor pools."""
 
-__version__ = "0.1.0"
+from probe import released
+
+__version__ = "0.2.0"
+
+released.install()

@@ -16,8 +16,10 @@ SCHEMA_VERSION = 1
 Status = Literal["OK", "WARNING", "CRITICAL", "UNKNOWN"]
 Severity = Literal["INFO", "WARNING", "CRITICAL"]
 Outcome = Literal["passed", "failed", "skipped", "pending"]
-Phase = Literal["match", "transfer_in", "run", "transfer_out"]
+Phase = str  # one of PHASES, or a further one that only some canaries have, such as "routing"
 Scope = Literal["node", "version", "feature", "access-point", "pool"]
+Fault = Literal["pool", "user", "unknown"]
+Side = Literal["worker", "access-point", "pool"]
 
 EXIT_CODES: dict[Status, int] = {"OK": 0, "WARNING": 1, "CRITICAL": 2, "UNKNOWN": 3}
 SEVERITY_RANK: dict[Severity, int] = {"INFO": 0, "WARNING": 1, "CRITICAL": 2}
@@ -70,6 +72,10 @@ class Finding(Struct, kw_only=True):
     commands: list[str] = []  # shell commands to run next, already quoted
     consequences: list[Evidence] = []
     since: Optional[float] = None  # first of the consecutive runs that reported it
+    fault: Fault = "unknown"  # whose it is to mend
+    side: Optional[Side] = None  # where the failure arises, if the evidence says
+    first_seen: Optional[float] = None  # when its evidence begins
+    last_seen: Optional[float] = None  # and ends
 
 
 class CanaryResult(Struct, kw_only=True):
@@ -99,6 +105,18 @@ class Node(Struct, kw_only=True):
     os: str = ""
     cores: int = 0
     skipped: str = ""  # why it takes no canaries now
+    memory: int = 0  # MiB
+    gpus: int = 0
+    capabilities: list[str] = []  # container runtimes and transfer plugins
+    transient: bool = False  # it comes and goes by design, as a pilot does
+
+
+class Silence(Struct, kw_only=True):
+    """Planned work on a node. Until it ends, that node's findings are INFO."""
+
+    node: str
+    until: float
+    reason: str = ""
 
 
 class Schedd(Struct, kw_only=True):
@@ -123,6 +141,7 @@ class Coverage(Struct, kw_only=True):
     tested: int = 0  # at least one canary passed or failed there
     skipped: int = 0  # draining, offline or in use by its owner
     deferred: int = 0  # left to a later run by the cap
+    proved_in_last_day: Optional[int] = None  # nodes on which a canary passed, in any check of this pool
 
 
 class Load(Struct, kw_only=True):
@@ -184,6 +203,7 @@ class Report(Struct, kw_only=True):
     notes: list[str] = []
     load: Load = field(default_factory=Load)
     comparison: Optional[Comparison] = None
+    silences: list[Silence] = []
 
 
 def worst_status(findings: Iterable[Finding], *, proved: bool) -> Status:
@@ -194,3 +214,11 @@ def worst_status(findings: Iterable[Finding], *, proved: bool) -> Status:
     if "WARNING" in severities:
         return "WARNING"
     return "OK" if proved else "UNKNOWN"
+
+
+def slowest_phases(results: Iterable[CanaryResult]) -> dict[Phase, float]:
+    slowest: dict[Phase, float] = {}
+    for result in results:
+        for phase, seconds in result.phases.items():
+            slowest[phase] = max(seconds, slowest.get(phase, 0.0))
+    return slowest

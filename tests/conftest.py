@@ -18,6 +18,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_itemcollected(item):
+    if {"new_release", "old_release", "public_install"} & set(item.fixturenames):
+        item.add_marker(pytest.mark.live)
+
+
 @pytest.fixture(scope="session")
 def new_release():
     return find_release("new")

@@ -5,7 +5,7 @@ from contextlib import suppress
 from probe.audit import claims, daemons, jobs, queues, versions
 from probe.deadline import Deadline, OutOfTime
 from probe.model import Finding
-from probe.session import Session
+from probe.pool.session import Session
 
 
 def audit(session: Session, deadline: Deadline) -> tuple[list[Finding], bool]:

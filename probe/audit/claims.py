@@ -9,11 +9,11 @@ from typing import Optional
 from probe.audit.queues import QueueView, running_jobs
 from probe.bindings.client import Bindings, CondorError
 from probe.bindings.daemons import Collector
+from probe.bindings.expressions import one_of
 from probe.bindings.records import Slot
 from probe.deadline import Deadline, OutOfTime
-from probe.expressions import one_of
 from probe.model import Evidence, Finding, Unread
-from probe.session import Session
+from probe.pool.session import Session
 from probe.wording import count, some, span
 
 PREEMPTING_SECONDS = 60.0  # vacating takes a while even when all is well

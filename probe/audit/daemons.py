@@ -7,7 +7,7 @@ from probe.bindings.records import Daemon, Located
 from probe.catalogue import Catalogue
 from probe.config import AuditSettings
 from probe.model import Evidence, Finding, Severity
-from probe.survey import Survey
+from probe.pool.survey import Survey
 from probe.wording import count, some, span
 
 SAMPLE = 5

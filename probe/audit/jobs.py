@@ -10,18 +10,17 @@ from typing import Any, Optional
 from msgspec import structs
 
 from probe.audit.queues import QueueView
-from probe.bindings.records import HELD, RUNNING, Job
-from probe.canaries.events import PREEMPTED
-from probe.canaries.evidence import from_ad
+from probe.bindings.records import HELD, Job
 from probe.catalogue import Catalogue
+from probe.collect.evidence import from_ad
 from probe.config import AuditSettings
 from probe.model import Evidence, Finding, Severity
+from probe.pool.attempts import failed_starts
+from probe.pool.survey import Survey
 from probe.rules import diagnose
-from probe.survey import Survey
 from probe.wording import count, some, span
 
 SAMPLE = 5
-RECOVERED_SECONDS = 600.0  # an attempt that has run this long has left its loop
 QUICK_EXIT_SECONDS = 60.0
 MANY_USERS = 3
 # No job description can bring these about.
@@ -37,7 +36,6 @@ _THE_POOLS_FAULT = {
     "stream-setup-failed",
 }
 _BROKEN_STORAGE = {errno.EIO, errno.ENOSPC, errno.EROFS, errno.ESTALE}
-_PREEMPTION_NAME = re.compile(r"Startd(?!Exception|Held)|Vacate|ClaimDeactivated|Checkpoint$|JobRemoved")
 
 
 @dataclass
@@ -91,23 +89,6 @@ def findings(
         *_loops(looping, catalogue),
         *_holds(held, survey, catalogue),
     ]
-
-
-def failed_starts(job: Job) -> int:
-    """How often the job has failed to start or lost its shadow. Preemptions do not count."""
-    running = job.job_status == RUNNING
-    executing = running and 0 < job.job_current_start_date <= job.job_current_start_executing_date
-    if executing and time.time() - job.job_current_start_executing_date > RECOVERED_SECONDS:
-        return 0
-    if job.vacate_reason_code and job.vacate_reason_code in PREEMPTED:
-        return 0
-    if job.num_vacates_by_reason is not None:
-        failures = sum(
-            n for name, n in job.num_vacates_by_reason.items() if not _PREEMPTION_NAME.search(name)
-        )
-    else:
-        failures = job.num_shadow_starts - job.num_job_starts - running
-    return max(0, failures - job.num_holds, job.num_shadow_exceptions - job.num_holds)
 
 
 def _loops(looping: list[Witness], catalogue: Catalogue) -> list[Finding]:

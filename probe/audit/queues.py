@@ -8,12 +8,11 @@ from msgspec import structs
 
 from probe.bindings.client import ASK_SECONDS, Bindings, CondorError
 from probe.bindings.daemons import Queue
+from probe.bindings.expressions import IS_CANARY, NOT_CANARY, all_of
 from probe.bindings.records import Job, JobRef
-from probe.canaries.description import IS_CANARY, NOT_CANARY
 from probe.deadline import Deadline, OutOfTime
-from probe.expressions import all_of
 from probe.model import Unread
-from probe.session import Session
+from probe.pool.session import Session
 
 # Running, sending output or suspended; or a failed canary, whose slot its short lease will free.
 ON_A_SLOT = f"JobStatus == 2 || JobStatus == 6 || JobStatus == 7 || {IS_CANARY}"

@@ -5,7 +5,7 @@ from typing import Optional
 
 from probe.catalogue import Catalogue
 from probe.model import Evidence, Finding
-from probe.survey import Survey
+from probe.pool.survey import Survey
 from probe.wording import natural_order, some
 
 

@@ -13,13 +13,13 @@ from typing import IO, Any, Callable, Optional, TypeVar
 import msgspec
 import tenacity
 
-from probe.account import Account
 from probe.bindings.records import Reply
 from probe.bindings.silence import Silence
 from probe.bindings.worker import HEADER, frame
 from probe.deadline import Deadline, OutOfTime
 from probe.errors import ProbeError
 from probe.model import Load
+from probe.system.account import Account
 
 T = TypeVar("T")
 SILENCE_SECONDS = 25.0  # outlasts the 20 s that one daemon may spend blocked on another

@@ -9,10 +9,12 @@ import classad2
 import htcondor2
 import msgspec
 
+from probe.bindings import ads as further_records
 from probe.bindings import matching
 from probe.bindings.records import ADS, Ad, Daemon, Event, Match
 
 MAX_EVENTS = 300
+_RECORDS = {**ADS, **further_records.load()}
 
 
 def start() -> None:
@@ -61,9 +63,27 @@ def jobs(schedd: dict[str, Any], record: str, constraint: str, limit: int = -1) 
     return _records(found, record)
 
 
-def history(schedd: dict[str, Any], constraint: str, limit: int, since: str = "false") -> list[msgspec.Raw]:
-    found = _schedd(schedd).history(constraint, _projection("Job"), limit, classad2.ExprTree(since))
-    return _records(found, "Job")
+def history(
+    schedd: dict[str, Any], constraint: str, limit: int, since: str = "false", record: str = "Job"
+) -> list[msgspec.Raw]:
+    found = _schedd(schedd).history(constraint, _projection(record), limit, classad2.ExprTree(since))
+    return _records(found, record)
+
+
+def epochs(
+    schedd: dict[str, Any], constraint: str, limit: int, since: str = "false", record: str = "Job"
+) -> list[msgspec.Raw]:
+    """One ad for each attempt to run a job, newest first."""
+    found = _schedd(schedd).jobEpochHistory(constraint, _projection(record), limit, classad2.ExprTree(since))
+    return _records(found, record)
+
+
+def startd_history(
+    address: str, constraint: str, limit: int, since: str = "false", record: str = "Job"
+) -> list[msgspec.Raw]:
+    """One ad for each starter that a startd has run, newest first."""
+    startd = htcondor2.Startd(classad2.ClassAd({"MyAddress": address, "CondorVersion": htcondor2.version()}))
+    return _records(startd.history(constraint, _projection(record), limit, classad2.ExprTree(since)), record)
 
 
 def claims(schedd: dict[str, Any]) -> Optional[list[str]]:
@@ -123,12 +143,12 @@ def _schedd(location: dict[str, Any]) -> Any:
 
 
 def _projection(record: str) -> list[str]:
-    return list(ADS[record].__struct_encode_fields__)
+    return list(_RECORDS[record].__struct_encode_fields__)
 
 
 def _records(found: list[Any], record: str) -> list[msgspec.Raw]:
     """Each ad is freed as soon as it is encoded, so a large answer is never in memory twice."""
-    kind = ADS[record]
+    kind = _RECORDS[record]
     decode = msgspec.json.Decoder(kind).decode
     records = []
     found.reverse()

@@ -5,11 +5,16 @@ from dataclasses import dataclass, replace
 from typing import Any, Optional, TypeVar
 
 from probe.bindings.client import Bindings, CondorError, with_retries
-from probe.bindings.records import Daemon, Job, Slot
+from probe.bindings.expressions import quote
+from probe.bindings.records import Ad, Daemon, Job, Slot
 from probe.deadline import Deadline
-from probe.expressions import quote
 
 T = TypeVar("T")
+A = TypeVar("A", bound=Ad)
+
+
+def _list_of(record: type[A]) -> type[list[A]]:
+    return list[record]  # type: ignore[valid-type]
 
 
 @dataclass
@@ -24,6 +29,9 @@ class Collector:
 
     def daemons(self, ad_type: str, deadline: Deadline, constraint: str = "true") -> list[Daemon]:
         return self._ads(ad_type, "Daemon", list[Daemon], constraint, deadline)
+
+    def ads(self, record: type[A], ad_type: str, deadline: Deadline, constraint: str = "true") -> list[A]:
+        return self._ads(ad_type, record.__name__, _list_of(record), constraint, deadline)
 
     def _ads(self, ad_type: str, record: str, result: type[T], constraint: str, deadline: Deadline) -> T:
         query = {"address": self.address, "ad_type": ad_type, "record": record, "constraint": constraint}
@@ -58,6 +66,10 @@ class Queue:
 
     def jobs(self, constraint: str, deadline: Deadline, limit: int = -1) -> list[Job]:
         return self.read("jobs", list[Job], deadline, record="Job", constraint=constraint, limit=limit)
+
+    def records(self, operation: str, record: type[A], deadline: Deadline, **arguments: Any) -> list[A]:
+        """From the queue ("jobs"), its "history" or its "epochs"."""
+        return self.call(operation, _list_of(record), deadline, record=record.__name__, **arguments)
 
     def jobs_once(self, constraint: str, deadline: Deadline) -> list[Job]:
         return self.call("jobs", list[Job], deadline, record="Job", constraint=constraint)

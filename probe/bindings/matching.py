@@ -2,8 +2,8 @@
 
 from typing import Any, Callable
 
+from probe.bindings.expressions import conjuncts
 from probe.bindings.records import Match
-from probe.expressions import conjuncts
 
 RESOURCES = ("Cpus", "Memory", "Disk", "GPUs")
 SLOT_ATTRIBUTES = (

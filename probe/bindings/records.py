@@ -136,6 +136,9 @@ class Job(Ad):
     probe_home: str = field(default="", name="HTCondorProbeHome")
     probe_sandbox: str = field(default="", name="HTCondorProbeSandbox")
     probe_expires: float = field(default=0, name="HTCondorProbeExpires")
+    last_match_time: float = 0
+    num_job_matches: int = 0
+    accounting_group: str = ""
 
     @property
     def id(self) -> str:

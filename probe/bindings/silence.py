@@ -2,7 +2,7 @@
 
 import time
 
-from probe import linux
+from probe.system import linux
 
 _SIGN_OF_WORK = 0.1  # processor seconds; connecting and waiting take far less
 

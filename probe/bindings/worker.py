@@ -11,9 +11,9 @@ from typing import Any
 
 import msgspec
 
-from probe import linux
-from probe.account import Account
 from probe.bindings.records import Reply
+from probe.system import linux
+from probe.system.account import Account
 
 HEADER = struct.Struct("!QQ")  # the sizes of the two msgpack parts that follow
 

@@ -4,13 +4,13 @@ import argparse
 from typing import Callable
 
 from probe.check import Clock, run_check
+from probe.check.verdict import check_range
 from probe.cli import output, pool_options
 from probe.cli.supervision import on_stop_signals, watchdog
 from probe.config import load_config
+from probe.config.request import Request
 from probe.model import Report
-from probe.request import Request
 from probe.state.store import check_id
-from probe.verdict import check_range
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

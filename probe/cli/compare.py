@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from probe.cli import output
 from probe.errors import ProbeError
+from probe.logs.saved_runs import load_run
 from probe.model import Report
-from probe.runfile import load_run
 from probe.upgrade import compare_runs
 
 

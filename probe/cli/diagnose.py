@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
     evidence, unread, read = inputs.evidence(), inputs.unread, inputs.recognised
     gaps: list[Unread] = list(unread)
     if args.job:
-        from probe.job_evidence import gather  # needs the bindings, which files do not
+        from probe.cli.job import gather
 
         of_job, unread_for_job = gather(args, config)
         evidence, unread, read = evidence + of_job, unread + unread_for_job, [*read, f"job {args.job}"]

@@ -2,7 +2,7 @@
 
 import time
 
-from probe import linux
+from probe.system import linux
 
 # An older process spent its time as something else, such as a shell that then ran exec.
 _LONGEST_START_SECONDS = 2.0

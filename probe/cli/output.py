@@ -12,8 +12,9 @@ from typing import NamedTuple, Optional, TextIO
 
 from msgspec.structs import replace
 
-from probe import formats, runfile
+from probe import formats
 from probe.errors import ProbeError
+from probe.formats import runfile
 from probe.formats.wording import printable
 from probe.model import EXIT_CODES, Report
 from probe.privacy import scrub, scrub_report

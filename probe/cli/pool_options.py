@@ -4,15 +4,15 @@ import argparse
 import re
 from typing import Any, Callable, get_args
 
-from probe.account import Account
-from probe.canaries.definition import PROFILES
 from probe.config import MAX_SECONDS, Config, Each
+from probe.config.canary import PROFILES
+from probe.config.request import Request
 from probe.errors import ProbeError
-from probe.request import Request
+from probe.system.account import Account
 
 _FROM_CONFIG = (
     *("pool", "schedds", "remote", "profile", "each", "timeout"),
-    *("warning", "critical", "claim_grace", "carry_over", "state_dir", "run_as"),
+    *("warning", "critical", "claim_grace", "vanish_grace", "carry_over", "state_dir", "run_as"),
 )
 _FLAGS_ONLY = ("name", "canaries", "no_canaries", "nodes")
 
@@ -59,6 +59,12 @@ def add_limit_arguments(parser: argparse.ArgumentParser, timeout: float) -> None
         metavar="SECONDS",
         type=seconds(0),
         help="how long a claim may lack its job (default: 900)",
+    )
+    group.add_argument(
+        "--vanish-grace",
+        metavar="SECONDS",
+        type=seconds(0),
+        help="how long a known node may be absent (default: 900)",
     )
 
 

@@ -8,9 +8,9 @@ import msgspec
 
 from probe.cli import output, pool_options
 from probe.config import load_config
+from probe.config.request import Request
 from probe.errors import ProbeError
 from probe.model import Report
-from probe.request import Request
 from probe.state.folder import default_folders
 from probe.state.model import State
 from probe.state.store import read_state

@@ -7,7 +7,7 @@ from msgspec import structs
 from probe.cli import check, output, pool_options
 from probe.cli.supervision import watchdog
 from probe.config import load_config
-from probe.runfile import load_run
+from probe.logs.saved_runs import load_run
 from probe.upgrade import compare_runs
 
 DEFAULTS = {"profile": "full", "each": "version", "timeout": 600.0}

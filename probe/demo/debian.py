@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Callable, Union
 
-from probe.account import Account
 from probe.errors import ProbeError
+from probe.system.account import Account
 
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 _INSTEAD = "install HTCondor, or name an unpacked release with --release FOLDER"

@@ -6,10 +6,10 @@ import subprocess
 from pathlib import Path
 from typing import Optional
 
-from probe import linux
-from probe.account import Account
 from probe.demo import processes
 from probe.demo.releases import Release
+from probe.system import linux
+from probe.system.account import Account
 
 DOMAIN = "pool.test"
 FOLDERS = ("log", "spool", "execute", "run", "lock")

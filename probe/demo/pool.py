@@ -11,10 +11,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Callable, Optional
 
-from probe.account import Account
 from probe.demo.host import DOMAIN, Host
 from probe.demo.releases import Release
 from probe.errors import ProbeError
+from probe.system.account import Account
 
 FAST_TIMERS = {
     "NEGOTIATOR_INTERVAL": "2",

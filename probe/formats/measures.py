@@ -1,10 +1,9 @@
 """The numbers that the monitoring formats publish."""
 
 from collections import Counter
-from collections.abc import Iterable
 from typing import NamedTuple, Optional
 
-from probe.model import PHASES, CanaryResult, Outcome, Phase, Report
+from probe.model import PHASES, Outcome, Report, slowest_phases
 
 OUTCOMES: tuple[Outcome, ...] = ("passed", "failed", "skipped", "pending")
 
@@ -13,14 +12,6 @@ class Measure(NamedTuple):
     label: str
     value: Optional[float]
     unit: str = ""
-
-
-def slowest_phases(results: Iterable[CanaryResult]) -> dict[Phase, float]:
-    slowest: dict[Phase, float] = {}
-    for result in results:
-        for phase, seconds in result.phases.items():
-            slowest[phase] = max(seconds, slowest.get(phase, 0.0))
-    return slowest
 
 
 def measures(report: Report) -> list[Measure]:

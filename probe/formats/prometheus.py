@@ -6,9 +6,9 @@ from typing import Optional
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
-from probe.formats.measures import OUTCOMES, slowest_phases
+from probe.formats.measures import OUTCOMES
 from probe.formats.wording import printable
-from probe.model import EXIT_CODES, CanaryResult, Report
+from probe.model import EXIT_CODES, CanaryResult, Report, slowest_phases
 
 
 class _Metrics:

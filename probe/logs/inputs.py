@@ -7,9 +7,9 @@ from itertools import chain
 from pathlib import Path
 from typing import IO
 
-from probe import runfile
 from probe.catalogue import Catalogue
 from probe.errors import ProbeError
+from probe.logs import saved_runs
 from probe.logs.decoding import as_utf8, is_binary, line_blocks
 from probe.logs.files import CutShort, chunks_of, files_in
 from probe.logs.reader import Reader
@@ -71,8 +71,8 @@ class Inputs:
         if start[257:262] == b"ustar" or start.startswith(b"PK\3\4"):
             raise ProbeError(f"{source} is an archive; unpack it and name the folder")
         if _SAVED_RUN.match(start):
-            self.runs[source] = runfile.parse_run(
-                _at_most(chain([start], chunks), runfile.MAX_RUN_BYTES), source
+            self.runs[source] = saved_runs.parse_run(
+                _at_most(chain([start], chunks), saved_runs.MAX_RUN_BYTES), source
             )
             self.recognised.append(source)
         elif is_binary(start):

@@ -6,8 +6,8 @@ import stat
 from pathlib import Path
 from typing import Optional
 
-from probe.account import Account
 from probe.errors import ProbeError
+from probe.system.account import Account
 
 
 def fallback_folders(account: Account) -> list[Path]:

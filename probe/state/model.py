@@ -4,8 +4,8 @@ from typing import Optional
 
 from msgspec import Struct
 
-from probe.canaries.batch import Batch
 from probe.model import CanaryResult, Coverage, Finding, Report, Status
+from probe.state.batch import Batch
 
 STATE_VERSION = 1
 

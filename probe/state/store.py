@@ -10,12 +10,12 @@ from typing import Optional
 
 import msgspec
 
-from probe.account import Account
-from probe.atomic import write_atomically
 from probe.deadline import Deadline
 from probe.errors import ProbeError
 from probe.state.folder import open_state_folder
 from probe.state.model import STATE_VERSION, State
+from probe.system.account import Account
+from probe.system.atomic import write_atomically
 
 MAX_CHECKS = 200
 MAX_UNUSED_SECONDS = 90 * 86400

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Optional
 
-from probe.formats.measures import slowest_phases
-from probe.model import CanaryResult, Finding, Phase, Report
+from probe.model import CanaryResult, Finding, Phase, Report, slowest_phases
 
 
 class Group(NamedTuple):

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from probe.formats import render
 from probe.model import Report
 from tests.deploy.site import DEPLOY
-from tests.output.reports import HOSTILE, STARTED, mixed
+from tests.formats.reports import HOSTILE, STARTED, mixed
 
 
 def promtool(*arguments, **options):

@@ -1,9 +1,10 @@
 import pytest
 
+from probe.formats.runfile import save_run
+from probe.logs.saved_runs import load_run
 from probe.model import Report
-from probe.runfile import load_run, save_run
+from tests.formats.reports import healthy, mixed
 from tests.harness import run_probe
-from tests.output.reports import healthy, mixed
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from probe.model import Finding, Pool, Schedd
 from probe.upgrade import compare_runs
-from tests.output.reports import NEW, OLD, PROXY, healthy, mixed, result, run_of, suite, thousand_nodes
+from tests.formats.reports import NEW, OLD, PROXY, healthy, mixed, result, run_of, suite, thousand_nodes
 
 NEWER = "26.0.1"
 EACH = pytest.mark.parametrize("each", ["version", "node", "pool"])

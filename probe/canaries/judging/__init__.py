@@ -1,0 +1,1 @@
+"""Pure functions that say what a canary's events, ad and files mean."""

@@ -1,0 +1,213 @@
+"""From the canary-by-node results, say what each failure follows."""
+
+from collections import defaultdict
+from typing import Optional
+
+from msgspec import structs
+
+from probe.catalogue import Catalogue
+from probe.config.canary import CONTROL
+from probe.model import SEVERITY_RANK, CanaryResult, Finding, Scope
+from probe.state.batch import Trial
+from probe.wording import count, some
+
+SAMPLE = 5
+# These happen on the worker, whatever the access point does.
+_ON_THE_WORKER = {
+    "starter-crashed",
+    "missing-library",
+    "execute-dir-unusable",
+    "black-hole-node",
+    "proxy-delegation-failed",
+}
+_ON_THE_ACCESS_POINT = {"stream-setup-failed", "user-log-or-iwd-unusable", "submit-refused", "policy-hold"}
+# All that the submit side sees of many a failure is a starter that went away. Most telling first.
+_VAGUE = ("starter-crashed", "shadow-connection-lost", "unclassified")
+_SYMPTOM_OF_MECHANISM = {
+    "proxy": "proxy-delegation-failed",
+    "url": "transfer-plugin-failed",
+    "live-stream": "stream-setup-failed",
+    "append": "stream-setup-failed",
+    "stream-input": "stream-setup-failed",
+}
+
+
+def attribute(trials: list[Trial], catalogue: Catalogue) -> list[Finding]:
+    """One finding for each way in which canaries failed or were kept waiting."""
+    _skip_the_unwilling(trials)
+    _fold_into_control(trials)
+    for trial in trials:
+        _sharpen(trial, trials, catalogue)
+    passed = [trial.result for trial in trials if trial.result.outcome == "passed"]
+    ran, waited, blips = defaultdict(list), defaultdict(list), defaultdict(list)
+    for trial in trials:
+        # A policy can hold a canary before it starts, which says nothing of the node it was meant for.
+        judged = trial.started or trial.result.symptom == "policy-hold"
+        if trial.cause and trial.result.outcome == "failed" and judged:
+            ran[trial.cause.symptom].append(trial)
+        elif trial.cause and trial.result.outcome in ("failed", "pending"):
+            waited[trial.cause.symptom, trial.cause.scope].append(trial)
+        elif trial.earlier and trial.earlier.cause and trial.result.outcome == "passed":
+            blips[trial.earlier.cause.symptom].append(trial.earlier)
+    return [
+        *(_failure(group, passed, catalogue) for group in ran.values()),
+        *(_wait(group, passed, catalogue) for group in waited.values()),
+        *(_blip(group) for group in blips.values()),
+    ]
+
+
+def _skip_the_unwilling(trials: list[Trial]) -> None:
+    """Where other targets run canaries, one that is closed or that the site excludes is no fault."""
+    started = {trial.result.target for trial in trials if trial.started}
+    for trial in trials:
+        cause, result = trial.cause, trial.result
+        if (
+            cause
+            and cause.symptom == "no-match"
+            and not cause.nodes
+            and started
+            and result.target not in started
+        ):
+            result.outcome, result.reason, result.symptom = "skipped", cause.summary, None
+            result.evidence, result.turnaround, trial.cause, trial.done = [], None, None, True
+
+
+def _fold_into_control(trials: list[Trial]) -> None:
+    """Where even the control fails, the other canaries' failures are its consequences."""
+    places: dict[object, list[tuple[Trial, Finding]]] = defaultdict(list)
+    for trial in trials:
+        if trial.result.outcome == "failed" and trial.started and trial.cause:
+            places[trial.result.node, trial.result.schedd].append((trial, trial.cause))
+    for failures in places.values():
+        lead = next((cause for trial, cause in failures if trial.canary.name == CONTROL), None)
+        if lead and lead.symptom in _VAGUE:  # it cannot overrule a failure that says more
+            failures = [(trial, cause) for trial, cause in failures if cause.symptom in _VAGUE]
+            lead = min((cause for _, cause in failures), key=lambda cause: _VAGUE.index(cause.symptom))
+        for trial, cause in failures:
+            if lead and cause.symptom != lead.symptom:
+                trial.cause, trial.result.symptom = lead, lead.symptom
+
+
+def _sharpen(trial: Trial, trials: list[Trial], catalogue: Catalogue) -> None:
+    """If only one feature's canary loses its starter, and does so twice, the feature is the cause."""
+    cause, result = trial.cause, trial.result
+    symptom = _SYMPTOM_OF_MECHANISM.get(trial.canary.mechanism or "")
+    if not (cause and symptom and cause.symptom in _VAGUE and result.outcome == "failed"):
+        return
+    neighbours = [t for t in trials if t.result.node == result.node and t.canary.mechanism is None]
+    repeated = trial.earlier or sum(t.canary.name == result.name and t.cause is not None for t in trials) > 1
+    if repeated and neighbours and all(other.result.outcome == "passed" for other in neighbours):
+        result.symptom = symptom
+        trial.cause = structs.replace(
+            catalogue.finding(symptom, cause.summary, commands=cause.commands),
+            evidence=cause.evidence,
+            consequences=cause.consequences,
+            proved="Plain canaries pass on the same node.",
+            likely=f"{catalogue[symptom].title}; the worker's StarterLog would prove it.",
+        )
+
+
+def _merged(group: list[Trial]) -> Finding:
+    """The best-supported cause in the group, standing for all of it."""
+    causes = [trial.cause for trial in group if trial.cause]
+    lead = max(causes, key=lambda c: (SEVERITY_RANK[c.severity], len({item.source for item in c.evidence})))
+    results = [trial.result for trial in group]
+    return structs.replace(
+        lead,
+        count=len(group),
+        canaries=list(dict.fromkeys(result.name for result in results)),
+        jobs=[result.job for result in results if result.job][:SAMPLE],
+        schedds=sorted({result.schedd for result in results}),
+        evidence=lead.evidence[:SAMPLE],
+        consequences=lead.consequences[:SAMPLE],
+    )
+
+
+def _failure(group: list[Trial], passed: list[CanaryResult], catalogue: Catalogue) -> Finding:
+    finding = _merged(group)
+    failed = [trial.result for trial in group]
+    nodes = sorted({result.node for result in failed if result.node})
+    versions = sorted({result.version for result in failed if result.version})
+    same = [result for result in passed if result.name in finding.canaries]
+    elsewhere = [result for result in same if result.node not in nodes and result.schedd in finding.schedds]
+    other_schedds = sorted({r.schedd for r in same if r.node in nodes and r.schedd not in finding.schedds})
+    scope, where = _scope(finding, nodes, versions, elsewhere, other_schedds, passed)
+    worker_side = finding.symptom in _ON_THE_WORKER and not other_schedds
+    at_fault = scope in ("node", "version") or worker_side
+    verb = "fails" if len(finding.canaries) == 1 else "fail"
+    where = where if verb == "fails" else where.replace(", passes ", ", pass ")
+    names = some(finding.canaries) if len(finding.canaries) <= 3 else f"{len(finding.canaries)} canaries"
+    return structs.replace(
+        finding,
+        summary=f"{names} {verb} {where}: {finding.summary}",
+        severity=catalogue.severity(finding.symptom, "CRITICAL"),  # a canary makes no mistakes of its own
+        scope=scope,
+        nodes=nodes if at_fault else [],
+        versions=versions if at_fault else [],
+    )
+
+
+def _scope(
+    finding: Finding,
+    nodes: list[str],
+    versions: list[str],
+    elsewhere: list[CanaryResult],
+    other_schedds: list[str],
+    passed: list[CanaryResult],
+) -> tuple[Optional[Scope], str]:
+    place = f"on {some(nodes, 2)}" + (f" ({some(versions)})" if versions else "") if nodes else "in the pool"
+    origin = f" from {some(finding.schedds)}" if other_schedds else ""
+    if elsewhere:
+        good_versions = sorted({result.version for result in elsewhere if result.version})
+        good_nodes = sorted({result.node for result in elsewhere if result.node})
+        if versions and good_versions and not set(versions) & set(good_versions):
+            if len(nodes) > len(versions):
+                where = f"on all {some(versions)} workers tested ({some(nodes, 2)})"
+                return "version", f"{where}{origin}, passes on {some(good_versions)}"
+            return "node", f"{place}{origin}, passes on {some(good_versions)}"
+        return "node", f"{place}{origin}, passes on {count(len(good_nodes), 'other node')}"
+    if other_schedds:
+        return "access-point", f"from {some(finding.schedds)}, passes from {some(other_schedds)}"
+    others_pass = any(result.node in nodes for result in passed)
+    on_access_point = finding.symptom in _ON_THE_ACCESS_POINT or "failure at access point" in finding.summary
+    if len(nodes) > 1:
+        place = f"on all {len(nodes)} nodes tested"
+    elif nodes and not on_access_point:
+        return "node", place
+    if on_access_point:
+        return "access-point", place
+    return ("feature", f"{place}, where other canaries pass") if others_pass else ("pool", place)
+
+
+def _wait(group: list[Trial], passed: list[CanaryResult], catalogue: Catalogue) -> Finding:
+    finding = _merged(group)
+    blamed = {node for trial in group if trial.cause for node in trial.cause.nodes}
+    submitted = any(trial.cluster for trial in group)
+    nodes = sorted(blamed) if submitted else []
+    targets = list(dict.fromkeys(t.result.target for t in group if t.result.target != "pool" and submitted))
+    subject = some(finding.canaries) if len(group) == 1 else f"{len(group)} canaries"
+    verb = "did not finish" if any(trial.stage for trial in group) else "did not start"
+    where = f" on {some(nodes or targets, 2)}" if nodes or targets else ""
+    severity = finding.severity
+    if finding.symptom == "no-match" and passed:  # often a node that is kept for other work
+        severity = catalogue.severity("no-match", "WARNING")
+    return structs.replace(
+        finding,
+        severity=severity,
+        summary=f"{subject} {verb if submitted else 'could not be submitted'}{where}: {finding.summary}",
+        nodes=nodes,
+        versions=sorted({t.result.version for t in group if t.result.version and t.result.node in nodes}),
+        scope=finding.scope or ("node" if nodes else "pool" if submitted else "access-point"),
+    )
+
+
+def _blip(group: list[Trial]) -> Finding:
+    finding = _merged(group)
+    nodes = sorted({trial.result.node for trial in group if trial.result.node})
+    summary = (
+        f"{some(finding.canaries)} failed once on {some(nodes, 2)} and passed on a retry: {finding.summary}"
+    )
+    severity = min(finding.severity, "WARNING", key=lambda level: SEVERITY_RANK[level])
+    return structs.replace(
+        finding, severity=severity, summary=summary, nodes=nodes, scope="node", likely="A blip."
+    )

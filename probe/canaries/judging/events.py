@@ -1,0 +1,124 @@
+"""Read a canary's story from its events or its job ad."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Optional
+
+from probe.bindings.records import COMPLETED, HELD, IDLE, Event, Job, machine_of
+from probe.model import Phase
+from probe.pool.attempts import PREEMPTED
+
+EXECUTE, EXECUTABLE_ERROR, EVICTED, TERMINATED, SHADOW_EXCEPTION = 1, 2, 4, 5, 7
+RELEASED = 13
+ABORTED, HELD_EVENT, REMOTE_ERROR, DISCONNECTED, RECONNECTED, RECONNECT_FAILED, TRANSFER = (
+    9,
+    12,
+    21,
+    22,
+    23,
+    24,
+    40,
+)
+USER_HOLD, SUBMITTED_ON_HOLD, SPOOLING = 1, 15, 16
+HARMLESS_HOLDS = (USER_HOLD, SUBMITTED_ON_HOLD, SPOOLING)
+# Vacate codes for a job that was sent away on purpose: by policy, a command, a drain or a better claim.
+# A startd refuses an activation now and then as claims change hands, so one refusal proves nothing.
+NOT_ACTIVATED = frozenset({1006, *range(1026, 1037)})
+_TRANSFER_STAGES = {1: "input-queued", 2: "input", 3: "input-done", 4: "output-queued", 5: "output"}
+
+
+@dataclass
+class Story:
+    stages: dict[str, float] = field(default_factory=dict)  # of the latest attempt, by HTCondor's clock
+    slot: str = ""
+    host: str = ""  # from an address, for events that name no slot
+    preemptions: int = 0
+    failure: Optional[Event] = None  # the first telling event
+    closed: bool = False  # the failed attempt has nothing more to say
+    end: Optional[Event] = None
+    removal: Optional[Event] = None
+
+    @property
+    def node(self) -> str:
+        return machine_of(self.slot) or self.host
+
+
+def read_story(events: list[Event]) -> Story:
+    story, refusals = Story(), 0
+    for event in events:
+        if story.failure:
+            story.closed |= event.number in (EVICTED, HELD_EVENT, ABORTED, SHADOW_EXCEPTION)
+            continue
+        _locate(story, event)
+        refusals += event.number == EVICTED and event.code in NOT_ACTIVATED
+        if _tells_of_failure(event) or refusals > 1:
+            story.failure, story.closed = event, event.number in (EVICTED, HELD_EVENT)
+        elif event.number == EVICTED:
+            story.preemptions += 1
+            story.stages.clear()
+        elif event.number == TERMINATED:
+            story.end = event
+            story.stages["end"] = event.time
+        elif event.number == ABORTED:
+            story.removal = story.removal or event
+        elif event.number == DISCONNECTED:
+            story.stages["disconnected"] = event.time
+        elif event.number == RECONNECTED:
+            story.stages.pop("disconnected", None)
+        elif stage := "run" if event.number == EXECUTE else _TRANSFER_STAGES.get(event.transfer):
+            story.stages.setdefault(stage, event.time)
+    return story
+
+
+def _locate(story: Story, event: Event) -> None:
+    if event.number in (0, ABORTED, RELEASED):  # these name the access point or a user
+        return
+    named = re.search(r"\bslot\w*@[\w.@-]*\w", event.text)
+    alias = re.search(r"alias=([\w.-]+)", event.text)
+    if event.slot or named:
+        story.slot = event.slot or (named[0] if named else "")
+    elif alias:
+        story.slot, story.host = "", alias[1]
+
+
+def _tells_of_failure(event: Event) -> bool:
+    if event.number == HELD_EVENT:
+        return event.code not in HARMLESS_HOLDS
+    if event.number == REMOTE_ERROR:
+        return event.critical and (event.code == 0 or event.code not in PREEMPTED)
+    if event.number == EVICTED:
+        return event.code not in PREEMPTED | NOT_ACTIVATED
+    return event.number in (EXECUTABLE_ERROR, SHADOW_EXCEPTION, RECONNECT_FAILED)
+
+
+def ad_tells_of_failure(job: Job, preemptions: int) -> bool:
+    """For spooled jobs, whose events are out of reach, and for failures that write no event."""
+    if job.job_status == HELD:
+        return job.hold_reason_code not in HARMLESS_HOLDS
+    if job.job_status == COMPLETED:
+        return False
+    if job.vacate_reason_code in NOT_ACTIVATED:
+        return job.num_shadow_starts > 1 and job.job_status == IDLE
+    if job.vacate_reason_code:
+        return job.vacate_reason_code not in PREEMPTED
+    false_starts = job.num_shadow_starts - max(job.num_job_starts, preemptions)
+    return job.num_shadow_exceptions > 0 or (job.job_status == IDLE and false_starts > 1)
+
+
+def phases(submitted: float, marks: dict[str, float]) -> dict[Phase, float]:
+    """Seconds in each phase that the job completed."""
+
+    def first(*stages: str) -> Optional[float]:
+        return next((marks[stage] for stage in stages if stage in marks), None)
+
+    matched = first("input-queued", "input", "run")
+    running, stopped = first("run"), first("output-queued", "output", "end")
+    spans: dict[Phase, tuple[Optional[float], Optional[float]]] = {
+        "match": (submitted, matched),
+        "transfer_in": (matched, running),
+        "run": (running, stopped),
+        "transfer_out": (stopped, first("end")),
+    }
+    return {
+        name: round(max(0.0, b - a), 2) for name, (a, b) in spans.items() if a is not None and b is not None
+    }

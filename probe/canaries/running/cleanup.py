@@ -1,0 +1,64 @@
+"""Take canaries out of the queue. Every removal names the probe's tag and exact job numbers."""
+
+import time
+from collections.abc import Iterable
+
+from probe.bindings.daemons import Queue
+from probe.bindings.expressions import IS_CANARY, all_of, one_of, quote
+from probe.bindings.records import REMOVED, Job
+from probe.canaries.running.workspace import Workspace
+from probe.deadline import Deadline
+from probe.state.batch import Batch, Trial
+
+LEAVE_SECONDS = 1.5
+
+
+def of_batch(batch: Batch) -> str:
+    return f"HTCondorProbeRun == {quote(batch.id)}"
+
+
+def own_jobs(batch: Batch, trials: Iterable[Trial]) -> str:
+    return all_of(of_batch(batch), _clusters(trial.cluster for trial in trials if trial.cluster))
+
+
+def sweep_orphans(queue: Queue, workspace: Workspace, owners: list[str], deadline: Deadline) -> int:
+    """Remove this user's canaries whose run is dead. Returns how many."""
+    mine = all_of(IS_CANARY, one_of("Owner", owners))
+
+    def orphaned(job: Job) -> bool:
+        if job.probe_home == workspace.home:
+            return not workspace.is_live(job.probe_run)
+        return 0 < job.probe_expires < time.time()  # another folder's, but past its time
+
+    orphans = [job for job in queue.jobs(mine, deadline) if job.job_status != REMOVED and orphaned(job)]
+    if orphans:
+        queue.remove(
+            all_of(mine, _clusters(job.cluster_id for job in orphans)), "its run has ended", deadline
+        )
+    return len(orphans)
+
+
+def clear_batch(queue: Queue, batch: Batch, owners: list[str], deadline: Deadline) -> None:
+    """Remove what is left of a batch, and give it a moment to leave."""
+    trials = [trial for trial in batch.trials if trial.result.schedd == queue.name]
+    known = {trial.cluster for trial in trials}
+    leaving = {trial.cluster for trial in trials if trial.result.outcome == "passed" and not trial.spooled}
+    patience = deadline.within(LEAVE_SECONDS)
+    while True:
+        # The owner covers a submission whose outcome was never learnt.
+        jobs = [
+            j for j in queue.jobs(of_batch(batch), deadline) if j.cluster_id in known or j.owner in owners
+        ]
+        last = patience.remaining < 0.5
+        staying = [
+            j.cluster_id for j in jobs if j.job_status != REMOVED and (last or j.cluster_id not in leaving)
+        ]
+        if staying:
+            queue.remove(all_of(of_batch(batch), _clusters(staying)), "the run is over", deadline)
+        if not jobs or patience.remaining < 0.2:
+            return
+        patience.sleep(min(0.25, max(0.03, LEAVE_SECONDS - patience.remaining)))
+
+
+def _clusters(clusters: Iterable[int]) -> str:
+    return f"member(ClusterId, {{{', '.join(map(str, clusters))}}})"

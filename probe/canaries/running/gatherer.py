@@ -1,0 +1,134 @@
+"""Gather what HTCondor has to say about a failed canary."""
+
+import os
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from typing import Optional
+
+from msgspec import structs
+
+from probe.bindings.client import CondorError
+from probe.bindings.records import Job
+from probe.canaries.judging import preemption
+from probe.canaries.running.sandbox import EVENTS, STARTER_LOG
+from probe.collect import daemon_logs
+from probe.collect.daemon_logs import Log
+from probe.collect.evidence import MAX_TEXT, from_ad, from_excerpt
+from probe.deadline import Deadline, OutOfTime
+from probe.logs import read_text
+from probe.model import Evidence, Unread
+from probe.pool.session import Session
+from probe.pool.survey import Machine
+from probe.state.batch import Batch, Trial
+from probe.system.untrusted import read_inside
+
+MAX_EVIDENCE = 40
+MAX_ASKS = 3
+
+
+class Gatherer:
+    def __init__(self, session: Session, batch: Batch, deadline: Deadline) -> None:
+        self._session = session
+        self._catalogue = session.catalogue
+        self._batch = batch
+        self._deadline = deadline
+        self._logs: dict[str, Log] = {}
+        self._worker_paths: dict[str, dict[str, str]] = {}
+        self._asked: Counter[str] = Counter()
+
+    def forget_logs(self) -> None:
+        self._logs.clear()
+
+    def access_point_log(self, knob: str) -> Log:
+        return self._log(self._session.local[knob])
+
+    def gather(self, trial: Trial, job: Optional[Job], slot: str, *, logs_here: bool) -> None:
+        """Fill in the result's evidence, and what could not be read."""
+        result = trial.result
+        found = from_ad(job) if job else []
+        returned = ""
+        if not trial.spooled or trial.retrieved:
+            found += read_text(self._sandbox_text(trial, EVENTS), EVENTS, catalogue=self._catalogue)
+            returned = self._sandbox_text(trial, STARTER_LOG)
+            found += read_text(returned, "starter_log", catalogue=self._catalogue)
+        for knob, name in (("SHADOW_LOG", "ShadowLog"), ("SCHEDD_LOG", "SchedLog")):
+            try:
+                if not logs_here:
+                    raise OSError(0, f"it is on the remote access point {result.schedd}")
+                lines = daemon_logs.job_lines(self.access_point_log(knob), result.job)
+                found += from_excerpt(lines, self._session.local[knob], self._catalogue)
+            except OSError as error:
+                result.unread.append(Unread(name, str(error.strerror)))
+        if machine := self._session.survey.machine(result.node or ""):
+            try:
+                found += self._from_worker(machine, result.job, slot, want_starter=not returned)
+            except (OSError, CondorError, OutOfTime) as error:
+                reason = getattr(error, "strerror", None) or str(error) or "no time was left"
+                result.unread.append(Unread(f"the logs of {machine.name}", reason))
+        result.evidence = [
+            structs.replace(item, text=item.text[:MAX_TEXT], job=result.job, node=result.node or item.node)
+            for item in _fairly_cut(found)
+        ]
+
+    def shows_preemption(self, trial: Trial, slot: str) -> bool:
+        """By the worker's log if it can be read, else by what its startd says of itself."""
+        machine = self._session.survey.machine(trial.result.node or "")
+        if not machine:
+            return False
+        with suppress(OSError, CondorError, OutOfTime):
+            start_log = self._log(self._log_paths(machine).get("STARTD_LOG", ""))
+            lines, _, pid = daemon_logs.starter_lines(start_log, trial.result.job, slot.partition("@")[0])
+            if pid:
+                return preemption.shown_in(lines)
+        return preemption.under_way_on(machine, self._session, self._deadline)
+
+    def _sandbox_text(self, trial: Trial, name: str) -> str:
+        try:
+            with self._session.request.account.files():
+                return read_inside(Path(trial.sandbox), name)
+        except OSError:
+            return ""
+
+    def _log_paths(self, machine: Machine) -> dict[str, str]:
+        if not machine.is_this_host:
+            raise OSError(0, "they are on the worker")
+        if machine.name not in self._worker_paths:
+            self._asked[machine.name] += 1
+            if self._asked[machine.name] > MAX_ASKS:
+                raise OSError(0, "its startd does not say where they are")
+            self._worker_paths[machine.name] = self._session.bindings.call(
+                "remote_settings",
+                dict[str, str],
+                self._deadline.within(2),
+                address=machine.ad.my_address,
+                my_type="Machine",
+                pattern="START(D|ER)_LOG",
+            )
+        return self._worker_paths[machine.name]
+
+    def _from_worker(self, machine: Machine, job: str, slot: str, *, want_starter: bool) -> list[Evidence]:
+        paths = self._log_paths(machine)
+        start_log = paths.get("STARTD_LOG", "")
+        lines, slot, pid = daemon_logs.starter_lines(self._log(start_log), job, slot.partition("@")[0])
+        found = from_excerpt(lines, start_log, self._catalogue)
+        starter_log = f"{paths.get('STARTER_LOG')}.{slot}"
+        if want_starter and pid and os.path.exists(starter_log):
+            found += from_excerpt(
+                self._log(starter_log).where("", f"(pid:{pid})"), starter_log, self._catalogue
+            )
+        return found
+
+    def _log(self, path: str) -> Log:
+        if path not in self._logs:
+            offset = self._batch.log_offsets.get(path, 0)
+            self._logs[path] = daemon_logs.read_log(path, self._session.request.account, offset)
+        return self._logs[path]
+
+
+def _fairly_cut(found: list[Evidence]) -> list[Evidence]:
+    """The first of each source, so that one noisy log cannot crowd out the one with the cause."""
+    by_source: dict[str, list[Evidence]] = {}
+    for item in found:
+        by_source.setdefault(item.source, []).append(item)
+    return [item for items in by_source.values() for item in items[: MAX_EVIDENCE // len(by_source)]]

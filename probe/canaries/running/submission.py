@@ -1,0 +1,86 @@
+"""Put trials in the queue, and make sense of a submission that fails."""
+
+import re
+import time
+
+from probe.bindings.client import CondorError, NoAnswer
+from probe.bindings.daemons import Queue
+from probe.bindings.expressions import all_of, quote
+from probe.bindings.records import HELD
+from probe.canaries.running.cleanup import of_batch
+from probe.canaries.running.description import describe
+from probe.canaries.running.judge import Judge
+from probe.canaries.running.sandbox import SandboxBuilder, Unprepared, Unsupported
+from probe.canaries.running.workspace import Workspace
+from probe.deadline import Deadline
+from probe.errors import ProbeError
+from probe.pool.session import Session
+from probe.state.batch import Batch, Trial
+
+_NOT_CONNECTED = re.compile(r"Failed to connect|CEDAR:|[Ss]ocket closed|Connection re")
+_NOT_AUTHORIZED = re.compile(r"AUTHENTICATE:\d|SECMAN:\d+:.*DENIED|PERMISSION DENIED")
+_BAD_DESCRIPTION = re.compile(r"Failed to create (a )?(cluster|proc|job) ad|Parse error", re.IGNORECASE)
+
+
+class Submitter:
+    def __init__(
+        self, session: Session, batch: Batch, workspace: Workspace, judge: Judge, deadline: Deadline
+    ):
+        self._session = session
+        self._batch = batch
+        self._home = workspace.home
+        self._judge = judge
+        self._deadline = deadline
+        self._builder = SandboxBuilder(batch, workspace, session.request.config.canaries, deadline)
+
+    def prepare(self, trial: Trial) -> dict[str, str]:
+        """Build the trial's sandbox and return its submit description, or conclude it and return nothing."""
+        try:
+            sandbox = self._builder.build(trial)
+        except (Unsupported, Unprepared) as error:
+            self._judge.conclude(
+                trial, "skipped" if isinstance(error, Unsupported) else "pending", str(error)
+            )
+            return {}
+        trial.sandbox, trial.manifest = str(sandbox.folder), sandbox.manifest
+        return describe(trial, sandbox, self._batch, self._home, self._session.request.config)
+
+    def submit(self, trial: Trial, commands: dict[str, str], queue: Queue, *, again: bool = False) -> None:
+        """Raises CondorError only if the schedd cannot be asked at all."""
+        submitted = time.time()
+        try:
+            cluster = queue.call("submit", int, self._deadline, commands=commands, spool=trial.spooled)
+            self._queued(trial, cluster, submitted)
+            return
+        except CondorError as failure:
+            error = failure
+        if self._deadline.expired:
+            raise error
+        # The job may be in the queue all the same, and must not go in twice.
+        tag = f"HTCondorProbeSandbox == {quote(trial.sandbox.rpartition('/')[2])}"
+        found = queue.jobs(all_of(of_batch(self._batch), tag), self._deadline)
+        lost = isinstance(error, NoAnswer) or _NOT_CONNECTED.search(str(error))
+        if found:
+            self._queued(trial, found[0].cluster_id, submitted)
+            if trial.spooled and found[0].job_status == HELD:
+                proxy = "delegation" in str(error)
+                symptom = "proxy-delegation-failed" if proxy else "input-transfer-failed"
+                self._judge.fail_with(trial, symptom, f"the input could not be spooled: {error}", queue.name)
+        elif _NOT_AUTHORIZED.search(str(error)):
+            user = self._session.request.account.name
+            self._judge.fail_with(
+                trial, "authentication-failed", f"user {user} may not submit: {error}", queue.name
+            )
+        elif lost and not again:
+            self.submit(trial, commands, queue, again=True)
+        elif _BAD_DESCRIPTION.search(str(error)) and (
+            self._session.request.config.submit or trial.canary.submit
+        ):
+            raise ProbeError(f"HTCondor cannot use the configured submit settings: {error}")
+        else:
+            self._judge.fail_with(trial, "submit-refused", f"the schedd said: {error}", queue.name)
+
+    def _queued(self, trial: Trial, cluster: int, submitted: float) -> None:
+        trial.cluster, trial.result.job, trial.result.submitted = cluster, f"{cluster}.0", submitted
+        trial.result.attempts += 1
+        self._session.bindings.load.jobs += 1

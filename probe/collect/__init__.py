@@ -1,0 +1,1 @@
+"""Evidence from a live job or daemon: ads, histories and logs."""

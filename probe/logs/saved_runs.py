@@ -1,0 +1,65 @@
+"""Read a saved run back."""
+
+import json
+from pathlib import Path
+from typing import Union
+
+import msgspec
+
+from probe.errors import ProbeError
+from probe.model import SCHEMA_VERSION, Report
+
+MAX_RUN_BYTES = 256 * 2**20
+
+
+AnyPath = Union[str, Path]
+
+
+class _Version(msgspec.Struct):
+    """Read first, so that a file in a newer format is not called a damaged one."""
+
+    schema: int
+
+
+def load_run(path: AnyPath) -> Report:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_RUN_BYTES + 1)
+    except OSError as error:
+        raise ProbeError(f"cannot read {path}: {error.strerror or error}") from error
+    return parse_run(data, str(path))
+
+
+def parse_run(data: Union[bytes, str], source: str) -> Report:
+    """Decode a saved run. `source` names it in the ProbeError that anything else raises."""
+    if len(data) > MAX_RUN_BYTES:
+        raise ProbeError(f"{source} is larger than {MAX_RUN_BYTES // 2**20} MiB, the limit for a saved run")
+    if isinstance(data, bytes):
+        data = data.decode(json.detect_encoding(data), errors="replace")
+    content = data.lstrip("\ufeff").strip().encode(errors="replace")
+    if not content:
+        raise ProbeError(f"{source} is empty, not a saved run")
+    _check_version(content, source)
+    try:
+        return msgspec.json.decode(content, type=Report)
+    except msgspec.DecodeError as error:
+        raise ProbeError(f"{source} is damaged or not a saved run: {error}") from error
+
+
+def _check_version(content: bytes, source: str) -> None:
+    foreign = f"{source} is not a run saved by htcondor-probe (--save writes one)"
+    if not content.startswith(b"{"):
+        raise ProbeError(foreign)
+    try:
+        version = msgspec.json.decode(content, type=_Version).schema
+    except (msgspec.ValidationError, RecursionError) as error:
+        raise ProbeError(foreign) from error
+    except msgspec.DecodeError as error:
+        raise ProbeError(f"{source} is truncated or damaged: {error}") from error
+    if version > SCHEMA_VERSION:
+        raise ProbeError(
+            f"{source} is in the newer format {version}, and this htcondor-probe reads format "
+            f"{SCHEMA_VERSION}: upgrade it"
+        )
+    if version < 1:
+        raise ProbeError(foreign)

@@ -1,0 +1,20 @@
+"""Whether a node can take canaries now."""
+
+from probe.pool.survey import Machine, Survey
+from probe.wording import span
+
+
+def skip_reason(machine: Machine, survey: Survey, stale_after: float) -> str:
+    """Why a node cannot take canaries now, or nothing."""
+    if machine.ad.op_sys.upper() not in ("LINUX", ""):
+        return f"the payload needs Linux, not {machine.ad.op_sys}"
+    if all(slot.offline for slot in machine.slots):
+        return "offline"
+    if survey.clock - machine.ad.last_heard_from > stale_after:
+        return f"silent for {span(survey.clock - machine.ad.last_heard_from)}"
+    parents = [slot for slot in machine.slots if not slot.dynamic_slot] or machine.slots
+    if all(slot.draining or slot.state == "Drained" for slot in parents):
+        return "draining"
+    if all(slot.state == "Owner" for slot in parents):
+        return "in use by its owner"
+    return ""

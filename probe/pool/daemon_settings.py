@@ -1,0 +1,49 @@
+"""The daemons' settings that bear on transfer, streaming, leases and security, for a saved run."""
+
+from contextlib import suppress
+
+from probe.bindings.client import Bindings, CondorError
+from probe.deadline import Deadline, OutOfTime
+from probe.model import Unread
+from probe.pool.session import Session
+
+MAX_STARTDS = 8
+KNOBS = "|".join(
+    [
+        r"(ENABLE_URL_TRANSFERS|FILETRANSFER_PLUGINS|FILE_TRANSFER_DISK_LOAD_THROTTLE)",
+        r"MAX_(CONCURRENT_(UP|DOWN)LOADS|TRANSFER_(IN|OUT)PUT_MB|TRANSFER_QUEUE_AGE|SHADOW_EXCEPTIONS)",
+        r"DELEGATE_JOB_GSI_CREDENTIALS(_LIFETIME)?",
+        r"STARTER_(UPLOAD_TIMEOUT|NESTED_SCRATCH)|USER_JOB_WRAPPER|MOUNT_UNDER_SCRATCH|JOB_TRANSFORM_NAMES",
+        r"JOB_DEFAULT_LEASE_DURATION|ALIVE_INTERVAL|MAX_CLAIM_ALIVES_MISSED|CLAIM_WORKLIFE|STARTD_SENDS_ALIVES",
+        r"SEC_(DEFAULT|CLIENT|READ|WRITE|DAEMON)_(AUTHENTICATION(_METHODS)?|ENCRYPTION|INTEGRITY|CRYPTO_METHODS)",
+        r"SEC_ENABLE_MATCH_PASSWORD_AUTHENTICATION|(ALLOW|DENY)_(READ|WRITE|DAEMON|NEGOTIATOR)",
+        r"(TRUST_)?UID_DOMAIN|TRUST_DOMAIN|USE_SHARED_PORT",
+    ]
+)
+
+
+def read_settings(session: Session, deadline: Deadline) -> dict[str, dict[str, str]]:
+    """From each schedd in use, and from one startd of each version group. Each knob is one query."""
+    groups = {
+        (m.version, m.os): m
+        for name, m in reversed(session.survey.machines.items())
+        if not session.skips[name]
+    }
+    daemons = [(f"schedd {queue.name}", queue.ad.my_address, "Scheduler") for queue in session.queues]
+    daemons += [(f"startd {m.name}", m.ad.my_address, "Machine") for m in list(groups.values())[:MAX_STARTDS]]
+
+    def read(daemon: tuple[str, str, str], bindings: Bindings) -> dict[str, str]:
+        label, address, my_type = daemon
+        reason = "no time was left"
+        try:
+            with suppress(OutOfTime):
+                query = {"address": address, "my_type": my_type, "pattern": KNOBS}
+                settings = bindings.call("remote_settings", dict[str, str], deadline.within(5), **query)
+                bindings.load.queries += len(settings)
+                return settings
+        except CondorError as error:
+            reason = str(error)
+        session.unread.append(Unread(f"the settings of {label}", reason))
+        return {}
+
+    return {daemon[0]: found for daemon, found in zip(daemons, session.in_parallel(daemons, read)) if found}

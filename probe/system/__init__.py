@@ -1,0 +1,1 @@
+"""The operating system: accounts, files and processes."""

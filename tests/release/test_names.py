@@ -1,0 +1,51 @@
+"""Every Python name of a release keeps working, with the calls that it took."""
+
+import importlib
+import json
+import re
+from functools import reduce
+from pathlib import Path
+
+import pytest
+
+from tests.harness import PROJECT
+from tests.release.surface import parameters
+
+RELEASED = json.loads(Path(__file__).with_name("names-3a20496.json").read_text())
+
+
+def takes_the_same_calls(old, new):
+    def positional(names):
+        return [name.rstrip("=") for name in names if not name.startswith("*")]
+
+    def required(names):
+        return {name.lstrip("*") for name in names if not name.endswith("=")}
+
+    return (
+        positional(new)[: len(positional(old))] == positional(old)
+        and {name.strip("*=") for name in old} <= {name.strip("*=") for name in new}
+        and required(new) <= required(old)
+    )
+
+
+@pytest.mark.parametrize("module_name", RELEASED)
+def test_a_released_module_keeps_its_names_and_parameters(module_name):
+    module = importlib.import_module(module_name)
+    for name, old in RELEASED[module_name].items():
+        value = reduce(getattr, name.split("."), module)
+        assert old is None or takes_the_same_calls(old, parameters(value)), (name, old, parameters(value))
+
+
+@pytest.mark.parametrize("new", [["b", "a"], ["a"], ["a", "b", "c"], ["a", "*b="], ["a", "b"]])
+def test_a_changed_signature_is_noticed(new):
+    assert not takes_the_same_calls(["a", "b="], new)
+
+
+def test_the_source_uses_no_old_path():
+    from probe.released import MOVED
+
+    paths = {name: PROJECT / name.replace(".", "/") for name in MOVED}
+    gone = [name for name, path in paths.items() if not (path.is_dir() or path.with_suffix(".py").exists())]
+    old_import = re.compile(rf"^\s*(from|import) ({'|'.join(map(re.escape, gone))})\s", re.MULTILINE)
+    sources = (PROJECT / "probe").rglob("*.py")
+    assert gone and [path for path in sources if old_import.search(path.read_text())] == []
