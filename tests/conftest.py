@@ -14,6 +14,8 @@ from probe.demo.pool import PrivatePool
 from probe.demo.releases import find_release
 from tests.harness import PROJECT, Probe
 
+pytest_plugins = ["tests.site.fixtures"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from probe.errors import ProbeError
 from probe.formats import render
 from probe.formats.runfile import json_schema, save_run
+from probe.logs import saved_runs
 from probe.logs.saved_runs import load_run, parse_run
 from probe.upgrade import compare_runs
 from tests.formats.reports import HOSTILE_REPORTS, healthy, mixed, reports
