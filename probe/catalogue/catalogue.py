@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Optional
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from probe.catalogue.codes import JobEvent, codes_of, is_retried
 from probe.catalogue.phrases import Phrase, PhraseIndex
-from probe.catalogue.symptom import Signature, Symptom
-from probe.model import Finding, Severity
+from probe.catalogue.symptom import Circumstance, Signature, Symptom
+from probe.model import Evidence, Fault, Finding, Severity, Side
 
 ROLE_RANK = {"root": 0, "cause": 1, "effect": 2}
 PLACEHOLDERS = {"job": "JOB", "node": "HOST", "slot": "SLOT", "schedd": "SCHEDD"}
@@ -25,10 +26,16 @@ class Common(Struct, forbid_unknown_fields=True):
     """What belongs to no single symptom."""
 
     precedence: list[str]
-    harmless_codes: list[int]
-    neutral_codes: list[int]
-    echoes: list[Signature]
-    harmless: list[Signature]
+    harmless_codes: list[int] = field(default_factory=lambda: sorted(codes_of("harmless") - {0}))
+    neutral_codes: list[int] = field(default_factory=lambda: sorted(codes_of("neutral")))
+    echoes: list[Signature] = []
+    harmless: list[Signature] = []
+    circumstances: list[Circumstance] = []
+
+
+class Blame(NamedTuple):
+    fault: Fault
+    side: Optional[Side]
 
 
 class Sign(NamedTuple):
@@ -55,7 +62,8 @@ class Catalogue:
         self.site_ids = frozenset(symptom.id for symptom in site)
         self._symptoms = {symptom.id: symptom for symptom in (*built_in, *site)}
         self._severities = dict(severities)
-        order = [*(symptom.id for symptom in site), *common.precedence]
+        unlisted = [symptom.id for symptom in built_in if symptom.id not in common.precedence]
+        order = [*(each.id for each in site), *common.precedence[:-1], *unlisted, *common.precedence[-1:]]
         self.precedence = {symptom_id: position for position, symptom_id in enumerate(order)}
 
     def __getitem__(self, symptom_id: str) -> Symptom:
@@ -70,10 +78,27 @@ class Catalogue:
     def severity(self, symptom_id: str, suggested: Optional[Severity] = None) -> Severity:
         return self._severities.get(symptom_id) or suggested or self[symptom_id].severity
 
+    def blame(self, symptom_id: str, evidence: Evidence, signature: Optional[Signature] = None) -> Blame:
+        """Whose fault one report of a symptom is, and on which side it arose."""
+        symptom = self[symptom_id]
+        faults = [signature.fault] if signature else []
+        sides = [signature.side] if signature else []
+        if symptom_id not in self.site_ids:
+            fitting = [each for each in self.common.circumstances if each.fits(symptom_id, evidence)]
+            faults += [each.fault for each in fitting]
+            sides += [each.side for each in fitting]
+            # HTCondor holds a job for its user's mistakes, and retries it for its own.
+            unexplained_retry = symptom.vague and evidence.event == JobEvent.SHADOW_EXCEPTION
+            if unexplained_retry or is_retried(evidence.code or 0, evidence.subcode or 0):
+                faults.append("pool")
+        return Blame(next(filter(None, faults), symptom.fault), next(filter(None, sides), symptom.side))
+
     def finding(
         self, symptom_id: str, summary: str, *, severity: Optional[Severity] = None, **fields: Any
     ) -> Finding:
-        """A finding with the symptom's remedy, commands and severity filled in."""
+        """A finding with the symptom's remedy, commands, severity, fault and side filled in."""
+        fields.setdefault("fault", self[symptom_id].fault)
+        fields.setdefault("side", self[symptom_id].side)
         fields.setdefault("remedy", self[symptom_id].remedy)
         if "commands" not in fields:
             firsts = {name: next(iter(fields.get(f"{name}s", ())), "") for name in PLACEHOLDERS}

@@ -8,11 +8,15 @@ from probe.catalogue.symptom import Area, Symptom
 
 AREAS: dict[Area, str] = {
     "daemons": "Daemons",
+    "crashes": "Crashes and configuration",
+    "hosts": "Hosts and the network",
+    "credentials": "Accounts and credentials",
     "submit": "Submit and match",
     "claim": "Claim",
     "transfer": "Transfer",
     "stream": "Stream",
     "run": "Run",
+    "workflow": "Routing and workflows",
     "other": "Other",
 }
 _WIDTH = 100

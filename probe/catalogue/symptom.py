@@ -1,12 +1,25 @@
 """What the catalogue says about one symptom. A site's `[[symptom]]` tables have the same shape."""
 
+import re
 from typing import Annotated, Literal, Optional
 
 from msgspec import Meta, Struct
 
-from probe.model import Severity
+from probe.model import Evidence, Fault, Severity, Side
 
-Area = Literal["daemons", "submit", "claim", "transfer", "stream", "run", "other"]
+Area = Literal[
+    "daemons",
+    "submit",
+    "claim",
+    "transfer",
+    "stream",
+    "run",
+    "other",
+    "crashes",
+    "hosts",
+    "credentials",
+    "workflow",
+]
 # root: explains other errors. cause: an ordinary failure. effect: a failure that usually has a deeper
 # cause, and is a finding only when none is in sight.
 Role = Literal["root", "cause", "effect"]
@@ -28,6 +41,8 @@ class Signature(Struct, kw_only=True, forbid_unknown_fields=True, frozen=True):
     proved: str = ""
     likely: str = ""
     fixed_in: tuple[str, ...] = ()  # the first good release of each series, if `likely` names a bug
+    side: Optional[Side] = None  # where these differ from the symptom's
+    fault: Optional[Fault] = None
 
     @property
     def patterns(self) -> list[str]:
@@ -51,3 +66,27 @@ class Symptom(Struct, kw_only=True, forbid_unknown_fields=True):
     refined_by: list[str] = []  # symptoms that the text may name instead, despite the code
     follows: list[str] = []  # symptoms that bring this one about
     signatures: list[Signature] = []
+    side: Optional[Side] = None  # where it arises, if that is always the same
+    fault: Fault = "pool"  # whose it usually is to mend
+    # Above 0, it is all that the access point sees of many failures. 1 is the most telling of those.
+    vague: Annotated[int, Meta(ge=0)] = 0
+    context: bool = False  # it describes the pool's state, and is not itself a failure
+
+
+class Circumstance(Struct, kw_only=True, forbid_unknown_fields=True, frozen=True):
+    """Something in a report that says where a failure lies, or whose it is, better than its symptom does."""
+
+    symptoms: tuple[str, ...] = ()
+    codes: tuple[int, ...] = ()
+    subcodes: tuple[int, ...] = ()
+    pattern: str = ""
+    side: Optional[Side] = None
+    fault: Optional[Fault] = None
+
+    def fits(self, symptom_id: str, evidence: Evidence) -> bool:
+        return (
+            (not self.symptoms or symptom_id in self.symptoms)
+            and (not self.codes or evidence.code in self.codes)
+            and (not self.subcodes or evidence.subcode in self.subcodes)
+            and bool(re.search(self.pattern, evidence.text, re.IGNORECASE))
+        )

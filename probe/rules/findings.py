@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Optional
 
 from probe.catalogue import Catalogue
+from probe.catalogue.catalogue import ECHO, Blame
 from probe.logs import events
 from probe.model import SEVERITY_RANK, Evidence, Finding, Severity
 from probe.rules.classify import UNCLASSIFIED, Reading
@@ -16,6 +17,7 @@ LOOP = "shadow-exception-loop"
 LOST = "shadow-connection-lost"
 STUCK = "stuck-claim"
 _LOOP_FROM = 2  # shadow exceptions of one job, in the same words
+_FAULTS = ("pool", "unknown", "user")  # one failure by the pool is not excused by many of the users
 _QUOTED = 8
 _JOBS_NAMED = 10
 _GAVE_UP = re.compile(r"No reconnect from shadow|exited with status 2\b|reconnection failed|Reconnect FAILED")
@@ -48,7 +50,15 @@ def _finding(failures: Sequence[Failure], catalogue: Catalogue) -> Finding:
     # Only what HTCondor tied to a job says where that job was.
     placed = [each.evidence for each in own] + [each.evidence for each in following if each.evidence.job]
     jobs = _distinct(evidence.job for evidence in placed)
-    nodes = _distinct(evidence.node for evidence in placed)
+    blames = {failure: _blame(failure, catalogue) for failure in failures}
+    side = next(blames[failure].side for failure in failures if failure.lead is best)
+    # The worker that a job was on is not at fault for what failed on the access point.
+    nodes = _distinct(
+        each.evidence.node
+        for failure in failures
+        if blames[failure].side != "access-point"
+        for each in (failure.lead, *failure.support, *(c for c in failure.consequences if c.evidence.job))
+    )
     example = next((evidence for evidence in placed if evidence.node), best.evidence)
     signature = best.signature
     return catalogue.finding(
@@ -56,6 +66,8 @@ def _finding(failures: Sequence[Failure], catalogue: Catalogue) -> Finding:
         summary_of(best, catalogue),
         severity=_severity([failure.lead for failure in failures], catalogue),
         nodes=sorted(nodes),
+        fault=min((blame.fault for blame in blames.values()), key=_FAULTS.index),
+        side=side,
         evidence=_varied(own),
         consequences=_varied(following),
         count=max(_count(failures), len(_distinct(each.evidence.job for each in own))),
@@ -72,11 +84,26 @@ def _finding(failures: Sequence[Failure], catalogue: Catalogue) -> Finding:
     )
 
 
+def _blame(failure: Failure, catalogue: Catalogue) -> Blame:
+    """The lead's, unless another report of the same attempt knows more than the symptom alone says."""
+    usual = catalogue[failure.lead.symptom]
+    blames = [
+        catalogue.blame(each.symptom, each.evidence, each.signature)
+        for each in (failure.lead, *failure.support)
+    ]
+    return Blame(
+        next((each.fault for each in blames if each.fault != usual.fault), usual.fault),
+        next((each.side for each in blames if each.side != usual.side), usual.side),
+    )
+
+
 def _loop(failures: Sequence[Failure], catalogue: Catalogue) -> Optional[Finding]:
     exceptions: dict[tuple[str, str], list[Reading]] = {}
     for failure in failures:
         for reading in failure.readings:
             evidence = reading.evidence
+            if reading.symptom == ECHO:
+                continue
             if evidence.event == events.SHADOW_EXCEPTION or _SHADOW_EXCEPTION.search(evidence.text):
                 # A job that was held each time was released by someone: that is no silent loop.
                 if evidence.job and not any(each.evidence.event == events.HELD for each in failure.readings):
@@ -92,6 +119,7 @@ def _loop(failures: Sequence[Failure], catalogue: Catalogue) -> Optional[Finding
         LOOP,
         f"Job {jobs[0]} has restarted after at least {len(worst)} shadow exceptions: {cause}",
         nodes=sorted(_distinct(reading.evidence.node for readings in loops for reading in readings)),
+        fault=catalogue.blame(worst[0].symptom, worst[0].evidence, worst[0].signature).fault,
         evidence=_varied(worst),
         count=len(jobs),
         jobs=jobs[:_JOBS_NAMED],
