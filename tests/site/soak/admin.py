@@ -1,0 +1,135 @@
+"""An administrator at work on a healthy site. Every action ends with the site as it was."""
+
+import time
+
+from tests.site.site import USERS
+from tests.site.soak.noise import Noise
+
+
+class Admin(Noise):
+    ACTIONS = (
+        ("drain", 4),
+        ("vacate", 3),
+        ("reconfigure", 3),
+        ("restart_startd", 3),
+        ("restart_schedd", 1),
+        ("restart_collector", 1),
+        ("restart_negotiator", 1),
+        ("reboot", 2),
+        ("power_cycle", 1),
+        ("close_node", 2),
+        ("turn_off_peacefully", 1),
+        ("limit_jobs", 1),
+        ("hold_a_user", 1),
+        ("change_priority", 1),
+        ("run_a_pilot", 1),
+    )
+
+    def __init__(self, site, seed, interval):
+        super().__init__(site, seed, interval)
+        self.workers = list(site.workers)  # not those that are added to be broken
+        self.pilots = []
+
+    def drain(self):
+        worker = self._worker()
+        self._run("condor_drain", self.random.choice(["-graceful", "-quick", "-fast"]), worker.name)
+        self.linger(2, 12)
+        self._run("condor_drain", "-cancel", worker.name)
+
+    def vacate(self):
+        self._run("condor_vacate", self.random.choice(["-graceful", "-fast"]), self._worker().name)
+
+    def reconfigure(self):
+        self._run("condor_reconfig", "-all")
+
+    def restart_startd(self):
+        self._restart(self._worker(), "startd")
+
+    def restart_schedd(self):
+        self._restart(self.site.access_point, "schedd")
+
+    def restart_collector(self):
+        self._restart(self.random.choice(self.site.managers), "collector")
+
+    def restart_negotiator(self):
+        self._restart(self.site.manager, "negotiator")
+
+    def reboot(self):
+        worker = self._worker()
+        self.note(f"shut down {worker}")
+        worker.shutdown(fast=self.random.random() < 0.5)
+        self._cycle(worker)
+
+    def power_cycle(self):
+        self._cycle(self._worker())
+
+    def close_node(self):
+        self._set_for_a_while(self._worker(), START="false")
+
+    def turn_off_peacefully(self):
+        worker = self._worker()
+        self._run("condor_off", "-peaceful", "-startd", "-name", worker.name)
+        self.linger(5, 12)
+        self._run("condor_off", "-fast", "-startd", "-name", worker.name)
+        self.site.wait_until(lambda: not worker.pids("startd"), f"the startd of {worker} to exit")
+        worker.run("condor_on", "-startd")
+        self.note(f"condor_on on {worker}")
+        self.site.wait_for_daemons([worker])
+
+    def limit_jobs(self):
+        knob = self.random.choice(["MAX_JOBS_RUNNING", "MAX_JOBS_SUBMITTED", "MAX_JOBS_PER_OWNER"])
+        self._set_for_a_while(self.site.access_point, **{knob: "3"})
+
+    def hold_a_user(self):
+        user = self.random.choice(USERS)
+        self._run("condor_hold", user, "-reason", "please talk to the admins", check=False)
+        self.linger(2, 6)
+        self._run("condor_release", user, check=False)
+
+    def change_priority(self):
+        submitter = f"{self.random.choice(USERS)}@{self.site.access_point.name}"
+        self._run("condor_userprio", "-setfactor", submitter, self.random.choice(["10", "1000", "100000"]))
+
+    def run_a_pilot(self):
+        pilot = self.site.add_worker(
+            name=f"pilot{len(self.pilots) + 1}",
+            IS_GLIDEIN="true",
+            GLIDEIN_Site='"elsewhere"',
+            STARTD_ATTRS="IS_GLIDEIN GLIDEIN_Site",
+        )
+        self.pilots.append(pilot)
+        self.note(f"{pilot} starts")
+        pilot.boot()
+        self.linger(5, 15)
+        self.note(f"{pilot} ends")
+        pilot.shutdown(fast=True)
+        pilot.power_off()
+
+    def _worker(self):
+        return self.random.choice(self.workers)
+
+    def _run(self, *command, **options):
+        self.note(" ".join(command))
+        self.site.run(*command, timeout=90, **options)
+
+    def _restart(self, host, daemon):
+        before, began = set(host.pids(daemon)), int(time.time())
+        self.note(f"condor_restart -{daemon} on {host}")
+        host.run("condor_restart", "-daemon", daemon, timeout=90)
+        self.site.wait_until(lambda: set(host.pids(daemon)) - before, f"a new {daemon} on {host}")
+        self.site.wait_for_daemons(self.workers if daemon == "collector" else [host])
+        self.note(f"the {daemon} of {host} is back after {time.time() - began:.0f} s")
+
+    def _cycle(self, worker):
+        self.note(f"power off {worker}")
+        worker.power_off()
+        self.linger(2, 10)
+        self.note(f"boot {worker}")
+        worker.boot()
+
+    def _set_for_a_while(self, host, **settings):
+        self.note(f"set {settings} on {host}")
+        host.reconfigure(**settings)
+        self.linger(4, 12)
+        self.note(f"unset {settings} on {host}")
+        host.reconfigure(**dict.fromkeys(settings))
