@@ -1,10 +1,11 @@
 """What the bindings' process sends back. An ad record's fields are also its query's projection."""
 
-from typing import Any, Literal, Optional
+from typing import Any, Literal, Optional, Union
 
 from msgspec import Struct, field
 
 IDLE, RUNNING, REMOVED, COMPLETED, HELD = 1, 2, 3, 4, 5
+UNUSABLE = "HTCondorProbeUnusable"  # in no ad: the reader lists here the attributes that had odd values
 
 
 def version_of(banner: str) -> str:
@@ -63,6 +64,21 @@ class Slot(Located):
     remote_user: str = ""
     file_system_domain: str = ""
     uid_domain: str = ""
+    unusable: tuple[str, ...] = field(default=(), name=UNUSABLE)
+    backfill_slot: bool = False
+    total_slot_memory: float = 0
+    total_slot_gpus: float = field(default=0, name="TotalSlotGPUs")
+    has_file_transfer: bool = False
+    has_singularity: bool = False
+    has_docker: bool = False
+    has_file_transfer_plugin_methods: str = ""
+    updates_total: int = 0
+    updates_sequenced: int = 0
+
+    @property
+    def startd(self) -> str:
+        """The name of its startd, of which a host can have several."""
+        return self.name.partition("@")[2] or self.machine
 
 
 class Daemon(Located):
@@ -85,9 +101,14 @@ class Daemon(Located):
     slot_broken_reason: str = ""
     broken_reasons: list[Any] = []
     offline_universes: list[Any] = []
-    healthy: bool = True
+    healthy: Union[bool, float] = True  # a number, once STARTD_HEALTH_EXPRS is set
     monitor_self_time: float = 0
     monitor_self_age: float = 0
+    unusable: tuple[str, ...] = field(default=(), name=UNUSABLE)
+    negotiator_start_time: Optional[float] = field(default=None, name="NEGOTIATOR_StartTime")
+    had_start_time: Optional[float] = field(default=None, name="HAD_StartTime")
+    updates_total: int = 0
+    updates_sequenced: int = 0
 
     @property
     def started(self) -> float:
@@ -139,6 +160,9 @@ class Job(Ad):
     last_match_time: float = 0
     num_job_matches: int = 0
     accounting_group: str = ""
+    unusable: tuple[str, ...] = field(default=(), name=UNUSABLE)
+    server_time: float = 0  # the schedd's clock as it answered
+    epoch_write_date: float = 0  # in epoch history, when that attempt ended
 
     @property
     def id(self) -> str:

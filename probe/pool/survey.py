@@ -1,35 +1,55 @@
-"""One look at the pool through its collector: two queries, whatever its size."""
+"""One look at the pool through its collector: a few queries, whatever its size."""
 
 import socket
 import time
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Optional
+from typing import Optional, TypeVar
 
+from msgspec import structs
+
+from probe.bindings.ads.survey import AdName, BusySlot
 from probe.bindings.client import with_retries
 from probe.bindings.daemons import Collector
-from probe.bindings.expressions import one_of
-from probe.bindings.records import Daemon, Slot
+from probe.bindings.expressions import all_of, one_of
+from probe.bindings.records import Ad, Daemon, Slot
 from probe.deadline import Deadline
 
+A = TypeVar("A", bound=Ad)
 UPDATE_SECONDS = 330  # by default, daemons advertise themselves every five minutes
+_SELF_LISTING_SECONDS = 30
+_MAX_NAMED = 200  # beyond this, matching a list of names costs the collector more than sending every ad
 _DAEMONS_AND_TROUBLED_SLOTS = (
     one_of("MyType", ["Scheduler", "Negotiator", "Collector", "DaemonMaster"])
-    + " || SlotBrokenReason isnt undefined || Healthy is false"
+    + " || SlotBrokenReason isnt undefined || (Healthy == 0) is true"
     + " || (size(BrokenReasons) > 0) is true || (size(OfflineUniverses) > 0) is true"
 )
+# What glideinWMS, condor_annex and COBalD/TARDIS put in the ads of the daemons that they start.
+_PILOT = (
+    "IS_GLIDEIN is true || GLIDEIN_ToDie isnt undefined || GLIDEIN_Factory isnt undefined"
+    " || GLIDEIN_MASTER_NAME isnt undefined || GLIDEIN_Name isnt undefined || GLIDEIN_Site isnt undefined"
+    " || IsAnnex is true || AnnexName isnt undefined || TardisDroneUuid isnt undefined"
+)
+_BUSY_CHILD = 'DynamicSlot is true && Activity is "Busy" && State is "Claimed" && GlobalJobId isnt undefined'
 
 
 @dataclass
 class Machine:
     name: str
     slots: list[Slot]
+    transient: bool = False  # it comes and goes by design, as a pilot does
+
+    @cached_property
+    def startds(self) -> list[Slot]:
+        """The newest ad of each startd on this host: after an upgrade, old ones linger in the collector."""
+        parents = [slot for slot in self.slots if not slot.dynamic_slot] or self.slots
+        by_age = sorted(reversed(parents), key=lambda slot: slot.last_heard_from)
+        return list({slot.startd: slot for slot in by_age}.values())
 
     @cached_property
     def ad(self) -> Slot:
-        """The newest of its ads: after an upgrade, old ones linger in the collector."""
-        return max(self.slots, key=lambda slot: slot.last_heard_from)
+        return max(self.startds, key=lambda slot: slot.last_heard_from)
 
     @property
     def version(self) -> str:
@@ -42,7 +62,38 @@ class Machine:
     @property
     def cores(self) -> int:
         # A partitionable slot's ad and its children's lag each other, so their sum can be off.
-        return round(sum(s.total_slot_cpus or s.cpus for s in self.slots if not s.dynamic_slot))
+        return round(sum(s.total_slot_cpus or s.cpus for s in self._own_slots))
+
+    @property
+    def memory(self) -> int:
+        """In MiB."""
+        return round(sum(slot.total_slot_memory for slot in self._own_slots))
+
+    @property
+    def gpus(self) -> int:
+        return round(sum(slot.total_slot_gpus for slot in self._own_slots))
+
+    @property
+    def capabilities(self) -> list[str]:
+        """Such as "file-transfer", "docker", "singularity" and "plugin:https"."""
+        found = set()
+        for ad in self.startds:
+            has = {
+                "file-transfer": ad.has_file_transfer,
+                "docker": ad.has_docker,
+                "singularity": ad.has_singularity,
+            }
+            found.update(name for name in has if has[name])
+            methods = ad.has_file_transfer_plugin_methods.replace(",", " ").lower().split()
+            found.update(f"plugin:{method}" for method in methods)
+        return sorted(found)
+
+    @cached_property
+    def _own_slots(self) -> list[Slot]:
+        """Those that divide the machine up. Backfill slots offer it a second time, as do an earlier run's."""
+        started = {ad.startd: ad.started for ad in self.startds}
+        parents = [s for s in self.slots if not s.dynamic_slot and s.started == started[s.startd]]
+        return [slot for slot in parents if not slot.backfill_slot] or parents
 
     @cached_property
     def is_this_host(self) -> bool:
@@ -62,13 +113,17 @@ class Machine:
 class Survey:
     slots: list[Slot]
     daemons: list[Daemon]
+    transient: frozenset[str] = frozenset()  # the names of the ads that come and go by design
 
     @cached_property
     def machines(self) -> dict[str, Machine]:
         slots = defaultdict(list)
         for slot in self.slots:
             slots[slot.machine].append(slot)
-        return {name: Machine(name, slots[name]) for name in sorted(slots)}
+        machines = {name: Machine(name, slots[name]) for name in sorted(slots)}
+        for machine in machines.values() if self.transient else ():
+            machine.transient = all(ad.name in self.transient for ad in machine.startds)
+        return machines
 
     @cached_property
     def clock(self) -> float:
@@ -80,12 +135,20 @@ class Survey:
         """Whether the collector restarted so lately that healthy daemons may not be listed yet."""
         collectors = self.of_type("Collector")
         if not collectors:
-            return True  # it lists itself a second after it starts
+            # It lists itself a second after it starts. Some never do, but then other ads grow old.
+            heard = (ad.last_heard_from for ads in (self.slots, self.daemons) for ad in ads)
+            return self.clock - min(heard, default=self.clock) < _SELF_LISTING_SECONDS
         started = max(ad.started for ad in collectors)
         others = [ad.started for ad in self.daemons if ad.my_type != "Collector"]
         others += [machine.ad.started for machine in self.machines.values()]
         outlived = not others or any(0 < start < started - 2 for start in others)
-        return outlived and time.time() - started < UPDATE_SECONDS
+        return outlived and self._collector_time - started < UPDATE_SECONDS
+
+    @property
+    def _collector_time(self) -> float:
+        """Our own clock is finer than the ads, as long as it agrees with them."""
+        agrees = not self.clock or 0 <= time.time() - self.clock < UPDATE_SECONDS
+        return time.time() if agrees else self.clock
 
     def of_type(self, my_type: str) -> list[Daemon]:
         return [ad for ad in self.daemons if ad.my_type == my_type]
@@ -99,6 +162,58 @@ class Survey:
         return found[0] if len(found) == 1 else None
 
 
-def take_survey(collector: Collector, deadline: Deadline) -> Survey:
-    daemons = with_retries(lambda: collector.daemons("Any", deadline, _DAEMONS_AND_TROUBLED_SLOTS), deadline)
-    return Survey(with_retries(lambda: collector.slots(deadline), deadline), daemons)
+def take_survey(collector: Collector, deadline: Deadline, transient: str = "", brief: bool = False) -> Survey:
+    """`transient` is a ClassAd expression for the nodes, besides pilots, that come and go by design.
+
+    Most of a large pool's ads are busy dynamic slots. With `brief` they are asked only about their
+    job and cores, and what they say of their machine is taken from their parent.
+    """
+
+    def ask(record: type[A], ad_type: str, constraint: str) -> list[A]:
+        return with_retries(lambda: collector.ads(record, ad_type, deadline, constraint), deadline)
+
+    daemons = ask(Daemon, "Any", _DAEMONS_AND_TROUBLED_SLOTS)
+    if brief:
+        slots = ask(Slot, "Startd", f"!({_BUSY_CHILD})")
+        children, orphans = _adopt(ask(BusySlot, "Startd", _BUSY_CHILD), slots)
+        if orphans:
+            named = one_of("Name", orphans) if len(orphans) <= _MAX_NAMED else ""
+            children += [s for s in ask(Slot, "Startd", all_of(_BUSY_CHILD, named)) if s.name in orphans]
+        slots += children
+    else:
+        slots = ask(Slot, "Startd", "true")
+    comes_and_goes = f"{_PILOT} || ({transient or 'false'}) is true"
+    passing = ask(AdName, "Any", all_of("DynamicSlot isnt true", comes_and_goes))
+    return Survey(slots, daemons, frozenset(ad.name for ad in passing))
+
+
+def _adopt(busy: list[BusySlot], slots: list[Slot]) -> tuple[list[Slot], set[str]]:
+    """The busy slots as whole ones, and the names of those whose parent is not among `slots`."""
+    listed = {slot.name for slot in slots}
+    parents = {
+        slot.name: structs.replace(
+            slot, partitionable_slot=False, dynamic_slot=True, state="Claimed", activity="Busy", unusable=()
+        )
+        for slot in slots
+        if slot.partitionable_slot
+    }
+    children, orphans = [], set()
+    for ad in busy:
+        own, _, startd = ad.name.partition("@")
+        parent = parents.get(f"{own.rpartition('_')[0]}@{startd}")
+        if ad.name in listed:
+            continue
+        if parent is None or ad.unusable:
+            orphans.add(ad.name)
+            continue
+        children.append(
+            structs.replace(
+                parent,
+                name=ad.name,
+                global_job_id=ad.global_job_id,
+                entered_current_activity=ad.entered_current_activity,
+                cpus=ad.cpus,
+                total_slot_cpus=ad.cpus,
+            )
+        )
+    return children, orphans

@@ -1,0 +1,56 @@
+"""When each daemon started, in a form to keep from one run to the next."""
+
+from typing import NamedTuple, Union
+
+from probe.bindings.records import Daemon, Slot
+from probe.pool.survey import Survey
+
+
+class Start(NamedTuple):
+    """One run of one daemon, as last seen. `daemon` and `started` identify it."""
+
+    daemon: str  # its role, host and name, such as "startd wn1.example.org wn1.example.org"
+    started: float  # by its own clock
+    master_started: float  # 0 if its master is not advertised
+    seen: float  # when the collector last heard from it
+    updates: int  # the collector's count of its ads, which runs on across the daemon's restarts
+    arrivals: int  # how many of those replaced no ad: its first, and one after each orderly stop
+
+    @property
+    def role(self) -> str:
+        return self.daemon.split(" ", 2)[0]
+
+    @property
+    def machine(self) -> str:
+        return self.daemon.split(" ", 2)[1]
+
+    @property
+    def name(self) -> str:
+        return self.daemon.split(" ", 2)[2]
+
+
+def starts_in(survey: Survey) -> list[Start]:
+    """Of every startd, schedd and negotiator, except those that come and go by design."""
+    masters = {ad.machine: ad.started for ad in survey.of_type("DaemonMaster")}
+    ads: list[tuple[str, str, Union[Slot, Daemon]]] = [
+        *(("schedd", ad.name, ad) for ad in survey.of_type("Scheduler")),
+        *(("negotiator", ad.name, ad) for ad in survey.of_type("Negotiator")),
+    ]
+    for machine in survey.machines.values():
+        for newest in machine.startds:
+            # The collector counts for each slot, so it must be the same one every time.
+            own = (s for s in machine.slots if not s.dynamic_slot and s.startd == newest.startd)
+            first = min((s for s in own if s.started == newest.started), key=lambda s: s.name, default=None)
+            ads += [("startd", first.startd, first)] if first else []
+    return [
+        Start(
+            f"{role} {ad.machine} {name}",
+            ad.started,
+            masters.get(ad.machine, 0),
+            ad.last_heard_from,
+            ad.updates_total,
+            ad.updates_total - ad.updates_sequenced,
+        )
+        for role, name, ad in ads
+        if ad.started and ad.name not in survey.transient
+    ]
