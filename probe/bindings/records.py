@@ -44,6 +44,15 @@ class Located(Ad):
     def started(self) -> float:
         return self.daemon_start_time
 
+    @property
+    def clock_offset(self) -> float:
+        """How far its host's clock is ahead of the collector's."""
+        return (
+            self.my_current_time - self.last_heard_from
+            if self.my_current_time and self.last_heard_from
+            else 0
+        )
+
 
 class Slot(Located):
     state: str = ""
@@ -66,8 +75,10 @@ class Slot(Located):
     uid_domain: str = ""
     unusable: tuple[str, ...] = field(default=(), name=UNUSABLE)
     backfill_slot: bool = False
-    total_slot_memory: float = 0
-    total_slot_gpus: float = field(default=0, name="TotalSlotGPUs")
+    total_cpus: float = 0
+    total_memory: float = 0
+    total_gpus: float = field(default=0, name="TotalGPUs")
+    startd_enforce_disk_usage: bool = False
     has_file_transfer: bool = False
     has_singularity: bool = False
     has_docker: bool = False
@@ -163,6 +174,7 @@ class Job(Ad):
     unusable: tuple[str, ...] = field(default=(), name=UNUSABLE)
     server_time: float = 0  # the schedd's clock as it answered
     epoch_write_date: float = 0  # in epoch history, when that attempt ended
+    num_job_reconnects: int = 0
 
     @property
     def id(self) -> str:

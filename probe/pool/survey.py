@@ -44,7 +44,7 @@ class Machine:
     def startds(self) -> list[Slot]:
         """The newest ad of each startd on this host: after an upgrade, old ones linger in the collector."""
         parents = [slot for slot in self.slots if not slot.dynamic_slot] or self.slots
-        by_age = sorted(reversed(parents), key=lambda slot: slot.last_heard_from)
+        by_age = sorted(parents, key=lambda slot: slot.last_heard_from)
         return list({slot.startd: slot for slot in by_age}.values())
 
     @cached_property
@@ -61,17 +61,20 @@ class Machine:
 
     @property
     def cores(self) -> int:
-        # A partitionable slot's ad and its children's lag each other, so their sum can be off.
-        return round(sum(s.total_slot_cpus or s.cpus for s in self._own_slots))
+        # Slots' ads lag each other, and backfill slots offer the same cores again, so the totals come first.
+        own = (slot for slot in self.slots if not slot.dynamic_slot and not slot.backfill_slot)
+        return round(
+            sum(ad.total_cpus for ad in self.startds) or sum(s.total_slot_cpus or s.cpus for s in own)
+        )
 
     @property
     def memory(self) -> int:
         """In MiB."""
-        return round(sum(slot.total_slot_memory for slot in self._own_slots))
+        return round(sum(ad.total_memory for ad in self.startds))
 
     @property
     def gpus(self) -> int:
-        return round(sum(slot.total_slot_gpus for slot in self._own_slots))
+        return round(sum(ad.total_gpus for ad in self.startds))
 
     @property
     def capabilities(self) -> list[str]:
@@ -87,13 +90,6 @@ class Machine:
             methods = ad.has_file_transfer_plugin_methods.replace(",", " ").lower().split()
             found.update(f"plugin:{method}" for method in methods)
         return sorted(found)
-
-    @cached_property
-    def _own_slots(self) -> list[Slot]:
-        """Those that divide the machine up. Backfill slots offer it a second time, as do an earlier run's."""
-        started = {ad.startd: ad.started for ad in self.startds}
-        parents = [s for s in self.slots if not s.dynamic_slot and s.started == started[s.startd]]
-        return [slot for slot in parents if not slot.backfill_slot] or parents
 
     @cached_property
     def is_this_host(self) -> bool:
@@ -142,11 +138,11 @@ class Survey:
         others = [ad.started for ad in self.daemons if ad.my_type != "Collector"]
         others += [machine.ad.started for machine in self.machines.values()]
         outlived = not others or any(0 < start < started - 2 for start in others)
-        return outlived and self._collector_time - started < UPDATE_SECONDS
+        return outlived and self.now - started < UPDATE_SECONDS
 
     @property
-    def _collector_time(self) -> float:
-        """Our own clock is finer than the ads, as long as it agrees with them."""
+    def now(self) -> float:
+        """The collector's time. This host's clock is finer than the ads, as long as it agrees with them."""
         agrees = not self.clock or 0 <= time.time() - self.clock < UPDATE_SECONDS
         return time.time() if agrees else self.clock
 
