@@ -76,6 +76,7 @@ class Finding(Struct, kw_only=True):
     side: Optional[Side] = None  # where the failure arises, if the evidence says
     first_seen: Optional[float] = None  # when its evidence begins
     last_seen: Optional[float] = None  # and ends
+    daemon: str = ""  # the kind that is missing or failing: collector, negotiator, schedd or startd
 
 
 class CanaryResult(Struct, kw_only=True):
@@ -89,7 +90,7 @@ class CanaryResult(Struct, kw_only=True):
     schedd: str = ""
     target: str = "pool"  # "pool", a node name, or a version group such as "25.0.3/AlmaLinux9"
     job: str = ""
-    reason: str = ""  # why it failed, was skipped or is pending
+    reason: str = ""  # why it failed, was skipped or is pending; or what a pass leaves unproved
     symptom: Optional[str] = None
     attempts: int = 0  # submissions; 2 after a retry
     submitted: Optional[float] = None
@@ -97,6 +98,10 @@ class CanaryResult(Struct, kw_only=True):
     phases: dict[Phase, float] = {}  # only those that it completed
     evidence: list[Evidence] = []
     unread: list[Unread] = []
+
+    @property
+    def target_kind(self) -> Literal["pool", "version", "node"]:
+        return "pool" if self.target == "pool" else "version" if "/" in self.target else "node"
 
 
 class Node(Struct, kw_only=True):
@@ -131,6 +136,8 @@ class Pool(Struct, kw_only=True):
     slots: int = 0
     cores: int = 0
     schedds: list[Schedd] = []  # those the canaries were sent through
+    missing: list[str] = []  # known nodes that the collector no longer lists
+    awaited: list[str] = []  # of those, the ones that a restarted collector may not have heard from yet
 
 
 class Coverage(Struct, kw_only=True):
@@ -204,6 +211,7 @@ class Report(Struct, kw_only=True):
     load: Load = field(default_factory=Load)
     comparison: Optional[Comparison] = None
     silences: list[Silence] = []
+    details: list[str] = []  # routine notes, which people see only with -v
 
 
 def worst_status(findings: Iterable[Finding], *, proved: bool) -> Status:
