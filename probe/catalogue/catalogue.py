@@ -1,25 +1,25 @@
 """The symptoms in force: the built-in ones, a site's own, and its changes of severity."""
 
+import copy
 import re
-import shlex
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, cached_property
 from typing import Any, NamedTuple, Optional
 
 from msgspec import Struct, field
 
 from probe.catalogue.codes import JobEvent, codes_of, is_retried
+from probe.catalogue.commands import PLACEHOLDERS as PLACEHOLDERS
+from probe.catalogue.commands import filled_in
 from probe.catalogue.phrases import Phrase, PhraseIndex
 from probe.catalogue.symptom import Circumstance, Signature, Symptom
 from probe.model import Evidence, Fault, Finding, Severity, Side
 
 ROLE_RANK = {"root": 0, "cause": 1, "effect": 2}
-PLACEHOLDERS = {"job": "JOB", "node": "HOST", "slot": "SLOT", "schedd": "SCHEDD"}
 ECHO = "(echo)"
 HARMLESS = "(harmless)"
-# The sender took its request back, as a schedd does when the job is removed. The rest of such a
-# message only tells how far the request had got, and a time-out has a line of its own.
-_WITHDRAWN = ":operation was canceled"
+ROUTINE = "(routine)"
+UNEXPLAINED = "(unexplained)"
 
 
 class Common(Struct, forbid_unknown_fields=True):
@@ -31,6 +31,10 @@ class Common(Struct, forbid_unknown_fields=True):
     echoes: list[Signature] = []
     harmless: list[Signature] = []
     circumstances: list[Circumstance] = []
+    routine: list[Signature] = []  # lines that show a daemon being stopped or started on purpose
+    unexplained: list[Signature] = []  # the wording of any error
+    noise: list[Signature] = []  # what has that wording, and is no error
+    withdrawn: str = ""  # rules out every built-in signature
 
 
 class Blame(NamedTuple):
@@ -39,15 +43,31 @@ class Blame(NamedTuple):
 
 
 class Sign(NamedTuple):
-    """A signature and whose it is: a symptom's id, ECHO or HARMLESS."""
+    """A signature and whose it is: a symptom's id, ECHO, HARMLESS, ROUTINE or UNEXPLAINED."""
 
     symptom: str
     signature: Signature
+    veto: str = ""  # like the signature's `unless`, but shared with others
 
     def rules_out(self, text: str) -> bool:
-        if _WITHDRAWN in text:
-            return True
-        return bool(self.signature.unless and re.search(self.signature.unless, text, re.IGNORECASE))
+        return any(
+            each and re.search(each, text, re.IGNORECASE) for each in (self.signature.unless, self.veto)
+        )
+
+
+class _Indexes:
+    """Built on first use, and shared by a catalogue's copies."""
+
+    def __init__(self, signs: Callable[[], list[Phrase[Sign]]]) -> None:
+        self._phrases = cache(signs)
+
+    @cached_property
+    def lines(self) -> PhraseIndex[Sign]:
+        return PhraseIndex(phrase for phrase in self._phrases() if not phrase.meaning.signature.reasons_only)
+
+    @cached_property
+    def reasons(self) -> PhraseIndex[Sign]:
+        return PhraseIndex(self._phrases())
 
 
 class Catalogue:
@@ -65,6 +85,19 @@ class Catalogue:
         unlisted = [symptom.id for symptom in built_in if symptom.id not in common.precedence]
         order = [*(each.id for each in site), *common.precedence[:-1], *unlisted, *common.precedence[-1:]]
         self.precedence = {symptom_id: position for position, symptom_id in enumerate(order)}
+        self._indexes = _Indexes(self._phrases)
+        self._place: dict[str, str] = {}
+        self.job_left = False
+
+    def at(
+        self, *, pool: Optional[str] = None, schedd: Optional[str] = None, job_left: Optional[bool] = None
+    ) -> "Catalogue":
+        """A copy whose commands name this pool and schedd, and with `job_left` ask the history."""
+        located = copy.copy(self)
+        given = {name: value for name, value in (("pool", pool), ("schedd", schedd)) if value}
+        located._place = {**self._place, **given}
+        located.job_left = self.job_left if job_left is None else job_left
+        return located
 
     def __getitem__(self, symptom_id: str) -> Symptom:
         return self._symptoms[symptom_id]
@@ -93,47 +126,68 @@ class Catalogue:
                 faults.append("pool")
         return Blame(next(filter(None, faults), symptom.fault), next(filter(None, sides), symptom.side))
 
+    def likely(self, symptom_id: str, evidence: Evidence) -> str:
+        """The cause that this report points to, if it points to one."""
+        fitting = (
+            each for each in self.common.circumstances if each.likely and each.fits(symptom_id, evidence)
+        )
+        return "" if symptom_id in self.site_ids else next((each.likely for each in fitting), "")
+
     def finding(
-        self, symptom_id: str, summary: str, *, severity: Optional[Severity] = None, **fields: Any
+        self,
+        symptom_id: str,
+        summary: str,
+        *,
+        severity: Optional[Severity] = None,
+        job_left: Optional[bool] = None,
+        startd: str = "",
+        slot: str = "",
+        **fields: Any,
     ) -> Finding:
         """A finding with the symptom's remedy, commands, severity, fault and side filled in."""
-        fields.setdefault("fault", self[symptom_id].fault)
-        fields.setdefault("side", self[symptom_id].side)
-        fields.setdefault("remedy", self[symptom_id].remedy)
+        symptom = self[symptom_id]
+        fields = {"remedy": symptom.remedy, "fault": symptom.fault, "side": symptom.side, **fields}
         if "commands" not in fields:
-            firsts = {name: next(iter(fields.get(f"{name}s", ())), "") for name in PLACEHOLDERS}
-            fields["commands"] = self.commands(symptom_id, **firsts)
+            firsts = {name: next(iter(fields.get(f"{name}s", ())), "") for name in ("job", "node", "schedd")}
+            fields["commands"] = self.at(job_left=job_left).next_steps(
+                symptom_id, startd=startd, slot=slot, **firsts
+            )
         severity = self.severity(symptom_id, severity)
         return Finding(symptom=symptom_id, severity=severity, summary=summary, **fields)
 
     def commands(self, symptom_id: str, **values: str) -> list[str]:
         """The symptom's shell commands, with a word in capitals for each value that is not known."""
+        return filled_in(self[symptom_id].commands, self._with_place(values), job_left=self.job_left)
 
-        def fill(match: "re.Match[str]") -> str:
-            value = values.get(match[1], "")
-            usable = value and value.isprintable() and not value.startswith("-")
-            return shlex.quote(value) if usable else PLACEHOLDERS[match[1]]
+    def next_steps(self, symptom_id: str, **values: str) -> list[str]:
+        """Those of the symptom's commands that work as printed with these values, or else all."""
+        commands = self[symptom_id].commands
+        return filled_in(commands, self._with_place(values), job_left=self.job_left, complete=True)
 
-        placeholder = re.compile(rf"\{{({'|'.join(PLACEHOLDERS)})\}}")
-        return [placeholder.sub(fill, command) for command in self[symptom_id].commands]
+    def _with_place(self, values: Mapping[str, str]) -> dict[str, str]:
+        return {**self._place, **{name: value for name, value in values.items() if value}}
 
     def matches(self, text: str, *, is_reason: bool = False) -> Iterator[tuple[Sign, "re.Match[str]"]]:
         """Every signature that a message matches, the most telling first."""
         index = self.reason_index if is_reason else self.index
         return ((sign, match) for sign, match in index.search(text) if not sign.rules_out(text))
 
-    @cached_property
+    @property
     def index(self) -> PhraseIndex[Sign]:
         """What any line of text is searched for."""
-        return PhraseIndex(phrase for phrase in self._phrases if not phrase.meaning.signature.reasons_only)
+        return self._indexes.lines
 
-    @cached_property
+    @property
     def reason_index(self) -> PhraseIndex[Sign]:
-        return PhraseIndex(self._phrases)
+        return self._indexes.reasons
 
-    @cached_property
     def _phrases(self) -> list[Phrase[Sign]]:
-        signs = [Sign(symptom.id, signature) for symptom in self for signature in symptom.signatures]
+        common = self.common
+        signs = [
+            Sign(symptom.id, signature, "" if symptom.id in self.site_ids else common.withdrawn)
+            for symptom in self
+            for signature in symptom.signatures
+        ]
         signs.sort(
             key=lambda sign: (
                 sign.symptom not in self.site_ids,
@@ -142,8 +196,11 @@ class Catalogue:
                 self.precedence[sign.symptom],
             )
         )
-        signs += [Sign(HARMLESS, signature) for signature in self.common.harmless]
-        signs += [Sign(ECHO, signature) for signature in self.common.echoes]
+        noise = "|".join([common.withdrawn, *(pattern for each in common.noise for pattern in each.patterns)])
+        signs += [Sign(HARMLESS, signature) for signature in common.harmless]
+        signs += [Sign(ROUTINE, signature) for signature in common.routine]
+        signs += [Sign(ECHO, signature) for signature in common.echoes]
+        signs += [Sign(UNEXPLAINED, signature, noise) for signature in common.unexplained]
         return [
             Phrase(pattern, sign, whole_words=sign.symptom not in self.site_ids)
             for sign in signs

@@ -10,6 +10,7 @@ Kind = Literal["harmless", "neutral", "refusal", "failure"]
 
 USER_HOLD, SUBMITTED_ON_HOLD, SPOOLING = 1, 15, 16
 FIRST_VACATE_CODE = 1000
+LOOP_EXCEPTIONS, LOOP_STARTS = 3, 10
 
 
 class JobEvent(IntEnum):
@@ -155,3 +156,8 @@ def name_of(code: int) -> str:
 def is_retried(code: int, subcode: int = 0) -> bool:
     """Whether HTCondor requeues the job for this failure, as it does for its own, instead of holding it."""
     return code >= FIRST_VACATE_CODE or subcode <= -FIRST_VACATE_CODE
+
+
+def is_looping(*, exceptions: int = 0, shadow_starts: int = 0, job_starts: int = 0) -> bool:
+    """Whether a job's counters show that it fails again and again. NumJobStarts can lag by one."""
+    return exceptions >= LOOP_EXCEPTIONS or (shadow_starts >= LOOP_STARTS and job_starts <= 1)

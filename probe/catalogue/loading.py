@@ -1,8 +1,6 @@
 """Read the built-in catalogue, and check a site's additions to it."""
 
-import difflib
 import re
-import sys
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -16,11 +14,7 @@ from probe.catalogue.phrases import repeats_a_repeat
 from probe.catalogue.symptom import Area, Signature, Symptom
 from probe.errors import ProbeError
 from probe.model import Severity
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from probe.system.tomlfile import nearest, read_toml
 
 
 def load_catalogue(
@@ -47,9 +41,8 @@ def load_catalogue(
 
 def require_known(symptom_id: str, ids: Collection[str]) -> None:
     if symptom_id not in ids:
-        nearest = difflib.get_close_matches(symptom_id, ids, n=1, cutoff=0.5)
-        hint = f"did you mean {nearest[0]!r}?" if nearest else "`htcondor-probe explain` lists them"
-        raise ProbeError(f"unknown symptom {symptom_id!r}; {hint}")
+        hint = nearest(symptom_id, list(ids))
+        raise ProbeError(f"unknown symptom {symptom_id!r}; {hint} (`htcondor-probe explain` lists them all)")
 
 
 @cache
@@ -59,11 +52,11 @@ def _built_in() -> Catalogue:
         for area in get_args(Area)
         for table in _read(area)["symptom"]
     ]
-    return Catalogue(symptoms, msgspec.convert(_read("common"), Common), (), {})
+    return Catalogue(symptoms, msgspec.convert({**_read("common"), **_read("routine")}, Common), (), {})
 
 
 def _read(name: str) -> dict[str, Any]:
-    return dict(tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text(encoding="utf-8")))
+    return read_toml(str(Path(__file__).with_name(f"{name}.toml")))
 
 
 def _check_signature(symptom_id: str, signature: Signature) -> None:

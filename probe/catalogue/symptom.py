@@ -24,7 +24,7 @@ Area = Literal[
 # cause, and is a finding only when none is in sight.
 Role = Literal["root", "cause", "effect"]
 # Things a log can show that make a message harmless; docs/diagnose.md describes each.
-Excuse = Literal["startup", "shutdown", "reconnect", "match"]
+Excuse = Literal["startup", "shutdown", "reconnect", "match", "retry", "killed", "restart", "bulk"]
 
 
 class Signature(Struct, kw_only=True, forbid_unknown_fields=True, frozen=True):
@@ -57,7 +57,7 @@ class Symptom(Struct, kw_only=True, forbid_unknown_fields=True):
     explanation: str = ""
     causes: list[str] = []  # likeliest first
     remedy: str = ""
-    commands: list[str] = []  # may use {job}, {node}, {slot} and {schedd}, outside any quotes
+    commands: list[str] = []  # may use {job}, {node}, {slot} and the others of commands.py, outside quotes
     affected: str = ""  # versions with a known bug
     fixed: str = ""
     codes: list[int] = []  # hold and vacate codes
@@ -74,7 +74,7 @@ class Symptom(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class Circumstance(Struct, kw_only=True, forbid_unknown_fields=True, frozen=True):
-    """Something in a report that says where a failure lies, or whose it is, better than its symptom does."""
+    """Something in a report that says more than its symptom does: where it lies, whose it is, or why."""
 
     symptoms: tuple[str, ...] = ()
     codes: tuple[int, ...] = ()
@@ -82,6 +82,7 @@ class Circumstance(Struct, kw_only=True, forbid_unknown_fields=True, frozen=True
     pattern: str = ""
     side: Optional[Side] = None
     fault: Optional[Fault] = None
+    likely: str = ""
 
     def fits(self, symptom_id: str, evidence: Evidence) -> bool:
         return (

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple, Optional
 
 from probe.catalogue import Catalogue, Signature
-from probe.catalogue.catalogue import ECHO, HARMLESS, ROLE_RANK
+from probe.catalogue.catalogue import ECHO, HARMLESS, ROLE_RANK, ROUTINE, UNEXPLAINED
 from probe.catalogue.symptom import Role, Symptom
 from probe.logs import events
 from probe.logs.layout import MAX_MESSAGE, tidy
@@ -55,8 +55,16 @@ def _read(evidence: Evidence, catalogue: Catalogue) -> Optional[Reading]:
         or "Error from slot" in evidence.text
     )
     by_text = [
-        Reading(evidence, sign.symptom, sign.signature.role, sign.signature, match.groupdict(""))
+        Reading(
+            evidence,
+            UNCLASSIFIED if sign.symptom == UNEXPLAINED else sign.symptom,
+            sign.signature.role,
+            sign.signature,
+            match.groupdict(""),
+        )
         for sign, match in catalogue.matches(tidy(evidence.text[:MAX_MESSAGE]), is_reason=is_reason)
+        # Only in a daemon's log does the wording of an error make one: a reason is judged by its code.
+        if sign.symptom != ROUTINE and (sign.symptom != UNEXPLAINED or (evidence.time and not is_reason))
     ]
     if by_text and by_text[0].symptom in catalogue.site_ids:
         return by_text[0]

@@ -25,12 +25,19 @@ _SHADOW_EXCEPTION = re.compile(r'^ERROR ".*condor_shadow|^Shadow exception!|^Sha
 
 
 def findings_from(
-    causes: Sequence[Failure], everything: Sequence[Failure], catalogue: Catalogue
+    causes: Sequence[Failure],
+    everything: Sequence[Failure],
+    catalogue: Catalogue,
+    *,
+    users_apart: bool = False,
 ) -> list[Finding]:
     by_symptom: dict[str, list[Failure]] = {}
+    groups: dict[Hashable, list[Failure]] = {}
     for failure in causes:
         by_symptom.setdefault(failure.lead.symptom, []).append(failure)
-    ranked = [(_best(failures).strength, _finding(failures, catalogue)) for failures in by_symptom.values()]
+        is_apart = users_apart and _blame(failure, catalogue).fault == "user"
+        groups.setdefault((failure.lead.symptom, is_apart), []).append(failure)
+    ranked = [(_best(failures).strength, _finding(failures, catalogue)) for failures in groups.values()]
     if LOOP not in by_symptom and (loop := _loop(everything, catalogue)):
         ranked.append(((2, catalogue.precedence[LOOP]), loop))
     if STUCK not in by_symptom and (stuck := _stuck(by_symptom.get(LOST, []), catalogue)):
@@ -75,7 +82,7 @@ def _finding(failures: Sequence[Failure], catalogue: Catalogue) -> Finding:
         versions=sorted(_distinct(evidence.version for evidence in placed)),
         proved=filled(signature.proved, best) if signature and signature.proved else _proved(best),
         likely=likely_cause(best, catalogue),
-        commands=catalogue.commands(
+        commands=catalogue.next_steps(
             best.symptom,
             job=example.job or next(iter(jobs), ""),
             node=example.node,
@@ -143,7 +150,7 @@ def _stuck(lost: Sequence[Failure], catalogue: Catalogue) -> Optional[Finding]:
         evidence=_varied(waiting),
         count=len(waiting),
         jobs=_distinct(reading.evidence.job for reading in waiting)[:_JOBS_NAMED],
-        commands=catalogue.commands(STUCK, node=first.node, slot=slot_of(first)),
+        commands=catalogue.next_steps(STUCK, node=first.node, slot=slot_of(first)),
         proved="The evidence ends with no reconnection, and no end to the wait.",
         likely="The slot stays claimed until the job lease runs out, or for ever if there is none.",
     )

@@ -49,7 +49,7 @@ def filled(template: str, reading: Reading) -> str:
 def likely_cause(reading: Reading, catalogue: Catalogue) -> str:
     signature = reading.signature
     if not signature or not signature.likely:
-        return next(iter(catalogue[reading.symptom].causes), "")
+        return catalogue.likely(reading.symptom, reading.evidence)
     likely = filled(signature.likely, reading)
     if not signature.fixed_in:
         return likely

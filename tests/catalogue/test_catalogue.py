@@ -132,5 +132,5 @@ def test_a_mistake_in_a_sites_catalogue_is_named(symptoms, severities, message):
     [("wn3; touch $(x) 'y'", "wn3; touch $(x) 'y'"), ("-pool", "HOST"), ("a\nb", "HOST")],
 )
 def test_values_in_commands_stay_one_argument(node, argument):
-    command = CATALOGUE.finding("starter-crashed", "", nodes=[node]).commands[1]
-    assert shlex.split(command) == ["condor_fetchlog", argument, "STARTD"]
+    command = CATALOGUE.commands("starter-crashed", node=node)[1]
+    assert shlex.split(command, comments=True) == ["condor_fetchlog", argument, "STARTD"]

@@ -103,7 +103,7 @@ def test_a_disconnection_is_read_by_what_came_before_and_after(log, expected):
 
 def test_the_command_fetches_the_log_of_the_slot_that_failed():
     (finding,) = findings_in(SUBMITTED + EXECUTING + DISCONNECTED + EXPIRED)
-    assert finding.commands[0] == "condor_fetchlog wn3.example.net STARTER.slot1_2"
+    assert finding.commands[0].startswith("condor_fetchlog wn3.example.net STARTER.slot1_2  #")
 
 
 def test_forty_jobs_told_of_in_two_logs_are_one_finding():
