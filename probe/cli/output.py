@@ -6,13 +6,14 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Optional, TextIO
 
 from msgspec.structs import replace
 
 from probe import formats
+from probe.cli import display
 from probe.errors import ProbeError
 from probe.formats import runfile
 from probe.formats.wording import printable
@@ -31,7 +32,10 @@ class Destination(NamedTuple):
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("output")
     group.add_argument(
-        "--format", choices=formats.FORMATS, help="what to print (default: text on a terminal, else nagios)"
+        "--format",
+        metavar="FORMAT",
+        choices=formats.FORMATS,
+        help=f"what to print: {', '.join(formats.FORMATS)} (default: text on a terminal, else nagios)",
     )
     group.add_argument("--save", metavar="FILE", type=_writable_file, help="also save the whole run as JSON")
     group.add_argument(
@@ -79,8 +83,6 @@ def emit(report: Report, args: argparse.Namespace, *, silent: bool = False) -> i
 
 def emit_error(message: str, args: argparse.Namespace) -> int:
     """Report the probe's own trouble as UNKNOWN, also in `--write` files, where an old OK would mislead."""
-    if not hasattr(args, "command"):
-        args = _salvage_arguments(sys.argv[1:], args)
     report = scrub_report(
         Report(
             status="UNKNOWN",
@@ -98,36 +100,56 @@ def emit_error(message: str, args: argparse.Namespace) -> int:
     ]
     if failures := _write_files(report, destinations):
         report = replace(report, summary="; ".join([report.summary, *failures]))
-    if chosen_format(args) in ("nagios", "text"):
-        _send(sys.stdout, f"HTCONDOR UNKNOWN: {printable(report.summary).replace('|', '/')}\n")
-    else:
-        _print(report, args)
+    _print(report, args, error=True)
     return EXIT_CODES["UNKNOWN"]
 
 
+def emit_document(content: str) -> int:
+    """Print something that is not a report, and return the exit code."""
+    display.LINE.clear()
+    return 0 if _send(sys.stdout, content) else EXIT_CODES["UNKNOWN"]
+
+
 def progress(args: argparse.Namespace) -> Callable[[str], None]:
-    """A function that shows one line of progress on standard error, if a person is watching."""
-    watched = chosen_format(args) == "text" and not getattr(args, "quiet", False)
-    wanted = watched or bool(getattr(args, "verbose", False))
+    """A function that shows progress on standard error: one live line on a terminal, else plain lines."""
+    verbose = bool(getattr(args, "verbose", False))
+    watched = formats.TABLE[chosen_format(args)].for_people and not getattr(args, "quiet", False)
     started = getattr(args, "started", time.monotonic())
 
     def show(message: str) -> None:
-        if wanted:
+        if watched and not verbose and _is_capable_terminal(sys.stderr):
+            display.LINE.show(printable(scrub(message)))
+        elif watched or verbose:
             _send(sys.stderr, f"[{time.monotonic() - started:5.1f} s] {printable(scrub(message))}\n")
 
     return show
 
 
+def salvage_arguments(argv: Sequence[str]) -> argparse.Namespace:
+    """The output options of a command line that was refused, so that the error goes where a report would."""
+    lenient = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    for flag in ("--format", "--name", "--save", "--baseline"):
+        lenient.add_argument(flag, nargs="?")
+    lenient.add_argument("--write", nargs="?", const="", action="append", default=[])
+    args, _ = lenient.parse_known_args(argv)
+    args.format = args.format if args.format in formats.TABLE else None
+    values, args.write = args.write, []
+    for value in values:
+        with contextlib.suppress(argparse.ArgumentTypeError):
+            args.write.append(_destination(value))
+    return args
+
+
 def _writable_file(value: str) -> Path:
     path = Path(os.path.abspath(os.path.expanduser(value)))
     if not value or value.endswith("/") or os.path.isdir(path):
-        problem = "it is a folder" if value else "the name is empty"
+        problem = "it is a directory" if value else "the name is empty"
     elif value == "-":
         problem = "--format chooses what goes to standard output"
     elif os.path.islink(path) or (os.path.exists(path) and not os.path.isfile(path)):
         problem = "it is a link or a special file, which an atomic write would replace"
     elif not os.path.isdir(path.parent):
-        problem = f"there is no folder {path.parent}"
+        problem = f"there is no directory {path.parent}"
     elif not os.access(path.parent, os.W_OK | os.X_OK):
         problem = f"no permission to create files in {path.parent}"
     else:
@@ -142,20 +164,6 @@ def _destination(value: str) -> Destination:
             f"'{value}' is not FORMAT=FILE with one of the formats {', '.join(formats.FORMATS)}"
         )
     return Destination(name, _writable_file(file))
-
-
-def _salvage_arguments(argv: list[str], args: argparse.Namespace) -> argparse.Namespace:
-    """The output options of a command line that argparse refused."""
-    salvaged = argparse.Namespace(**{"write": [], **vars(args)})
-    for word, following in zip(argv, [*argv[1:], ""]):
-        flag, separator, attached = word.partition("=")
-        value = attached if separator else following
-        if flag == "--write":
-            with contextlib.suppress(argparse.ArgumentTypeError):
-                salvaged.write = [*salvaged.write, _destination(value)]
-        elif flag in ("--name", "--save", "--baseline") or (flag == "--format" and value in formats.FORMATS):
-            setattr(salvaged, flag[2:], value)
-    return salvaged
 
 
 def _age_notes(report: Report) -> list[str]:
@@ -191,17 +199,20 @@ def _admitting(report: Report, failures: list[str]) -> Report:
     return replace(report, summary=f"{report.summary}; {failures[0]}")
 
 
-def _print(report: Report, args: argparse.Namespace) -> bool:
-    name = chosen_format(args)
-    if name != "text":
-        return _send(sys.stdout, formats.render(name, report), "utf-8")
-    from probe.formats import text
+def _print(report: Report, args: argparse.Namespace, *, error: bool = False) -> bool:
+    chosen = formats.TABLE[chosen_format(args)]
+    render = (chosen.render_error if error else None) or chosen.render
+    view = formats.View(
+        colour=_is_capable_terminal(sys.stdout) and not os.environ.get("NO_COLOR"),
+        width=min(shutil.get_terminal_size((0, 0)).columns, 160) or None,
+        verbose=bool(getattr(args, "verbose", 0)),
+    )
+    display.LINE.clear()
+    return _send(sys.stdout, render(report, view), None if chosen.for_people else "utf-8")
 
-    terminal = _is_terminal(sys.stdout)
-    colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    width = min(shutil.get_terminal_size((100, 25)).columns, 160)
-    verbose = bool(getattr(args, "verbose", 0))
-    return _send(sys.stdout, text.render(report, colour=colour, width=width, verbose=verbose))
+
+def _is_capable_terminal(stream: Optional[TextIO]) -> bool:
+    return _is_terminal(stream) and os.environ.get("TERM") != "dumb"
 
 
 def _is_terminal(stream: Optional[TextIO]) -> bool:

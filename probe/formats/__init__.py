@@ -1,13 +1,61 @@
-"""One module per output format, each with a pure `render(report) -> str`."""
+"""The output formats. Each is a module with a pure `render(report) -> str`, and an entry in `TABLE`."""
 
 import importlib
+from collections.abc import Callable
+from typing import NamedTuple, Optional
 
+from probe.formats.wording import printable
 from probe.model import Report
 
-FORMATS = ("nagios", "text", "json", "prometheus", "checkmk", "junit", "html")
+
+class View(NamedTuple):
+    """What is known of the reader's screen. Formats for programs ignore it."""
+
+    colour: bool = False
+    width: Optional[int] = None
+    verbose: bool = False
 
 
-def render(name: str, report: Report) -> str:
+Renderer = Callable[[Report, View], str]
+
+
+class Format(NamedTuple):
+    render: Renderer
+    render_error: Optional[Renderer] = None  # for the probe's own trouble, if not as any other report
+    for_people: bool = False  # it comes with progress, and in the locale's encoding rather than UTF-8
+
+
+# Modules are imported on use: rich, jinja2 and prometheus_client each cost as much as the rest of start-up.
+def _module(name: str) -> Renderer:
+    return lambda report, _: str(importlib.import_module(f"probe.formats.{name}").render(report))
+
+
+def _text(report: Report, view: View) -> str:
+    from probe.formats import text
+
+    return text.render(report, colour=view.colour, width=view.width, verbose=view.verbose)
+
+
+def _one_line(report: Report, _: View) -> str:
+    return f"HTCONDOR {report.status}: {printable(report.summary).replace('|', '/')}\n"
+
+
+def _text_error(report: Report, view: View) -> str:
+    return _text(report, view) if view.width else _one_line(report, view)
+
+
+TABLE = {
+    "nagios": Format(_module("nagios"), _one_line),
+    "text": Format(_text, _text_error, for_people=True),
+    "json": Format(_module("json")),
+    "prometheus": Format(_module("prometheus")),
+    "checkmk": Format(_module("checkmk")),
+    "junit": Format(_module("junit")),
+    "html": Format(_module("html")),
+}
+FORMATS = tuple(TABLE)
+
+
+def render(name: str, report: Report, view: Optional[View] = None) -> str:
     """The report in the named format, ending in a newline."""
-    # Imported on use: rich, jinja2 and prometheus_client each cost as much as the rest of start-up.
-    return str(importlib.import_module(f"probe.formats.{name}").render(report))
+    return TABLE[name].render(report, view or View())

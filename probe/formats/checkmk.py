@@ -3,7 +3,7 @@
 import re
 
 from probe.formats.measures import measures, plain_number
-from probe.formats.wording import age_remark, clip, detail_lines, printable
+from probe.formats.wording import age_remark, clip, detail_lines, printable, silence_remark
 from probe.model import EXIT_CODES, Report
 
 SUMMARY_BYTES = 240
@@ -15,7 +15,7 @@ def render(report: Report) -> str:
     service = " ".join(["HTCondor", *re.findall(r"[A-Za-z0-9_.-]+", report.check)])
     summary = _inert(report.summary, SUMMARY_BYTES).strip() or report.status
     details = [_inert(line, DETAIL_BYTES) for line in detail_lines(report)[:DETAIL_LINES]]
-    text = "\\n".join([summary + age_remark(report), *details])
+    text = "\\n".join([summary + age_remark(report) + silence_remark(report), *details])
     return f'{EXIT_CODES[report.status]} "{service}" {_metrics(report)} {text}\n'
 
 

@@ -41,7 +41,8 @@ def render(report: Report) -> str:
         count=count,
         span=span,
         glyphs=GLYPHS,
-        phases=PHASES,
+        phases=[*PHASES, *wording.further_phases(report)],
+        pattern=_pattern,
         names=tables.canary_names(report),
         rows=[[place] for place in places] if len(places) <= SEPARATE_ROWS else tables.alike(places),
         versions=tables.version_table(report),
@@ -71,6 +72,11 @@ def _visible(value: object) -> object:
     return value
 
 
+def _pattern(phase: Phase) -> str:
+    """The CSS class that draws it."""
+    return phase if phase in (*PHASES, "failing") else "further"
+
+
 def _timelines(report: Report) -> dict[str, list[Bar]]:
     timed: dict[str, list[CanaryResult]] = defaultdict(list)
     for result in report.canaries:
@@ -97,7 +103,9 @@ def _pick(results: list[CanaryResult]) -> list[tuple[CanaryResult, str]]:
 
 
 def _bar(result: CanaryResult, role: str, scale: float) -> Bar:
-    done: list[Phase] = [phase for phase in PHASES if phase in result.phases]
+    done: list[Phase] = list(result.phases)  # only the run knows where a further phase belongs
+    if set(done) <= set(PHASES):
+        done.sort(key=PHASES.index)
     parts: list[tuple[str, float]] = [(phase, max(result.phases[phase], 0.0)) for phase in done]
     rest = _length(result) - sum(seconds for _, seconds in parts)
     if result.outcome == "failed" and rest > 0:

@@ -1,6 +1,7 @@
 """The whole report as JSON, in ASCII so that no locale or terminal can misread it."""
 
 import json
+import re
 
 import msgspec
 
@@ -8,6 +9,10 @@ from probe.model import Report
 
 
 def render(report: Report) -> str:
-    # File names that are not UTF-8 arrive as lone surrogates, which strict JSON readers refuse.
-    valid = json.dumps(msgspec.to_builtins(report), ensure_ascii=False).encode(errors="replace")
-    return msgspec.json.format(json.dumps(json.loads(valid)), indent=2) + "\n"
+    document = json.dumps(msgspec.to_builtins(report), ensure_ascii=False, indent=2)
+    return re.sub(r"[^\x00-\x7e]+", _escaped, document) + "\n"
+
+
+def _escaped(match: re.Match[str]) -> str:
+    """File names that are not UTF-8 arrive as lone surrogates, which strict JSON readers refuse."""
+    return json.dumps(match.group().encode(errors="replace").decode())[1:-1]

@@ -11,6 +11,7 @@ from probe.formats.wording import (
     printable,
     printable_lines,
     run_facts,
+    silence_lines,
     unread_lines,
 )
 from probe.model import CanaryResult, Finding, Report
@@ -41,7 +42,8 @@ def render(report: Report) -> str:
 def _verdict_case(report: Report) -> Element:
     lines = [f"{report.status}: {report.summary}"]
     lines += [f"{label}: {value}" for label, value in run_facts(report)]
-    lines += report.notes + [f"Not read: {line}" for line in unread_lines(report)]
+    lines += [f"Silenced: {line}" for line in silence_lines(report)]
+    lines += report.notes + report.details + [f"Not read: {line}" for line in unread_lines(report)]
     if report.comparison:
         for title, changes in change_sections(report.comparison):
             lines += [f"{title}:", *(f"  {change.summary}" for change in changes)]

@@ -5,7 +5,7 @@ import re
 from nagiosplugin import Performance
 
 from probe.formats.measures import Measure, measures, plain_number
-from probe.formats.wording import age_remark, clip, detail_lines, printable
+from probe.formats.wording import age_remark, clip, detail_lines, printable, silence_remark
 from probe.model import Report
 
 # With the perfdata, the first line stays inside the 1,024 bytes of NRPE's protocol 2.
@@ -20,7 +20,8 @@ _CUT = "(cut short: --format text shows everything)"
 
 def render(report: Report) -> str:
     summary = _inert(report.summary)
-    first = f"HTCONDOR {report.status}: {clip(summary, SUMMARY_BYTES)}{age_remark(report)}"
+    remarks = age_remark(report) + silence_remark(report)
+    first = f"HTCONDOR {report.status}: {clip(summary, SUMMARY_BYTES)}{remarks}"
     details = detail_lines(report)
     if len(summary.encode()) > SUMMARY_BYTES:
         details.insert(0, report.summary)

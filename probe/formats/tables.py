@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Optional
 
+from probe.formats.wording import reason_lines
 from probe.model import CanaryResult, Outcome, Report
 from probe.wording import count, natural_order, some
 
@@ -59,7 +60,7 @@ def _place_names(results: list[CanaryResult]) -> list[str]:
             clean[result.version].add(result.node)
     shared = {node: some(sorted(nodes, key=natural_order), 1) for nodes in clean.values() for node in nodes}
     names = [shared.get(result.node, result.node) if result.node else "" for result in results]
-    nowhere = "any node" if results[0].target == "pool" else results[0].target
+    nowhere = "any node" if results[0].target_kind == "pool" else results[0].target
     # A skipped canary went nowhere, and is shown beside its fellows.
     beside = next(filter(None, [*shared.values(), *names]), nowhere)
     return [name or (beside if r.outcome == "skipped" else nowhere) for name, r in zip(names, results)]
@@ -76,11 +77,7 @@ def alike(all_places: Iterable[Place]) -> list[list[Place]]:
 
 def reasons(report: Report) -> list[str]:
     """Each distinct reason why canaries were skipped or are pending, with their names."""
-    names: dict[tuple[Outcome, str], dict[str, None]] = defaultdict(dict)
-    for result in report.canaries:
-        if result.outcome in ("skipped", "pending") and result.reason:
-            names[result.outcome, result.reason][result.name] = None
-    return [f"{some(list(canaries))} {outcome}: {reason}" for (outcome, reason), canaries in names.items()]
+    return reason_lines(report, "skipped", "pending")
 
 
 def skipped_nodes(report: Report) -> list[str]:
@@ -136,6 +133,6 @@ def group_title(group: list[Place]) -> str:
 
 
 def _worker_group(result: CanaryResult) -> str:
-    if "/" in result.target:
+    if result.target_kind == "version":
         return result.target
     return "/".join(filter(None, [result.version, result.os])) if result.version else ""

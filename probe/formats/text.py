@@ -1,9 +1,8 @@
 """The report for a person at a terminal."""
 
 import io
-import textwrap
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Optional, TypeVar
 
 from rich.console import Console
 from rich.table import Table
@@ -17,9 +16,13 @@ from probe.formats.wording import (
     location,
     printable,
     printable_lines,
+    reason_lines,
     run_facts,
+    silence_lines,
+    silence_remark,
     unread_lines,
 )
+from probe.formats.wrapping import wrap
 from probe.model import Comparison, Evidence, Finding, Report
 from probe.wording import count, some, span
 
@@ -35,30 +38,35 @@ STYLES = {
     "skipped": "dim",
 }
 MARKS = {"passed": "pass", "failed": "FAIL", "pending": "pending", "skipped": "skipped"}
+USUAL_WIDTH = 100
 LABEL_WIDTH = 12
 COLUMN_GAP = 3
 
 _Item = TypeVar("_Item")
 
 
-def render(report: Report, *, colour: bool = False, width: int = 100, verbose: bool = False) -> str:
-    page = _Page(colour, max(width, 40), verbose)
-    page.verdict(report)
+def render(
+    report: Report, *, colour: bool = False, width: Optional[int] = None, verbose: bool = False
+) -> str:
+    """With a width, only commands may exceed it. Without, the verdict and log lines stay whole, for grep."""
+    page = _Page(colour, width, verbose)
+    page.verdict(report.status, report.summary + silence_remark(report))
     page.facts(run_facts(report))
+    page.listing("Silenced", silence_lines(report, None if verbose else 10))
     if report.command == "validate" or report.comparison:
         page.version_table(tables.version_table(report))
     page.grid(report)
     for finding in page.capped(report.findings, 20):
-        page.finding(finding)
+        page.finding(finding, said=finding is report.findings[0] and finding.summary in report.summary)
     page.left_out(report.findings, 20, "finding")
     page.listing("Skipped nodes", tables.skipped_nodes(report))
     page.listing("Not read", unread_lines(report))
-    page.listing("Notes", report.notes)
+    page.listing("Notes", report.notes + (report.details if verbose else []))
     if report.comparison:
         page.comparison(report.comparison)
-    elif report.findings:  # the first line may have scrolled away by now
+    elif any(finding.severity != "INFO" for finding in report.findings):  # the top may have scrolled away
         page.blank()
-        page.verdict(report)
+        page.verdict(report.status, f"{count(len(report.findings), 'finding')}, shown above")
     return "".join(line.rstrip(" ") + "\n" for line in page.buffer.getvalue().splitlines())
 
 
@@ -68,13 +76,14 @@ def _text(text: str, style: str = "") -> Text:
 
 
 class _Page:
-    def __init__(self, colour: bool, width: int, verbose: bool) -> None:
-        self.width = width
+    def __init__(self, colour: bool, width: Optional[int], verbose: bool) -> None:
+        self.width = max(width or USUAL_WIDTH, 40)
+        self.on_screen = width is not None
         self.verbose = verbose
         self.buffer = io.StringIO()
         self.console = Console(
             file=self.buffer,
-            width=width,
+            width=self.width,
             height=25,
             force_terminal=colour,
             color_system="standard" if colour else None,
@@ -90,7 +99,7 @@ class _Page:
             self.line(_text(f"{' ' * indent}and {more} (-v shows all)", "dim"))
 
     def line(self, *parts: Text) -> None:
-        """Never wrapped, so that a command or a log line can be copied and searched for whole."""
+        """Never wrapped, so that a command can be copied whole."""
         self.console.print(Text.assemble(*parts), soft_wrap=True)
 
     def blank(self) -> None:
@@ -101,15 +110,23 @@ class _Page:
         self.line(_text(title, "bold"))
 
     def prose(self, lead: str, text: str, indent: int) -> None:
-        rows = textwrap.wrap(
-            printable(text), self.width - indent, break_long_words=False, break_on_hyphens=False
-        )
-        for row in rows:
+        for row in wrap(printable(text), self.width - indent):
             self.line(_text(lead.ljust(indent), "dim"), _text(row))
             lead = ""
 
-    def verdict(self, report: Report) -> None:
-        self.line(_text(f"HTCONDOR {report.status}", report.status), _text(f": {report.summary}"))
+    def statement(self, lead: str, *parts: Text) -> None:
+        """A line that is wrapped on a screen and whole elsewhere."""
+        whole = Text.assemble(*parts)
+        rows = wrap(whole.plain, self.width - len(lead)) if self.on_screen else [whole.plain]
+        end = 0
+        for row in rows:
+            start = whole.plain.index(row, end)
+            end = start + len(row)
+            self.line(_text(lead, "dim"), whole[start:end])
+            lead = " " * len(lead)
+
+    def verdict(self, status: str, summary: str) -> None:
+        self.statement("", _text(f"HTCONDOR {status}", status), _text(f": {summary}"))
 
     def facts(self, facts: list[tuple[str, str]]) -> None:
         for label, value in facts:
@@ -163,11 +180,13 @@ class _Page:
                 lead = keys[id(group)].strip()
                 self.prose(lead, some(members, len(members) if self.verbose else 3), len(lead) + 1)
         self.listing("Not proved", tables.reasons(report))
+        self.listing("Passed with a remark", reason_lines(report, "passed"))
 
-    def finding(self, finding: Finding) -> None:
+    def finding(self, finding: Finding, *, said: bool) -> None:
+        """`said` if the verdict at the top is this finding's summary."""
         self.blank()
-        self.line(_text(finding.severity, finding.severity), _text(f" {finding.symptom}", "bold"))
-        self.prose("", finding.summary, 2)
+        self.statement("", _text(finding.severity, finding.severity), _text(f" {finding.symptom}", "bold"))
+        self.prose("", "" if said else finding.summary, 2)
         for label, value in finding_facts(finding, 1000 if self.verbose else 5):
             self.prose(f"  {label}", value, LABEL_WIDTH)
         self.quotes("Evidence", finding.evidence, 5)
@@ -180,9 +199,9 @@ class _Page:
         for index, item in enumerate(self.capped(evidence, limit)):
             lead = ("" if index else f"  {label}").ljust(LABEL_WIDTH)
             first, *rest = (row if self.verbose else clip(row, 600) for row in printable_lines(item.text))
-            self.line(_text(lead, "dim"), _text(f"{location(item)}: ", "magenta"), _text(first))
+            self.statement(lead, _text(f"{location(item)}: ", "magenta"), _text(first))
             for row in self.capped(rest, 6):
-                self.line(_text(" " * (LABEL_WIDTH + 2) + row.lstrip()))
+                self.statement(" " * (LABEL_WIDTH + 2), _text(row.lstrip()))
             self.left_out(rest, 6, "line", LABEL_WIDTH + 2)
         self.left_out(evidence, limit, "message", LABEL_WIDTH)
 
@@ -190,7 +209,7 @@ class _Page:
         for title, changes in change_sections(comparison):
             self.listing(title, [change.summary for change in changes])
         self.blank()
-        self.line(_text(comparison.decision, "OK" if comparison.go else "CRITICAL"))
+        self.statement("", _text(comparison.decision, "OK" if comparison.go else "CRITICAL"))
 
 
 def _widest(cells: list[Text]) -> int:

@@ -2,9 +2,11 @@
 
 import re
 import time
+from collections import defaultdict
+from typing import Optional
 
-from probe.model import Change, Comparison, Evidence, Finding, Report
-from probe.wording import count, some, span
+from probe.model import PHASES, Change, Comparison, Evidence, Finding, Outcome, Phase, Report, slowest_phases
+from probe.wording import count, natural_order, some, span
 
 # Controls, line separators, direction overrides, lone surrogates, and what XML forbids.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -15,6 +17,8 @@ _SCOPES = {
     "access-point": "the access point",
     "pool": "the whole pool",
 }
+_FAULTS = {"pool": "the pool's", "user": "the user's", "unknown": "not known"}
+_SIDES = {"worker": "; it arises on the worker", "access-point": "; it arises on the access point"}
 
 
 def printable(text: str) -> str:
@@ -55,6 +59,8 @@ def finding_facts(finding: Finding, limit: int) -> list[tuple[str, str]]:
         ("Count", f"{finding.count:,}" if finding.count > 1 else ""),
         ("Jobs", some(finding.jobs, limit)),
         ("Since", moment(finding.since) if finding.since else ""),
+        ("Seen", _seen(finding)),
+        ("Fault", _FAULTS[finding.fault] + _SIDES.get(finding.side or "", "")),
         ("Proved", finding.proved),
         ("Likely", finding.likely),
     ]
@@ -67,9 +73,44 @@ def age_remark(report: Report) -> str:
     return f" (canary results {span(age)} old)" if age >= 1 else ""
 
 
+def silence_remark(report: Report) -> str:
+    """Likewise for the end of a summary, so that no OK hides a silence."""
+    nodes = {silence.node for silence in report.silences}
+    return f" ({count(len(nodes), 'node')} silenced)" if nodes else ""
+
+
+def silence_lines(report: Report, limit: Optional[int] = None) -> list[str]:
+    """A line for each piece of planned work, with up to `limit` of its nodes."""
+    work: dict[tuple[float, str], list[str]] = defaultdict(list)
+    for silence in report.silences:
+        work[silence.until, silence.reason].append(silence.node)
+    return [
+        f"{some(sorted(nodes, key=natural_order), limit or len(nodes))} until {moment(until)}"
+        + (f": {reason}" if reason else "")
+        for (until, reason), nodes in sorted(work.items())
+    ]
+
+
+def reason_lines(report: Report, *outcomes: Outcome) -> list[str]:
+    """Each distinct reason that canaries with these outcomes give, with their names."""
+    names: dict[tuple[Outcome, str], dict[str, None]] = defaultdict(dict)
+    for result in report.canaries:
+        if result.outcome in outcomes and result.reason:
+            names[result.outcome, result.reason][result.name] = None
+    return [f"{some(list(canaries))} {outcome}: {reason}" for (outcome, reason), canaries in names.items()]
+
+
+def further_phases(report: Report) -> dict[Phase, float]:
+    """The longest time in each phase that only some canaries have, such as a compute element's routing."""
+    return {phase: took for phase, took in slowest_phases(report.canaries).items() if phase not in PHASES}
+
+
 def run_facts(report: Report) -> list[tuple[str, str]]:
     """What was probed, how much of it, and how fresh the verdict is."""
-    facts = [("Pool", _pool(report)), ("Coverage", _coverage(report))]
+    coverage = [_coverage(report), _proved_lately(report)]
+    facts = [("Pool", _pool(report)), ("Coverage", "; ".join(filter(None, coverage)))]
+    further = [f"{phase} {span(took)}" for phase, took in further_phases(report).items()]
+    facts.append(("Further phases", ", ".join(further)))
     if report.verdict_time is not None:
         facts.append(("Verdict from", _when(report, report.verdict_time)))
     if report.failing_since is not None:
@@ -98,19 +139,30 @@ def change_sections(comparison: Comparison) -> list[tuple[str, list[Change]]]:
 def detail_lines(report: Report) -> list[str]:
     """What a monitoring system shows under the summary, the most important first. Not yet escaped."""
     lines = [report.comparison.decision] if report.comparison else []
+    if silences := silence_lines(report, 5):
+        more = f"; and {len(silences) - 3:,} more" if silences[3:] else ""
+        lines.append(f"Silenced: {'; '.join(silences[:3])}{more}")
     lines += [f"{finding.severity} {finding.symptom}: {finding.summary}" for finding in report.findings[:10]]
     if len(report.findings) > 10:
         lines.append(f"and {count(len(report.findings) - 10, 'more finding')}")
     lines += [f"{label}: {value}" for label, value in run_facts(report)]
-    lines += [f"Note: {note}" for note in report.notes]
+    lines += [f"Note: {note}" for note in report.notes + reason_lines(report, "passed")[:5]]
     for finding in report.findings[:10]:
         advice = [f"nodes: {some(finding.nodes, 10)}"] if finding.nodes else []
+        advice += [f"fault: {_FAULTS[finding.fault]}"] if finding.fault != "unknown" else []
+        advice += [f"seen: {seen}"] if (seen := _seen(finding)) else []
         advice += [f"evidence: {location(item)}: {item.text}" for item in finding.evidence[:2]]
         advice += [f"remedy: {finding.remedy}"] if finding.remedy else []
         # A runner cuts or rewrites pipes, and a command that has been altered must not be run.
         advice += [f"run: {command}" for command in finding.commands[:2] if "|" not in command]
         lines += [f"{finding.symptom} {line}" for line in advice]
-    return lines + [f"Not read: {line}" for line in unread_lines(report)]
+    lines += [f"Not read: {line}" for line in unread_lines(report)]
+    return lines + [f"Note: {note}" for note in report.details]
+
+
+def _seen(finding: Finding) -> str:
+    ends = (moment(epoch) for epoch in (finding.first_seen, finding.last_seen) if epoch is not None)
+    return " to ".join(dict.fromkeys(ends))
 
 
 def _pool(report: Report) -> str:
@@ -132,6 +184,11 @@ def _coverage(report: Report) -> str:
     parts += [f"{coverage.skipped:,} skipped"] if coverage.skipped else []
     parts += [f"{coverage.deferred:,} left to a later run"] if coverage.deferred else []
     return ", ".join(parts)
+
+
+def _proved_lately(report: Report) -> str:
+    proved = report.coverage.proved_in_last_day
+    return "" if proved is None else f"{count(proved, 'node')} proved in the last day"
 
 
 def _when(report: Report, epoch: float) -> str:

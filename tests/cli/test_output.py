@@ -11,12 +11,13 @@ import pytest
 from msgspec.structs import replace
 
 from probe.cli import output
-from probe.cli.main import Parser
+from probe.cli.main import Parser, main
 from probe.errors import ProbeError
 from probe.formats import FORMATS
 from probe.formats.runfile import save_run
 from probe.logs.saved_runs import load_run
 from probe.model import Evidence
+from tests.formats.picture import on_a_terminal
 from tests.formats.reports import healthy, mixed, run_of, suite
 from tests.harness import COMMAND, run_probe
 
@@ -85,10 +86,10 @@ def test_claim_secrets_reach_no_output(name, tmp_path, capsys):
         ("--write=yaml=x", "not FORMAT=FILE"),
         ("--write=json", "not FORMAT=FILE"),
         ("--write=json=", "the name is empty"),
-        ("--write=json=absent/x", "there is no folder"),
+        ("--write=json=absent/x", "there is no directory"),
         ("--write=json=-", "--format chooses"),
-        ("--save=.", "it is a folder"),
-        ("--save=new/", "it is a folder"),
+        ("--save=.", "it is a directory"),
+        ("--save=new/", "it is a directory"),
         ("--save=link", "a link or a special file"),
         ("--save=fifo", "a link or a special file"),
     ],
@@ -207,3 +208,34 @@ def test_plugin_output_loads_no_other_formats_library():
     loaded = set(done.stdout.splitlines()[-1].split())
     assert "probe.formats.nagios" in loaded
     assert not loaded & {"rich", "jinja2", "prometheus_client", "htcondor2"}
+
+
+def test_a_usage_error_honours_the_arguments_given_to_main(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["host-program", "--write", "json=theirs.json"])
+    assert main(["compare", "--bogus", "--format", "json", "--write=json=ours.json", "--write"]) == 3
+    assert json.loads(capsys.readouterr().out)["status"] == "UNKNOWN"
+    assert os.listdir() == ["ours.json"]
+
+
+def test_an_error_fits_the_screen_in_text_but_is_one_line_for_nagios(monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", "80")
+    for name, lines in [("text", 3), ("nagios", 1)]:
+        output.emit_error("word " * 40, arguments("--format", name))
+        assert len(capsys.readouterr().out.splitlines()) == lines
+
+
+@pytest.mark.parametrize(("terminal", "lines"), [("xterm", 1), ("dumb", 30)])
+def test_progress_on_a_terminal_is_one_line_that_is_erased_before_the_report(terminal, lines):
+    code = """if True:
+        import argparse
+        from probe.cli import output
+        args = argparse.Namespace(command="check")
+        for number in range(30):
+            output.progress(args)(f"[bold]canary {number} " + "long " * 30)
+        output.emit_error("the end", args)"""
+    shown = on_a_terminal([sys.executable, "-c", code], TERM=terminal, NO_COLOR="1")
+    before, _, report = shown.partition("HTCONDOR")
+    assert "[bold]canary 29" in before
+    assert before.count("\n") == lines
+    assert before.endswith("\x1b[2K") == (terminal == "xterm")
+    assert report == " UNKNOWN: the end\r\n"

@@ -114,7 +114,7 @@ def reports(text):
     return build(
         Report,
         "summary check profile warning critical probe_version",
-        "notes",
+        "notes details",
         command=st.sampled_from(["check", "validate", "diagnose"]) | text,
         started=epoch,
         duration=seconds,
@@ -126,6 +126,7 @@ def reports(text):
         nodes=few(build(Node, "name version os skipped")),
         settings=st.dictionaries(text, st.dictionaries(text, text, max_size=1), max_size=1),
         unread=unread,
+        silences=few(build(model.Silence, "node reason", until=epoch)),
         findings=few(
             build(
                 Finding,
@@ -144,7 +145,7 @@ def reports(text):
                 symptom=st.none() | text,
                 outcome=st.sampled_from(["passed", "failed", "skipped", "pending"]),
                 turnaround=st.none() | seconds,
-                phases=st.dictionaries(st.sampled_from(model.PHASES), seconds),
+                phases=st.dictionaries(st.sampled_from(model.PHASES) | text, seconds, max_size=5),
                 evidence=evidence,
             )
         ),

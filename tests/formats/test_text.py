@@ -2,6 +2,7 @@ import re
 
 from hypothesis import given, settings
 from msgspec.structs import replace
+from rich.cells import cell_len
 
 from probe.formats.text import render
 from probe.model import Coverage, Evidence, Finding, Node, Report, Schedd, Unread
@@ -133,3 +134,36 @@ def test_no_text_reaches_the_terminal_as_an_escape(report):
     output = render(report)
     assert output.startswith(f"HTCONDOR {report.status}:")
     assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e\ud800-\udfff]", output)
+
+
+def test_at_80_columns_only_a_command_overflows_and_no_word_is_cut():
+    words = "the well-known starter \u4e16\u754c\u4e16\u754c exits " * 9
+    path = "/var/lib/condor/execute" * 6
+    command = f"ls -ld {path}  # on wn2, as root"
+    report = replace(mixed(), summary=words, notes=[words])
+    evidence = [Evidence(text=f"{words}\n{words}", source=path, line=1)]
+    report.findings = [replace(report.findings[0], evidence=evidence, remedy=words, commands=[command])]
+    output = render(report, width=80)
+    assert [line for line in output.splitlines() if cell_len(line) > 80] == [f"  Run       {command}"]
+    assert all(output.split().count(word) == 5 * 9 for word in ("well-known", "starter", "exits"))
+    assert output.count("execute") == output.count("condor/") == 12
+
+
+def test_a_long_decision_and_a_wide_version_table_fit_80_columns():
+    failing = dict.fromkeys(["control", "inputs", "outputs", "stream-output", "proxy"], "failed")
+    after = run_of(suite("wn1", **failing) + suite("worker-0002.farm.example.org", OLD, **failing))
+    assert max(map(len, render(compare_runs(healthy(), after), width=80).splitlines())) <= 80
+
+
+def test_the_failure_is_said_once_and_the_status_again_at_the_end():
+    output = render(mixed(), width=80)
+    assert output.count("proxy fails on 23.9.6 workers") == 1
+    assert output.endswith("\nHTCONDOR CRITICAL: 1 finding, shown above\n")
+    assert "proxy fails on 23.9.6 workers" in render(replace(mixed(), summary="something else"))
+
+
+def test_mail_starts_with_the_whole_verdict_and_has_no_perfdata():
+    summary = "many words " * 30 + "end"
+    output = render(replace(mixed(), summary=summary))
+    assert output.startswith(f"HTCONDOR CRITICAL: {summary}\n")
+    assert "turnaround=" not in output
