@@ -2,7 +2,7 @@
 
 import argparse
 
-from argparse_manpage.manpage import Manpage
+from argparse_manpage.manpage import Manpage  # type: ignore[import-untyped, unused-ignore]
 
 from probe import __version__
 from probe.cli import helptext, output

@@ -189,8 +189,8 @@ class _Page:
         self.prose("", "" if said else finding.summary, 2)
         for label, value in finding_facts(finding, 1000 if self.verbose else 5):
             self.prose(f"  {label}", value, LABEL_WIDTH)
-        self.quotes("Evidence", finding.evidence, 5)
-        self.quotes("Led to", finding.consequences, 3)
+        self.quotes("Evidence", finding.evidence, 2 if self.on_screen else 5)  # wrapped, they take room
+        self.quotes("Led to", finding.consequences, 1 if self.on_screen else 3)
         self.prose("  Remedy", finding.remedy, LABEL_WIDTH)
         for index, command in enumerate(finding.commands):
             self.line(_text(("" if index else "  Run").ljust(LABEL_WIDTH), "dim"), _text(command, "cyan"))

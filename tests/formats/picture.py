@@ -38,5 +38,6 @@ def picture(command_line, shown):
 
 if __name__ == "__main__":
     report = on_a_terminal([*COMMAND, *DEMO], stderr=subprocess.DEVNULL)
-    svg = picture(" ".join(["htcondor-probe", *DEMO]), report)
+    top = "\n\n".join(report.replace("\r", "").split("\n\n")[:3])  # the verdict, table and first finding
+    svg = picture(" ".join(["htcondor-probe", *DEMO]), f"{top}\n...")
     (PROJECT / "docs/terminal.svg").write_text(svg, encoding="utf-8")
