@@ -109,6 +109,7 @@ def run_facts(report: Report) -> list[tuple[str, str]]:
     """What was probed, how much of it, and how fresh the verdict is."""
     coverage = [_coverage(report), _proved_lately(report)]
     facts = [("Pool", _pool(report)), ("Coverage", "; ".join(filter(None, coverage)))]
+    facts.append(("Missing nodes", some(report.pool.missing, 5)))
     further = [f"{phase} {span(took)}" for phase, took in further_phases(report).items()]
     facts.append(("Further phases", ", ".join(further)))
     if report.verdict_time is not None:

@@ -83,3 +83,10 @@ def test_json_is_ascii_and_has_no_lone_surrogate():
     document = render("json", replace(healthy(), summary='caf\xe9 \U0001f600 \udc80 "\\\x7f'))
     assert document.isascii()
     assert json.loads(document)["summary"] == 'caf\xe9 \U0001f600 ? "\\\x7f'
+
+
+@pytest.mark.parametrize("name", WORDED)
+def test_a_missing_node_is_named_before_it_is_a_finding(name):
+    report = healthy()
+    report.pool.missing = ["wn-gone"]
+    assert "wn-gone" in render(name, report)
