@@ -41,19 +41,17 @@ def _fill(template: str, known: Mapping[str, str], job_left: bool) -> tuple[str,
         name = match[0].strip(" {}")
         # A pilot, or one of several startds on a host, is not found under the host's name.
         has_own_name = "@" in known.get("startd", "")
+        # The tools refuse a pool without a name, and without either they ask the local schedd.
+        at_schedd = option("-pool", "pool") + option("-name", "schedd") if "schedd" in known else ""
         if name == "-pool":
             return option("-pool", "pool")
         if name == "-name":
-            return option("-pool", "pool") + option("-name", "schedd")
+            return at_schedd
         if name == "-probe":
             return option("--pool", "pool") + option("--schedd", "schedd")
         if name == "job-query":
-            where = option("-pool", "pool") + option("-name", "schedd")
-            return (
-                f"condor_history{where} -limit 1 {value('job')}"
-                if job_left
-                else f"condor_q{where} {value('job')}"
-            )
+            tool = f"condor_history{at_schedd} -limit 1" if job_left else f"condor_q{at_schedd}"
+            return f"{tool} {value('job')}"
         if name == "startd":
             return value("startd" if has_own_name else "node")
         if name == "daemon":

@@ -74,4 +74,4 @@ def test_every_command_works_as_printed():
             answer = host.execute("sh", "-c", command, user=user, env=env)
             if answer.returncode or answer.stderr or ("condor_history" in command and not answer.stdout):
                 failed[command] = answer.stdout[-200:] + answer.stderr
-        assert failed == {}
+        assert not failed, "\n".join(f"{command}\n{text}" for command, text in failed.items())
