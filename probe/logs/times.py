@@ -1,13 +1,35 @@
-"""Compare time stamps without knowing their format, year or zone."""
+"""Read time stamps in any of the formats that HTCondor, a site or a log shipper gives them."""
 
+import calendar
 import re
+import time
+from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple, Optional
 
 DAY = 86_400
-_CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?")
-_MONTH_AND_DAY = re.compile(r"(?:\d{2,4}-(?=\d+-))?(\d\d?)[/-](\d\d?)")
-_EPOCH = re.compile(r"\d{10}(?!\d)")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_CLOCK = re.compile(
+    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?(?: ?(?P<half>[AP])M)?"
+    r"(?P<zone>Z| ?[+-]\d\d:?\d\d| UTC| GMT)?"
+)
+_COMPACT = re.compile(r"(\d{8})[T_-]?(\d\d)(\d\d)(\d\d)(?!\d)")
+_EPOCH = re.compile(r"\d{10}(?:\.\d+)?(?!\d)")
+_BEFORE_THE_CLOCK = re.compile(r"(?:(?<!\d)(\d{1,4}[/.-]\d\d?[/.-]\d{1,4}|\d{8}):)(?=\d\d:\d\d:\d\d)")
+_DATES = [
+    re.compile(pattern)
+    for pattern in (
+        r"(?P<year>\d{4})[/.-]?(?P<month>\d\d?)[/.-]?(?P<day>\d\d?)",
+        r"(?P<month>\d\d?)/(?P<day>\d\d?)(?:/(?P<year>\d{4}|\d\d))?",
+        r"(?:(?P<year>\d\d)-)?(?P<month>\d\d?)-(?P<day>\d\d?)",
+        r"(?P<month>\d\d?)-(?P<day>\d\d?)-(?P<year>\d{4})",
+        r"(?P<day>\d\d?)[./-](?P<month>\d\d?)(?:[./-](?P<year>\d{4}|\d\d))?",
+        r"(?P<month>[a-z]{3})[a-z]* +(?P<day>\d\d?)(?:,? (?P<year>\d{4}))?",
+        r"(?P<day>\d\d?)[ /-](?P<month>[a-z]{3})[a-z]*[ /-](?P<year>\d{4}|\d\d)",
+    )
+]
+_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
+_LEAP_YEAR = 2000
 
 
 class Moment(NamedTuple):
@@ -15,24 +37,117 @@ class Moment(NamedTuple):
     seconds: int
 
 
-@lru_cache(maxsize=4096)
-def moment(stamp: str) -> Optional[Moment]:
-    if clock := _CLOCK.search(stamp):
-        hours, minutes, seconds = (int(part or 0) for part in clock.groups())
-        date = stamp[: clock.start()].rstrip(" T_")
-        if day := _MONTH_AND_DAY.match(date):
-            date = f"{int(day[1]):02}/{int(day[2]):02}"
-        return Moment(date, hours * 3600 + minutes * 60 + seconds)
-    epoch = _EPOCH.match(stamp)
-    return Moment("epoch", int(epoch[0])) if epoch else None
+class _Stamp(NamedTuple):
+    year: Optional[int]
+    month: int  # 0 if it has only a clock
+    day: int
+    seconds: float  # since midnight
+    zone: Optional[int] = None  # seconds east of UTC
+
+    def on_the_wall(self, year: int) -> float:
+        return calendar.timegm((year, self.month, self.day, 0, 0, 0)) + self.seconds
+
+    def epoch(self, year: int) -> float:
+        if self.zone is not None:
+            return self.on_the_wall(year) - self.zone
+        minutes, seconds = divmod(self.seconds, 60)
+        return time.mktime((year, self.month, self.day, *divmod(int(minutes), 60), 0, 0, 0, -1)) + seconds
+
+    def year_near(self, other: "_Stamp", others_year: int) -> int:
+        if self.year:
+            return self.year
+        months = self.month - other.month
+        return others_year + (months < -6) - (months > 6)
+
+
+def epoch_of(stamp: str) -> Optional[float]:
+    """The stamp in seconds since 1970, or None if it has no date.
+
+    One without a zone is in this machine's, and one without a year in the last twelve months.
+    """
+    parts = _parsed(stamp)
+    if not parts or not parts.month:
+        return None
+    if parts.year:
+        return parts.epoch(parts.year)
+    tomorrow = time.localtime(time.time() + DAY)  # the writer's zone may be ahead of ours
+    is_past = (parts.month, parts.day) <= (tomorrow.tm_mon, tomorrow.tm_mday)
+    return parts.epoch(tomorrow.tm_year - (not is_past))
 
 
 def seconds_between(one: str, other: str) -> Optional[int]:
-    """The gap between two stamps, at most a day if their dates differ, or None if there is no telling."""
-    first, second = moment(one), moment(other)
-    if not first or not second or (first.date == "epoch") != (second.date == "epoch"):
+    """The gap between two stamps, or None if there is no telling.
+
+    What one of them leaves out, be it the zone, the year or the whole date, is chosen to make it least.
+    """
+    first, second = _parsed(one), _parsed(other)
+    if not first or not second:
         return None
-    gap = abs(first.seconds - second.seconds)
-    if first.date == second.date or len(first.date) != len(second.date):
-        return gap
-    return DAY - gap  # the least it can be: just either side of midnight
+    if not first.month or not second.month:
+        gap = abs(int(first.seconds) - int(second.seconds))
+        return min(gap, DAY - gap)
+    year = first.year_near(second, second.year or _LEAP_YEAR - 1)
+    others_year = second.year_near(first, year)
+    on_the_wall = abs(int(first.on_the_wall(year)) - int(second.on_the_wall(others_year)))
+    if first.zone is None and second.zone is None:
+        return on_the_wall
+    gap = abs(int(first.epoch(year)) - int(second.epoch(others_year)))
+    return min(gap, on_the_wall) if None in (first.zone, second.zone) else gap
+
+
+def moment(stamp: str) -> Optional[Moment]:
+    if epoch := _EPOCH.match(stamp):
+        return Moment("epoch", int(float(epoch[0])))
+    parts = _parsed(stamp)
+    return parts and Moment(f"{parts.month:02}/{parts.day:02}" if parts.month else "", int(parts.seconds))
+
+
+@lru_cache(maxsize=4096)
+def _parsed(stamp: str) -> Optional[_Stamp]:
+    if epoch := _EPOCH.match(stamp):
+        utc = time.gmtime(float(epoch[0]))
+        return _Stamp(utc.tm_year, utc.tm_mon, utc.tm_mday, float(epoch[0]) % DAY, 0)
+    if compact := _COMPACT.match(stamp):
+        stamp = "{} {}:{}:{}".format(*compact.groups())
+    elif stamp.count(":") > 2:
+        stamp = _BEFORE_THE_CLOCK.sub(r"\1 ", stamp)
+    clock = _CLOCK.search(stamp)
+    if not clock:
+        return None
+    hour = int(clock["hour"])
+    if clock["half"]:
+        hour = hour % 12 + 12 * (clock["half"] == "P")
+    seconds = (
+        hour * 3600 + int(clock["minute"]) * 60 + float(f"{clock['second'] or 0}.{clock['fraction'] or 0}")
+    )
+    year, month, day = _date(stamp[: clock.start()])
+    if not year and (last := re.search(r" ((?:19|20)\d\d)\Z", stamp)):  # as `date` prints it
+        year = int(last[1])
+    return _Stamp(year, month, day, seconds, _offset(clock["zone"]))
+
+
+@lru_cache(maxsize=1024)
+def _date(text: str) -> tuple[Optional[int], int, int]:
+    """By the first format that makes it a real date."""
+    text = _WEEKDAY.sub("", text.rstrip(" T_,-").lower())
+    for pattern in _DATES:
+        if match := pattern.fullmatch(text):
+            year = int(match["year"]) if match["year"] else None
+            if year is not None and year < 100:
+                year += 2000 if year < 70 else 1900
+            try:
+                month = int(match["month"]) if match["month"].isdigit() else _MONTHS.index(match["month"]) + 1
+                date = datetime(year or _LEAP_YEAR, month, int(match["day"]))
+            except ValueError:
+                continue
+            if date.year >= 1970:
+                return year, date.month, date.day
+    return None, 0, 0
+
+
+def _offset(zone: Optional[str]) -> Optional[int]:
+    if not zone:
+        return None
+    digits = re.sub(r"\D", "", zone)
+    seconds = int(digits[:2]) * 3600 + int(digits[2:]) * 60 if digits else 0
+    return -seconds if "-" in zone else seconds
