@@ -1,13 +1,15 @@
 """Keep secrets out of every output, and on request mask what identifies a site or a person."""
 
 import re
-from typing import Any, Callable
+from enum import Enum
+from typing import Any, Callable, TypeVar
 
 import msgspec
 
 from probe.model import Report
 
 HIDDEN = "[hidden]"
+Value = TypeVar("Value")
 
 # What a wrapped line leaves inside a secret: the break itself, e-mail quoting, a backslash.
 _BREAK = r"(?:\\[nr]|[\s>\\]){1,12}"
@@ -65,7 +67,8 @@ def scrub(text: str) -> str:
     return text
 
 
-def scrub_report(report: Report) -> Report:
+def scrubbed(value: Value) -> Value:
+    """A copy with every string scrubbed, in any nest of structs, lists, tuples, sets and dicts."""
     done: dict[str, str] = {}
 
     def scrub_once(text: str, _field: str) -> str:
@@ -73,7 +76,11 @@ def scrub_report(report: Report) -> Report:
             done[text] = scrub(text)
         return done[text]
 
-    return _rewrite(report, scrub_once)
+    return _rewrite(value, scrub_once)
+
+
+def scrub_report(report: Report) -> Report:
+    return scrubbed(report)
 
 
 def redact_report(report: Report) -> Report:
@@ -90,19 +97,19 @@ def _may_hold_secret(text: str) -> bool:
     return any(map(text.lower().__contains__, _HINTS))
 
 
-def _rewrite(report: Report, change: Callable[[str, str], str]) -> Report:
+def _rewrite(whole: Value, change: Callable[[str, str], str]) -> Value:
     """A copy with `change(string, name of its field)` applied to every string."""
 
     def walk(value: Any, field: str) -> Any:
         if isinstance(value, str):
-            return change(value, field) if value else value
-        if isinstance(value, list):
-            return [walk(item, field) for item in value]
+            return change(value, field) if value and not isinstance(value, Enum) else value
+        if isinstance(value, (list, tuple, set, frozenset)):
+            return getattr(type(value), "_make", type(value))([walk(item, field) for item in value])
         if isinstance(value, dict):
             return {walk(key, "key"): walk(item, field) for key, item in value.items()}
         if isinstance(value, msgspec.Struct):
             return type(value)(**{name: walk(getattr(value, name), name) for name in value.__struct_fields__})
         return value
 
-    rewritten: Report = walk(report, "")
+    rewritten: Value = walk(whole, "")
     return rewritten

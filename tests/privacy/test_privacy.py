@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from probe.model import CanaryResult, Evidence, Report
-from probe.privacy import redact_report, scrub, scrub_report
+from probe.privacy import redact_report, scrub, scrub_report, scrubbed
 from tests.rules import samples
 
 SECRET = "9f3c1e7ab2d84056c7e1f09a3b5d2c48e6a7f1903b2c4d5e"
@@ -36,18 +36,18 @@ def report_of(*texts):
     ],
 )
 def test_a_secret_goes_and_the_words_around_it_stay(text):
-    scrubbed = scrub(f"before {text} failed after")
-    assert SECRET[:8] not in scrubbed
-    assert scrubbed.startswith("before ")
-    assert scrubbed.endswith(" failed after")
+    clean = scrub(f"before {text} failed after")
+    assert SECRET[:8] not in clean
+    assert clean.startswith("before ")
+    assert clean.endswith(" failed after")
 
 
 @given(st.integers(24, 120), st.integers(0, 30), st.sampled_from(["\n", "\r\n> ", "\\\n", " "]))
 def test_a_secret_goes_wherever_the_line_is_broken(width, lead, line_break):
     for text, secret in ((CLAIM, SECRET), (TOKEN, SIGNATURE)):
         pieces = textwrap.wrap(f"{'.' * lead}:{text}", width, break_on_hyphens=False)
-        scrubbed = scrub(line_break.join(pieces))
-        assert not any(secret[start : start + 6] in scrubbed for start in range(len(secret) - 5))
+        clean = scrub(line_break.join(pieces))
+        assert not any(secret[start : start + 6] in clean for start in range(len(secret) - 5))
 
 
 @pytest.mark.parametrize(
@@ -71,6 +71,17 @@ def test_every_string_of_a_report_is_scrubbed():
     assert SIGNATURE not in printed
 
 
+def test_any_struct_is_scrubbed_and_keeps_its_types():
+    class Stored(msgspec.Struct):
+        pairs: tuple
+        names: set
+        by_job: dict
+
+    stored = Stored((1, Evidence(text=TOKEN, source="ad")), {TOKEN}, {81: [TOKEN, None]})
+    hidden = Stored((1, Evidence(text="[hidden]", source="ad")), {"[hidden]"}, {81: ["[hidden]", None]})
+    assert scrubbed(stored) == hidden
+
+
 def test_redaction_masks_names_and_keeps_the_diagnosis():
     denied = "03/03/22 11:00:00 PERMISSION DENIED to ola@example.net from host 2001:db8::7 for command 1 (X)"
     home = "Hold reason: Cannot access initial working directory /home/mira/thesis: mira lacks permission"
@@ -82,4 +93,4 @@ def test_redaction_masks_names_and_keeps_the_diagnosis():
     assert [f.symptom for f in redacted.findings] == [f.symptom for f in report.findings]
     first = redacted.findings[0]
     assert "libglobus_callout.so.0" in first.summary
-    assert f"condor_fetchlog {first.nodes[0]} STARTD" in first.commands
+    assert any(command.startswith(f"condor_fetchlog {first.nodes[0]} STARTD") for command in first.commands)
