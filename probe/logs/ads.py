@@ -4,6 +4,7 @@ Only the attributes that tell of failures are picked out, so a cut-off or filter
 whole one. That is also why the bindings' parser, which needs a well-formed ad, is not used.
 """
 
+import html
 import re
 from collections.abc import Iterator
 from typing import Optional
@@ -107,7 +108,14 @@ def attributes(text: str) -> Iterator[tuple[str, str]]:
             yield "", ""
         elif name in _WANTED:
             flag = {"t": "true", "f": "false"}.get(pair["flag"])
-            value = flag or pair["body"] or pair["string"] or pair["single"] or pair["bare"] or ""
+            value = (
+                flag
+                or html.unescape(pair["body"] or "")
+                or pair["string"]
+                or pair["single"]
+                or pair["bare"]
+                or ""
+            )
             if value not in ("undefined", "null"):
                 yield name, tidy(value[:MAX_MESSAGE].replace("\\n", " ").replace("\\\\", "\\"))
 

@@ -15,6 +15,7 @@ from msgspec import Struct
 from probe.catalogue.catalogue import ECHO, Sign
 from probe.catalogue.phrases import Phrase, PhraseIndex
 from probe.logs.landmarks import Mark, landmark_index, log_kind, marks_in, sounds_like_htcondor
+from probe.logs.pasted.margins import ANY_PREFIX, BARE_MARGIN, MARGIN
 
 ZERO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 MAX_MESSAGE = 4000  # characters of a message that are matched and quoted
@@ -35,18 +36,7 @@ _TIME = (
     rf"{_DATE}(?:,? {{1,3}}|[T_:-]){_CLOCK}"
     rf"|\d\d:\d\d:\d\d(?:[.,]\d{{1,9}})?|\d{{8}}[T_-]?\d{{6}}|\d{{10}}(?:\.\d{{1,6}})?"
 )
-_QUOTING = r"(?:[\s>#|`]|[*+-] |//|</?(?:pre|code|tt|p|br|div) ?/?>){0,200}"
-_GREP_PREFIX = (
-    r"(?P<origin>[\w./~\\:-]{0,200}?(?:Log|\.log|\.txt|\.out|history)[\w.]{0,40})[:-](?:\d{1,9}[:-])?"
-    r"(?! \S|:)"
-    r"|\d{1,9}(?:[:-](?!\d\d[:-]\d)|\t)"
-)
-_MARGIN = re.compile(rf"{_QUOTING}(?:(?:{_GREP_PREFIX}){_QUOTING})?")
-_BARE_MARGIN = re.compile(_QUOTING)
-_ANY_PREFIX = re.compile(
-    rf"{_QUOTING}(?:(?P<origin>\S{{1,200}}?)(?:[:-]\d{{1,9}})?[:-]|\d{{1,9}} )"
-    rf"\s{{0,8}}(?=\d{{1,4}}[/-]\d\d[/ -]|\d{{3}} \()"
-)
+_INDENT = re.compile(r"\s*")
 _LOG_HEADER = re.compile(
     rf"(?:[\[(]?(?P<time>{_TIME})[\])]?:?(?:\s+|$)(?:\S+ \w*condor\w*\[\d+\]: (?:(?:{_TIME}) )?)?)?"
     r"(?:\((?:fd:\d+|pid:(?P<pid>\d+)|[tc]id:\d+|D_[\w:|]+)\)\s*){0,6}"
@@ -99,8 +89,9 @@ class Layout(Struct, gc=False):
 class Layouts(dict[bytes, Optional[Layout]]):
     """Layouts by shape, found on first use. None stands for a log line of no interest."""
 
-    def __init__(self, signs: PhraseIndex[Sign]) -> None:
+    def __init__(self, signs: PhraseIndex[Sign], *, verbatim: bool = False) -> None:
         super().__init__()
+        self.verbatim = verbatim  # the lines are as HTCondor wrote them, with nothing before them
         self._signs = signs
         self._size = 0
         self._kinds: Counter[str] = Counter()
@@ -126,10 +117,10 @@ class Layouts(dict[bytes, Optional[Layout]]):
                 self[shape] = None
 
     def of(self, shape: str) -> Layout:
-        layout = _parts(shape[:MAX_MESSAGE])
+        layout = _parts(shape[:MAX_MESSAGE], self.verbatim)
         if layout.form in (Form.LOG, Form.LOOSE, Form.REASON):
-            message = tidy(shape[layout.start : layout.start + MAX_MESSAGE])
-            layout.signs = self._signs.for_shape(message)
+            message = " ".join(shape[layout.start : layout.start + MAX_MESSAGE].split())
+            layout.signs = self._signs.for_shape(tidy(message) if "\\" in message else message)
             if not layout.copied:
                 landmarks = landmark_index().candidates(message)
                 layout.landmarks = [each for each in landmarks if each.tells_digits_apart]
@@ -154,15 +145,15 @@ def tidy(text: str) -> str:
     return " ".join(text.split())
 
 
-def _parts(line: str) -> Layout:
-    bare = _BARE_MARGIN.match(line)
+def _parts(line: str, verbatim: bool) -> Layout:
+    bare = (_INDENT if verbatim else BARE_MARGIN).match(line)
     assert bare  # every part of these patterns is optional
     layout = _headed(line, bare)
     if layout:
         return layout
-    margin = _MARGIN.match(line)
+    margin = bare if verbatim else MARGIN.match(line)
     assert margin
-    for prefix in (margin, _ANY_PREFIX.match(line)):
+    for prefix in () if verbatim else (margin, ANY_PREFIX.match(line)):
         if prefix and prefix.end() > bare.end() and (layout := _headed(line, prefix)):
             return layout
     start = margin.end()

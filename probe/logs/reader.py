@@ -13,9 +13,10 @@ from probe.logs.daemon_log import DaemonLog
 from probe.logs.decoding import line_blocks
 from probe.logs.landmarks import Mark, landmark_index, log_kind, marks_in
 from probe.logs.layout import MAX_MESSAGE, Form, Layouts, tidy
+from probe.logs.pasted.repair import Repair
 from probe.logs.records import Record, records
 from probe.logs.sample import Attempt, Sample, job_id
-from probe.logs.wrapping import statements, unwrap
+from probe.logs.wrapping import joined, statements
 from probe.model import Evidence
 
 _ENOUGH_ECHOES = 5000  # they are only ever quoted, never counted
@@ -26,12 +27,22 @@ _LONG_STRING = re.compile(r'(?<=:) ?"(?=[^"]{20})[^"\\]*(?:\\.[^"\\]*)*"')
 
 
 class Reader:
-    def __init__(self, source: str, catalogue: Catalogue, sample: Sample, *, nested: bool = False) -> None:
+    def __init__(
+        self,
+        source: str,
+        catalogue: Catalogue,
+        sample: Sample,
+        *,
+        nested: bool = False,
+        verbatim: bool = False,
+    ) -> None:
+        """`verbatim` text is known to be as HTCondor wrote it. Any other may have been pasted."""
+        self._repair = None if verbatim else Repair(catalogue)
         self._nested = nested
         self._source = source
         self._catalogue = catalogue
         self._sample = sample
-        self._layouts = Layouts(catalogue.index)
+        self._layouts = Layouts(catalogue.index, verbatim=verbatim)
         self._logs: dict[str, DaemonLog] = {}  # by the file name that grep put before the line
         self._events = events.EventLog(sample)
         self._ad = ads.Ad()
@@ -45,6 +56,8 @@ class Reader:
         return self._recognised or self._layouts.saw_htcondor
 
     def read(self, blocks: Iterable[bytes], first_line: int = 1) -> None:
+        if self._repair:
+            blocks = self._repair.blocks(blocks)
         try:
             for record in records(blocks, self._layouts, first_line):
                 if record.layout.stamped and not record.rest and not self._ad_lines:
@@ -78,7 +91,7 @@ class Reader:
     def _messages(self, record: Record) -> None:
         if record.rest:
             pieces = record.pieces
-            whole, starts = unwrap(pieces, self._catalogue.index.vocabulary)
+            whole, starts = self._joined(record)
             signs, landmarks = self._catalogue.index.candidates(whole), landmark_index().candidates(whole)
             regexes = [phrase.regex for phrase in signs] + [phrase.regex for phrase in landmarks]
             for number, text in statements(pieces, whole, starts, regexes):
@@ -90,7 +103,7 @@ class Reader:
         layout = record.layout
         text = record.head[layout.start : layout.start + MAX_MESSAGE]
         if layout.untidy:
-            text = tidy(text)
+            text = " ".join(text.split())
         marks = [*layout.marks, *marks_in(text, layout.landmarks)] if layout.landmarks else layout.marks
         self._message(record, record.number, text, layout.signs, marks)
 
@@ -107,9 +120,10 @@ class Reader:
         log = self._logs.get(origin) or self._log(origin)
         job, pid, time = head[layout.job], head[layout.pid], head[layout.time]
         kind = layout.kind or (self._layouts.main_kind if layout.stamped else log_kind(text) or "text")
+        unescaped = tidy(text) if "\\" in text else text
         for phrase in signs:
             sign = phrase.meaning
-            if phrase.regex.search(text) and sign.symptom != HARMLESS and not sign.rules_out(text):
+            if phrase.regex.search(unescaped) and sign.symptom != HARMLESS and not sign.rules_out(text):
                 if sign.symptom != ECHO:
                     self._recognised = True
                 else:
@@ -128,7 +142,10 @@ class Reader:
         return self._logs.setdefault(origin, DaemonLog(self._sample))
 
     def _whole(self, record: Record) -> str:
-        return unwrap(record.pieces, self._catalogue.index.vocabulary)[0]
+        return self._joined(record)[0]
+
+    def _joined(self, record: Record) -> tuple[str, list[int]]:
+        return self._repair.joined(record.pieces) if self._repair else joined(record.pieces)
 
     def _sign(self, text: str, event: Optional[int] = None) -> Optional[Sign]:
         if event in (events.SUBMITTED, events.EXECUTING):

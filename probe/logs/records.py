@@ -4,35 +4,17 @@ from collections.abc import Iterable, Iterator
 from itertools import compress
 from typing import Optional
 
-from msgspec import Struct
-
-from probe.logs import ads
 from probe.logs.layout import ZERO_DIGITS, Form, Layout, Layouts
-from probe.logs.wrapping import Piece
+from probe.logs.pasted.paragraphs import runs_on
+from probe.logs.pieces import Record
 
 _MANY_LINES = 60
 _MAY_CONTINUE = (Form.LOOSE, Form.REASON, Form.ATTRIBUTE)
-_OPEN_ENDED = (":", ",", "held.", "exception!")
-
-
-class Record(Struct, gc=False):
-    layout: Layout
-    head: str
-    number: int
-    rest: tuple[Piece, ...] = ()
-    spaced: int = 0  # blank lines inside it
-
-    @property
-    def pieces(self) -> list[Piece]:
-        return [Piece(self.number, self.head[self.layout.start :], len(self.head)), *self.rest]
-
-    def extend(self, layout: Layout, line: str, number: int) -> None:
-        start = layout.margin
-        self.rest += (Piece(number, line[start:], len(line), start > self.layout.margin),)
 
 
 def records(blocks: Iterable[bytes], layouts: Layouts, first_line: int) -> Iterator[Record]:
     """Every record that may matter. Log lines of no interest are passed over without being decoded."""
+    continues = _continues if layouts.verbatim else runs_on
     record: Optional[Record] = None
     last = first_line - 1  # the number of the last line looked at
     before = b""  # the line before this block
@@ -52,7 +34,7 @@ def records(blocks: Iterable[bytes], layouts: Layouts, first_line: int) -> Itera
             last = number
             if record is None:
                 record = Record(layout, line, number)
-            elif not _continues(record, layout, line):
+            elif not _has_room(record, layout) or not continues(record, layout, line):
                 yield record
                 record = Record(layout, line, number)
             elif layout.form is not Form.BLANK:
@@ -69,40 +51,16 @@ def _passed_over(line: bytes, number: int, layouts: Layouts) -> Record:
     return Record(layouts.of(shape), line.decode(errors="replace"), number)
 
 
+def _has_room(record: Record, layout: Layout) -> bool:
+    """A long paragraph is best cut where a key phrase starts, since that cuts none in two."""
+    return len(record.rest) < (_MANY_LINES if layout.signs else 2 * _MANY_LINES)
+
+
 def _continues(record: Record, layout: Layout, line: str) -> bool:
+    """As HTCondor writes: an event runs to its dots, and a message to the next header."""
     head, form = record.layout.form, layout.form
-    if head is form is Form.ATTRIBUTE:
-        return False
-    # A long paragraph is best cut where a key phrase starts, since that cuts none in two.
-    if len(record.rest) >= (_MANY_LINES if layout.signs else 2 * _MANY_LINES):
-        return False
-    if head is Form.BLANK and form is Form.BLANK:
-        return True
-    if head in (Form.BLANK, Form.SEPARATOR) or form in (Form.SEPARATOR, Form.EVENT, Form.HELD_ROW):
-        return False
-    if form is Form.BLANK:
-        # Some mail programs put a blank line after every line.
-        double_spaced = head in (Form.EVENT, Form.REASON) and record.spaced == len(record.rest)
-        record.spaced += 1
-        return double_spaced
-    if head is Form.REASON and record.spaced and not record.rest:
-        return record.head.rstrip().endswith(_OPEN_ENDED) or line[layout.start].islower()
-    if form is Form.LOOSE:
-        return head is not Form.ATTRIBUTE or _is_unfinished(record, line[layout.start :])
     if head is Form.EVENT:
-        return not line[layout.job]
-    if form is Form.ATTRIBUTE:  # such as the end of a wrapped line: "errno = 104"
-        text = line[layout.start :]
-        return text[:1].islower() and not ads.identifies(text)
-    last = record.rest[-1].text if record.rest else record.head
-    return last.rstrip().endswith(('"', "=", *_OPEN_ENDED)) and not line[layout.job]
-
-
-def _is_unfinished(record: Record, following: str) -> bool:
-    """Whether an attribute's value goes on in the next line."""
-    text = "".join(piece.text for piece in record.pieces).rstrip()
-    if text.startswith("<"):
-        return not text.endswith(("</a>", "</c>", "?>"))
-    if (text.count('"') - text.count('\\"')) % 2 or text.endswith(("=", ":", "\\")):
-        return True
-    return '= "' not in text and "Reason =" in text and not following.startswith(("$", "[", "-"))
+        return form not in (Form.SEPARATOR, Form.EVENT)
+    if head is Form.LOG and form is Form.REASON:
+        return record.head.rstrip().endswith(":")
+    return form is Form.LOOSE and head not in (Form.BLANK, Form.SEPARATOR, Form.ATTRIBUTE)

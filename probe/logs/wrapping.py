@@ -1,49 +1,25 @@
-"""Put wrapped lines together again, and find the messages in them."""
+"""Join the lines of a record, and find the messages in them."""
 
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Iterator, Sequence
-from string import ascii_lowercase
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
-from probe.logs.layout import MAX_MESSAGE, tidy
+from probe.logs.layout import MAX_MESSAGE
+from probe.logs.pasted.unwrapping import unwrap
+from probe.logs.pieces import Piece
+
+__all__ = ["Piece", "joined", "statements", "unwrap"]
 
 _NEARBY_LINES = 4  # before and after a key phrase, that may hold its file name and error
 _NEW_SENTENCE = re.compile(r"[A-Z][a-z]* [a-z]|[A-Z]+: |\$ |\[\w+@")
-_NARROWEST_TERMINAL = 40
-_USUAL_TERMINALS = (80, 100, 120, 132)
 
 
-class Piece(NamedTuple):
-    """One line of a longer message."""
-
-    number: int
-    text: str  # without quoting or header
-    width: int  # of the whole line
-    indented: bool = False
-
-
-def unwrap(pieces: Sequence[Piece], vocabulary: Collection[str]) -> tuple[str, list[int]]:
-    """The pieces as one text, and where in it each starts."""
-    cut_at = _terminal_width(pieces)
-    text = ""
-    starts = []
-    previous = None
-    for piece in pieces:
-        words = tidy(piece.text[:MAX_MESSAGE])
-        if previous and text:
-            marked = text.endswith("\\")
-            text = text.removesuffix("\\")
-            last, first = _edges(text, words)
-            both_words = len(last) > 1 and len(first) > 1 and last in vocabulary and first in vocabulary
-            one_word = bool(last and first) and last + first in vocabulary and not both_words
-            cut = marked or (previous.width == cut_at and not previous.text.endswith(" ") and not both_words)
-            if not one_word and (piece.indented or not cut):
-                text += " "
-        starts.append(len(text))
-        text += words
-        previous = piece
-    return text, starts
+def joined(pieces: Sequence[Piece]) -> tuple[str, list[int]]:
+    """The pieces' words as one text, and where in it each piece starts."""
+    lines = [" ".join(piece.text[:MAX_MESSAGE].split()) for piece in pieces]
+    starts = accumulate((len(line) + bool(line) for line in lines[:-1]), initial=0)
+    return " ".join(filter(None, lines)), list(starts)
 
 
 def statements(
@@ -82,20 +58,3 @@ def _runs_on(line: Piece, following: Piece) -> bool:
         or line.width + len(following.text.partition(" ")[0]) < 38
     )
     return not ended and (line.text.rstrip().endswith((":", ")")) or not _NEW_SENTENCE.match(following.text))
-
-
-def _terminal_width(pieces: Sequence[Piece]) -> int:
-    """The column at which a terminal cut these lines, or 0 if they were wrapped between words."""
-    widths = [piece.width for piece in pieces[:-1]]
-    widest = max(widths, default=0)
-    if widest < _NARROWEST_TERMINAL or pieces[-1].width > widest:
-        return 0
-    cut = widths.count(widest)
-    ragged = sum(widest - 15 < width < widest for width in widths)
-    return widest if (cut > 1 and cut > 2 * ragged) or (widest in _USUAL_TERMINALS and not ragged) else 0
-
-
-def _edges(before: str, after: str) -> tuple[str, str]:
-    """The letters on either side of a line break."""
-    end, start = before[-40:].lower(), after[:40].lower()
-    return end[len(end.rstrip(ascii_lowercase)) :], start[: len(start) - len(start.lstrip(ascii_lowercase))]

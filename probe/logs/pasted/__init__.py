@@ -1,0 +1,1 @@
+"""Undo what mail programs and terminals do to a log. Text that the probe read itself never comes here."""

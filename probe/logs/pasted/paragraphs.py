@@ -1,0 +1,43 @@
+"""Decide whether a line continues a record, where lines may be wrapped or have blank ones between."""
+
+from probe.logs import ads
+from probe.logs.layout import Form, Layout
+from probe.logs.pieces import Record
+
+_OPEN_ENDED = (":", ",", "held.", "exception!")
+
+
+def runs_on(record: Record, layout: Layout, line: str) -> bool:
+    head, form = record.layout.form, layout.form
+    if head is form is Form.ATTRIBUTE:
+        return False
+    if head is Form.BLANK and form is Form.BLANK:
+        return True
+    if head in (Form.BLANK, Form.SEPARATOR) or form in (Form.SEPARATOR, Form.EVENT, Form.HELD_ROW):
+        return False
+    if form is Form.BLANK:
+        # Some mail programs put a blank line after every line.
+        double_spaced = head in (Form.EVENT, Form.REASON) and record.spaced == len(record.rest)
+        record.spaced += 1
+        return double_spaced
+    if head is Form.REASON and record.spaced and not record.rest:
+        return record.head.rstrip().endswith(_OPEN_ENDED) or line[layout.start].islower()
+    if form is Form.LOOSE:
+        return head is not Form.ATTRIBUTE or _is_unfinished(record, line[layout.start :])
+    if head is Form.EVENT:
+        return not line[layout.job]
+    if form is Form.ATTRIBUTE:  # such as the end of a wrapped line: "errno = 104"
+        text = line[layout.start :]
+        return text[:1].islower() and not ads.identifies(text)
+    last = record.rest[-1].text if record.rest else record.head
+    return last.rstrip().endswith(('"', "=", *_OPEN_ENDED)) and not line[layout.job]
+
+
+def _is_unfinished(record: Record, following: str) -> bool:
+    """Whether an attribute's value goes on in the next line."""
+    text = "".join(piece.text for piece in record.pieces).rstrip()
+    if text.startswith("<"):
+        return not text.endswith(("</a>", "</c>", "?>"))
+    if (text.count('"') - text.count('\\"')) % 2 or text.endswith(("=", ":", "\\")):
+        return True
+    return '= "' not in text and "Reason =" in text and not following.startswith(("$", "[", "-"))

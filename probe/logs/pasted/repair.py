@@ -1,0 +1,47 @@
+"""The repairs that one text needs."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain
+
+from probe.catalogue import Catalogue
+from probe.logs.layout import MAX_MESSAGE, tidy
+from probe.logs.pasted.characters import as_typed, restored
+from probe.logs.pasted.damage import JUDGED_BYTES, Damage, damage_in
+from probe.logs.pasted.unwrapping import unwrap
+from probe.logs.pieces import Piece
+from probe.logs.wrapping import joined
+
+
+class Repair:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+        self._meaning = lru_cache(maxsize=1024)(self._patterns_matching)
+        self.damage = Damage()
+
+    def blocks(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        rest = iter(blocks)
+        start: list[bytes] = []
+        size = 0
+        for block in rest:
+            start.append(block)
+            size += len(block) + 1
+            if size > JUDGED_BYTES:
+                break
+        first = b"\n".join(start)
+        self.damage = damage_in(first)
+        for block in chain([first], rest):
+            yield restored(block, self.damage, self._meaning)
+
+    def joined(self, pieces: Sequence[Piece]) -> tuple[str, list[int]]:
+        """Without proof of damage, the lines are repaired only where that mends a known message."""
+        retyped = [piece._replace(text=as_typed(piece.text)) for piece in pieces]
+        repaired = unwrap(retyped, self._catalogue.index.vocabulary)
+        plain = unwrap(pieces, self._catalogue.index.vocabulary) if self.damage.wrapped else joined(pieces)
+        if repaired[0] == plain[0] or self._meaning(repaired[0]) <= self._meaning(plain[0]):
+            return plain
+        return repaired
+
+    def _patterns_matching(self, text: str) -> frozenset[str]:
+        matches = self._catalogue.matches(tidy(text[:MAX_MESSAGE]), is_reason=True)
+        return frozenset(match.re.pattern for _, match in matches)
