@@ -1,0 +1,126 @@
+"""The memory's file: its tables, its version, and transactions that survive overlap, kills and damage."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Callable, TypeVar
+
+import msgspec
+
+from probe.errors import ProbeError
+from probe.system.account import Account
+
+T = TypeVar("T")
+FILE_NAME = "memory.sqlite"
+MEMORY_VERSION = 1  # any change to the tables needs a new one, a migration and a sample in the tests
+_TABLES = (
+    "CREATE TABLE pools (id INTEGER PRIMARY KEY AUTOINCREMENT, looked REAL NOT NULL, record BLOB NOT NULL)",
+    "CREATE TABLE aliases (alias TEXT PRIMARY KEY, pool INTEGER NOT NULL REFERENCES pools ON DELETE CASCADE)",
+    """CREATE TABLE facts (
+        pool INTEGER NOT NULL REFERENCES pools ON DELETE CASCADE, kind TEXT, key TEXT, record BLOB NOT NULL,
+        PRIMARY KEY (pool, kind, key)
+    ) WITHOUT ROWID""",
+    "CREATE TABLE runs (pool INTEGER NOT NULL REFERENCES pools ON DELETE CASCADE, time REAL, record BLOB)",
+    """CREATE TABLE episodes (
+        pool INTEGER NOT NULL REFERENCES pools ON DELETE CASCADE, time REAL, record BLOB
+    )""",
+    "CREATE INDEX runs_by_time ON runs (time)",
+    "CREATE INDEX episodes_by_time ON episodes (time)",
+    "CREATE TABLE silences (node TEXT PRIMARY KEY, until REAL NOT NULL, reason TEXT NOT NULL)",
+)
+
+
+class Unavailable(Exception):
+    """The file cannot be used just now: the disk is full, say, or another process keeps it locked."""
+
+
+class Damaged(Unavailable):
+    pass
+
+
+class Database:
+    def __init__(self, folder: Path, keeper: Account) -> None:
+        self.path = folder / FILE_NAME
+        self._keeper = keeper
+
+    def read(self, work: Callable[[sqlite3.Connection], T], patience: float) -> T:
+        """A file that does not exist reads as an empty one, and is not made."""
+        with self._guarded():
+            if self._exists():
+                with self._transaction(self.path, "BEGIN", patience) as db:
+                    if self._version(db):
+                        return work(db)
+            with self._transaction(Path(":memory:"), "BEGIN", patience) as db:
+                _create_tables(db)
+                return work(db)
+
+    def write(self, work: Callable[[sqlite3.Connection], T], patience: float) -> T:
+        """All of the work is kept, or none of it."""
+        with self._guarded():
+            if not self._exists():  # SQLite would let everybody read it
+                os.close(os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600))
+            with self._transaction(self.path, "BEGIN IMMEDIATE", patience) as db:
+                if not self._version(db):
+                    _create_tables(db)
+                return work(db)
+
+    def set_aside(self) -> Path:
+        aside = self.path.with_suffix(".damaged")
+        with self._keeper.files(), suppress(OSError):
+            self.path.replace(aside)
+            Path(f"{self.path}-journal").unlink()
+        return aside
+
+    def _exists(self) -> bool:
+        try:
+            self.path.stat()
+        except FileNotFoundError:
+            return False
+        return True
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            with self._keeper.files():
+                yield
+        except OSError as error:
+            raise Unavailable(error.strerror or str(error)) from None
+        except sqlite3.OperationalError as error:
+            # Python before 3.11 does not give the result code.
+            passing = any(
+                word in str(error) for word in ("locked", "full", "I/O", "readonly", "unable to open")
+            )
+            raise (Unavailable if passing else Damaged)(str(error)) from None
+        except (sqlite3.DatabaseError, msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise Damaged(str(error)) from None
+
+    @contextmanager
+    def _transaction(self, path: Path, begin: str, patience: float) -> Iterator[sqlite3.Connection]:
+        # The default rollback journal, unlike a write-ahead log, can be read on a full disk and on NFS.
+        with closing(sqlite3.connect(path, timeout=patience, isolation_level=None)) as db:
+            db.execute("PRAGMA foreign_keys = ON")
+            db.execute("PRAGMA temp_store = MEMORY")
+            db.execute(begin)
+            yield db
+            db.execute("COMMIT")
+
+    def _version(self, db: sqlite3.Connection) -> int:
+        version: int = db.execute("PRAGMA user_version").fetchone()[0]
+        if version > MEMORY_VERSION:
+            raise ProbeError(f"{self.path} has format version {version}, which needs a newer htcondor-probe")
+        return version
+
+
+def used_bytes(db: sqlite3.Connection) -> int:
+    pages, free, size = (
+        db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
+    )
+    return int((pages - free) * size)
+
+
+def _create_tables(db: sqlite3.Connection) -> None:
+    for statement in _TABLES:
+        db.execute(statement)
+    db.execute(f"PRAGMA user_version = {MEMORY_VERSION}")

@@ -1,0 +1,110 @@
+"""What the memory holds. Records are stored as JSON: add fields with defaults, and never rename one."""
+
+from typing import Optional
+
+from msgspec import Struct, field
+
+from probe.model import Severity, Status
+from probe.pool.starts import Start
+
+DAY = 86400.0
+FORGET_SECONDS = 30 * DAY  # an absence, a loss or a failure that has stood this long is dropped
+
+
+class Outfit(Struct, omit_defaults=True, frozen=True):
+    """What a node offers to jobs."""
+
+    cores: int = 0
+    memory: int = 0  # MiB
+    gpus: int = 0
+    capabilities: tuple[str, ...] = ()
+
+
+class KnownNode(Struct, kw_only=True, omit_defaults=True):
+    version: str = ""
+    os: str = ""
+    has: Outfit = Outfit()
+    had: Optional[Outfit] = None  # the most that it ever had, while it has less
+    diminished_since: Optional[float] = None
+    transient: bool = False
+    startd_started: float = 0  # by its own clock
+    first_seen: float = 0
+    last_seen: Optional[float] = None  # None while it is present: then it is the pool's last look
+    missing_since: Optional[float] = None
+    awaited_until: float = 0  # a restarted collector may not hear from it before this
+    listed: bool = True  # a node that has fallen silent is missing while its ads still linger
+    changed: bool = True  # it is new, upgraded or restarted since a canary was last sent to it
+    tried: float = 0
+    proved: float = 0
+
+    @property
+    def present(self) -> bool:
+        return self.missing_since is None
+
+
+class Failure(Struct, kw_only=True, omit_defaults=True):
+    """A canary that failed and has not passed since."""
+
+    canary: str
+    schedd: str
+    node: str  # where it failed, if it reached a node
+    blamed: bool  # the failure follows that node; otherwise a pass anywhere ends it
+    symptom: str
+    since: float
+    last: float  # its latest failure
+    tried: float
+
+    @property
+    def key(self) -> str:
+        return failure_key(self.canary, self.schedd, self.node if self.blamed else "")
+
+
+def failure_key(canary: str, schedd: str, node: str) -> str:
+    return f"{canary} {schedd} {node}"
+
+
+class Episode(Struct, kw_only=True):
+    """One symptom in one place, from the first run that reported it to the first that found it gone."""
+
+    symptom: str
+    node: Optional[str]  # None if it blames no node
+    severity: Severity  # the worst that it reached
+    summary: str  # the latest
+    canaries: list[str] = []
+    check: str  # the latest to report it
+    since: float
+    last: float
+    until: Optional[float] = None
+
+
+class PastRun(Struct, kw_only=True):
+    time: float
+    check: str
+    status: Status
+    turnaround: Optional[float] = None
+    passed: list[str] = []  # the nodes on which a canary passed
+
+
+class PoolRecord(Struct, kw_only=True):
+    name: str = ""
+    local: bool = False  # HTCondor's configuration on this machine names it
+    looked: float = 0  # when a check last listed its nodes
+    collector_started: float = 0  # by the collector's clock
+    restart_noticed: float = 0
+    roles: list[str] = []  # which of Negotiator, Scheduler and Machine it listed
+
+
+class Recollection(Struct, kw_only=True):
+    """All that is known of one pool now."""
+
+    pool: PoolRecord = field(default_factory=PoolRecord)
+    nodes: dict[str, KnownNode] = {}
+    failures: dict[str, Failure] = {}
+    episodes: dict[str, Episode] = {}  # the open ones
+    starts: dict[str, list[Start]] = {}  # by daemon, oldest first
+
+    def last_seen(self, node: KnownNode) -> float:
+        return self.pool.looked if node.last_seen is None else node.last_seen
+
+    def proved_in_last_day(self, now: float) -> int:
+        return sum(node.present and abs(now - node.proved) < DAY for node in self.nodes.values())
