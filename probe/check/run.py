@@ -1,53 +1,41 @@
 """One live run: survey the pool, send canaries and audit side by side, and report."""
 
 import time
-from concurrent.futures import Future
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from threading import Thread
 from typing import Callable, Optional
 
 from msgspec import structs
 
-from probe.audit import audit
 from probe.bindings.client import Bindings, CondorError
 from probe.canaries.planning import library
 from probe.canaries.running.campaign import Campaign
 from probe.canaries.running.description import site_expressions
 from probe.canaries.running.workspace import NoWorkspace, Workspace
-from probe.check.verdict import conclude
+from probe.check import auditing, inventory
+from probe.check.clock import Clock
+from probe.check.remembering import Memory
+from probe.check.verdict import decide
 from probe.config.canary import Canary
 from probe.config.request import Request
-from probe.deadline import Deadline, OutOfTime
+from probe.deadline import OutOfTime
 from probe.errors import ProbeError
-from probe.model import Finding, Node, Pool, Report, Schedd
-from probe.pool.daemon_settings import read_settings
+from probe.model import CanaryResult, Finding, Report
 from probe.pool.session import Session
 from probe.pool.survey import take_survey
+from probe.privacy import scrub_report
 from probe.state import history
+from probe.state.memory import losses
+from probe.state.memory.records import Recollection
 from probe.state.model import State
 from probe.state.store import Store, check_id
-from probe.system.tomlfile import nearest
 from probe.wording import count, span
 
+__all__ = ["Audit", "Checked", "Clock", "run_check"]
+
 Audit = tuple[list[Finding], bool]
-
-
-class Clock:
-    """A run's time, split so that cleaning up and printing always have their share."""
-
-    def __init__(self, seconds: float, started: Optional[float] = None) -> None:
-        end = (time.monotonic() if started is None else started) + seconds
-        printing = min(2.0, 0.6 + seconds / 100)
-        self.cleanup = Deadline(end - printing)
-        self.work = Deadline(end - printing - min(5.0, seconds / 8), self.cleanup)
-        self.interrupted = False
-
-    def interrupt(self) -> None:
-        """Stop working and clean up. Safe to call from a signal handler."""
-        self.interrupted = True
-        self.work.shorten(0)
-        self.cleanup.shorten(4)
+RESTART_SECONDS = 20.0  # for a daemon to be listed again after condor_restart
 
 
 @dataclass
@@ -66,36 +54,40 @@ def run_check(
     canaries = [] if request.no_canaries else library.candidates(request)
     started = time.time()
     with closing(Store(request.state_dir, request.account, request.identity())) as store:
-        alone = store.acquire(clock.work)
-        state = store.load()
+        state, overlapped = store.take_turn(clock.work)
         last = state.report
-        if not alone or (last and last.started + last.duration > started):
-            return Checked(_overlapped(request, last, started), news=False)
+        if overlapped:
+            return Checked(scrub_report(_overlapped(request, last, started)), news=False)
         with Bindings(request.account) as bindings:
             session = Session(request, request.config.catalogue(), bindings, progress)
-            report = _Run(session, clock, store, state, started).perform(canaries)
-        return Checked(report, history.is_news(report, last) or bool(store.notes))
+            memory = Memory(store, request, clock.cleanup, last)
+            report = scrub_report(_Run(session, clock, store, state, memory, started).perform(canaries))
+        return Checked(report, history.is_news(report, last) or bool(store.notes or memory.notes))
 
 
 def _overlapped(request: Request, last: Optional[Report], started: float) -> Report:
     """Another run of this check is or was at work, and its canaries serve for both."""
-    if last is None or started - last.started - last.duration > request.config.state.max_age:
+    ended = last.started + last.duration if last else 0
+    if last is None or not history.is_current(ended, time.time(), request.config.state.max_age):
         summary = "no verdict yet: another run of this check is still at work"
         return Report(status="UNKNOWN", summary=summary, started=started, check=check_id(request.identity()))
-    ended = last.started + last.duration
     note = f"another run of this check was at work, so this is the verdict of {span(time.time() - ended)} ago"
     return structs.replace(last, notes=[*last.notes, note], verdict_time=last.verdict_time or ended)
 
 
 class _Run:
-    def __init__(self, session: Session, clock: Clock, store: Store, state: State, started: float) -> None:
+    def __init__(
+        self, session: Session, clock: Clock, store: Store, state: State, memory: Memory, started: float
+    ) -> None:
         self._session = session
         self._request = request = session.request
         self._clock = clock
         self._store = store
         self._state = state
+        self._memory = memory
+        self._surveyed = False
         self._campaign: Optional[Campaign] = None
-        self._audit: Future[Audit] = Future()
+        self._inspection = auditing.Inspection()
         self._report = Report(
             status="UNKNOWN",
             summary="",
@@ -113,110 +105,128 @@ class _Run:
         try:
             with suppress(OutOfTime):
                 self._work(canaries)
-            self._assemble()
             if self._clock.interrupted:
                 raise ProbeError("interrupted before the verdict")
+            report = self._conclude()
             if self._campaign:
                 self._campaign.remember()
-            history.add_run(self._state, self._report, self._request.config.state.confirm)
+            history.add_run(self._state, report, self._request.config.state.confirm)
             keep = self._store.save(self._state) and bool(self._campaign and self._campaign.carries_over)
         finally:
             if self._campaign:
                 self._campaign.finish(self._clock.cleanup, keep=keep)
         late = self._campaign.notes if self._campaign else []
-        notes = list(dict.fromkeys([*self._report.notes, *late, *self._store.notes]))
-        return structs.replace(
-            self._report, notes=notes, duration=round(time.time() - self._report.started, 2)
-        )
+        notes = list(dict.fromkeys([*report.notes, *late, *self._store.notes, *self._memory.notes]))
+        return structs.replace(report, notes=notes, duration=round(time.time() - report.started, 2))
 
     def _work(self, canaries: list[Canary]) -> None:
         session, deadline = self._session, self._clock.work
         session.read_local_settings(deadline)
-        for where, expression in site_expressions(self._request.config):
-            if not session.bindings.local("parses", bool, deadline, expression=expression):
-                raise ProbeError(f"{where}: {expression!r} is not a ClassAd expression")
+        self._memory.name_pool(session.pool_name)
+        self._check_expressions()
         try:
-            session.survey = take_survey(session.collector, deadline)
+            self._survey()
         except CondorError as error:
             session.outage("collector", session.pool_name, error)
             return
         session.progress(f"pool {session.pool_name}: {count(len(session.survey.machines), 'node')}")
         session.find_queues(deadline)
         if not canaries:
-            self._audit.set_result(audit(session, deadline))
+            self._inspection = auditing.inspect(auditing.apart(session, session.bindings), deadline)
             return
-        auditor = Thread(
-            target=self._audit_alongside, args=[session.through(session.bindings.another())], daemon=True
-        )
-        auditor.start()
+        threads = ThreadPoolExecutor(1)
+        own = auditing.apart(session, session.bindings.another())
+        inspection = threads.submit(auditing.inspect_and_hang_up, own, deadline)
+        threads.shutdown(wait=False)
         try:
-            workspace = Workspace(
-                self._request.account, self._store.folder, self._request.config.canaries.shared_dir
-            )
-            self._campaign = Campaign(session, self._state, workspace)
-            self._campaign.run(canaries, deadline)
+            self._send(canaries)
         except NoWorkspace as error:
             self._report.notes.append(str(error))
         except ProbeError:
             deadline.shorten(0)
             raise
         finally:
-            auditor.join(deadline.remaining + 0.3)
+            if wait([inspection], deadline.remaining + 0.3).done:
+                self._inspection = inspection.result()
 
-    def _audit_alongside(self, session: Session) -> None:
-        try:
-            with session.bindings:
-                result = audit(session, self._clock.work)
-                if self._request.read_settings:
-                    self._report.settings = read_settings(session, self._clock.work)
-            self._audit.set_result(result)
-        except Exception as error:
-            self._audit.set_exception(error)
+    def _check_expressions(self) -> None:
+        config = self._request.config
+        transient = [("nodes.transient", config.nodes.transient)] if config.nodes.transient else []
+        for where, expression in (*site_expressions(config), *transient):
+            if not self._session.bindings.local("parses", bool, self._clock.work, expression=expression):
+                raise ProbeError(f"{where}: {expression!r} is not a ClassAd expression")
 
-    def _assemble(self) -> None:
-        session, report, survey = self._session, self._report, self._session.survey
-        audit_findings, audited = self._audit.result() if self._audit.done() else ([], False)
-        report.findings = [*session.outages.values(), *self._absent_nodes()]
+    def _survey(self) -> None:
+        """What was there at the last look and is not now may be restarting, so give it a little time."""
+        deadline = self._clock.work
+        before = self._look()
+        patience = deadline.within(min(RESTART_SECONDS, deadline.remaining / 4))
+        grace, silenced = self._request.vanish_grace, self._memory.silenced
+        while losses.is_sudden(before, self._memory.known, grace, silenced) and patience.remaining > 1:
+            self._session.progress("daemons are missing; waiting to see whether they are restarting")
+            patience.sleep(2)
+            self._look()
+
+    def _look(self) -> Recollection:
+        session, began = self._session, time.time()
+        transient = self._request.config.nodes.transient
+        session.survey = take_survey(session.collector, self._clock.work, transient, brief=True)
+        self._surveyed = True
+        return self._memory.observe(session.survey, began)
+
+    def _send(self, canaries: list[Canary]) -> None:
+        request = self._request
+        workspace = Workspace(request.account, self._store.folder, request.config.canaries.shared_dir)
+        # The state file holds no secret, and so may not hold a site's canary whole.
+        defined = {canary.name: canary for canary in library.all_canaries(request.config)}
+        for trial in self._state.batch.trials if self._state.batch else ():
+            trial.canary = defined.get(trial.canary.name, trial.canary)
+        self._campaign = Campaign(self._session, self._state, workspace)
+        self._campaign.run(canaries, self._clock.work)
+
+    def _conclude(self) -> Report:
+        session, memory, report, inspection = self._session, self._memory, self._report, self._inspection
+        fresh = self._add_canaries()
+        memory.note_results(fresh, report.findings)
+        # What the canaries met comes last, and so names the symptom whichever thread was quicker.
+        outages = {**inspection.outages, **session.outages}
+        report.findings = [*outages.values(), *self._losses(), *report.findings, *inspection.findings]
+        report.settings = inspection.settings
+        report.unread = list({each.what: each for each in (*inspection.unread, *session.unread)}.values())
+        report.nodes = inventory.nodes(session)
+        report.pool = inventory.pool(
+            session, report.nodes, memory.known if self._surveyed else Recollection()
+        )
+        report.notes += inventory.absence_notes(report.pool, {n for f in report.findings for n in f.nodes})
+        report.coverage = structs.replace(
+            report.coverage, proved_in_last_day=memory.known.proved_in_last_day(time.time())
+        )
+        report.duration = round(time.time() - report.started, 2)
+        terms = {"wanted_canaries": not self._request.no_canaries, "audited": inspection.complete}
+        unsilenced = decide(report, session.catalogue, **terms).findings
+        report = decide(structs.replace(report, silences=memory.silences), session.catalogue, **terms)
+        saw_all = inspection.complete and report.status != "UNKNOWN"
+        memory.note_run(report, unsilenced, fresh, saw_all=saw_all)
+        return report
+
+    def _add_canaries(self) -> list[CanaryResult]:
+        """Put the canaries' verdict in the report, and return the results that are news."""
+        report = self._report
         verdict, standing = self._campaign.verdict() if self._campaign else (None, False)
         if verdict:
             report.canaries, report.coverage = verdict.canaries, verdict.coverage
-            report.findings += [structs.replace(finding) for finding in verdict.findings]
+            report.findings = [structs.replace(finding) for finding in verdict.findings]
             report.verdict_time = verdict.time if standing or verdict.time < report.started else None
             report.notes += verdict.notes
-        report.findings += audit_findings
         report.notes += self._campaign.notes if self._campaign else []
-        report.unread = list({unread.what: unread for unread in session.unread}.values())
-        report.nodes = [
-            Node(
-                name=name,
-                version=machine.version,
-                os=machine.os,
-                cores=machine.cores,
-                skipped=session.skips[name],
-            )
-            for name, machine in survey.machines.items()
-        ]
-        report.pool = Pool(
-            name=session.pool_name,
-            nodes=len(survey.machines),
-            slots=len(survey.slots),
-            cores=sum(node.cores for node in report.nodes),
-            schedds=[Schedd(name=q.name, version=q.ad.version, remote=not q.local) for q in session.queues],
-        )
-        conclude(report, session.catalogue, wanted_canaries=not self._request.no_canaries, audited=audited)
-        report.duration = round(time.time() - report.started, 2)
+        return [] if standing else report.canaries
 
-    def _absent_nodes(self) -> list[Finding]:
-        survey = self._session.survey
-        known = list(survey.machines)
+    def _losses(self) -> list[Finding]:
+        if not self._surveyed:
+            return []
+        known, catalogue = self._memory.known, self._session.catalogue
         return [
-            self._session.catalogue.finding(
-                "daemon-unreachable",
-                f"the collector lists no startd on {name}; {nearest(name, known)}",
-                severity="WARNING" if survey.refilling else None,
-                nodes=[name],
-                scope="node",
-            )
-            for name in self._request.nodes
-            if survey.slots and not survey.machine(name)
+            *losses.vanished(known, catalogue, self._request.vanish_grace, self._memory.silenced),
+            *inventory.named_but_absent(self._session, known),
+            *losses.diminished(known, catalogue),
         ]

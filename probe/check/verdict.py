@@ -1,14 +1,19 @@
-"""Weigh the findings of a live run into one status and one line."""
+"""Weigh the findings of a live run into one status and one line. Nothing here reads the pool or a clock."""
 
 from typing import Optional
 
-from probe.audit.daemons import MISSING_NEGOTIATOR
-from probe.catalogue import Catalogue
-from probe.errors import ProbeError
-from probe.model import SEVERITY_RANK, Evidence, Finding, Report, Severity, worst_status
-from probe.wording import count, span
+from msgspec import structs
 
-CONTEXT = ("version-skew", "pool-busy", "slow-turnaround")
+from probe.catalogue import Catalogue, load_catalogue
+from probe.errors import ProbeError
+from probe.model import SEVERITY_RANK, CanaryResult, Evidence, Finding, Report, Severity, worst_status
+from probe.wording import count, some, span
+
+
+def __getattr__(name: str) -> tuple[str, ...]:
+    if name == "CONTEXT":  # a released name
+        return tuple(symptom.id for symptom in load_catalogue() if symptom.context)
+    raise AttributeError(name)
 
 
 def check_range(text: str, flag: str) -> None:
@@ -18,84 +23,157 @@ def check_range(text: str, flag: str) -> None:
         raise ProbeError(f"{flag}: {text!r} is not a Nagios range such as 60, 10:60 or @10:60") from None
 
 
-def conclude(report: Report, catalogue: Catalogue, *, wanted_canaries: bool, audited: bool) -> None:
-    """Order the report's findings, and set its status and summary."""
+def decide(report: Report, catalogue: Catalogue, *, wanted_canaries: bool, audited: bool) -> Report:
+    """A copy of the report with its findings weighed and ordered, and with its status and summary."""
+    silenced = {silence.node for silence in report.silences}
     passed = [canary for canary in report.canaries if canary.outcome == "passed"]
-    pending = [canary for canary in report.canaries if canary.outcome == "pending"]
-    report.turnaround = max((canary.turnaround or 0 for canary in passed), default=None)
-    findings = [*report.findings, *filter(None, [_slow(report, catalogue)])]
-    report.findings = _in_order(_without_repeats(findings, started=bool(passed) and not report.verdict_time))
+    pending = [c for c in report.canaries if c.outcome == "pending" and c.node not in silenced]
+    findings = [*report.findings, *filter(None, [_slow(report, passed, catalogue)])]
+    findings = _weigh_negotiator(findings, negotiated=bool(passed) and not report.verdict_time)
+    findings = [part for finding in findings for part in apply_silences(finding, silenced)]
+    findings = causes_first(_without_idle_context(findings, catalogue), catalogue)
     proved = audited and not pending and (bool(passed) or not wanted_canaries)
-    failed = any(canary.outcome == "failed" for canary in report.canaries)
-    report.status = worst_status(report.findings, proved=proved)
-    problems = [finding for finding in report.findings if finding.severity != "INFO"]
-    pool = f"{count(report.pool.nodes, 'node')}, {count(report.pool.slots, 'slot')}"
-    if problems:
-        more = f" (+{len(problems) - 1} more)" if len(problems) > 1 else ""
-        report.summary = f"{problems[0].symptom}: {problems[0].summary}{more}"
-    elif pending:
-        report.summary = (
-            f"no verdict yet: {len(pending)} of {len(report.canaries)} canaries pending; {pending[0].reason}"
-        )
-    elif wanted_canaries and not passed:
-        reason = next(
-            (canary.reason for canary in report.canaries if canary.reason), next(iter(report.notes), "")
-        )
-        report.summary = f"no canary passed: {reason or 'there was no time to run one'}"
-    elif not audited:
-        report.summary = "the time ran out before the audit was complete"
-    elif wanted_canaries:
-        report.summary = _all_well(report, len(passed), failed)
-    else:
-        report.summary = f"the audit of {pool} found nothing wrong; no canaries were run"
-
-
-def _all_well(report: Report, passed: int, failed: bool) -> str:
-    nodes = {canary.node for canary in report.canaries if canary.outcome == "passed"}
-    summary = (
-        f"{count(passed, 'canary', 'canaries')} passed on {len(nodes)} of {count(report.pool.nodes, 'node')}"
+    decided = structs.replace(
+        report,
+        findings=findings,
+        status=worst_status(findings, proved=proved),
+        turnaround=max((canary.turnaround or 0 for canary in passed), default=None),
     )
-    summary += f" in {span(report.turnaround or 0)}"
-    if skipped := sum(canary.outcome == "skipped" for canary in report.canaries):
-        summary += f", {skipped} skipped"
-    return summary + (", and some failed in ways that the site ignores" if failed else "")
+    decided.summary = _summary(decided, passed, pending, wanted_canaries=wanted_canaries, audited=audited)
+    return decided
 
 
-def _without_repeats(findings: list[Finding], *, started: bool) -> list[Finding]:
-    """Drop what a canary's finding already says, and context that has nothing to explain."""
-    kept = []
-    for finding in findings:
-        others = [other for other in findings if other is not finding and other.severity != "INFO"]
-        if finding.summary.startswith(MISSING_NEGOTIATOR):
-            if any(other.canaries and MISSING_NEGOTIATOR in other.summary for other in others):
-                continue
-            if started:  # so something does negotiate
-                finding.severity = "INFO"
-        context = finding.symptom == "version-skew" and finding.severity == "INFO"
-        if not context or any(other.symptom not in CONTEXT for other in others):
-            kept.append(finding)
-    return kept
+def conclude(report: Report, catalogue: Catalogue, *, wanted_canaries: bool, audited: bool) -> None:
+    """`decide`, in place."""
+    decided = decide(report, catalogue, wanted_canaries=wanted_canaries, audited=audited)
+    for name in report.__struct_fields__:
+        setattr(report, name, getattr(decided, name))
 
 
-def _in_order(findings: list[Finding]) -> list[Finding]:
-    """A daemon that is down explains failed canaries, and those explain what users' jobs go through."""
+def apply_silences(finding: Finding, silenced: set[str]) -> list[Finding]:
+    """The finding, with whatever it says of silenced nodes set apart as INFO."""
+    quiet = [node for node in finding.nodes if node in silenced]
+    if not quiet or finding.severity == "INFO":
+        return [finding]
+    others = [node for node in finding.nodes if node not in silenced]
+    if not others:
+        return [structs.replace(finding, severity="INFO")]
+    summary = f"{finding.summary} (silenced: {some(quiet)})"
+    return [
+        structs.replace(finding, nodes=others, summary=summary),
+        structs.replace(finding, nodes=quiet, summary=summary, severity="INFO"),
+    ]
 
-    def rank(finding: Finding) -> tuple[int, bool]:
-        return -SEVERITY_RANK[finding.severity], finding.symptom in CONTEXT
+
+def causes_first(findings: list[Finding], catalogue: Catalogue) -> list[Finding]:
+    """The worst first. Among equals, a symptom comes after those that the catalogue says it follows.
+
+    Beyond that, a daemon that is down explains failed canaries, and those explain what users' jobs suffer.
+    """
+    present = {finding.symptom for finding in findings if finding.severity != "INFO"}
+    causes = {f.symptom: len(_causes(f.symptom, catalogue) & present - {f.symptom}) for f in findings}
+
+    def rank(finding: Finding) -> tuple[int, bool, int, bool, bool]:
+        return (
+            -SEVERITY_RANK[finding.severity],
+            _is_context(finding, catalogue),
+            causes[finding.symptom],
+            not finding.daemon,
+            not finding.canaries,
+        )
 
     return sorted(findings, key=rank)
 
 
-def _slow(report: Report, catalogue: Catalogue) -> Optional[Finding]:
+def _causes(symptom: str, catalogue: Catalogue) -> set[str]:
+    """What can bring a symptom about, directly or through others."""
+    found: set[str] = set()
+    todo = [symptom]
+    while todo:
+        current = todo.pop()
+        further = set(catalogue[current].follows) - found if current in catalogue else set()
+        found |= further
+        todo += further
+    return found
+
+
+def _is_context(finding: Finding, catalogue: Catalogue) -> bool:
+    # A verdict that was carried over may name a site's symptom that the config has since dropped.
+    return finding.symptom in catalogue and catalogue[finding.symptom].context
+
+
+def _weigh_negotiator(findings: list[Finding], *, negotiated: bool) -> list[Finding]:
+    """Canaries know better than the collector's ads whether anything negotiates."""
+
+    def is_down(finding: Finding) -> bool:
+        return finding.daemon == "negotiator" and finding.symptom == "daemon-unreachable"
+
+    if any(is_down(finding) and finding.canaries and finding.severity != "INFO" for finding in findings):
+        return [finding for finding in findings if finding.canaries or not is_down(finding)]
+    return [structs.replace(f, severity="INFO") if negotiated and is_down(f) else f for f in findings]
+
+
+def _without_idle_context(findings: list[Finding], catalogue: Catalogue) -> list[Finding]:
+    """Versions that differ but are compatible are worth a mention only beside a fault."""
+    if any(f.severity != "INFO" and not _is_context(f, catalogue) for f in findings):
+        return findings
+    return [f for f in findings if (f.symptom, f.severity) != ("version-skew", "INFO")]
+
+
+def _summary(
+    report: Report,
+    passed: list[CanaryResult],
+    pending: list[CanaryResult],
+    *,
+    wanted_canaries: bool,
+    audited: bool,
+) -> str:
+    if problems := [finding for finding in report.findings if finding.severity != "INFO"]:
+        more = f" (+{len(problems) - 1} more)" if len(problems) > 1 else ""
+        return f"{problems[0].symptom}: {problems[0].summary}{more}"
+    if pending:
+        waiting = f"{len(pending)} of {len(report.canaries)} canaries pending"
+        return f"no verdict yet: {waiting}; {pending[0].reason}"
+    if wanted_canaries and not passed:
+        reasons = [*(canary.reason for canary in report.canaries if canary.reason), *report.notes]
+        return f"no canary passed: {next(iter(reasons), 'there was no time to run one')}"
+    if not audited and report.unread:
+        return f"the audit is incomplete: {report.unread[0].what}: {report.unread[0].reason}"
+    if not audited:
+        return "the time ran out before the audit was complete"
+    if wanted_canaries:
+        return _all_well(report, passed)
+    pool = f"{count(report.pool.nodes, 'node')}, {count(report.pool.slots, 'slot')}"
+    return f"the audit of {pool} found nothing wrong{_absences(report)}; no canaries were run"
+
+
+def _all_well(report: Report, passed: list[CanaryResult]) -> str:
+    nodes = len({canary.node for canary in passed})
+    summary = f"{count(len(passed), 'canary', 'canaries')} passed on "
+    # Pilots and flocking bring nodes that the collector did not list when the run began.
+    known = count(report.pool.nodes, "node")
+    summary += f"{nodes} of {known}" if nodes <= report.pool.nodes else count(nodes, "node")
+    summary += f" in {span(report.turnaround or 0)}"
+    if skipped := sum(canary.outcome == "skipped" for canary in report.canaries):
+        summary += f", {skipped} skipped"
+    if any(canary.outcome == "failed" for canary in report.canaries):
+        summary += ", and some failed in ways that the site ignores"
+    return summary + _absences(report)
+
+
+def _absences(report: Report) -> str:
+    return f", with {count(len(report.pool.missing), 'node')} away" if report.pool.missing else ""
+
+
+def _slow(report: Report, passed: list[CanaryResult], catalogue: Catalogue) -> Optional[Finding]:
+    slowest = max(passed, key=lambda canary: canary.turnaround or 0, default=None)
     limits: list[tuple[Severity, str]] = [("CRITICAL", report.critical), ("WARNING", report.warning)]
-    passed = [canary for canary in report.canaries if canary.outcome == "passed"]
     for severity, limit in limits:
-        if report.turnaround is not None and _breaches(limit, report.turnaround):
-            slowest = max(passed, key=lambda canary: canary.turnaround or 0)
+        if slowest and _breaches(limit, slowest.turnaround or 0):
             times = ", ".join(f"{phase} {span(seconds)}" for phase, seconds in slowest.phases.items())
             return catalogue.finding(
                 "slow-turnaround",
-                f"{slowest.name} took {span(report.turnaround)}, against the range {limit}",
+                f"{slowest.name} took {span(slowest.turnaround or 0)}, against the range {limit}",
                 severity=severity,
                 canaries=[slowest.name],
                 evidence=[Evidence(text=times, source=f"canary {slowest.name}", job=slowest.job)],

@@ -6,6 +6,7 @@ from probe.model import Finding, Report
 from probe.state.model import Run, State
 
 MAX_RUNS = 100
+CLOCK_SLACK_SECONDS = 5.0
 
 
 def add_run(state: State, report: Report, confirm: int) -> None:
@@ -24,6 +25,11 @@ def add_run(state: State, report: Report, confirm: int) -> None:
     if previous:
         _damp(report, previous, state.history[-confirm:], confirm)
     state.report = report
+
+
+def is_current(ended: float, now: float, max_age: float) -> bool:
+    """A verdict from the future means that the clock has stepped back, so its age is not known."""
+    return -CLOCK_SLACK_SECONDS <= now - ended <= max_age
 
 
 def is_news(report: Report, previous: Optional[Report]) -> bool:

@@ -12,6 +12,7 @@ import msgspec
 
 from probe.deadline import Deadline
 from probe.errors import ProbeError
+from probe.privacy import scrubbed
 from probe.state.folder import open_state_folder
 from probe.state.model import STATE_VERSION, State
 from probe.system.account import Account
@@ -48,13 +49,13 @@ class Store:
         self.notes: list[str] = []
         self.folder: Optional[Path] = None
         self._identity = identity
-        self._keeper = account
+        self.keeper = account
         self._lock: Optional[int] = None
         self._path: Optional[Path] = None
         try:
-            self.folder, self._keeper = open_state_folder(named, account)
+            self.folder, self.keeper = open_state_folder(named, account)
             self._path = self.folder / "checks" / f"{_digest(identity)[:20]}.json"
-            with self._keeper.files():
+            with self.keeper.files():
                 self._lock = os.open(
                     self._path.with_suffix(".lock"), os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600
                 )
@@ -76,6 +77,18 @@ class Store:
                 break
         return True
 
+    def take_turn(self, deadline: Deadline) -> tuple[State, bool]:
+        """The state, and whether another run has done or is doing this one's work.
+
+        Only the lock can tell that. The times in the state cannot, as clocks are set back.
+        """
+        if self.acquire(Deadline.after(0)):
+            return self.load(), False
+        before = self.load().report
+        alone = self.acquire(deadline)
+        state = self.load()
+        return state, not alone or state.report != before
+
     def close(self) -> None:
         if self._lock is not None:
             os.close(self._lock)
@@ -83,7 +96,7 @@ class Store:
 
     def load(self) -> State:
         if self._path:
-            with self._keeper.files():
+            with self.keeper.files():
                 try:
                     return read_state(self._path)
                 except FileNotFoundError:
@@ -99,8 +112,9 @@ class Store:
         if not self._path:
             return False
         try:
-            with self._keeper.files():
-                write_atomically(self._path, msgspec.json.encode(state), 0o600)
+            content = msgspec.json.encode(scrubbed(state))
+            with self.keeper.files():
+                write_atomically(self._path, content, 0o600)
                 self._prune(self._path.parent)
         except OSError as error:
             self.notes.append(f"the state could not be saved in {self.folder}: {error.strerror}")

@@ -1,0 +1,48 @@
+"""The audit as one step that shares nothing with the canaries, so that it can run beside them."""
+
+from dataclasses import dataclass, field, replace
+
+from probe.audit import audit
+from probe.bindings.client import Bindings
+from probe.deadline import Deadline, OutOfTime
+from probe.errors import ProbeError
+from probe.model import Finding, Unread
+from probe.pool.daemon_settings import read_settings
+from probe.pool.session import Session
+
+
+@dataclass
+class Inspection:
+    findings: list[Finding] = field(default_factory=list)
+    complete: bool = False
+    settings: dict[str, dict[str, str]] = field(default_factory=dict)
+    outages: dict[str, Finding] = field(default_factory=dict)
+    unread: list[Unread] = field(default_factory=list)
+
+
+def apart(session: Session, bindings: Bindings) -> Session:
+    """A session that notes what it cannot reach in lists of its own."""
+    return replace(session.through(bindings), outages=dict(session.outages), unread=[])
+
+
+def inspect(session: Session, deadline: Deadline) -> Inspection:
+    """Audit the pool, and read its settings if they are wanted. A bug in either costs only that."""
+    found = Inspection(outages=session.outages, unread=session.unread)
+    step = "the audit"
+    try:
+        found.findings, found.complete = audit(session, deadline)
+        step = "the daemons' settings"
+        if session.request.read_settings:
+            found.settings = read_settings(session, deadline)
+    except OutOfTime:
+        found.unread.append(Unread(step, "no time was left"))
+    except ProbeError as error:
+        found.unread.append(Unread(step, str(error)))
+    except Exception as error:
+        found.unread.append(Unread(step, f"bug in the probe: {type(error).__name__}: {error}"))
+    return found
+
+
+def inspect_and_hang_up(session: Session, deadline: Deadline) -> Inspection:
+    with session.bindings:
+        return inspect(session, deadline)

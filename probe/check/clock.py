@@ -1,0 +1,23 @@
+"""A run's time."""
+
+import time
+from typing import Optional
+
+from probe.deadline import Deadline
+
+
+class Clock:
+    """A run's time, split so that cleaning up and printing always have their share."""
+
+    def __init__(self, seconds: float, started: Optional[float] = None) -> None:
+        end = (time.monotonic() if started is None else started) + seconds
+        printing = min(2.0, 0.6 + seconds / 100)
+        self.cleanup = Deadline(end - printing)
+        self.work = Deadline(end - printing - min(5.0, seconds / 8), self.cleanup)
+        self.interrupted = False
+
+    def interrupt(self) -> None:
+        """Stop working and clean up. Safe to call from a signal handler."""
+        self.interrupted = True
+        self.work.shorten(0)
+        self.cleanup.shorten(4)

@@ -1,0 +1,69 @@
+"""What a report says of the pool's nodes: those that are there, and those that ought to be."""
+
+from collections.abc import Collection
+
+from probe.model import Finding, Node, Pool, Schedd
+from probe.pool.session import Session
+from probe.state.memory import losses
+from probe.state.memory.records import Recollection
+from probe.system.tomlfile import nearest
+from probe.wording import some
+
+
+def nodes(session: Session) -> list[Node]:
+    skips = session.skips
+    return [
+        Node(
+            name=name,
+            version=machine.version,
+            os=machine.os,
+            cores=machine.cores,
+            skipped=skips[name],
+            memory=machine.memory,
+            gpus=machine.gpus,
+            capabilities=machine.capabilities,
+            transient=machine.transient,
+        )
+        for name, machine in session.survey.machines.items()
+    ]
+
+
+def pool(session: Session, listed: list[Node], known: Recollection) -> Pool:
+    return Pool(
+        name=session.pool_name,
+        nodes=len(listed),
+        slots=len(session.survey.slots),
+        cores=sum(node.cores for node in listed),
+        schedds=[Schedd(name=q.name, version=q.ad.version, remote=not q.local) for q in session.queues],
+        missing=losses.missing_nodes(known),
+        awaited=losses.awaited_nodes(known),
+    )
+
+
+def named_but_absent(session: Session, known: Recollection) -> list[Finding]:
+    """For each --node that the collector does not list."""
+    survey = session.survey
+    missing = {short: name for name in losses.missing_nodes(known) for short in (name, name.split(".")[0])}
+    return [
+        session.catalogue.finding(
+            "daemon-unreachable",
+            f"the collector lists no startd on {name}"
+            + ("" if name in missing else f"; {nearest(name, list(survey.machines))}"),
+            severity="WARNING" if survey.refilling or name in missing else None,
+            nodes=[missing.get(name, name)],
+            scope="node",
+            daemon="startd",
+        )
+        for name in session.request.nodes
+        if survey.slots and not survey.machine(name)
+    ]
+
+
+def absence_notes(pool: Pool, reported: Collection[str]) -> list[str]:
+    """Name the missing nodes that no finding names yet, and say why."""
+    awaited = set(pool.awaited)
+    early = [name for name in pool.missing if name not in reported and name not in awaited]
+    notes = [f"not in the collector, but still within --vanish-grace: {some(early)}"] if early else []
+    if awaited:
+        notes.append(f"the collector has restarted, and has yet to hear from {some(pool.awaited)}")
+    return notes
