@@ -16,6 +16,7 @@ from tests.site.soak.users import Users
 
 SETTINGS = {
     "MachineMaxVacateTime": "20",
+    "SHUTDOWN_GRACEFUL_TIMEOUT": "25",  # a schedd would wait 30 minutes for a shadow whose worker is gone
     "MAX_DEFAULT_LOG": "100Mb",  # keep the whole soak
     "STARTER_UPDATE_INTERVAL": "10",
 }

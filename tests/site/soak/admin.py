@@ -114,9 +114,11 @@ class Admin(Noise):
 
     def _restart(self, host, daemon):
         before, began = set(host.pids(daemon)), int(time.time())
-        self.note(f"condor_restart -{daemon} on {host}")
-        host.run("condor_restart", "-daemon", daemon, timeout=90)
-        self.site.wait_until(lambda: set(host.pids(daemon)) - before, f"a new {daemon} on {host}")
+        manner = self.random.choice(["-graceful", "-fast"])
+        self.note(f"condor_restart {manner} -{daemon} on {host}")
+        host.run("condor_restart", manner, "-daemon", daemon, timeout=90)
+        self.site.wait_until(lambda: not before & set(host.pids(daemon)), f"the {daemon} of {host} to exit")
+        self.site.wait_until(lambda: host.pids(daemon), f"a new {daemon} on {host}")
         self.site.wait_for_daemons(self.workers if daemon == "collector" else [host])
         self.note(f"the {daemon} of {host} is back after {time.time() - began:.0f} s")
 

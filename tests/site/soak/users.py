@@ -71,6 +71,7 @@ class Users(Noise):
         if "script" in commands:
             commands.update(executable=commands.pop("script"), transfer_executable="true")
         commands.update(skip_filechecks="true", periodic_remove="time() - QDate > 150", log="jobs.log")
+        commands.update(job_lease_duration="60")
         self.note(f"{user} submits {kind}: cluster {self.site.submit(user=user, **commands)}")
 
     def hold(self):
