@@ -5,6 +5,7 @@ import argparse
 from msgspec.structs import replace
 
 from probe.cli import output
+from probe.config import load_config
 from probe.errors import ProbeError
 from probe.logs.saved_runs import load_run
 from probe.model import Report
@@ -18,7 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    report = compare_runs(_load_pool_run(args.baseline), _load_pool_run(args.after))
+    catalogue = load_config(args.config).catalogue()
+    report = compare_runs(_load_pool_run(args.baseline), _load_pool_run(args.after), catalogue)
     return output.emit(replace(report, command="compare"), args)
 
 

@@ -30,4 +30,6 @@ def run(args: argparse.Namespace) -> int:
     config = structs.replace(config, profile=None, each=None, timeout=None, carry_over=None)
     request = pool_options.build_request(args, config)
     request.read_settings = True
-    return check.perform(args, request, lambda report: compare_runs(baseline, report) if baseline else report)
+    if baseline is None:
+        return check.perform(args, request)
+    return check.perform(args, request, lambda report: compare_runs(baseline, report, config.catalogue()))

@@ -1,15 +1,22 @@
 """Findings of the later run, rated by whether the baseline had them."""
 
 from dataclasses import dataclass, field
+from typing import Optional
 
 from msgspec.structs import replace
 
+from probe.catalogue import Catalogue, load_catalogue
 from probe.model import SEVERITY_RANK, Change, Finding, Severity
+from probe.upgrade import losses
 from probe.upgrade.canaries import Difference
 from probe.upgrade.runs import Run
+from probe.wording import some
 
-# A rolling upgrade is skewed while it lasts, and a full pool is the users' doing.
-CIRCUMSTANCES = {"version-skew", "pool-busy"}
+
+def __getattr__(name: str) -> set[str]:
+    if name == "CIRCUMSTANCES":  # a released name
+        return {symptom.id for symptom in load_catalogue() if symptom.context}
+    raise AttributeError(name)
 
 
 @dataclass
@@ -22,14 +29,17 @@ class Rated:
     cautions: list[str] = field(default_factory=list)  # symptoms that warn without anything having failed
 
 
-def rate(before: Run, after: Run, differences: list[Difference]) -> Rated:
+def rate(
+    before: Run, after: Run, differences: list[Difference], catalogue: Optional[Catalogue] = None
+) -> Rated:
+    catalogue = catalogue or load_catalogue()
     kinds = {difference.trial: difference.kind for difference in differences}
-    earlier = [finding for finding in before.report.findings if _is_fault(finding, before)]
+    earlier = [finding for finding in before.report.findings if _is_fault(finding, before, catalogue)]
     rated = Rated()
-    for finding in after.report.findings:
+    for finding in _besides_losses(before, after):
         behind = {kinds.get(trial) for trial in after.failures_behind(finding)}
         severity: Severity
-        if not _is_fault(finding, after):
+        if not _is_fault(finding, after, catalogue):
             severity = finding.severity
             rated.cautions += [finding.symptom] if severity == "WARNING" else []
         elif "regression" in behind:
@@ -38,7 +48,7 @@ def rate(before: Run, after: Run, differences: list[Difference]) -> Rated:
             severity = finding.severity
         elif behind:
             severity = "WARNING"
-        elif _covered(finding, earlier):
+        elif finding.symptom in losses.SYMPTOMS or _covered(finding, earlier):
             severity = "WARNING"
             rated.old.append(_change(finding, "present", "present"))
         else:
@@ -55,12 +65,30 @@ def rate(before: Run, after: Run, differences: list[Difference]) -> Rated:
     return rated
 
 
-def _is_fault(finding: Finding, run: Run) -> bool:
+def _besides_losses(before: Run, after: Run) -> list[Finding]:
+    """Memory's findings, without the losses that a comparison with the baseline shows by itself."""
+    older = {(f.symptom, node) for f in before.report.findings for node in f.nodes}
+    kept = []
+    for finding in after.report.findings:
+        if finding.symptom not in losses.SYMPTOMS or finding.severity == "INFO":
+            kept.append(finding)
+        elif nodes := [n for n in finding.nodes if n not in before.nodes or (finding.symptom, n) in older]:
+            summary = (
+                finding.summary
+                if nodes == finding.nodes
+                else f"{some(nodes)}, apart from the baseline's nodes"
+            )
+            kept.append(replace(finding, nodes=nodes, summary=summary))
+    return kept
+
+
+def _is_fault(finding: Finding, run: Run, catalogue: Catalogue) -> bool:
     if finding.severity != "WARNING":
         return finding.severity == "CRITICAL"
     if finding.canaries:  # if none of them failed, they were slow, are waiting, or passed on a retry
         return bool(run.failures_behind(finding))
-    return finding.symptom not in CIRCUMSTANCES
+    # A rolling upgrade is skewed while it lasts, and a full pool is the users' doing.
+    return not (finding.symptom in catalogue and catalogue[finding.symptom].context)
 
 
 def _covered(finding: Finding, earlier: list[Finding]) -> bool:

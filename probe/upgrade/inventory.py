@@ -1,5 +1,6 @@
 """Nodes, versions and settings that differ between two runs."""
 
+import re
 from collections import defaultdict
 from typing import Optional
 
@@ -8,6 +9,7 @@ from probe.upgrade.runs import Group, Run
 from probe.wording import natural_order, some
 
 UNSET = "(not set)"
+_ADDRESS = r"(\d{1,3}(\.\d{1,3}){3}|([0-9a-f]{0,4}:){2,7}[0-9a-f]{1,4})(?!/\d)"
 
 
 def node_changes(before: Run, after: Run) -> list[Change]:
@@ -33,13 +35,24 @@ def dropped_schedds(before: Run, after: Run) -> list[Change]:
 def setting_changes(before: Report, after: Report) -> list[Change]:
     daemons: dict[tuple[str, str, str, str], list[str]] = defaultdict(list)
     usual = _unanimous(before)
+    untouched = {(n.name, n.version, n.os) for n in before.nodes} & {
+        (n.name, n.version, n.os) for n in after.nodes
+    }
+    as_before = {f"startd {name}" for name, _, _ in untouched}
     for daemon, settings in after.settings.items():
         kind, _, name = daemon.partition(" ")
-        earlier = before.settings.get(daemon)
         # Empty settings were not read, which is not the same as not set.
-        knobs = {*earlier, *settings} if earlier and settings else set(usual[kind]) & set(settings)
-        for knob in sorted(knobs):
-            old, new = (earlier or usual[kind]).get(knob, UNSET), settings.get(knob, UNSET)
+        if settings and (earlier := before.settings.get(daemon)):
+            pairs = {
+                knob: (earlier.get(knob, UNSET), settings.get(knob, UNSET)) for knob in {*earlier, *settings}
+            }
+        elif daemon in as_before:  # it was only not among those asked, and may always have differed
+            continue
+        else:
+            pairs = {
+                k: (usual[kind][k], _general(settings[k], name)) for k in usual[kind].keys() & settings.keys()
+            }
+        for knob, (old, new) in sorted(pairs.items()):
             if old != new:
                 daemons[kind, knob, old, new].append(name)
     return [
@@ -59,10 +72,24 @@ def _unanimous(report: Report) -> dict[str, dict[str, str]]:
     agreed: dict[str, dict[str, str]] = {}
     for daemon, settings in report.settings.items():
         if settings:
-            kind = daemon.partition(" ")[0]
+            kind, _, name = daemon.partition(" ")
+            settings = {knob: _general(value, name) for knob, value in settings.items()}
             so_far = agreed.get(kind, settings)
             agreed[kind] = {knob: value for knob, value in so_far.items() if settings.get(knob) == value}
     return defaultdict(dict, agreed)
+
+
+def _general(value: str, daemon_name: str) -> str:
+    """The value as one configuration would give it to every host."""
+    host = daemon_name.rpartition("@")[2]
+    short = host.split(".")[0]
+    for pattern, macro in (
+        (re.escape(host), "$(FULL_HOSTNAME)"),
+        (re.escape(short), "$(HOSTNAME)"),
+        (_ADDRESS, "$(IP_ADDRESS)"),
+    ):
+        value = re.sub(rf"(?<![\w.-]){pattern}(?![\w-])", macro, value, flags=re.IGNORECASE)
+    return value
 
 
 def _move(names: list[str], old: Optional[Group], new: Optional[Group]) -> Change:

@@ -100,12 +100,14 @@ class Run:
 
     @cached_property
     def tolerated(self) -> set[Trial]:
-        """Failures that only INFO findings explain: the site has chosen to live with them."""
+        """What the site has chosen to live with: failures rated INFO, and waits on silenced nodes."""
         minor: set[Trial] = set()
         serious: set[Trial] = set()
         for finding in self.report.findings:
             (minor if finding.severity == "INFO" else serious).update(self.failures_behind(finding))
-        return minor - serious
+        silenced = {silence.node for silence in self.report.silences}
+        waiting = {t for t in self.trials if t.node in silenced and t.result.outcome == "pending"}
+        return (minor - serious) | waiting
 
     @cached_property
     def _troubles(self) -> set[tuple[str, Group, Optional[str]]]:

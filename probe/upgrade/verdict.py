@@ -1,27 +1,32 @@
 """The comparison as a whole: its lists, its status and the go or no-go line."""
 
 from functools import partial
+from typing import Optional
 
 from msgspec.structs import replace
 
-from probe.model import Change, Comparison, Report, worst_status
-from probe.upgrade import canaries, findings, inventory
+from probe.catalogue import Catalogue, load_catalogue
+from probe.model import SEVERITY_RANK, Change, Comparison, Report, worst_status
+from probe.upgrade import canaries, findings, inventory, losses
 from probe.upgrade.runs import Run
 from probe.wording import count, natural_order, some
 
 
-def compare_runs(before: Report, after: Report) -> Report:
+def compare_runs(before: Report, after: Report, catalogue: Optional[Catalogue] = None) -> Report:
     """The later run, with its comparison filled in and its verdict relative to the baseline."""
     earlier, later = Run(before), Run(after)
     differences = canaries.differences(earlier, later)
     listed = partial(canaries.changes, differences, name_schedd=len(earlier.schedds | later.schedds) > 1)
-    rated = findings.rate(earlier, later, differences)
+    catalogue = catalogue or load_catalogue()
+    rated = findings.rate(earlier, later, differences, catalogue)
+    lost = losses.find(earlier, later, catalogue)
+    rated.findings = sorted(rated.findings + lost.findings, key=lambda f: -SEVERITY_RANK[f.severity])
     proved = _proved_something(before, after)
     untested = listed(("no-baseline", "unproved", "untested")) + inventory.dropped_schedds(earlier, later)
     comparison = Comparison(
         go=False,
         decision="",
-        regressions=listed(("regression",)) + rated.new,
+        regressions=listed(("regression",)) + rated.new + lost.regressions,
         # A run that could not see the pool does not see its faults either.
         fixes=listed(("fix",)) + (rated.gone if proved else []),
         old_failures=listed(("old",)) + rated.old,
@@ -38,6 +43,11 @@ def compare_runs(before: Report, after: Report) -> Report:
         status, obstacle = ("CRITICAL" if status == "OK" else status), unexcused[0].summary
     elif unproved := listed(("unproved",)):
         status, obstacle = "UNKNOWN", _and_more(unproved[0].summary, len(unproved) - 1, "canary", "canaries")
+    elif lost.awaited:
+        status, obstacle = (
+            "UNKNOWN",
+            f"the collector has restarted, and has yet to hear from {some(lost.awaited)}",
+        )
     elif not proved:
         status = "WARNING" if comparison.old_failures and after.status != "UNKNOWN" else "UNKNOWN"
         obstacle = f"this run proved too little: {after.summary}"

@@ -41,7 +41,8 @@ UNTESTED = ("OK", True, ["untested"])
 
 @EACH
 def test_a_new_version_is_held_to_what_the_old_ones_passed(each):
-    before, after = run_of(suite("wn1", each=each)), run_of(suite("wn2", OLD, each=each, proxy="failed"))
+    before = run_of(suite("wn1", each=each))
+    after = run_of(suite("wn2", OLD, each=each, proxy="failed"), idle={"wn1": NEW})
     assert outcome(before, after) == REGRESSION
     report = compare_runs(before, after)
     assert report.summary == f"regression: {PROXY} on wn2 (23.9.6), canary proxy"
@@ -224,7 +225,7 @@ def test_nodes_that_vanished_joined_or_changed_version_are_listed():
         "wn5 joined with 25.14.1/Debian13",
         "schedd ap went from 23.9.6 to 25.14.1",
     ]
-    assert "1 node vanished" in comparison.decision
+    assert comparison.decision.startswith("NO-GO: regression: node-vanished: wn4 ")
 
 
 def test_changed_settings_are_listed_and_unread_ones_are_not():
