@@ -9,8 +9,9 @@ import re
 from collections.abc import Iterator
 from typing import Optional
 
+from probe.catalogue.codes import is_looping
 from probe.logs import events
-from probe.logs.layout import MAX_MESSAGE, tidy
+from probe.logs.layout import cut, tidy
 from probe.logs.sample import job_id
 from probe.model import Evidence
 
@@ -53,7 +54,8 @@ _IDENTIFYING = {
 }  # fmt: skip
 _WANTED = {
     "cluster", "proc", "eventtime", "criticalerror", "terminatedbysignal", "reasoncode", "reasonsubcode",
-    "machine", "transfertype", "transfererror", "transferendtime", *_EVENT_TEXT, *_IDENTIFYING,
+    "machine", "transfertype", "transfererror", "transferendtime", "enteredcurrentstatus",
+    *_EVENT_TEXT, *_IDENTIFYING,
 }  # fmt: skip
 _PAIR = re.compile(
     r"""<a n="(?P<xml>\w+)">\s*(?:<b v="(?P<flag>\w)"\s*/>|<[sire]>(?P<body>.*?)(?:</[sire]>|\Z))"""
@@ -65,6 +67,8 @@ _PAIR = re.compile(
 _LONG_FORM = re.compile(r"""(\w{1,80}) {0,40}= ?(.*)""")
 _ANOTHER_PAIR = re.compile(r'["\d]; \w+ = ')
 _IDLE = "1"
+AT_REST = ("3", "4", "5")  # removed, completed or held: nothing has happened to the job since
+_LOOP = "shadow-exception-loop"
 
 
 class Ad:
@@ -100,7 +104,7 @@ def attributes(text: str) -> Iterator[tuple[str, str]]:
         name, value = long_form[1].lower(), long_form[2].strip().rstrip(";")
         if name in _WANTED and value != "undefined":
             quoted = value.startswith('"')
-            yield name, tidy((value[1:].removesuffix('"') if quoted else value)[:MAX_MESSAGE])
+            yield name, tidy(cut(value[1:].removesuffix('"') if quoted else value))
         return
     for pair in _PAIR.finditer(text):
         name = (pair["xml"] or pair["name"] or "").lower()
@@ -117,7 +121,7 @@ def attributes(text: str) -> Iterator[tuple[str, str]]:
                 or ""
             )
             if value not in ("undefined", "null"):
-                yield name, tidy(value[:MAX_MESSAGE].replace("\\n", " ").replace("\\\\", "\\"))
+                yield name, tidy(cut(value).replace("\\n", " ").replace("\\\\", "\\"))
 
 
 def identifies(text: str) -> bool:
@@ -140,7 +144,7 @@ def as_event(ad: Ad, source: str) -> Evidence:
     else:
         words += map(ad.get, _EVENT_TEXT)
     return Evidence(
-        text=" ".join(filter(None, words))[:MAX_MESSAGE],
+        text=cut(" ".join(filter(None, words))),
         source=source,
         line=next((ad.lines[name] for name in _EVENT_TEXT if name in ad.lines), ad.lines["eventtypenumber"]),
         kind="event",
@@ -179,13 +183,18 @@ def reasons(ad: Ad, source: str) -> Iterator[Evidence]:
 
 
 def clues(ad: Ad, source: str) -> Iterator[Evidence]:
-    """Attributes that may show a failure."""
-    groups = [[name] for name in _QUOTED]
+    """Attributes that may show a failure. Counters that do show one come with their symptom."""
+    groups = {(name,): False for name in _QUOTED}
+    groups["NumShadowExceptions",] = is_looping(exceptions=ad.number("numshadowexceptions") or 0)
     if ad.get("jobstatus") in ("", _IDLE):
-        groups.append(["NumShadowStarts", "NumJobStarts"])
-        if not ad.number("numshadowstarts"):
-            groups.append(["LastRejMatchReason"])
-    for names in groups:
+        starts = ad.number("numshadowstarts") or 0
+        groups["NumShadowStarts", "NumJobStarts"] = is_looping(
+            shadow_starts=starts, job_starts=ad.number("numjobstarts") or 0
+        )
+        if not starts:
+            groups["LastRejMatchReason",] = False
+    for names, loops in groups.items():
         if all(ad.get(name.lower()) for name in names):
             text = "; ".join(f"{name} = {ad.get(name.lower())}" for name in names)
-            yield Evidence(text=text, source=source, line=ad.lines[names[0].lower()], kind="ad")
+            line = ad.lines[names[0].lower()]
+            yield Evidence(text=text, source=source, line=line, kind="ad", symptom=_LOOP if loops else "")

@@ -5,12 +5,14 @@ from typing import Optional
 
 from probe.catalogue.catalogue import Sign
 from probe.logs.landmarks import Mark
+from probe.logs.retries import Retries
 from probe.logs.sample import Attempt, Sample, is_excused, job_id
 from probe.logs.times import seconds_between
 from probe.model import Evidence
 
 _OPEN_SHADOWS = 5000
 _HELD_BACK = 200  # lines that wait to see whether the log excuses them
+_KILLS_REMEMBERED = 50_000
 _SETTLING_SECONDS = 15
 _BLIP_SECONDS = 2
 _JOB = re.compile(r"(?:\b[Jj]ob |\bRejected |\bfor \S+ |\bClusterId )(\d{1,12}\.\d{1,9})\b(?!\.\d)")
@@ -18,6 +20,8 @@ _SLOT_PREFIX = re.compile(r"(slot\w+)\S{0,20}: ")
 _CODES = re.compile(r"\(code (\d{1,4}),(-?\d{1,9})\)")
 # A transfer that broke off with no error of its own.
 _CUT_SHORT = re.compile(r"Do(?:Up|Down)load: (?!.*\(errno)")
+_PID = re.compile(r"\bpid (\d+)")
+_TRIES_AGAIN = ("dagman.out", "JobRouterLog")
 _SPEAKS_FOR_ITS_NODE = ("StartLog", "StarterLog")
 
 
@@ -34,6 +38,8 @@ class DaemonLog:
         self._at_startup: list[Attempt] = []  # failures to connect while the pool was still coming up
         self._blip: list[Attempt] = []  # the only failure to connect of a daemon that has been at work
         self._blipped = False
+        self._retries = Retries(sample)
+        self._killed: dict[str, None] = {}  # pids and slots that the daemon itself is killing
         self._not_idle: Optional[str] = None  # the job whose match analysis means nothing
         self._node = self._version = self._started = ""
         self._stopping = self._matched = False
@@ -69,6 +75,16 @@ class DaemonLog:
             self._slot_jobs[text[mark.slot]] = value
         elif name == "slot_freed":
             self._name_exited_starter(value)
+        elif name == "kill":
+            self._killed[value] = None
+            if len(self._killed) > _KILLS_REMEMBERED:
+                del self._killed[next(iter(self._killed))]
+        elif name == "trying":
+            self._retries.node = value
+        elif name == "succeeded":
+            self._retries.succeeded(value)
+        elif name == "all_done":
+            self._retries.all_succeeded()
         elif name == "exit":
             self._exit(kind, job, pid)
         elif attempt := self._attempt(kind, job, pid, time):
@@ -96,6 +112,7 @@ class DaemonLog:
         for attempt in (*self._shadows.values(), *self._at_startup):
             self._sample.add(attempt)
         self._release_excusable()
+        self._retries.close()
 
     def _attempt(self, kind: str, job: str, pid: str, time: str) -> Optional[Attempt]:
         if kind == "ShadowLog" and job:
@@ -129,6 +146,8 @@ class DaemonLog:
                 return
             self._not_idle = None
         text = evidence.text
+        if is_excused(sign, "killed") and (pid := _PID.search(text)) and pid[1] in self._killed:
+            return
         named = _JOB.search(text)
         attempt = Attempt(job_id(job or (named[1] if named else "")))
         if evidence.kind in _SPEAKS_FOR_ITS_NODE:
@@ -141,6 +160,8 @@ class DaemonLog:
         if "Starter pid" in text:
             self._name_exited_starter("")
             self._starter_exit = attempt
+        elif is_excused(sign, "retry") and evidence.kind in _TRIES_AGAIN:
+            self._retries.failed(attempt, text)
         elif is_excused(sign, "startup") and self._is_first_blip(evidence.time):
             self._blip.append(attempt)
         elif is_excused(sign, "startup") and self._is_settling(evidence.time):
@@ -180,6 +201,7 @@ class DaemonLog:
             return
         self._end_starter()
         self._started, self._stopping = time, False
+        self._killed.clear()
         if daemon == "STARTER":
             self._starter, self._starter_has_banner = Attempt(), True
 
@@ -199,7 +221,10 @@ class DaemonLog:
         if attempt:
             attempt.slot = slot or attempt.slot
             attempt.job = self._slot_jobs.get(attempt.slot, "")
+            if attempt.slot in self._killed:
+                attempt.excuse("killed")
             self._sample.add(attempt)
+        self._killed.pop(slot, None)
 
 
 def _was_asked_for(attempt: Attempt, evidence: Evidence, sign: Optional[Sign]) -> bool:

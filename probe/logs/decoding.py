@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import webencodings
 
@@ -10,6 +11,7 @@ from probe.errors import ProbeError
 MIB = 1 << 20
 BLOCK_SIZE = MIB
 MAX_LINE = 8 * MIB
+JUDGED_BYTES = 64 << 10  # this much of a text decides what sort of text it is
 
 
 def as_utf8(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -41,6 +43,20 @@ def line_blocks(chunks: Iterable[bytes], source: str) -> Iterator[bytes]:
         rest = data[end + 1 :]
     if rest:
         yield _lines(rest, has_newlines)
+
+
+def with_start(blocks: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """The start of a text, however it was cut into blocks, and all of its blocks."""
+    rest = iter(blocks)
+    first: list[bytes] = []
+    size = 0
+    for block in rest:
+        first.append(block)
+        size += len(block) + 1
+        if size > JUDGED_BYTES:
+            break
+    whole = b"\n".join(first)
+    return whole[:JUDGED_BYTES], chain([whole], rest)
 
 
 def _lines(block: bytes, has_newlines: bool) -> bytes:

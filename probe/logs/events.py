@@ -5,7 +5,8 @@ from typing import Optional
 
 from probe.catalogue.catalogue import Sign
 from probe.catalogue.codes import JobEvent
-from probe.logs.sample import Attempt, Sample
+from probe.logs.layout import cut
+from probe.logs.sample import Attempt, Sample, job_id
 from probe.model import Evidence
 
 SUBMITTED = JobEvent.SUBMITTED.value
@@ -41,6 +42,7 @@ _USAGE = re.compile(
     r" ?(?:\(\d\) (?:Job was not checkpointed\.|CPU times)|Usr \d+ [\d:]+, Sys \d+ [\d:]+ - \w+ \w+ Usage"
     r"|(?<!\d)\d+ - (?:Run|Total) Bytes \w+ By Job|Partitionable Resources ?:.*?(?= Reason: |\Z))"
 )
+_USAGE_WORDS = (" Bytes ", "Usr ", "Partitionable", "CPU times", "checkpointed")
 
 
 class _Job:
@@ -80,7 +82,11 @@ class EventLog:
                 attempt.add(job.progress, None)  # whether the job ever ran decides what this means
             attempt.add(event, sign)
         if event.event in (TERMINATED, ABORTED):
-            self._sample.add(self._jobs.pop(event.job).attempt)
+            self.end(event.job)
+
+    def end(self, job: str) -> None:
+        if job in self._jobs:
+            self._sample.add(self._jobs.pop(job).attempt)
 
     def close(self) -> None:
         for job in self._jobs.values():
@@ -95,8 +101,17 @@ class EventLog:
         return self._jobs[job]
 
 
+def evidence_of(number: int, job: str, time: str, words: str, source: str, line: int) -> Evidence:
+    text = cut(without_usage(words))
+    event = Evidence(
+        text=text, source=source, line=line, kind="event", time=time, job=job_id(job), event=number
+    )
+    read_codes(event)
+    return event
+
+
 def without_usage(text: str) -> str:
-    return _USAGE.sub("", text)
+    return _USAGE.sub("", text) if any(map(text.__contains__, _USAGE_WORDS)) else text
 
 
 def read_codes(evidence: Evidence) -> None:

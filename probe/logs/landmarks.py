@@ -39,6 +39,20 @@ _LANDMARKS = {
         r"Finished negotiating for .{1,200}?: [1-9]\d* matched",
         r"State change: claiming protocol successful",
     ],
+    "kill": [
+        r"Sent signal \d+ to \S+ \[pid (?P<value>\d+)\]",
+        r"starter \(pid (?P<value>\d+)\) is not responding to the request to hardkill",
+        r"^(?P<value>slot\w+)\S{0,20}: Changing (?:state and )?activity: \S+ -> (?:Preempting/)?Killing",
+    ],
+    "trying": [
+        r"Submitting (?:HT)?Condor Node (?P<value>\S+) job",
+        r"Submitting node (?P<value>\S+) from file",
+    ],
+    "succeeded": [
+        r"assigned (?:HT)?Condor ID",
+        r"JobRouter \(src=(?P<value>\d+\.\d+)[^)]{0,300}\): (?:submitted|finalized) job$",
+    ],
+    "all_done": [r"\(condor_DAGMAN\) pid \d+ EXITING WITH STATUS 0$"],
     "not_idle": [
         r"^(?:(?P<value>\d+\.\d+): )?(?:Job|Request) is (?:running|completed|removed|held|being serviced)"
     ],
@@ -62,12 +76,32 @@ _KINDS = {
         "REQUEST_CLAIM to", "Number of Active Workers",
     ),
     "NegotiatorLog": ("(CONDOR_NEGOTIATOR)", "Negotiation Cycle", "Negotiating with ", "Phase 0"),
-    "CollectorLog": ("(CONDOR_COLLECTOR)", "Inserting ** ", "Housekeeper:", "Got QUERY_", "Query info: "),
-    "MasterLog": ("(CONDOR_MASTER)", "Started DaemonCore process", "Master restart", "Preen "),
+    "CollectorLog": (
+        "(CONDOR_COLLECTOR)", "Inserting ** ", "Housekeeper:", "Got QUERY_", "Query info: ",
+        "Got INVALIDATE_", "Removing stale ad", "QueryWorker: ",
+    ),
+    "MasterLog": (
+        "(CONDOR_MASTER)", "Started DaemonCore process", "Master restart", "Preen ", "All daemons are gone",
+        "Sending obituary", "restarting /", "Handling DAEMON", "Reconfiguring all managed daemons",
+    ),
+    "SharedPortLog": ("(CONDOR_SHARED_PORT)", "SharedPortServer: ", "statistics in shared_port daemon ad"),
+    "JobRouterLog": (
+        "(CONDOR_JOB_ROUTER)", "JobRouter: ", "JobRouter (", "JobRouter failure", "JobRouter WARNING",
+    ),
+    "CredLog": ("(CONDOR_CREDD)",),
+    "GridmanagerLog": ("(CONDOR_GRIDMANAGER)", "gm state change: ", "doEvaluateState called"),
+    "dagman.out": (
+        "(CONDOR_DAGMAN)", "(condor_DAGMAN)", "DAG status: ", "Submitting node ", "Condor Node ", "DAGMAN_",
+        "Event: ULOG_", "Job submit try ", "Aborting DAG", "Rescue DAG", "DAGMan Runtime", "nodes total:",
+    ),
     "ShadowLog": ("(CONDOR_SHADOW)",),
 }  # fmt: skip
 _KIND_OF = {phrase: kind for kind, phrases in _KINDS.items() for phrase in phrases}
 _KIND_PHRASE = re.compile("|".join(map(re.escape, _KIND_OF)))
+_MASTERS_REPORT = re.compile(r"The [A-Z_\d]+ \(pid \d+\) ")
+_KIND_IN_NAME = re.compile(
+    "(?:^|[/._-])(" + "|".join(map(re.escape, [*_KINDS, "ProcLog"])) + r")(?![A-Za-z])[^/]*\Z"
+)
 _DAEMON_WORDS = re.compile(
     r"[Cc]ondor_\w|CONDOR_|DaemonCore|ClassAd|\bslot0|\b(?:[Ss]chedd|[Ss]tartd)\b|SharedPort|CCB|SECMAN|DAG"
     r"|FILETRANSFER|DockerAPI|[Ss]ingularity|ProcD|File transfer completed"
@@ -107,7 +141,13 @@ def marks_in(text: str, landmarks: Iterable[Phrase[str]]) -> list[Mark]:
 def log_kind(message: str) -> str:
     """The daemon log that a message comes from, if it says."""
     match = _KIND_PHRASE.search(message)
-    return _KIND_OF[match[0]] if match else ""
+    return _KIND_OF[match[0]] if match else "MasterLog" if _MASTERS_REPORT.match(message) else ""
+
+
+def kind_by_name(source: str) -> str:
+    """The daemon log that a file is named like, however it was rotated."""
+    match = _KIND_IN_NAME.search(source)
+    return match[1] if match else ""
 
 
 def sounds_like_htcondor(message: str, *, stamped: bool) -> bool:

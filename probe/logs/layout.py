@@ -16,11 +16,14 @@ from probe.catalogue.catalogue import ECHO, Sign
 from probe.catalogue.phrases import Phrase, PhraseIndex
 from probe.logs.landmarks import Mark, landmark_index, log_kind, marks_in, sounds_like_htcondor
 from probe.logs.pasted.margins import ANY_PREFIX, BARE_MARGIN, MARGIN
+from probe.privacy import scrub
 
 ZERO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 MAX_MESSAGE = 4000  # characters of a message that are matched and quoted
 _CACHE_BYTES = 16 << 20
 _LAYOUT_BYTES = 400
+_BANNER_WEIGHT = 20  # in lines that only sound like one daemon's
+_BARE_LINES = 200
 _NOWHERE = slice(0, 0)
 
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
@@ -44,12 +47,15 @@ _LOG_HEADER = re.compile(
     # A recent shadow copies the end of a failed starter's log into its own.
     rf"(?P<copied>\[diagnostic log\] >>> (?:(?:{_TIME}) )?(?:\(pid:\d+\) )?)?"
 )
-_EVENT_HEADER = re.compile(rf"\d{{3}} \((?P<job>\d+\.\d+)\.\d+\)\s*(?:(?P<time>{_TIME})\s*)?")
+EVENT_HEADER = re.compile(rf"\d{{3}} \((?P<job>\d+\.\d+)\.\d+\)\s*(?:(?P<time>{_TIME})\s*)?")
 _SEPARATOR = re.compile(r"(?:\.\.\.|\*\*\*(?!\* \w).{0,300}|--|[\[\]{},\s]+|</?c>|</?classads>)\s*\Z")
 _ATTRIBUTE = re.compile(
     r"""[\[{\s]{0,8}(?:[A-Za-z_+][\w.]{0,80} {0,40}= |[A-Z]\w{0,80}=|["'][A-Za-z_]\w{0,80}["'] ?:)"""
     r"""|(?:<\w+>)*\s*<a n="|<\?xml"""
 )
+# HTCondor's own stamp, today's and the yearless one, or a header that only it writes.
+_OWN_HEADER = re.compile(r"(?<![\w/])00?/00?(?:/00)? 00:00:00(?:\.000)? |\((?:pid:0+|D_[A-Z][\w:|]+)\)")
+_STRUCTURE = re.compile(rb"[\s\d>#|{<\"\[]|\Z|\w+ ?=|\S+?:\d|\w{3} [ \d]\d \d")
 _HELD_ROW = re.compile(r"(?P<job>\d+\.\d+)\s+\S+\s+(?P<time>\d\d?/\d\d?\s+\d\d?:\d\d)\s+(?!\s|\d+\+\d\d:)")
 _REASON = re.compile(
     r"(?:(?P<job>\d+\.\d+):?\s+)?"
@@ -92,6 +98,8 @@ class Layouts(dict[bytes, Optional[Layout]]):
     def __init__(self, signs: PhraseIndex[Sign], *, verbatim: bool = False) -> None:
         super().__init__()
         self.verbatim = verbatim  # the lines are as HTCondor wrote them, with nothing before them
+        self.whole = verbatim  # a log, not a few lines that somebody picked from one
+        self.bare = False  # a log without time stamps, in which each line is a message
         self._signs = signs
         self._size = 0
         self._kinds: Counter[str] = Counter()
@@ -118,23 +126,48 @@ class Layouts(dict[bytes, Optional[Layout]]):
 
     def of(self, shape: str) -> Layout:
         layout = _parts(shape[:MAX_MESSAGE], self.verbatim)
+        stamped = layout.form is Form.LOG
+        if self.bare and not layout.start and layout.form in (Form.LOOSE, Form.SEPARATOR):
+            layout.form = Form.LOG
         if layout.form in (Form.LOG, Form.LOOSE, Form.REASON):
             message = " ".join(shape[layout.start : layout.start + MAX_MESSAGE].split())
-            layout.signs = self._signs.for_shape(tidy(message) if "\\" in message else message)
+            layout.signs = self.counting(self._signs.for_shape(tidy(message) if "\\" in message else message))
             if not layout.copied:
                 landmarks = landmark_index().candidates(message)
                 layout.landmarks = [each for each in landmarks if each.tells_digits_apart]
                 layout.marks = marks_in(message, (each for each in landmarks if not each.tells_digits_apart))
             layout.untidy = message != shape[layout.start :]
-            layout.stamped = stamped = layout.form is Form.LOG
-            if stamped:
+            layout.stamped = layout.form is Form.LOG
+            if layout.stamped:
                 layout.kind = layout.kind or log_kind(message)
             if layout.kind and layout.kind != "ShadowLog":  # whose lines all say so themselves
-                self._kinds[layout.kind] += 1
+                self._kinds[layout.kind] += _BANNER_WEIGHT if "STARTING UP" in message else 1
                 self.main_kind = max(self._kinds, key=self._kinds.__getitem__)
             if not self.saw_htcondor:
-                self.saw_htcondor = bool(layout.kind) or sounds_like_htcondor(message, stamped=stamped)
+                self.saw_htcondor = (
+                    bool(layout.kind)
+                    or sounds_like_htcondor(message, stamped=stamped)
+                    or (
+                        stamped
+                        and (self.main_kind != "log" or bool(_OWN_HEADER.search(shape[: layout.start])))
+                    )
+                )
         return layout
+
+    def counting(self, signs: list[Phrase[Sign]]) -> list[Phrase[Sign]]:
+        """The signs, less those too loose to mean anything in a whole log."""
+        return [each for each in signs if not (self.whole and "bulk" in each.meaning.signature.excused_by)]
+
+
+def is_bare(start: bytes) -> bool:
+    """Whether a text begins like a long log without time stamps: many lines, and few with any structure."""
+    lines = start.split(b"\n")
+    return len(lines) >= _BARE_LINES and sum(map(bool, map(_STRUCTURE.match, lines))) * 4 < len(lines)
+
+
+def cut(text: str) -> str:
+    """As much as is matched and quoted. Half of a secret is no longer known for one, so those go first."""
+    return text if len(text) <= MAX_MESSAGE else scrub(text[: 2 * MAX_MESSAGE])[:MAX_MESSAGE]
 
 
 def tidy(text: str) -> str:
@@ -173,7 +206,7 @@ def _parts(line: str, verbatim: bool) -> Layout:
 def _headed(line: str, prefix: "re.Match[str]") -> Optional[Layout]:
     start = prefix.end()
     origin = _span(prefix, "origin") if prefix.re.groupindex else _NOWHERE
-    if event := _EVENT_HEADER.match(line, start):
+    if event := EVENT_HEADER.match(line, start):
         return Layout(
             Form.EVENT, event.end(), start, _span(event, "time"), _span(event, "job"), origin=origin
         )

@@ -3,23 +3,29 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from typing import Optional
 
 from probe.catalogue import Catalogue
-from probe.catalogue.catalogue import ECHO, HARMLESS, Sign
+from probe.catalogue.catalogue import ECHO, HARMLESS, ROUTINE, UNEXPLAINED, Sign
 from probe.catalogue.phrases import Phrase
 from probe.logs import ads, events
+from probe.logs.ad_log import AdLog
 from probe.logs.daemon_log import DaemonLog
-from probe.logs.decoding import line_blocks
-from probe.logs.landmarks import Mark, landmark_index, log_kind, marks_in
-from probe.logs.layout import MAX_MESSAGE, Form, Layouts, tidy
+from probe.logs.decoding import line_blocks, with_start
+from probe.logs.landmarks import Mark, kind_by_name, landmark_index, log_kind, marks_in
+from probe.logs.layout import Form, Layouts, cut, is_bare, tidy
 from probe.logs.pasted.repair import Repair
 from probe.logs.records import Record, records
-from probe.logs.sample import Attempt, Sample, job_id
+from probe.logs.sample import Sample, is_excused
+from probe.logs.signs import Signs
+from probe.logs.whole_events import WholeEvents, is_event_log
+from probe.logs.wrappers import unwrapped
 from probe.logs.wrapping import joined, statements
 from probe.model import Evidence
 
+_EXCERPT_LINES = 60  # a longer text is a whole log
 _ENOUGH_ECHOES = 5000  # they are only ever quoted, never counted
+_ERRORS_HELD_BACK = 200
+_SHORT_LIVED = ("ShadowLog", "StarterLog")  # their daemons start and stop with every job
 _ROW_CODES = re.compile(r"(\d{1,4})/(-?\d{1,9})\s+")
 _SAYS_IT_FAILED = re.compile(r"(?:Last ?)?Hold ?[Rr]eason:|Job was held\. \S|Shadow exception!")
 _OTHER_PROGRAMS_JSON = re.compile(r'[\[{\s]{0,8}"[a-z_]')  # HTCondor's own names start with a capital
@@ -35,52 +41,63 @@ class Reader:
         *,
         nested: bool = False,
         verbatim: bool = False,
+        whole: bool = False,
     ) -> None:
-        """`verbatim` text is known to be as HTCondor wrote it. Any other may have been pasted."""
+        """`verbatim` text is as HTCondor wrote it. A `whole` one is no excerpt, however short."""
         self._repair = None if verbatim else Repair(catalogue)
         self._nested = nested
         self._source = source
         self._catalogue = catalogue
         self._sample = sample
+        self._signs = Signs(catalogue)
         self._layouts = Layouts(catalogue.index, verbatim=verbatim)
+        self._layouts.whole = whole or verbatim
+        self._layouts.main_kind = kind_by_name(source) or "log"
         self._logs: dict[str, DaemonLog] = {}  # by the file name that grep put before the line
         self._events = events.EventLog(sample)
-        self._ad = ads.Ad()
-        self._ad_lines = self._ad_blanks = 0
-        self._failed_transfer: Optional[Attempt] = None
+        self._ads = AdLog(source, self._signs, self._events, sample)
+        self._errors: list[tuple[Evidence, Sign]] = []  # they count only if the text proves HTCondor's
         self._recognised = False
         self._echoes = 0
 
     @property
     def saw_htcondor(self) -> bool:
-        return self._recognised or self._layouts.saw_htcondor
+        return self._recognised or self._layouts.saw_htcondor or self._ads.saw_htcondor
 
     def read(self, blocks: Iterable[bytes], first_line: int = 1) -> None:
-        if self._repair:
-            blocks = self._repair.blocks(blocks)
+        start, blocks = with_start(self._repair.blocks(unwrapped(blocks)) if self._repair else blocks)
+        self._layouts.whole |= start.count(b"\n") >= _EXCERPT_LINES
         try:
-            for record in records(blocks, self._layouts, first_line):
-                if record.layout.stamped and not record.rest and not self._ad_lines:
-                    self._single(record)  # nearly all of a large log
-                else:
-                    self._take(record)
+            if is_event_log(start):
+                self._recognised = True
+                WholeEvents(
+                    self._source, self._events, self._signs, lambda text, line: self._lines([text], line)
+                ).read(blocks, first_line)
+            else:
+                self._layouts.bare = not (self._repair and self._repair.damage.wrapped) and is_bare(start)
+                self._lines(blocks, first_line)
         finally:  # what came before a damaged end still counts
-            self._end_ad()
-            self._end_transfer()
+            self._ads.close()
             self._events.close()
+            for evidence, sign in self._errors if self.saw_htcondor else ():
+                self._log("").telling(evidence, sign, "", "")
             for log in self._logs.values():
                 log.close()
+
+    def _lines(self, blocks: Iterable[bytes], first_line: int) -> None:
+        for record in records(blocks, self._layouts, first_line):
+            if record.layout.stamped and not record.rest and not self._ads.lines:
+                self._single(record)  # nearly all of a large log
+            else:
+                self._take(record)
 
     def _take(self, record: Record) -> None:
         form = record.layout.form
         if form is Form.ATTRIBUTE:
             self._attribute(record)
             return
-        if self._ad_lines:
-            self._ad_blanks += 1
-            double_spaced = form is Form.BLANK and self._ad_blanks == self._ad_lines
-            if form is not Form.LOOSE and not double_spaced:
-                self._end_ad()
+        if self._ads.lines:
+            self._ads.interrupt(form)
         if form is Form.LOG or form is Form.LOOSE:
             self._messages(record)
         elif form is Form.EVENT:
@@ -92,7 +109,8 @@ class Reader:
         if record.rest:
             pieces = record.pieces
             whole, starts = self._joined(record)
-            signs, landmarks = self._catalogue.index.candidates(whole), landmark_index().candidates(whole)
+            signs = self._layouts.counting(self._catalogue.index.candidates(whole))
+            landmarks = landmark_index().candidates(whole)
             regexes = [phrase.regex for phrase in signs] + [phrase.regex for phrase in landmarks]
             for number, text in statements(pieces, whole, starts, regexes):
                 self._message(record, number, text, signs, marks_in(text, landmarks))
@@ -101,7 +119,7 @@ class Reader:
 
     def _single(self, record: Record) -> None:
         layout = record.layout
-        text = record.head[layout.start : layout.start + MAX_MESSAGE]
+        text = cut(record.head[layout.start :])
         if layout.untidy:
             text = " ".join(text.split())
         marks = [*layout.marks, *marks_in(text, layout.landmarks)] if layout.landmarks else layout.marks
@@ -123,18 +141,35 @@ class Reader:
         unescaped = tidy(text) if "\\" in text else text
         for phrase in signs:
             sign = phrase.meaning
-            if phrase.regex.search(unescaped) and sign.symptom != HARMLESS and not sign.rules_out(text):
-                if sign.symptom != ECHO:
-                    self._recognised = True
-                else:
-                    self._echoes += 1
-                    if self._echoes % _ENOUGH_ECHOES == 0:
-                        self._layouts.retire_echoes()
-                evidence = Evidence(text=text, source=self._source, line=number, kind=kind, time=time)
+            if not phrase.regex.search(unescaped) or sign.rules_out(text):
+                continue
+            evidence = Evidence(text=text, source=self._source, line=number, kind=kind, time=time)
+            if sign.symptom == ROUTINE:
+                if kind not in _SHORT_LIVED:
+                    self._sample.add_routine(evidence, sign)
+            elif self._counts(evidence, sign):
                 log.telling(evidence, sign, job, pid)
-                break
+            break
         for mark in marks:
             log.landmark(mark, text, kind, job, pid, time)
+
+    def _counts(self, evidence: Evidence, sign: Sign) -> bool:
+        """Whether a line that matches is evidence, and what it proves of the text."""
+        if sign.symptom == ECHO:
+            self._echoes += 1
+            if self._echoes % _ENOUGH_ECHOES == 0:
+                self._layouts.retire_echoes()
+        elif sign.symptom == UNEXPLAINED or is_excused(sign, "bulk"):  # any program might have said it
+            if sign.symptom == UNEXPLAINED and not evidence.time:
+                return False
+            if not self.saw_htcondor and len(self._errors) < _ERRORS_HELD_BACK:
+                self._errors.append((evidence, sign))
+            return self.saw_htcondor
+        elif sign.symptom == HARMLESS:
+            return False
+        else:
+            self._recognised = True
+        return True
 
     def _log(self, origin: str) -> DaemonLog:
         if len(self._logs) >= 100:  # grep prints one file after another
@@ -147,39 +182,23 @@ class Reader:
     def _joined(self, record: Record) -> tuple[str, list[int]]:
         return self._repair.joined(record.pieces) if self._repair else joined(record.pieces)
 
-    def _sign(self, text: str, event: Optional[int] = None) -> Optional[Sign]:
-        if event in (events.SUBMITTED, events.EXECUTING):
-            return None
-        sign, _ = next(self._catalogue.matches(text, is_reason=event in events.WITH_REASON), (None, None))
-        return sign if sign and sign.symptom not in (ECHO, HARMLESS) else None
-
     def _event(self, record: Record) -> None:
         self._recognised = True
         layout, head = record.layout, record.head
         number = int(head[layout.margin : layout.margin + 3])
-        if number not in events.FOLLOWED:
-            return
-        text = events.without_usage(self._whole(record))[:MAX_MESSAGE]
-        event = Evidence(
-            text=text,
-            source=self._source,
-            line=record.number,
-            kind="event",
-            time=head[layout.time],
-            job=job_id(head[layout.job]),
-            event=number,
-        )
-        events.read_codes(event)
-        self._events.add(event, self._sign(text, number))
+        if number in events.FOLLOWED:
+            job, time = head[layout.job], head[layout.time]
+            event = events.evidence_of(number, job, time, self._whole(record), self._source, record.number)
+            self._events.add(event, self._signs.of(event.text, number))
 
     def _reason(self, record: Record) -> None:
         layout = record.layout
-        text = events.without_usage(self._whole(record))[:MAX_MESSAGE]
+        text = cut(events.without_usage(self._whole(record)))
         evidence = Evidence(text=text, source=self._source, line=record.number, time=record.head[layout.time])
         events.read_codes(evidence)
         if layout.form is Form.HELD_ROW and (codes := _ROW_CODES.match(text)):
             evidence.text, evidence.code, evidence.subcode = text[codes.end() :], int(codes[1]), int(codes[2])
-        sign = self._sign(text)
+        sign = self._signs.of(text)
         is_reason = layout.form is Form.HELD_ROW or evidence.code or _SAYS_IT_FAILED.match(text)
         if sign or is_reason:
             self._recognised = True
@@ -189,17 +208,11 @@ class Reader:
             self._log("").dismiss_analysis(record.head[layout.job])
 
     def _attribute(self, record: Record) -> None:
-        self._ad_lines += 1
         text = self._whole(record) if record.rest else record.head[record.layout.start :]
         if _OTHER_PROGRAMS_JSON.match(text) and not self._nested and not ads.identifies(text):
             self._embedded(text, record.number)
-            return
-        for name, value in ads.attributes(text):
-            if not name or name in self._ad.values:
-                self._end_ad()
-                self._ad_lines = 1
-            if name:
-                self._ad.values[name], self._ad.lines[name] = value, record.number
+        else:
+            self._ads.add(text, record.number)
 
     def _embedded(self, text: str, number: int) -> None:
         """Read HTCondor's output where another program has put it into JSON strings."""
@@ -208,47 +221,7 @@ class Reader:
                 content = json.loads(string, strict=False).encode(errors="replace")
             except ValueError:
                 continue
-            if self._catalogue.index.candidates(content.decode()):
+            if b"\n" in content or self._catalogue.index.candidates(content.decode()):
                 reader = Reader(self._source, self._catalogue, self._sample, nested=True)
                 reader.read(line_blocks([content], self._source), number)
                 self._recognised = self._recognised or reader.saw_htcondor
-
-    def _end_ad(self) -> None:
-        ad, self._ad = self._ad, ads.Ad()
-        self._ad_lines = self._ad_blanks = 0
-        if not ad.is_htcondor:
-            return
-        self._recognised = True
-        if "eventtypenumber" in ad.values:
-            event = ads.as_event(ad, self._source)
-            if event.event in events.FOLLOWED:
-                self._events.add(event, self._sign(event.text, event.event))
-        elif "transfersuccess" in ad.values:
-            self._transfer(ad)
-        else:
-            self._job_or_slot(ad)
-
-    def _transfer(self, ad: ads.Ad) -> None:
-        failed = ad.get("transfersuccess").lower() == "false"
-        if not failed or (self._failed_transfer and self._failed_transfer.job != ad.job):
-            self._end_transfer()
-        if failed:
-            evidence = ads.as_failed_transfer(ad, self._source)
-            self._failed_transfer = self._failed_transfer or Attempt(ad.job)
-            self._failed_transfer.add(evidence, self._sign(evidence.text))
-
-    def _end_transfer(self) -> None:
-        if self._failed_transfer:
-            self._sample.add(self._failed_transfer)
-        self._failed_transfer = None
-
-    def _job_or_slot(self, ad: ads.Ad) -> None:
-        attempt = Attempt(ad.job, ad.get("machine"))
-        attempt.place(ad.get("lastremotehost", "remotehost"))
-        for reason in ads.reasons(ad, self._source):
-            attempt.place(reason.text)
-            attempt.add(reason, self._sign(reason.text))
-        for clue in ads.clues(ad, self._source):
-            if sign := self._sign(clue.text):
-                attempt.add(clue, sign)
-        self._sample.add(attempt)

@@ -1,11 +1,15 @@
 """Keep a bounded sample of a log's failures, and a true count of the rest."""
 
 import re
+from collections import deque
 from collections.abc import Hashable, Sequence
 from typing import Optional
 
 from probe.catalogue.catalogue import ECHO, Sign
+from probe.catalogue.codes import JobEvent
 from probe.catalogue.symptom import Excuse
+from probe.logs.period import Period
+from probe.logs.times import epoch_of
 from probe.model import Evidence
 from probe.privacy import scrub
 
@@ -15,6 +19,9 @@ _FULL_AT = 30_000  # after that only a new kind of failure
 _UNCHECKED_LINES = 16  # in one attempt; after that only a few of each wording
 _ALIKE_LINES = 4
 _JOBS_REMEMBERED = 300_000
+_ROUTINE_KEPT = 5000  # of each signature
+_EXCUSING_SECONDS = 3600
+_BURSTS_KEPT, _KEPT_OF_A_BURST = 2000, 3
 
 _SLOT_AND_NODE = re.compile(r"\b(slot\w{0,60})@(?:[\w.-]{1,100}@){0,3}([A-Za-z0-9](?:[\w.-]{0,250}\w)?)")
 _OLD_NODE = re.compile(r"Error from (?:starter on )?(?:vm\d+@)?([A-Za-z][\w.-]{0,250}):")
@@ -23,13 +30,14 @@ _OLD_NODE = re.compile(r"Error from (?:starter on )?(?:vm\d+@)?([A-Za-z][\w.-]{0
 class Attempt:
     """The telling lines of one try at running a job, or one line that belongs to no job."""
 
-    __slots__ = ("job", "lines", "node", "slot", "stopping", "version", "withdrawn")
+    __slots__ = ("ended", "job", "lines", "node", "slot", "stopping", "version", "withdrawn")
 
     def __init__(self, job: str = "", node: str = "", version: str = "") -> None:
         self.job = job
         self.node = node
         self.version = version
         self.slot = ""
+        self.ended = ""  # a time stamp for lines that have none
         self.stopping = False
         self.withdrawn = False  # the job was held or removed
         self.lines: list[tuple[Hashable, Evidence, Optional[Sign]]] = []
@@ -53,29 +61,47 @@ class Attempt:
 class Sample:
     """The first attempts of each sort, and the latest, which carries the count of those dropped."""
 
-    def __init__(self) -> None:
+    def __init__(self, period: Optional[Period] = None) -> None:
+        self._period = period
         self._alike: dict[Hashable, list[Attempt]] = {}
         self._dropped: dict[Hashable, int] = {}
+        self._routine: dict[int, deque[Evidence]] = {}
         self._jobs: dict[int, None] = {}
-        self._size = 0
+        self._size = self._bursts = 0
 
     def add(self, attempt: Attempt) -> None:
+        if self._period:
+            _confine(attempt, self._period)
         if not attempt.lines:
             return
-        kind = attempt.lines[0][1].kind
+        first_tag, first, _ = attempt.lines[0]
         tags = [tag for tag, _, sign in attempt.lines if not sign or sign.symptom != ECHO]
-        sort = (kind, frozenset(tags) or attempt.lines[0][0])
-        key = (sort, attempt.node)
+        sort = (first.kind, frozenset(tags) or first_tag)
+        key: Hashable = (sort, attempt.node)
+        room = ALIKE_KEPT
+        if any(is_excused(line[2], "restart") for line in attempt.lines):
+            # Each minute is sampled by itself, so that an excused restart cannot stand for a later outage.
+            burst = (key, (epoch_of(first.time) or 0) // 60)
+            if burst in self._alike or self._bursts < _BURSTS_KEPT:
+                self._bursts += burst not in self._alike
+                key, room = burst, ALIKE_KEPT if self._bursts <= _KEPT_OF_A_BURST else _KEPT_OF_A_BURST
         if self._size >= _FULL_AT and key not in self._alike:
             key = (sort, "")
         kept = self._alike.setdefault(key, [])
-        is_new = not attempt.job or self._first_time(hash((kind, attempt.job, *tags[:1])))
-        if len(kept) < (ALIKE_KEPT if self._size < _ROOMY_UNTIL else 1):
+        is_new = not attempt.job or self._first_time(hash((first.kind, attempt.job, *tags[:1])))
+        if len(kept) < (room if self._size < _ROOMY_UNTIL else 1):
             kept.append(attempt)
             self._size += len(attempt.lines)
         elif is_new:
             self._dropped[key] = self._dropped.get(key, 0) + 1
             kept[-1] = attempt
+        elif kept[-1].job == attempt.job:  # nothing more to count, but it was last seen later
+            kept[-1] = attempt
+
+    def add_routine(self, evidence: Evidence, sign: Sign) -> None:
+        """Keep a line that may excuse a failure in another log, even from just outside the period."""
+        if not self._period or self._period.widened(_EXCUSING_SECONDS).holds(evidence.time):
+            self._routine.setdefault(id(sign), deque(maxlen=_ROUTINE_KEPT)).append(evidence)
 
     def evidence(self) -> list[Evidence]:
         everything: list[Evidence] = []
@@ -83,6 +109,10 @@ class Sample:
             for attempt in attempts:
                 repeats = self._dropped.get(key, 0) if attempt is attempts[-1] else 0
                 everything += _finished(attempt, repeats)
+        for lines in self._routine.values():
+            for line in lines:
+                line.text = scrub(line.text)
+            everything += lines
         return sorted(everything, key=lambda evidence: (evidence.source, evidence.line or 0))
 
     def _first_time(self, job: int) -> bool:
@@ -102,6 +132,16 @@ def job_id(text: str) -> str:
     """`081.000` as `81.0`."""
     cluster, _, proc = text.partition(".")
     return f"{cluster.lstrip('0') or 0}.{proc.lstrip('0') or 0}" if text else ""
+
+
+def _confine(attempt: Attempt, period: Period) -> None:
+    """Drop the lines outside the period, except those that only say how far the job had got."""
+    attempt.lines = [
+        line
+        for line in attempt.lines
+        if period.holds(line[1].time or attempt.ended)
+        or line[1].event in (JobEvent.SUBMITTED, JobEvent.EXECUTING)
+    ]
 
 
 def _finished(attempt: Attempt, repeats: int) -> Sequence[Evidence]:

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-from probe.logs.layout import MAX_MESSAGE
+from probe.logs.layout import cut
 from probe.logs.pasted.unwrapping import unwrap
 from probe.logs.pieces import Piece
 
@@ -17,7 +17,7 @@ _NEW_SENTENCE = re.compile(r"[A-Z][a-z]* [a-z]|[A-Z]+: |\$ |\[\w+@")
 
 def joined(pieces: Sequence[Piece]) -> tuple[str, list[int]]:
     """The pieces' words as one text, and where in it each piece starts."""
-    lines = [" ".join(piece.text[:MAX_MESSAGE].split()) for piece in pieces]
+    lines = [" ".join(cut(piece.text).split()) for piece in pieces]
     starts = accumulate((len(line) + bool(line) for line in lines[:-1]), initial=0)
     return " ".join(filter(None, lines)), list(starts)
 
@@ -48,7 +48,7 @@ def statements(
         while last + 1 < limit and _runs_on(pieces[last], pieces[last + 1]):
             last += 1
         taken = last + 1
-        yield pieces[first].number, text[starts[first] : ends[last]].strip()[:MAX_MESSAGE]
+        yield pieces[first].number, cut(text[starts[first] : ends[last]].strip())
 
 
 def _runs_on(line: Piece, following: Piece) -> bool:

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from probe.errors import ProbeError
-from probe.logs import decoding, read_text
+from probe.logs import decoding, read_log_text, read_text
 from probe.logs.layout import MAX_MESSAGE
 from probe.logs.reader import Reader
 from probe.logs.sample import Sample
@@ -15,6 +15,7 @@ from tests.rules import samples
 from tests.rules.samples import CATALOGUE, FAILURES, LOGS, findings_in, symptoms_in
 
 HEALTHY = [path.read_text() for path in sorted(LOGS.glob("healthy-*/*"))]
+WORDLESS = [path.read_text() for path in LOGS.glob("healthy-*/*.testing")]  # known by their stamps alone
 ALL_TEXTS = [text for text, _, _ in FAILURES.values()]
 LINES = sorted({line for text in ALL_TEXTS + HEALTHY[:4] for line in text.splitlines()})
 REASON = "Failed to execute '/scratch/fit.sh'"
@@ -36,7 +37,58 @@ def test_failures_survive_the_way_they_were_pasted(paste):
 
 @pytest.mark.parametrize("paste", PASTES)
 def test_healthy_logs_stay_quiet_however_they_are_pasted(paste):
-    assert [symptom for text in HEALTHY for symptom in symptoms_in(PASTES[paste](text))] == []
+    for text in HEALTHY:
+        pasted = PASTES[paste](text)
+        assert symptoms_in(pasted) == []
+        # Quiet proves nothing unless the text was understood, and a failure in it would have been seen.
+        reader = Reader("log", CATALOGUE, Sample())
+        reader.read(decoding.line_blocks([pasted.encode()], "log"))
+        assert reader.saw_htcondor or (paste == "odd stamps" and text in WORDLESS)
+        assert symptoms_in(PASTES[paste](f"{text}\n{samples.OLD_OUTPUT_HOLD}")) == ["output-transfer-failed"]
+
+
+@pytest.mark.parametrize("read", [read_text, read_log_text])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "--events=2000 errno=22 MODE=3D",
+        "https://data.example.net/get?a=1&amp;b=2 said &lt;h1&gt;",
+        "cannot open \u2018in.dat\u2019 \u2013 l\u2019\u00e9t\u00e9\u2026",
+        r"C:\temp\n1 \"quoted\" a\/b",
+    ],
+)
+def test_a_real_logs_words_are_quoted_as_they_are(read, words):
+    before = "03/03/22 10:00:00 Environment: OMP_NUM_THREADS=20\n"
+    assert [each.text for each in read(f"{before}03/03/22 10:00:01 {REASON} {words}\n", "log")] == [
+        f"{REASON} {words}"
+    ]
+    (held,) = read(before + samples.event(12, 81, "Job was held.", f"{REASON} {words}"), "log")
+    assert held.text == f"Job was held. {REASON} {words}"
+
+
+def test_an_ad_whose_line_ends_like_quoted_printable_keeps_its_code():
+    assert [each.code for each in read_text("ClusterId=81\nRequestCpus=20\nHoldReasonCode=22\n", "ad")] == [
+        22
+    ]
+
+
+@pytest.mark.parametrize("read", [read_text, read_log_text])
+def test_a_carriage_return_in_a_line_does_not_shift_the_numbers(read):
+    log = f"03/03/22 10:00:00 10%\r50%\r100%\n03/03/22 10:00:01 {REASON}\r\n"
+    assert [(each.line, each.text) for each in read(log, "log", first_line=11)] == [(12, REASON)]
+
+
+def test_the_probes_own_reading_of_a_log_finds_what_a_paste_of_it_gives():
+    for path in LOGS.glob("*/*"):
+        text = path.read_text()
+        own, pasted = (diagnose(read(text, path.name), CATALOGUE) for read in (read_log_text, read_text))
+        assert own == pasted, path
+
+
+def test_text_that_the_probe_read_itself_is_never_repaired():
+    log = "Subject: x\n03/03/22 10:00:01 Failed to execute &apos;/scratch/fit.sh&apos;\n"
+    assert [each.text for each in read_text(log, "mail")] == [REASON]
+    assert REASON not in [each.text for each in read_log_text(log, "log")]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import re
 from typing import NamedTuple
 
-JUDGED_BYTES = 64 << 10
 NARROWEST_TERMINAL = 40
 _WIDEST_TERMINAL = 250
 _RAGGED_EDGE = 12  # columns that wrapping between words leaves empty
@@ -13,7 +12,8 @@ _ENCODED = re.compile(rb"(?m) =3D |^.{72,75}=$")
 RAW_EQUALS_SIGN = re.compile(rb"(?m)=(?![0-9A-F]{2}|$)")
 # A mail's own marks, or HTCondor's punctuation in a form that it never writes.
 _RETYPED = re.compile(
-    r"(?m)^(?:>[> ]*\d+[/ -]|Subject: |On .{5,200} wrote:$|```)|^[\d/: -]{4,20}\u00a0|^\u00a0"
+    r"(?m)^(?:>[> ]*\d+[/ -]|Subject: |On .{5,200} wrote:$|```)"
+    r"|^[\d/: -]{4,20}\u00a0|^\u00a0|^\w+\u00a0=\u00a0"
     r"|(?:ERROR|^\w+ =)[ \u00a0](?:&quot;|[\u201c\u201d])|^[^<\n]*&(?:amp;)?lt;\d+\.\d+\.\d+\.\d+:"
 )
 _BEGINS_ANEW = re.compile(r"\s|\Z|\d+[/:-]\d|\d{3} \(|\d{10}|\.\.\.|\w+ = ")
@@ -27,7 +27,6 @@ class Damage(NamedTuple):
 
 
 def damage_in(start: bytes) -> Damage:
-    start = start[:JUDGED_BYTES]
     text = start.decode(errors="replace")
     encoded = bool(_DECLARED.search(start) or (_ENCODED.search(start) and not RAW_EQUALS_SIGN.search(start)))
     mailed = encoded or bool(_RETYPED.search(text))

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain
 
 from probe.catalogue import Catalogue
+from probe.logs.decoding import with_start
 from probe.logs.layout import MAX_MESSAGE, tidy
 from probe.logs.pasted.characters import as_typed, restored
-from probe.logs.pasted.damage import JUDGED_BYTES, Damage, damage_in
+from probe.logs.pasted.damage import Damage, damage_in
 from probe.logs.pasted.unwrapping import unwrap
 from probe.logs.pieces import Piece
 from probe.logs.wrapping import joined
@@ -20,17 +20,9 @@ class Repair:
         self.damage = Damage()
 
     def blocks(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
-        rest = iter(blocks)
-        start: list[bytes] = []
-        size = 0
-        for block in rest:
-            start.append(block)
-            size += len(block) + 1
-            if size > JUDGED_BYTES:
-                break
-        first = b"\n".join(start)
-        self.damage = damage_in(first)
-        for block in chain([first], rest):
+        start, blocks = with_start(blocks)
+        self.damage = damage_in(start)
+        for block in blocks:
             yield restored(block, self.damage, self._meaning)
 
     def joined(self, pieces: Sequence[Piece]) -> tuple[str, list[int]]:

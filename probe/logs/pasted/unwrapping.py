@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from string import ascii_lowercase
 
-from probe.logs.layout import MAX_MESSAGE, tidy
+from probe.logs.layout import cut, tidy
 from probe.logs.pasted.damage import NARROWEST_TERMINAL
 from probe.logs.pieces import Piece
 
@@ -17,15 +17,17 @@ def unwrap(pieces: Sequence[Piece], vocabulary: Collection[str]) -> tuple[str, l
     starts = []
     previous = None
     for piece in pieces:
-        words = tidy(piece.text[:MAX_MESSAGE])
+        words = tidy(cut(piece.text))
         if previous and text:
             marked = text.endswith("\\")
             text = text.removesuffix("\\")
             last, first = _edges(text, words)
             both_words = len(last) > 1 and len(first) > 1 and last in vocabulary and first in vocabulary
             one_word = bool(last and first) and last + first in vocabulary and not both_words
-            cut = marked or (previous.width == cut_at and not previous.text.endswith(" ") and not both_words)
-            if not one_word and (piece.indented or not cut):
+            broken = marked or (
+                previous.width == cut_at and not previous.text.endswith(" ") and not both_words
+            )
+            if not one_word and (piece.indented or not broken):
                 text += " "
         starts.append(len(text))
         text += words
