@@ -24,10 +24,17 @@ from probe.system.account import Account
 T = TypeVar("T")
 SILENCE_SECONDS = 25.0  # outlasts the 20 s that one daemon may spend blocked on another
 FAIR_WAIT = 2.0  # a daemon that got less time than this has not been shown to hang
+RESTART_SECONDS = 30.0  # for how long a daemon that the run depends on may be restarting
 ASK_SECONDS = FAIR_WAIT + 0.5  # for asking whether a daemon is alive
 TERSE = 80  # an error this short rarely gives its reason
 _LAUNCH = "import sys; sys.path[:] = sys.argv[2:]; import probe.bindings.worker as w; w.main(sys.argv[1])"
-_DENIED = re.compile(r"DENIED|AUTHENTICATE|[Aa]uthenticat|[Pp]ermission denied|not authorized")
+# HTCondor's own phrases, which a host or path with such a word in its name cannot pass for.
+_DENIED = re.compile(
+    r"(?<![\w./@=-])(DENIED|AUTHENTICATE|[Aa]uthenticat(e|ed|ion|ing)|[Pp]ermission denied|not authorized)"
+    r"(?![\w/@-]|\.\w|:\d+(?![\d:]))"
+)
+# What the bindings log on every call by an ordinary user, whatever went wrong.
+_NOISE = re.compile(r"Can't open directory .* as PRIV_ROOT")
 # No daemon causes these, so they must not count against the pool.
 _BUGS = ("AttributeError", "ImportError", "IndexError", "MemoryError", "NameError", "TypeError")
 _STAMP = re.compile(r"^\d\d/\d\d/\d\d \d\d:\d\d:\d\d\S* ")
@@ -153,11 +160,14 @@ class Bindings:
         assert self._log
         text = os.pread(self._log.fileno(), 65536, offset).decode(errors="replace")
         lines = dict.fromkeys(_STAMP.sub("", line).strip() for line in text.splitlines() if line.strip())
-        return "; ".join(list(lines)[-3:])[:600]
+        return "; ".join([line for line in lines if not _NOISE.search(line)][-3:])[:600]
 
 
 def with_retries(
-    read: Callable[[], T], deadline: Deadline, between: Callable[[], object] = lambda: None
+    read: Callable[[], T],
+    deadline: Deadline,
+    between: Callable[[], object] = lambda: None,
+    patience: float = 3,
 ) -> T:
     """Repeat a read through a short outage, such as a daemon's restart. Never use it for a write."""
     errors: list[CondorError] = []
@@ -177,8 +187,8 @@ def with_retries(
 
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(CondorError),
-        stop=lambda state: state.attempt_number >= 4 or hopeless(state),
-        wait=tenacity.wait_exponential(multiplier=0.5),
+        stop=lambda state: state.idle_for >= patience or hopeless(state),
+        wait=tenacity.wait_exponential(multiplier=0.5, max=2),
         sleep=deadline.sleep,
         reraise=True,
     )

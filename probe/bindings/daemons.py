@@ -46,6 +46,7 @@ class Queue:
     ad: Daemon
     local: bool = False  # on this machine, so it sees the probe's files
     configured: bool = False  # the one that HTCondor's configuration points at
+    patience: float = 3  # seconds for which a read is repeated
 
     @property
     def name(self) -> str:
@@ -62,6 +63,7 @@ class Queue:
             lambda: self.call(operation, result, deadline, **arguments),
             deadline,
             between=lambda: self.relocate(deadline),
+            patience=self.patience,
         )
 
     def jobs(self, constraint: str, deadline: Deadline, limit: int = -1) -> list[Job]:

@@ -19,6 +19,11 @@ def all_of(*clauses: str) -> str:
     return " && ".join(f"({clause})" for clause in clauses if clause)
 
 
+def unscoped(expression: str) -> str:
+    """An expression on a slot without `TARGET.` or `MY.`, for a query in which the slot is the only ad."""
+    return re.sub(r'("(?:[^"\\]|\\.)*")|\b(?i:target|my)\.', lambda found: found[1] or "", expression)
+
+
 def conjuncts(expression: str) -> list[str]:
     """The clauses that must each be true, with nested `&&` flattened."""
     text = expression.strip()

@@ -7,7 +7,7 @@ from probe.bindings.records import Match
 
 RESOURCES = ("Cpus", "Memory", "Disk", "GPUs")
 SLOT_ATTRIBUTES = (
-    *("Machine", "State", "Requirements", "Start", "PartitionableSlot"),
+    *("Machine", "State", "Requirements", "Start", "PartitionableSlot", "HasFileTransfer"),
     *RESOURCES,
     *(f"TotalSlot{resource}" for resource in RESOURCES),
 )
@@ -48,13 +48,25 @@ def _empty(slot: Any) -> None:
                 slot[resource] = slot.eval(f"TotalSlot{resource}")
 
 
+def _machines(slots: list[Any]) -> list[str]:
+    return sorted({str(slot.get("Machine")) for slot in slots})[:SAMPLE]
+
+
+def _lacks_a_starter(slot: Any, parse: Parse) -> bool:
+    """A startd takes HasFileTransfer from its starter, and advertises the slot without if that fails."""
+    return "HasFileTransfer" not in slot and parse("Start").eval(slot) is not False
+
+
 def _obstacle(job: Any, slots: list[Any], parse: Parse) -> Match:
     for clause in conjuncts(repr(job.lookup("Requirements"))):
         expression = parse(clause)
-        slots = [slot for slot in slots if _true(expression.eval(job, slot))]
-        if not slots:
-            return Match(verdict="unsatisfied", clause=clause)
-    machines = sorted({str(slot.get("Machine")) for slot in slots})[:SAMPLE]
+        candidates, slots = slots, [slot for slot in slots if _true(expression.eval(job, slot))]
+        if slots:
+            continue
+        if candidates and "Has" in clause and all(_lacks_a_starter(slot, parse) for slot in candidates):
+            return Match(verdict="unsatisfied", clause=clause, machines=_machines(candidates))
+        return Match(verdict="unsatisfied", clause=clause)
+    machines = _machines(slots)
     for clause in _policy(slots[0]):
         if not _true(parse(clause).eval(slots[0], job)):
             closed = parse(clause).eval(slots[0]) is False

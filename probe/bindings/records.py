@@ -207,7 +207,9 @@ class Match(Struct, kw_only=True):
     # own clause rules every slot out. refused: slots' policy rules out this job; closed: any job.
     verdict: Literal["free", "full", "unsatisfied", "refused", "closed"]
     clause: str = ""
-    machines: list[str] = []  # a sample of the free or refusing ones
+    machines: list[
+        str
+    ] = []  # a sample of the free or refusing ones; if unsatisfied, of those with no starter
 
     @property
     def explanation(self) -> str:

@@ -18,7 +18,6 @@ from probe.logs import read_text
 from probe.model import Evidence, Unread
 from probe.pool.attempts import failed_starts
 from probe.pool.session import Session
-from probe.pool.survey import take_survey
 
 SECONDS = 60.0
 MAX_JOBS = 200
@@ -38,7 +37,7 @@ def gather_job(job_id: str, request: Request) -> tuple[list[Evidence], list[Unre
         try:
             session.read_local_settings(deadline)
             with suppress(CondorError):  # the local schedd can answer without it
-                session.survey = take_survey(session.collector, deadline.within(10))
+                session.take_survey(deadline.within(10))
             session.find_queues(deadline)
             for queue in session.queues:
                 jobs = queue.jobs(constraint, deadline, MAX_JOBS)
@@ -82,7 +81,7 @@ def _match(job: Job, queue: Queue, session: Session, deadline: Deadline) -> list
         dict[int, Match],
         deadline,
         constraint=f"ClusterId == {job.cluster_id} && ProcId == {job.proc_id}",
-        pool=session.request.pool,
+        pool=session.collector.address,
         slot_constraint="DynamicSlot isnt true",
     ).get(job.cluster_id)
     if not match or match.verdict == "free":

@@ -1,13 +1,17 @@
 """What a canary is: the schema of `jobs/*.toml` and of a site's `[[canary]]` tables."""
 
-from pathlib import PurePosixPath
+from functools import cache
+from importlib import resources
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal, Optional, Union
 
 from msgspec import Meta, Struct
 
+from probe.system.tomlfile import convert, read_toml
+
 Profile = Literal["quick", "standard", "full"]
-Feature = Literal["shared-fs", "stream-input", "checkpointing", "spooling", "proxy", "url"]
-Mechanism = Literal["shared-fs", "live-stream", "stream-input", "append", "spool", "proxy", "url"]
+Feature = str  # as the `feature` of a built-in canary names it
+Mechanism = str  # a key of the table of mechanisms
 SubmitValue = Union[str, int, float, bool]
 
 PROFILES: tuple[Profile, ...] = ("quick", "standard", "full")
@@ -42,8 +46,19 @@ class Canary(Struct, forbid_unknown_fields=True, kw_only=True):
     outputs: list[File] = []
     script: str = ""  # extra sh commands; the canary fails unless they exit 0
     submit: dict[str, SubmitValue] = {}
+    where: str = ""  # a ClassAd expression on the slot; elsewhere the canary is skipped
 
     @property
     def lists_outputs(self) -> bool:
         """HTCondor finds new top-level files by itself, but a folder comes back only from a list."""
         return any("/" in file.path for file in self.outputs)
+
+
+def jobs_folder() -> Path:
+    return Path(str(resources.files("probe.jobs")))
+
+
+@cache
+def built_in_canaries() -> tuple[Canary, ...]:
+    paths = sorted(jobs_folder().glob("*.toml"))
+    return tuple(convert(read_toml(str(path)), Canary, path.name) for path in paths)

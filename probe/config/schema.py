@@ -8,10 +8,10 @@ from msgspec import Meta, Struct, field
 
 from probe.catalogue import Catalogue, load_catalogue
 from probe.catalogue.symptom import Symptom
-from probe.config.canary import Canary, Feature, Profile, SubmitValue
+from probe.config.canary import Canary, Feature, Profile, SubmitValue, built_in_canaries
 from probe.errors import ProbeError
 from probe.model import Severity
-from probe.system.tomlfile import convert, read_toml
+from probe.system.tomlfile import convert, nearest, read_toml
 
 CONFIG_VERSION = 1
 DEFAULT_PATH = "/etc/htcondor-probe/config.toml"
@@ -20,6 +20,12 @@ MAX_SECONDS = 366 * 86400
 Each = Literal["pool", "version", "node"]
 Seconds = Annotated[float, Meta(ge=0, le=MAX_SECONDS)]
 Count = Annotated[int, Meta(ge=1, le=100_000)]
+
+
+def _check_feature(feature: Feature) -> None:
+    known = [canary.feature for canary in built_in_canaries() if canary.feature]
+    if feature not in known:
+        raise ValueError(f"there is no feature {feature!r}; {nearest(feature, known)}")
 
 
 class CanarySettings(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -38,6 +44,8 @@ class CanarySettings(Struct, forbid_unknown_fields=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.url and not re.fullmatch(r"\w[\w+.-]*://[^\s,]*/[^\s,/]+", self.url):
             raise ValueError("canaries.url must be the URL of a file, with no space or comma in it")
+        for feature in self.features:
+            _check_feature(feature)
 
 
 class AuditSettings(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -83,6 +91,10 @@ class Config(Struct, forbid_unknown_fields=True, kw_only=True):
     severity: dict[str, Severity] = {}
     symptom: list[Symptom] = []
     canary: list[Canary] = []
+
+    def __post_init__(self) -> None:
+        for feature in filter(None, (canary.feature for canary in self.canary)):
+            _check_feature(feature)
 
     def catalogue(self) -> Catalogue:
         return load_catalogue(self.symptom, self.severity)

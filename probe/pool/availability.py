@@ -18,3 +18,11 @@ def skip_reason(machine: Machine, survey: Survey, stale_after: float) -> str:
     if all(slot.state == "Owner" for slot in parents):
         return "in use by its owner"
     return ""
+
+
+def skip_reasons(survey: Survey, stale_after: float) -> dict[str, str]:
+    return {name: skip_reason(machine, survey, stale_after) for name, machine in survey.machines.items()}
+
+
+def has_room(machine: Machine) -> bool:
+    return any(slot.state == "Unclaimed" and slot.cpus > 0 for slot in machine.slots)

@@ -1,32 +1,25 @@
-"""What every stage of a live run shares: the request, the connections, and the first look at the pool."""
+"""One run's connection to the pool, and what it could not reach."""
 
 import os
-import queue as work_queue
-import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from pathlib import Path
-from typing import Any, Callable, Optional, TypeVar
+from typing import Any, Callable, Optional
 
-from msgspec import structs
-
-from probe.bindings.client import Bindings, CondorError, NoAnswer
+from probe.bindings import lanes
+from probe.bindings.client import RESTART_SECONDS, Bindings, CondorError, with_retries
 from probe.bindings.daemons import Collector, Queue
-from probe.bindings.records import Daemon
+from probe.bindings.lanes import R, T
 from probe.catalogue import Catalogue
 from probe.config.request import Request
 from probe.deadline import Deadline
 from probe.errors import ProbeError
 from probe.model import Evidence, Finding, Severity, Unread
-from probe.pool.availability import skip_reason
-from probe.pool.survey import UPDATE_SECONDS, Survey
-from probe.wording import some
+from probe.pool import schedds
+from probe.pool.availability import skip_reasons
+from probe.pool.collectors import RollCall, collector_names
+from probe.pool.outages import outage_finding
+from probe.pool.survey import Survey, take_survey
 
-T = TypeVar("T")
-R = TypeVar("R")
-LANES = 4
 LOCAL_SETTINGS = [
     "COLLECTOR_HOST",
     "DAEMON_LIST",
@@ -51,21 +44,27 @@ class Session:
     queues: list[Queue] = field(default_factory=list)  # the schedds that canaries go through
     outages: dict[str, Finding] = field(default_factory=dict)  # by daemon, so each is reported once
     unread: list[Unread] = field(default_factory=list)
+    _roll_call: Optional[RollCall] = None
+    _chosen_collector: Optional[str] = None  # of several
+    _skips: tuple[Optional[Survey], dict[str, str]] = (None, {})
+
+    def __post_init__(self) -> None:
+        self.catalogue = self.catalogue.at(pool=self.request.pool)
 
     @property
     def collector(self) -> Collector:
-        return Collector(self.bindings, self.request.pool)
+        return Collector(self.bindings, self._chosen_collector or self.request.pool)
 
     @property
     def pool_name(self) -> str:
         return self.request.pool or self.local.get("COLLECTOR_HOST", "")
 
-    @cached_property
+    @property
     def skips(self) -> dict[str, str]:
-        stale = self.request.config.audit.stale_ad
-        return {
-            name: skip_reason(machine, self.survey, stale) for name, machine in self.survey.machines.items()
-        }
+        """By node, why it takes no canaries now."""
+        if self._skips[0] is not self.survey:
+            self._skips = self.survey, skip_reasons(self.survey, self.request.config.audit.stale_ad)
+        return self._skips[1]
 
     def read_local_settings(self, deadline: Deadline) -> None:
         named = os.environ.get("CONDOR_CONFIG", "")
@@ -77,43 +76,47 @@ class Session:
                 "HTCondor's configuration names no COLLECTOR_HOST; set CONDOR_CONFIG or use --pool"
             )
 
+    def take_survey(self, deadline: Deadline) -> None:
+        """Raises CondorError only if no collector answers."""
+        if len(names := collector_names(self.pool_name)) > 1:
+            self._roll_call = RollCall(names, self.bindings, deadline)
+            self._chosen_collector = self._roll_call.first()
+        self.survey = with_retries(
+            lambda: take_survey(self.collector, deadline, self.request.config.nodes.transient, brief=True),
+            deadline,
+            patience=RESTART_SECONDS / 6,
+        )
+
+    def note_collectors_down(self) -> None:
+        """Call it late: a collector is down only after some seconds of silence."""
+        if self._roll_call and self._chosen_collector:
+            for name, error in self._roll_call.down().items():
+                self.outage("collector", name, error, "WARNING")
+
     def find_queues(self, deadline: Deadline) -> None:
         """The schedds named, else this machine's, else the pool's only one."""
-        advertised = self.survey.of_type("Scheduler")
-        ads = [self._named_schedd(name, advertised) for name in dict.fromkeys(self.request.schedds)]
-        if not ads and not self.request.pool and self._configures_schedd():
+        advertised, found = self.survey.of_type("Scheduler"), {}
+        for name in dict.fromkeys(self.request.schedds or [""]):
             try:
-                ads = [self.bindings.call("local_schedd", Daemon, deadline)]
+                if queue := schedds.find_queue(
+                    name, advertised, self.collector, self.request, self.local, deadline
+                ):
+                    found[queue.name] = queue
+            except schedds.NotAdvertised as error:
+                if self.survey.refilling:
+                    self.outage("schedd", name, CondorError(f"{error}, but it has just restarted"), "WARNING")
+                else:
+                    self.outage("schedd", name, error)
             except CondorError as error:
-                self.outage("schedd", self.local["SCHEDD_HOST"] or self.local["FULL_HOSTNAME"], error)
-                return
-        elif not ads:
-            ads = [self._default_schedd(advertised)]
-        for ad in {ad.name: ad for ad in ads if ad}.values():
-            own = not self.request.pool and ad.my_address == self._own_schedd_address
-            local = (own or self._is_here(ad)) and not self.request.remote
-            self.queues.append(Queue(self.collector, structs.replace(ad), local, configured=own))
+                self.outage("schedd", name or self.local["SCHEDD_HOST"] or self.local["FULL_HOSTNAME"], error)
+        self.queues += found.values()
 
     def outage(self, role: str, name: str, error: CondorError, severity: Optional[Severity] = None) -> None:
         """Record that a daemon could not be asked."""
         daemon = f"{role} {name}".strip()
-        symptom, verb = "daemon-unreachable", "cannot be reached"
-        if error.denied:
-            symptom, verb = "authentication-failed", f"refuses user {self.request.account.name}"
-        elif isinstance(error, NoAnswer) and role == "schedd" and self._known_to_be_busy(name):
-            symptom, verb, severity = "daemon-overloaded", "is too busy to answer", None
         self.unread.append(Unread(daemon, str(error)))
-        self.outages.setdefault(
-            daemon,
-            self.catalogue.finding(
-                symptom,
-                f"{daemon} {verb}: {error}",
-                severity=severity,
-                schedds=[name] if role == "schedd" and name else [],
-                scope="access-point" if role == "schedd" else "pool",
-                evidence=[Evidence(text=str(error), source=daemon, kind="reply")],
-            ),
-        )
+        finding = outage_finding(role, name, error, severity, self.request, self.survey, self.catalogue)
+        self.outages.setdefault(daemon, finding)
 
     def observed(
         self, symptom: str, summary: str, source: str, severity: Optional[Severity] = None, **fields: Any
@@ -123,91 +126,8 @@ class Session:
         return self.catalogue.finding(symptom, summary, severity=severity, evidence=evidence, **fields)
 
     def in_parallel(self, items: Sequence[T], work: Callable[[T, Bindings], R]) -> list[R]:
-        """Work on several daemons at once, so that a hung one does not hold up the others."""
-        todo: work_queue.SimpleQueue[int] = work_queue.SimpleQueue()
-        for index in range(len(items)):
-            todo.put(index)
-        results: dict[int, R] = {}
-        errors: list[Exception] = []
-
-        def lane(bindings: Bindings) -> None:
-            try:
-                with suppress(work_queue.Empty):
-                    while True:
-                        index = todo.get_nowait()
-                        results[index] = work(items[index], bindings)
-            except Exception as error:
-                errors.append(error)
-
-        def extra_lane() -> None:
-            with self.bindings.another() as bindings:
-                lane(bindings)
-
-        threads = [
-            threading.Thread(target=extra_lane, daemon=True) for _ in range(min(LANES, len(items)) - 1)
-        ]
-        for thread in threads:
-            thread.start()
-        lane(self.bindings)
-        for thread in threads:
-            thread.join()
-        if errors:
-            raise errors[0]
-        return [results[index] for index in range(len(items))]
+        return lanes.in_parallel(self.bindings, items, work)
 
     def through(self, bindings: Bindings) -> "Session":
         """The same session for another thread, which needs a worker process of its own."""
         return replace(self, bindings=bindings, queues=[queue.through(bindings) for queue in self.queues])
-
-    @cached_property
-    def _own_schedd_address(self) -> str:
-        try:
-            return Path(self.local["SCHEDD_ADDRESS_FILE"]).read_text(errors="replace").partition("\n")[0]
-        except OSError:
-            return ""
-
-    def _configures_schedd(self) -> bool:
-        daemons = self.local["DAEMON_LIST"].upper().replace(",", " ").split()
-        runs_here = "SCHEDD" in daemons and os.path.isdir(os.path.dirname(self.local["SCHEDD_ADDRESS_FILE"]))
-        return bool(runs_here or self.local["SCHEDD_HOST"] or self._own_schedd_address)
-
-    def _is_here(self, ad: Daemon) -> bool:
-        return ad.machine.lower() == self.local["FULL_HOSTNAME"].lower()
-
-    def _named_schedd(self, name: str, advertised: list[Daemon]) -> Optional[Daemon]:
-        wanted = name.lower()
-        found = [ad for ad in advertised if ad.name.lower() == wanted]
-        found = found or [
-            ad for ad in advertised if wanted in (ad.machine.lower(), ad.machine.lower().split(".")[0])
-        ]
-        if len(found) > 1:
-            raise ProbeError(f"--schedd {name} could be any of {some([ad.name for ad in found])}")
-        if not found:
-            self._no_schedd(
-                name, f"the collector lists only: {some([ad.name for ad in advertised]) or 'none'}"
-            )
-        return found[0] if found else None
-
-    def _default_schedd(self, advertised: list[Daemon]) -> Optional[Daemon]:
-        found = [ad for ad in advertised if self._is_here(ad)] or advertised
-        if not found:
-            self._no_schedd("", "the collector lists none")
-        elif len(found) == 1:
-            return found[0]
-        elif not self.request.no_canaries:
-            raise ProbeError(f"choose a schedd with --schedd: {some(sorted(ad.name for ad in found), 5)}")
-        return None
-
-    def _no_schedd(self, name: str, reason: str) -> None:
-        if self.survey.refilling:
-            self.outage("schedd", name, CondorError(f"{reason}, but it has just restarted"), "WARNING")
-        else:
-            self.outage("schedd", name, CondorError(reason))
-
-    def _known_to_be_busy(self, name: str) -> bool:
-        return any(
-            ad.name == name
-            and ad.recent_daemon_core_duty_cycle >= self.request.config.audit.duty_cycle
-            and self.survey.clock - ad.last_heard_from < UPDATE_SECONDS
-            for ad in self.survey.of_type("Scheduler")
-        )

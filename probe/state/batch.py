@@ -1,11 +1,17 @@
 """The canaries of one run. A batch is plain data, so that a later run can carry on with it."""
 
-from typing import Optional
+from typing import Literal, Optional, get_args
 
 from msgspec import Struct, field
 
 from probe.config.canary import Canary
 from probe.model import CanaryResult, Coverage, Finding
+
+# failing: an error was seen, and the daemons are given a moment to log it. closed: followed up.
+TrialState = Literal["planned", "queued", "started", "failing", "judged", "closed"]
+# What last kept an unfinished trial from its verdict.
+Setback = Literal["", "held", "preempted", "interrupted", "removed-on-hold"]
+_ORDER: tuple[TrialState, ...] = get_args(TrialState)
 
 
 class Manifest(Struct, kw_only=True):
@@ -36,8 +42,35 @@ class Trial(Struct, kw_only=True):
     preempted: bool = False  # before it began; the next loss of its starter is a failure
     marks: dict[str, float] = {}  # when each stage was reached
     stage: str = ""  # the last of them
-    cause: Optional[Finding] = None  # of its failure, or of its wait
+    cause: Optional[Finding] = None  # of its failure
     earlier: Optional["Trial"] = None  # the failed attempt that this one repeats
+    state: TrialState = "planned"  # `done` and `started` follow it
+    waiting_on: Optional[Finding] = None  # why it has not started or finished
+    setback: Setback = ""
+    interruptions: int = 0  # earlier jobs of this trial that work on the node cut short
+    doubtful: bool = False  # its failure may have been such an interruption
+    failing_since: float = 0
+    sent_on_hold: bool = False
+    extra: bool = False  # sent to one node, beside the sweep's targets
+    insist: bool = True  # False: it gives way if its node is full
+
+    def __post_init__(self) -> None:
+        if self.state == "planned":  # a file may have only the flags, and one field for both causes
+            unfinished: TrialState = "started" if self.started else "queued" if self.cluster else "planned"
+            self.sent_on_hold |= unfinished == "queued" and not self.spooled
+            self.state = "closed" if self.done else unfinished
+            if self.cause and not self.done and self.result.outcome == "pending":
+                self.cause, self.waiting_on = None, self.cause
+
+    def advance(self, state: TrialState) -> None:
+        """A trial only moves forward. Another try is another trial."""
+        self.started |= state == "started"
+        self.state = max(self.state, state, key=_ORDER.index)
+        self.done = self.state in ("judged", "closed")
+
+    @property
+    def pinned(self) -> bool:
+        return self.result.target_kind == "node"
 
     @property
     def queued(self) -> bool:
@@ -61,6 +94,8 @@ class Batch(Struct, kw_only=True):
     coverage: Coverage = field(default_factory=Coverage)
     notes: list[str] = []
     log_offsets: dict[str, int] = {}  # the daemons' logs before this point concern other jobs
+    may_hold: bool = True  # False once the site's policy has removed a canary for being held
+    details: list[str] = []  # routine notes
 
     @property
     def done(self) -> bool:

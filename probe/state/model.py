@@ -23,6 +23,7 @@ class Verdict(Struct, kw_only=True):
     findings: list[Finding]
     coverage: Coverage
     notes: list[str] = []
+    details: list[str] = []
 
 
 class Run(Struct, array_like=True):

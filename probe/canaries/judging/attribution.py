@@ -5,6 +5,7 @@ from typing import Optional
 
 from msgspec import structs
 
+from probe.canaries.mechanisms import mechanism_of
 from probe.catalogue import Catalogue
 from probe.config.canary import CONTROL
 from probe.model import SEVERITY_RANK, CanaryResult, Finding, Scope
@@ -12,42 +13,21 @@ from probe.state.batch import Trial
 from probe.wording import count, some
 
 SAMPLE = 5
-# These happen on the worker, whatever the access point does.
-_ON_THE_WORKER = {
-    "starter-crashed",
-    "missing-library",
-    "execute-dir-unusable",
-    "black-hole-node",
-    "proxy-delegation-failed",
-}
-_ON_THE_ACCESS_POINT = {"stream-setup-failed", "user-log-or-iwd-unusable", "submit-refused", "policy-hold"}
-# All that the submit side sees of many a failure is a starter that went away. Most telling first.
-_VAGUE = ("starter-crashed", "shadow-connection-lost", "unclassified")
-_SYMPTOM_OF_MECHANISM = {
-    "proxy": "proxy-delegation-failed",
-    "url": "transfer-plugin-failed",
-    "live-stream": "stream-setup-failed",
-    "append": "stream-setup-failed",
-    "stream-input": "stream-setup-failed",
-}
 
 
 def attribute(trials: list[Trial], catalogue: Catalogue) -> list[Finding]:
     """One finding for each way in which canaries failed or were kept waiting."""
-    _skip_the_unwilling(trials)
-    _fold_into_control(trials)
-    for trial in trials:
-        _sharpen(trial, trials, catalogue)
+    trials = weighed_together(trials, catalogue)
     passed = [trial.result for trial in trials if trial.result.outcome == "passed"]
     ran, waited, blips = defaultdict(list), defaultdict(list), defaultdict(list)
     for trial in trials:
+        cause, outcome = _cause(trial), trial.result.outcome
         # A policy can hold a canary before it starts, which says nothing of the node it was meant for.
-        judged = trial.started or trial.result.symptom == "policy-hold"
-        if trial.cause and trial.result.outcome == "failed" and judged:
-            ran[trial.cause.symptom].append(trial)
-        elif trial.cause and trial.result.outcome in ("failed", "pending"):
-            waited[trial.cause.symptom, trial.cause.scope].append(trial)
-        elif trial.earlier and trial.earlier.cause and trial.result.outcome == "passed":
+        if cause and outcome == "failed" and (trial.started or cause.symptom == "policy-hold"):
+            ran[cause.symptom].append(trial)
+        elif cause and outcome in ("failed", "pending"):
+            waited[cause.symptom, cause.scope].append(trial)
+        elif trial.earlier and trial.earlier.cause and outcome == "passed":
             blips[trial.earlier.cause.symptom].append(trial.earlier)
     return [
         *(_failure(group, passed, catalogue) for group in ran.values()),
@@ -56,23 +36,34 @@ def attribute(trials: list[Trial], catalogue: Catalogue) -> list[Finding]:
     ]
 
 
+def weighed_together(trials: list[Trial], catalogue: Catalogue) -> list[Trial]:
+    """Copies of the trials, each read in the light of the others. More results may change the reading."""
+    copies = [structs.replace(trial, result=structs.replace(trial.result)) for trial in trials]
+    _skip_the_unwilling(copies)
+    _fold_into_control(copies, catalogue)
+    for trial in copies:
+        _sharpen(trial, copies, catalogue)
+    return copies
+
+
+def _cause(trial: Trial) -> Optional[Finding]:
+    return trial.cause or trial.waiting_on
+
+
 def _skip_the_unwilling(trials: list[Trial]) -> None:
-    """Where other targets run canaries, one that is closed or that the site excludes is no fault."""
-    started = {trial.result.target for trial in trials if trial.started}
+    """Where canaries run elsewhere, a target that the site keeps them from is no fault."""
+    started = {(trial.result.target, trial.canary.name) for trial in trials if trial.started}
+    targets, names = {target for target, _ in started}, {name for _, name in started}
     for trial in trials:
-        cause, result = trial.cause, trial.result
-        if (
-            cause
-            and cause.symptom == "no-match"
-            and not cause.nodes
-            and started
-            and result.target not in started
-        ):
+        cause, result = _cause(trial), trial.result
+        whole_target = bool(targets) and result.target not in targets
+        own_needs = bool(trial.canary.submit) and result.name in names and result.target_kind != "pool"
+        if cause and cause.symptom == "no-match" and not cause.nodes and (whole_target or own_needs):
             result.outcome, result.reason, result.symptom = "skipped", cause.summary, None
-            result.evidence, result.turnaround, trial.cause, trial.done = [], None, None, True
+            result.evidence, result.turnaround, trial.cause, trial.waiting_on = [], None, None, None
 
 
-def _fold_into_control(trials: list[Trial]) -> None:
+def _fold_into_control(trials: list[Trial], catalogue: Catalogue) -> None:
     """Where even the control fails, the other canaries' failures are its consequences."""
     places: dict[object, list[tuple[Trial, Finding]]] = defaultdict(list)
     for trial in trials:
@@ -80,19 +71,23 @@ def _fold_into_control(trials: list[Trial]) -> None:
             places[trial.result.node, trial.result.schedd].append((trial, trial.cause))
     for failures in places.values():
         lead = next((cause for trial, cause in failures if trial.canary.name == CONTROL), None)
-        if lead and lead.symptom in _VAGUE:  # it cannot overrule a failure that says more
-            failures = [(trial, cause) for trial, cause in failures if cause.symptom in _VAGUE]
-            lead = min((cause for _, cause in failures), key=lambda cause: _VAGUE.index(cause.symptom))
+        if lead and _vagueness(lead, catalogue):  # it cannot overrule a failure that says more
+            failures = [(trial, cause) for trial, cause in failures if _vagueness(cause, catalogue)]
+            lead = min((cause for _, cause in failures), key=lambda cause: _vagueness(cause, catalogue))
         for trial, cause in failures:
             if lead and cause.symptom != lead.symptom:
                 trial.cause, trial.result.symptom = lead, lead.symptom
 
 
+def _vagueness(cause: Finding, catalogue: Catalogue) -> int:
+    return catalogue[cause.symptom].vague if cause.symptom in catalogue else 0
+
+
 def _sharpen(trial: Trial, trials: list[Trial], catalogue: Catalogue) -> None:
     """If only one feature's canary loses its starter, and does so twice, the feature is the cause."""
     cause, result = trial.cause, trial.result
-    symptom = _SYMPTOM_OF_MECHANISM.get(trial.canary.mechanism or "")
-    if not (cause and symptom and cause.symptom in _VAGUE and result.outcome == "failed"):
+    symptom = mechanism_of(trial.canary).suspect
+    if not (cause and symptom and _vagueness(cause, catalogue) and result.outcome == "failed"):
         return
     neighbours = [t for t in trials if t.result.node == result.node and t.canary.mechanism is None]
     repeated = trial.earlier or sum(t.canary.name == result.name and t.cause is not None for t in trials) > 1
@@ -109,7 +104,7 @@ def _sharpen(trial: Trial, trials: list[Trial], catalogue: Catalogue) -> None:
 
 def _merged(group: list[Trial]) -> Finding:
     """The best-supported cause in the group, standing for all of it."""
-    causes = [trial.cause for trial in group if trial.cause]
+    causes = list(filter(None, map(_cause, group)))
     lead = max(causes, key=lambda c: (SEVERITY_RANK[c.severity], len({item.source for item in c.evidence})))
     results = [trial.result for trial in group]
     return structs.replace(
@@ -132,15 +127,18 @@ def _failure(group: list[Trial], passed: list[CanaryResult], catalogue: Catalogu
     elsewhere = [result for result in same if result.node not in nodes and result.schedd in finding.schedds]
     other_schedds = sorted({r.schedd for r in same if r.node in nodes and r.schedd not in finding.schedds})
     scope, where = _scope(finding, nodes, versions, elsewhere, other_schedds, passed)
-    worker_side = finding.symptom in _ON_THE_WORKER and not other_schedds
+    worker_side = finding.side == "worker" and not other_schedds
     at_fault = scope in ("node", "version") or worker_side
     verb = "fails" if len(finding.canaries) == 1 else "fail"
-    where = where if verb == "fails" else where.replace(", passes ", ", pass ")
     names = some(finding.canaries) if len(finding.canaries) <= 3 else f"{len(finding.canaries)} canaries"
     return structs.replace(
         finding,
         summary=f"{names} {verb} {where}: {finding.summary}",
-        severity=catalogue.severity(finding.symptom, "CRITICAL"),  # a canary makes no mistakes of its own
+        # A canary makes no mistakes of its own, but a site knows best what its own symptom is worth.
+        severity=catalogue.severity(
+            finding.symptom, None if finding.symptom in catalogue.site_ids else "CRITICAL"
+        ),
+        fault="pool",
         scope=scope,
         nodes=nodes if at_fault else [],
         versions=versions if at_fault else [],
@@ -157,21 +155,22 @@ def _scope(
 ) -> tuple[Optional[Scope], str]:
     place = f"on {some(nodes, 2)}" + (f" ({some(versions)})" if versions else "") if nodes else "in the pool"
     origin = f" from {some(finding.schedds)}" if other_schedds else ""
-    if elsewhere:
+    passes = "passes" if len(finding.canaries) == 1 else "pass"
+    on_access_point = finding.side == "access-point"
+    if elsewhere and not on_access_point:
         good_versions = sorted({result.version for result in elsewhere if result.version})
         good_nodes = sorted({result.node for result in elsewhere if result.node})
         if versions and good_versions and not set(versions) & set(good_versions):
             if len(nodes) > len(versions):
                 where = f"on all {some(versions)} workers tested ({some(nodes, 2)})"
-                return "version", f"{where}{origin}, passes on {some(good_versions)}"
-            return "node", f"{place}{origin}, passes on {some(good_versions)}"
-        return "node", f"{place}{origin}, passes on {count(len(good_nodes), 'other node')}"
+                return "version", f"{where}{origin}, {passes} on {some(good_versions)}"
+            return "node", f"{place}{origin}, {passes} on {some(good_versions)}"
+        return "node", f"{place}{origin}, {passes} on {count(len(good_nodes), 'other node')}"
     if other_schedds:
-        return "access-point", f"from {some(finding.schedds)}, passes from {some(other_schedds)}"
+        return "access-point", f"from {some(finding.schedds)}, {passes} from {some(other_schedds)}"
     others_pass = any(result.node in nodes for result in passed)
-    on_access_point = finding.symptom in _ON_THE_ACCESS_POINT or "failure at access point" in finding.summary
     if len(nodes) > 1:
-        place = f"on all {len(nodes)} nodes tested"
+        place = f"on {len(nodes)} nodes" if elsewhere else f"on all {len(nodes)} nodes tested"
     elif nodes and not on_access_point:
         return "node", place
     if on_access_point:
@@ -181,10 +180,12 @@ def _scope(
 
 def _wait(group: list[Trial], passed: list[CanaryResult], catalogue: Catalogue) -> Finding:
     finding = _merged(group)
-    blamed = {node for trial in group if trial.cause for node in trial.cause.nodes}
+    blamed = {node for cause in filter(None, map(_cause, group)) for node in cause.nodes}
     submitted = any(trial.cluster for trial in group)
     nodes = sorted(blamed) if submitted else []
-    targets = list(dict.fromkeys(t.result.target for t in group if t.result.target != "pool" and submitted))
+    targets = list(
+        dict.fromkeys(t.result.target for t in group if t.result.target_kind != "pool" and submitted)
+    )
     subject = some(finding.canaries) if len(group) == 1 else f"{len(group)} canaries"
     verb = "did not finish" if any(trial.stage for trial in group) else "did not start"
     where = f" on {some(nodes or targets, 2)}" if nodes or targets else ""
@@ -208,6 +209,7 @@ def _blip(group: list[Trial]) -> Finding:
         f"{some(finding.canaries)} failed once on {some(nodes, 2)} and passed on a retry: {finding.summary}"
     )
     severity = min(finding.severity, "WARNING", key=lambda level: SEVERITY_RANK[level])
-    return structs.replace(
-        finding, severity=severity, summary=summary, nodes=nodes, scope="node", likely="A blip."
-    )
+    finding = structs.replace(finding, severity=severity, summary=summary, fault="pool", likely="A blip.")
+    if finding.side == "access-point":
+        return structs.replace(finding, nodes=[], scope="access-point")
+    return structs.replace(finding, nodes=nodes, scope="node")

@@ -5,25 +5,20 @@ from dataclasses import dataclass, field
 from typing import Optional
 
 from probe.bindings.records import COMPLETED, HELD, IDLE, Event, Job, machine_of
-from probe.model import Phase
-from probe.pool.attempts import PREEMPTED
+from probe.catalogue import load_catalogue
+from probe.catalogue.codes import SPOOLING, SUBMITTED_ON_HOLD, USER_HOLD, JobEvent, codes_of, kind_of
+from probe.model import Evidence, Phase
+from probe.rules.classify import classify
 
-EXECUTE, EXECUTABLE_ERROR, EVICTED, TERMINATED, SHADOW_EXCEPTION = 1, 2, 4, 5, 7
-RELEASED = 13
-ABORTED, HELD_EVENT, REMOTE_ERROR, DISCONNECTED, RECONNECTED, RECONNECT_FAILED, TRANSFER = (
-    9,
-    12,
-    21,
-    22,
-    23,
-    24,
-    40,
-)
-USER_HOLD, SUBMITTED_ON_HOLD, SPOOLING = 1, 15, 16
+EXECUTE, EXECUTABLE_ERROR, EVICTED = JobEvent.EXECUTING, JobEvent.EXECUTABLE_ERROR, JobEvent.EVICTED
+TERMINATED, SHADOW_EXCEPTION, ABORTED = JobEvent.TERMINATED, JobEvent.SHADOW_EXCEPTION, JobEvent.ABORTED
+HELD_EVENT, RELEASED, REMOTE_ERROR = JobEvent.HELD, JobEvent.RELEASED, JobEvent.REMOTE_ERROR
+DISCONNECTED, RECONNECTED = JobEvent.DISCONNECTED, JobEvent.RECONNECTED
+RECONNECT_FAILED, TRANSFER = JobEvent.RECONNECT_FAILED, JobEvent.FILE_TRANSFER
 HARMLESS_HOLDS = (USER_HOLD, SUBMITTED_ON_HOLD, SPOOLING)
-# Vacate codes for a job that was sent away on purpose: by policy, a command, a drain or a better claim.
-# A startd refuses an activation now and then as claims change hands, so one refusal proves nothing.
-NOT_ACTIVATED = frozenset({1006, *range(1026, 1037)})
+NOT_ACTIVATED = codes_of("refusal")
+_PAUSES: dict[int, str] = {DISCONNECTED: "disconnected", JobEvent.SUSPENDED: "suspended"}
+_RESUMPTIONS: dict[int, str] = {RECONNECTED: "disconnected", JobEvent.UNSUSPENDED: "suspended"}
 _TRANSFER_STAGES = {1: "input-queued", 2: "input", 3: "input-done", 4: "output-queued", 5: "output"}
 
 
@@ -37,6 +32,7 @@ class Story:
     closed: bool = False  # the failed attempt has nothing more to say
     end: Optional[Event] = None
     removal: Optional[Event] = None
+    released: bool = False
 
     @property
     def node(self) -> str:
@@ -56,15 +52,18 @@ def read_story(events: list[Event]) -> Story:
         elif event.number == EVICTED:
             story.preemptions += 1
             story.stages.clear()
+            story.slot = story.host = ""  # the next attempt may be anywhere
         elif event.number == TERMINATED:
             story.end = event
             story.stages["end"] = event.time
         elif event.number == ABORTED:
             story.removal = story.removal or event
-        elif event.number == DISCONNECTED:
-            story.stages["disconnected"] = event.time
-        elif event.number == RECONNECTED:
-            story.stages.pop("disconnected", None)
+        elif event.number == RELEASED:
+            story.released = True
+        elif event.number in _PAUSES:
+            story.stages[_PAUSES[event.number]] = event.time
+        elif event.number in _RESUMPTIONS:
+            story.stages.pop(_RESUMPTIONS[event.number], None)
         elif stage := "run" if event.number == EXECUTE else _TRANSFER_STAGES.get(event.transfer):
             story.stages.setdefault(stage, event.time)
     return story
@@ -85,10 +84,16 @@ def _tells_of_failure(event: Event) -> bool:
     if event.number == HELD_EVENT:
         return event.code not in HARMLESS_HOLDS
     if event.number == REMOTE_ERROR:
-        return event.critical and (event.code == 0 or event.code not in PREEMPTED)
+        return event.critical and (event.code == 0 or _is_failure(event.code, event.text))
     if event.number == EVICTED:
-        return event.code not in PREEMPTED | NOT_ACTIVATED
+        return _is_failure(event.code, event.text)
     return event.number in (EXECUTABLE_ERROR, SHADOW_EXCEPTION, RECONNECT_FAILED)
+
+
+def _is_failure(code: int, text: str) -> bool:
+    if kind_of(code) == "neutral":
+        return bool(classify(Evidence(text=text, source="", code=code), load_catalogue()))
+    return kind_of(code) == "failure"
 
 
 def ad_tells_of_failure(job: Job, preemptions: int) -> bool:
@@ -100,7 +105,7 @@ def ad_tells_of_failure(job: Job, preemptions: int) -> bool:
     if job.vacate_reason_code in NOT_ACTIVATED:
         return job.num_shadow_starts > 1 and job.job_status == IDLE
     if job.vacate_reason_code:
-        return job.vacate_reason_code not in PREEMPTED
+        return _is_failure(job.vacate_reason_code, job.vacate_reason)
     false_starts = job.num_shadow_starts - max(job.num_job_starts, preemptions)
     return job.num_shadow_exceptions > 0 or (job.job_status == IDLE and false_starts > 1)
 

@@ -7,16 +7,18 @@ from pathlib import Path
 from typing import Optional
 
 from probe.bindings.records import Event
-from probe.canaries.running.sandbox import FINISHED, MIB, STDERR, STDOUT
+from probe.canaries.mechanisms import MECHANISMS
+from probe.canaries.mechanisms.base import Check
+from probe.canaries.mechanisms.sandbox import FINISHED, MIB, STDERR, STDOUT
 from probe.deadline import Deadline
 from probe.state.batch import Manifest
 from probe.system.untrusted import open_inside, read_inside, stat_inside
 
 Problem = tuple[str, str]  # symptom id, and what was seen
-_MISSING = {
-    "proxy": "proxy-delegation-failed",
-    "url": "transfer-plugin-failed",
-    "copy": "transfer-plugin-failed",
+_CHECKS = {
+    "script": Check(wrong="unclassified", complaint="{what} exited with status {seen}{stderr}"),
+    "runs": Check(wrong="exec-failed", complaint="{what} arrived whole but would not run{stderr}"),
+    **{key: check for mechanism in MECHANISMS.values() for key, check in mechanism.checks.items()},
 }
 
 
@@ -54,7 +56,10 @@ def _problems(folder: Path, manifest: Manifest, end: Event, deadline: Deadline) 
             yield "data-corrupted", f"the job's standard {name} came back with a wrong checksum"
     for key, (name, size) in manifest.outputs.items():
         if said.get(key) == "unwritable":
-            yield "execute-dir-unusable", f"the job could not write {name} in its scratch folder{complaint}"
+            yield (
+                "execute-dir-unusable",
+                f"the job could not write {name} in its scratch directory{complaint}",
+            )
         yield from _output_problems(folder, name, size, said.get(key, ""), deadline)
     if manifest.pause:
         yield from _late_streams(folder, manifest.pause)
@@ -63,18 +68,11 @@ def _problems(folder: Path, manifest: Manifest, end: Event, deadline: Deadline) 
 def _input_problems(manifest: Manifest, said: dict[str, str], complaint: str) -> Iterator[Problem]:
     for key, (what, right) in manifest.reports.items():
         seen = said.get(key, "")
+        check = _CHECKS.get(key.rpartition("-")[2], Check())
         if seen == "missing":
-            yield _MISSING.get(key, "input-transfer-failed"), f"{what} did not reach the job"
-        elif seen == right or (not right and seen):  # a site's URL may come without a checksum
-            continue
-        elif key == "script":
-            yield "unclassified", f"{what} exited with status {seen}{complaint}"
-        elif key.endswith("-runs"):
-            yield "exec-failed", f"{what} arrived whole but would not run{complaint}"
-        elif key == "proxy":
-            yield "proxy-delegation-failed", "the job's proxy does not descend from the one that was sent"
-        else:
-            yield "data-corrupted", f"{what} reached the job with a wrong checksum"
+            yield check.missing, f"{what} did not reach the job"
+        elif seen != right and (right or not seen):  # a site's URL may come without a checksum
+            yield check.wrong, check.complaint.format(what=what, seen=seen, stderr=complaint)
 
 
 def _output_problems(folder: Path, name: str, size: int, right: str, deadline: Deadline) -> Iterator[Problem]:

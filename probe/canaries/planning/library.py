@@ -1,24 +1,17 @@
 """Which canaries exist, and which of them a run uses."""
 
-from importlib import resources
-from pathlib import Path
 from typing import Callable
 
+from probe.canaries.mechanisms import MECHANISMS, mechanism_of
 from probe.config import Config
-from probe.config.canary import PROFILES, Canary, Feature
+from probe.config.canary import PROFILES, Canary, Feature, built_in_canaries, jobs_folder
 from probe.config.request import Request
 from probe.errors import ProbeError
-from probe.system.tomlfile import convert, nearest, read_toml
+from probe.system.tomlfile import nearest
 
-FOLDER = Path(str(resources.files("probe.jobs")))
-# What a user's job looks like when it relies on a feature.
+FOLDER = jobs_folder()
 FEATURE_IN_QUEUE: dict[Feature, str] = {
-    "shared-fs": 'ShouldTransferFiles == "NO" && JobUniverse == 5',
-    "stream-input": "StreamIn is true",
-    "checkpointing": "WantFTOnCheckpoint is true || SuccessCheckpointExitCode isnt undefined",
-    "spooling": "StageInStart isnt undefined",
-    "proxy": "x509userproxy isnt undefined",
-    "url": 'regexp("://", TransferInput)',
+    each.feature: each.in_queue for each in MECHANISMS.values() if each.in_queue
 }
 
 
@@ -28,8 +21,9 @@ def payload() -> str:
 
 def all_canaries(config: Config) -> list[Canary]:
     """The built-in canaries, then the site's. A site's canary replaces a built-in one of its name."""
-    built_in = [convert(read_toml(str(path)), Canary, path.name) for path in sorted(FOLDER.glob("*.toml"))]
-    return list({canary.name: canary for canary in (*built_in, *config.canary)}.values())
+    for canary in config.canary:
+        mechanism_of(canary)
+    return list({canary.name: canary for canary in (*built_in_canaries(), *config.canary)}.values())
 
 
 def candidates(request: Request) -> list[Canary]:
@@ -49,7 +43,7 @@ def in_use(canary: Canary, request: Request, queue_has: Callable[[str], bool]) -
     if request.canaries or request.profile == "full" or canary.feature is None:
         return True
     settings = request.config.canaries
-    configured = {"proxy": settings.proxy, "url": settings.url, "shared-fs": settings.shared_dir}
-    if canary.feature in settings.features or configured.get(canary.feature):
+    users = [mechanism for mechanism in MECHANISMS.values() if mechanism.feature == canary.feature]
+    if canary.feature in settings.features or any(mechanism.configured(settings) for mechanism in users):
         return True
-    return queue_has(FEATURE_IN_QUEUE[canary.feature])
+    return canary.feature in FEATURE_IN_QUEUE and queue_has(FEATURE_IN_QUEUE[canary.feature])

@@ -26,9 +26,11 @@ class Target:
 
 
 def find_targets(request: Request, survey: Survey, skips: dict[str, str]) -> list[Target]:
-    if request.nodes or request.each == "node":
+    if request.nodes or (request.each == "node" and survey.machines):
         named = [survey.machine(name) for name in request.nodes] or list(survey.machines.values())
-        return [_node(machine, skips) for machine in {m.name: m for m in named if m}.values()]
+        return [node_target(machine, skips) for machine in {m.name: m for m in named if m}.values()]
+    if not survey.machines:  # pilots may start for the canaries, or they may flock
+        return [Target("pool", "", [])]
     if request.each == "pool":
         return [_with_members(Target("pool", "", []), list(survey.machines.values()), skips)]
     groups = defaultdict(list)
@@ -56,7 +58,7 @@ def record_visits(visits: dict[str, Visit], tried: list[Target], known: list[Tar
         del visits[key]
 
 
-def _node(machine: Machine, skips: dict[str, str]) -> Target:
+def node_target(machine: Machine, skips: dict[str, str]) -> Target:
     constraint = f"TARGET.Machine == {quote(machine.name)}"
     return _with_members(
         Target(machine.name, constraint, [], machine.name, machine.version, machine.os), [machine], skips

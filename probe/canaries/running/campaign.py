@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Optional
 
@@ -10,14 +11,14 @@ from msgspec import structs
 from probe.bindings.client import ASK_SECONDS, Bindings, CondorError
 from probe.bindings.daemons import Queue
 from probe.bindings.expressions import NOT_CANARY, all_of
-from probe.canaries.judging.attribution import attribute
+from probe.canaries.judging.attribution import attribute, weighed_together
 from probe.canaries.planning import library
-from probe.canaries.planning.plan import plan
+from probe.canaries.planning.plan import Extra, add_extras, plan
 from probe.canaries.running.cleanup import clear_batch, sweep_orphans
 from probe.canaries.running.runner import Runner
 from probe.canaries.running.workspace import Workspace
 from probe.collect.daemon_logs import log_size
-from probe.config.canary import Canary
+from probe.config.canary import CONTROL, Canary
 from probe.deadline import Deadline, OutOfTime
 from probe.model import Finding
 from probe.pool.session import Session
@@ -25,6 +26,7 @@ from probe.state.batch import Batch
 from probe.state.model import State, Verdict
 from probe.wording import count, span
 
+MAX_SUSPECTS = 8
 EXPIRY_MARGIN_SECONDS = 5.0
 # How long past the age limit a batch can still be collected, or a verdict stand: enough for a daily cron job.
 MEMORY_SECONDS = 25 * 3600.0
@@ -33,6 +35,8 @@ MEMORY_SECONDS = 25 * 3600.0
 class Campaign:
     def __init__(self, session: Session, state: State, workspace: Workspace) -> None:
         self.notes: list[str] = []
+        self.details: list[str] = []  # routine notes
+        self._suspects: list[Extra] = []
         self._session = session
         self._request = session.request
         self._state = state
@@ -44,17 +48,30 @@ class Campaign:
         batch = self._batch
         return bool(batch and not batch.done and time.time() < batch.created + self._request.carry_over)
 
-    def run(self, canaries: list[Canary], deadline: Deadline) -> None:
+    def run(self, canaries: list[Canary], deadline: Deadline, extras: Sequence[Extra] = ()) -> None:
+        """`extras` join a new batch, but not one that an earlier run left."""
         session = self._session
         self._batch = self._resume()
         reachable = session.in_parallel(
             session.queues, lambda queue, bindings: self._sweep(queue, bindings, deadline)
         )
         session.queues = [queue for queue, answers in zip(session.queues, reachable) if answers]
-        if not session.queues or not session.survey.slots:
-            return
-        self._batch = self._batch or self._new_batch(canaries, deadline)
-        runner = Runner(session, self._batch, self._workspace, deadline)
+        if session.queues:
+            self._batch = self._batch or self._new_batch(canaries, deadline, extras)
+            self._drive(self._batch, deadline)
+
+    def add_nodes(self, names: Iterable[str]) -> None:
+        """Have `run_added` send a control canary to these nodes. Any thread may call it."""
+        self._suspects += [Extra(CONTROL, name) for name in names]
+
+    def run_added(self, deadline: Deadline) -> None:
+        batch = self._batch
+        if batch and batch.done and self._suspects:
+            add_extras(batch, self._session, self._suspects[:MAX_SUSPECTS], self._workspace.root, deadline)
+            self._drive(batch, deadline)
+
+    def _drive(self, batch: Batch, deadline: Deadline) -> None:
+        runner = Runner(self._session, batch, self._workspace, deadline)
         try:
             runner.run()
         finally:
@@ -79,7 +96,7 @@ class Campaign:
             ):  # a wait is expected until the limit
                 finding.severity = "INFO"
         earlier = self._state.verdict
-        if not earlier or time.time() - earlier.time > self._request.carry_over + MEMORY_SECONDS:
+        if not earlier or abs(time.time() - earlier.time) > self._request.carry_over + MEMORY_SECONDS:
             return verdict, False
         if any(finding.severity == "CRITICAL" for finding in verdict.findings):
             return verdict, False
@@ -145,7 +162,7 @@ class Campaign:
                     f"canaries may remain in {queue.name}; they expire, and the next run sweeps them"
                 )
 
-    def _new_batch(self, canaries: list[Canary], deadline: Deadline) -> Batch:
+    def _new_batch(self, canaries: list[Canary], deadline: Deadline, extras: Sequence[Extra]) -> Batch:
         def queue_has(constraint: str) -> bool:
             with suppress(CondorError):
                 return any(
@@ -156,28 +173,41 @@ class Campaign:
         now = time.time()
         expires = now + self._request.carry_over + self._request.timeout + EXPIRY_MARGIN_SECONDS
         batch = Batch(id=secrets.token_hex(8), created=now, expires=expires)
-        chosen = [canary for canary in canaries if library.in_use(canary, self._request, queue_has)]
+        anywhere = {extra.canary for extra in extras if not extra.node}
+        chosen = [
+            canary
+            for canary in canaries
+            if canary.name in anywhere or library.in_use(canary, self._request, queue_has)
+        ]
         if unused := [canary.name for canary in canaries if canary not in chosen]:
-            batch.notes.append(
+            batch.details.append(
                 f"left out, as neither the config nor the queue shows a need: {', '.join(unused)}"
             )
         paths = (self._session.local[knob] for knob in ("SHADOW_LOG", "SCHEDD_LOG"))
         batch.log_offsets = {path: log_size(path) for path in paths}
-        plan(batch, self._session, chosen, self._state.visits, self._workspace.root)
+        plan(batch, self._session, chosen, self._state.visits, self._workspace.root, deadline)
+        add_extras(
+            batch, self._session, [each for each in extras if each.node], self._workspace.root, deadline
+        )
         self._workspace.claim(batch.id)
         return batch
 
     def _judge_batch(self, batch: Batch) -> Verdict:
         catalogue = self._session.catalogue
         findings = attribute(batch.trials, catalogue)
-        results = [trial.result for trial in batch.trials]
-        judged = [t.result for t in batch.trials if t.started and t.result.outcome in ("passed", "failed")]
-        tested = {result.target for result in judged}
-        spared = {result.target for result in results} - {r.target for r in results if r.outcome != "skipped"}
+        trials = weighed_together(batch.trials, catalogue)
+        results = [trial.result for trial in trials]
+        judged = [t.result for t in trials if t.started and t.result.outcome in ("passed", "failed")]
+        swept = [trial for trial in trials if not trial.extra]
+        tested = {t.result.target for t in swept if t.started and t.result.outcome in ("passed", "failed")}
+        spared = {t.result.target for t in swept} - {
+            t.result.target for t in swept if t.result.outcome != "skipped"
+        }
         # The plan's count includes targets past those that it lists as skipped.
         skipped = max(batch.coverage.skipped, len(spared))
         coverage = structs.replace(batch.coverage, tested=len(tested), skipped=skipped)
-        if results and batch.coverage.skipped == coverage.targets:
+        closed = batch.coverage.skipped == coverage.targets or any(t.setback == "interrupted" for t in swept)
+        if results and closed and all(result.outcome == "skipped" for result in results):
             findings.append(
                 catalogue.finding("pool-busy", f"no canary can run, as {results[0].reason}", scope="pool")
             )
@@ -187,7 +217,14 @@ class Campaign:
         )
         order = {canary.name: n for n, canary in enumerate(library.all_canaries(self._request.config))}
         results.sort(key=lambda result: (result.schedd, result.target, order.get(result.name, 0)))
-        return Verdict(time=when, canaries=results, findings=findings, coverage=coverage, notes=batch.notes)
+        return Verdict(
+            time=when,
+            canaries=results,
+            findings=findings,
+            coverage=coverage,
+            notes=batch.notes,
+            details=batch.details,
+        )
 
     def _has_failed(self, finding: Finding) -> bool:
         assert self._batch

@@ -1,11 +1,13 @@
 """A canary's submit description. Whatever goes into it stays data."""
 
 import re
+import time
 from collections.abc import Iterator, Mapping
 
 from probe.bindings.expressions import all_of, quote
-from probe.canaries.running import sandbox as files
-from probe.canaries.running.sandbox import MIB, Sandbox
+from probe.canaries.mechanisms import mechanism_of
+from probe.canaries.mechanisms import sandbox as files
+from probe.canaries.mechanisms.sandbox import MIB, Sandbox
 from probe.config import Config
 from probe.config.canary import SubmitValue
 from probe.errors import ProbeError
@@ -44,6 +46,9 @@ def site_expressions(config: Config) -> Iterator[tuple[str, str]]:
         for name, text in site_commands(table, where).items():
             if text.strip() and (name in ("requirements", "rank") or name.startswith("MY.")):
                 yield f"{where}.{name}", text
+    yield from ((f"canary {canary.name}: where", canary.where) for canary in config.canary if canary.where)
+    if config.nodes.transient:
+        yield "nodes.transient", config.nodes.transient
 
 
 def literal(value: str, where: str) -> str:
@@ -61,15 +66,19 @@ def describe(trial: Trial, sandbox: Sandbox, batch: Batch, home: str, config: Co
     site = site_commands(config.submit, "submit")
     own = site_commands(trial.canary.submit, f"canary {trial.canary.name}: submit")
     expires = int(batch.expires)
+    expired = f"time() > {expires}"
+    if trial.spooled:  # the schedd may be another host, with another clock
+        expired = f"time() - (StageInFinish ?: QDate) > {expires - int(time.time())}"
     commands = {
         "request_cpus": "1",
-        "request_memory": "64",
+        "request_memory": "64M",
         # The same for most canaries, so that they match together and can reuse each other's claims.
-        "request_disk": str(max(32 * MIB, sandbox.size + 8 * MIB) // 1024),
+        "request_disk": f"{max(32 * MIB, sandbox.size + 8 * MIB) // 1024}K",
         "notification": "never",
         "batch_name": "htcondor-probe",
         "job_lease_duration": str(config.canaries.lease),
         "job_max_vacate_time": "5",
+        "max_transfer_input_mb": "-1",
         "max_transfer_output_mb": str(sandbox.size // MIB + 16),
         "should_transfer_files": "YES",
         "when_to_transfer_output": "ON_EXIT",
@@ -91,8 +100,8 @@ def describe(trial: Trial, sandbox: Sandbox, batch: Batch, home: str, config: Co
             # Naming Arch stops HTCondor from asking for the access point's own.
             'TARGET.Arch isnt undefined && TARGET.OpSys == "LINUX" && TARGET.Offline isnt true',
         ),
-        "periodic_remove": f"time() > {expires} || (NumShadowStarts > {MAX_STARTS}) is true",
-        "leave_in_queue": f"JobStatus == 4 && time() <= {expires}" if trial.spooled else "false",
+        "periodic_remove": f"{expired} || (NumShadowStarts > {MAX_STARTS}) is true",
+        "leave_in_queue": f"JobStatus == 4 && !({expired})" if trial.spooled else "false",
         "MY.HTCondorProbe": "true",
         "MY.HTCondorProbeRun": quote(batch.id),
         "MY.HTCondorProbeHome": quote(home),
@@ -100,18 +109,9 @@ def describe(trial: Trial, sandbox: Sandbox, batch: Batch, home: str, config: Co
         "MY.HTCondorProbeSandbox": quote(sandbox.folder.name),
         "MY.HTCondorProbeExpires": str(expires),
     }
-    if not trial.spooled:
+    if batch.may_hold and not trial.spooled:
         commands["hold"] = "true"  # until the whole set is queued
-    if trial.canary.mechanism == "shared-fs":
-        for name in ("when_to_transfer_output", "transfer_output_files", "transfer_output_remaps"):
-            commands.pop(name, None)
-        # Through the shell, as a shared folder may be mounted noexec.
-        commands.update(
-            should_transfer_files="NO",
-            transfer_executable="false",
-            executable="/bin/sh",
-            arguments=files.PAYLOAD,
-        )
-    elif sandbox.inputs:
+    if sandbox.inputs:
         commands["transfer_input_files"] = ",".join(dict.fromkeys(sandbox.inputs))
+    mechanism_of(trial.canary).amend(commands)
     return {name: literal(value, name) for name, value in commands.items()}

@@ -11,7 +11,8 @@ from msgspec import structs
 from probe.bindings.client import CondorError
 from probe.bindings.records import Job
 from probe.canaries.judging import preemption
-from probe.canaries.running.sandbox import EVENTS, STARTER_LOG
+from probe.canaries.mechanisms.sandbox import EVENTS, STARTER_LOG
+from probe.canaries.running.second_look import under_way_on
 from probe.collect import daemon_logs
 from probe.collect.daemon_logs import Log
 from probe.collect.evidence import MAX_TEXT, from_ad, from_excerpt
@@ -81,7 +82,7 @@ class Gatherer:
             lines, _, pid = daemon_logs.starter_lines(start_log, trial.result.job, slot.partition("@")[0])
             if pid:
                 return preemption.shown_in(lines)
-        return preemption.under_way_on(machine, self._session, self._deadline)
+        return under_way_on(machine, self._session, self._deadline)
 
     def _sandbox_text(self, trial: Trial, name: str) -> str:
         try:

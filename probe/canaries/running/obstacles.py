@@ -5,15 +5,18 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Optional
 
+from probe.bindings.ads.canaries import GroupAccount
 from probe.bindings.client import ASK_SECONDS, CondorError
 from probe.bindings.daemons import Collector, Queue
 from probe.bindings.records import Daemon, Job, Match, machine_of
+from probe.canaries.judging.waits import quota_reached
 from probe.canaries.running.gatherer import Gatherer
 from probe.collect import daemon_logs
 from probe.deadline import Deadline
 from probe.model import Evidence, Finding
 from probe.pool.session import Session
 from probe.state.batch import Batch, Trial
+from probe.wording import natural_order
 
 MAX_NODES_ASKED = 3
 _STAMP_LENGTH = len("12/31/25 23:59:59")
@@ -39,6 +42,7 @@ class Obstacles:
         self._started = [trial.result for trial in batch.trials if trial.started]
         self._worked = {result.node for result in self._started}
         self._silent: dict[str, Optional[CondorError]] = {}
+        self._groups: Optional[list[GroupAccount]] = None
 
     def find(self, trial: Trial, job: Job, match: Match, deadline: Deadline) -> Optional[Finding]:
         if match.verdict == "full":
@@ -49,6 +53,10 @@ class Obstacles:
         # are judged together.
         peers = [peer for other, peer in self._idle if other.result.target == trial.result.target]
         matched = min((peer.first_job_match_date for peer in peers if peer.first_job_match_date), default=0)
+        # Before 24.2 no ad shows a match. A job that its submitter's cycles never turn down has had one.
+        undated = natural_order(self._queue.ad.version) < natural_order("24.2")
+        if undated and self._started and not all(peer.last_rej_match_time for peer in peers):
+            matched = max(peer.entered_current_status for peer in peers)
         suspects = [node for node in match.machines if node not in self._worked]
         if trial.result.target != trial.result.node:  # the sample of free nodes may not hold the bad one
             suspects += [node for node in self._refusals if node not in self._worked]
@@ -70,7 +78,21 @@ class Obstacles:
             return self._session.observed(
                 "pool-busy", f"the negotiator turns it down: {reason}", f"job {job.id}"
             )
-        return self._at_the_schedd(job)
+        return self._at_the_schedd(job) or (None if served else self._over_quota(job, deadline))
+
+    def _over_quota(self, job: Job, deadline: Deadline) -> Optional[Finding]:
+        """The negotiator passes over a group with no quota in silence."""
+        if (
+            not self._negotiator
+            or self._negotiator.last_negotiation_cycle_time0 <= job.entered_current_status
+        ):
+            return None
+        if self._groups is None:
+            self._groups = self._session.collector.ads(
+                GroupAccount, "Any", deadline, "IsAccountingGroup is true"
+            )
+        reason = quota_reached(job.accounting_group, self._groups)
+        return self._session.observed("pool-busy", reason, "accounting ads") if reason else None
 
     def _cycles_since(self, moment: float) -> bool:
         """Whether two whole cycles have passed, and any claim has had time to go through."""
@@ -99,7 +121,7 @@ class Obstacles:
         if not self._silent.get(node):
             return None
         summary = f"the startd is advertised but does not answer ({self._silent[node]})"
-        return self._session.observed("daemon-unreachable", summary, node, nodes=[node])
+        return self._session.observed("daemon-unreachable", summary, node, nodes=[node], daemon="startd")
 
     def _refused_claim(self, node: str) -> Optional[Finding]:
         lines = sorted(self._refusals.get(node, {}).items())
@@ -123,8 +145,11 @@ class Obstacles:
     def _at_the_schedd(self, job: Job) -> Optional[Finding]:
         name = self._queue.name
         failed = self._negotiator.last_negotiation_cycle_submitters_failed0 if self._negotiator else ""
-        if job.user and job.user in re.split(r"[,\s]+", failed):
-            summary = f"the negotiator cannot negotiate with schedd {name} for {job.user}"
+        submitter = (
+            f"{job.accounting_group}@{job.user.partition('@')[2]}" if job.accounting_group else job.user
+        )
+        if job.user and submitter in re.split(r"[,\s]+", failed):
+            summary = f"the negotiator cannot negotiate with schedd {name} for {submitter}"
             return self._session.observed(
                 "daemon-unreachable", summary, "negotiator ad", scope="access-point"
             )

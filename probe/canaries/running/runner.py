@@ -10,13 +10,13 @@ from probe.bindings.client import CondorError
 from probe.bindings.daemons import Queue
 from probe.bindings.expressions import all_of
 from probe.bindings.records import IDLE, Job
-from probe.canaries.judging import follow_up
-from probe.canaries.judging.events import SUBMITTED_ON_HOLD
+from probe.canaries.running import follow_up
 from probe.canaries.running.cleanup import of_batch, own_jobs
 from probe.canaries.running.judge import Judge
 from probe.canaries.running.submission import Submitter
 from probe.canaries.running.waiting import Inquiry
 from probe.canaries.running.workspace import Workspace
+from probe.catalogue.codes import SUBMITTED_ON_HOLD
 from probe.deadline import Deadline, OutOfTime
 from probe.pool.session import Session
 from probe.state.batch import Batch, Trial
@@ -26,6 +26,7 @@ TICK_SECONDS = 0.05
 FIRST_INQUIRY_SECONDS = 5.0
 SECOND_TRY_SECONDS = 75.0  # one negotiation cycle on stock timers, and a little more
 HEARTBEAT_SECONDS = 15.0
+AT_LIMIT_SECONDS = 2.0  # between tries at a queue that is full
 
 
 class Runner:
@@ -41,7 +42,8 @@ class Runner:
         self._inquiry = Inquiry(session, self._judge)
         self._trouble: dict[str, CondorError] = {}
         self._idle: dict[tuple[str, int], Job] = {}
-        self._reported = {id(trial): trial for trial in batch.trials if trial.done}
+        self._prepared: dict[str, dict[str, str]] = {}  # by sandbox, until it is submitted
+        self._full_until: dict[str, float] = {}  # by schedd
         self._began = self._last_news = time.monotonic()
         self._last_poll = self._began - (60 if self._resumed else 0)
         self._next_inquiry = self._began + FIRST_INQUIRY_SECONDS
@@ -85,17 +87,35 @@ class Runner:
         trials = self._open()
         room = self._session.request.config.canaries.max_in_flight - sum(trial.queued for trial in trials)
         waiting = sorted((trial for trial in trials if trial.waiting), key=lambda trial: not trial.optional)
-        prepared = [(trial, self._submitter.prepare(trial)) for trial in waiting[: max(0, room)]]
+        prepared = [
+            (trial, self._commands(trial)) for trial in waiting[: max(0, room)] if self._has_room(trial)
+        ]
         for trial, commands in prepared:
-            if commands and (queue := self._queues.get(trial.result.schedd)):
-                try:
-                    self._submitter.submit(trial, commands, queue)
-                except CondorError as error:
-                    self._session.outage("schedd", queue.name, error)
-                    del self._queues[queue.name]
+            if commands and self._has_room(trial) and (queue := self._queues.get(trial.result.schedd)):
+                self._submit(trial, commands, queue)
         if submitted := [trial for trial, _ in prepared if trial.cluster is not None]:
             self._release(submitted)
             self._say(f"submitted {count(len(submitted), 'canary', 'canaries')}")
+
+    def _has_room(self, trial: Trial) -> bool:
+        return time.monotonic() >= self._full_until.get(trial.result.schedd, 0)
+
+    def _commands(self, trial: Trial) -> dict[str, str]:
+        commands = self._prepared.get(trial.sandbox) or self._submitter.prepare(trial)
+        self._prepared[trial.sandbox] = commands
+        return {key: value for key, value in commands.items() if key != "hold" or self._batch.may_hold}
+
+    def _submit(self, trial: Trial, commands: dict[str, str], queue: Queue) -> None:
+        try:
+            self._submitter.submit(trial, commands, queue)
+        except CondorError as error:
+            self._session.outage("schedd", queue.name, error)
+            del self._queues[queue.name]
+        if trial.waiting and trial.waiting_on:  # at a limit: the rest go in as places come free
+            self._full_until[queue.name] = time.monotonic() + AT_LIMIT_SECONDS
+            for other in self._open():
+                if other.waiting and other.result.schedd == queue.name:
+                    other.waiting_on = trial.waiting_on
 
     def _release(self, trials: list[Trial]) -> None:
         """Canaries go in on hold and are released together.
@@ -104,7 +124,7 @@ class Runner:
         a schedd always asks for a cycle after a release, but not always after a submission.
         """
         for name, queue in self._queues.items():
-            if own := [t for t in trials if t.result.schedd == name and not t.spooled and not t.done]:
+            if own := [t for t in trials if t.result.schedd == name and t.sent_on_hold and not t.done]:
                 constraint = all_of(own_jobs(self._batch, own), f"HoldReasonCode == {SUBMITTED_ON_HOLD}")
                 with self._tolerating(queue):
                     queue.call("release", type(None), self._deadline, constraint=constraint)
@@ -137,7 +157,7 @@ class Runner:
             if job.job_status == IDLE:
                 self._idle[key] = job
             else:
-                trial.cause = None
+                trial.waiting_on = None
         self._judge.follow_ad(trial, queue, job)
 
     @contextmanager
@@ -156,19 +176,27 @@ class Runner:
                 for trial in self._open()
                 if trial.result.schedd == name and (name, trial.cluster or 0) in self._idle
             ]
-            if idle and name not in self._trouble:
-                with suppress(CondorError, OutOfTime):
+            if name in self._trouble:
+                continue
+            with suppress(CondorError, OutOfTime):
+                if idle := [(trial, job) for trial, job in idle if trial.state != "failing"]:
                     self._inquiry.examine(queue, idle, self._batch, deadline)
+                for trial in self._open():
+                    if trial.state == "started" and trial.result.schedd == name:
+                        deadline.check()
+                        self._inquiry.examine_started(trial, queue)
 
     def _react(self) -> None:
         """Act on new verdicts: follow failures up, and free the queue and the disk."""
-        judged = [trial for trial in self._batch.trials if trial.done and id(trial) not in self._reported]
+        self._let_extras_give_way(ending=False)
+        judged = [trial for trial in self._batch.trials if trial.state == "judged"]
         for trial in judged:
-            self._reported[id(trial)] = trial
+            trial.advance("closed")
             follow_up.after_verdict(trial, self._batch, self._session, self._deadline.remaining)
             result = trial.result
             detail = f": {result.symptom or result.reason}" if result.outcome != "passed" else ""
-            self._say(f"{result.name} {result.outcome} on {result.node or result.target}{detail}")
+            done = f"({sum(each.done for each in self._batch.trials)} of {len(self._batch.trials)})"
+            self._say(f"{done} {result.name} {result.outcome} on {result.node or result.target}{detail}")
             if result.outcome == "passed" and not self._resumed:  # a killed run's successor needs the files
                 with self._session.request.account.files():
                     shutil.rmtree(trial.sandbox, ignore_errors=True)
@@ -179,6 +207,21 @@ class Runner:
             [t for t in (*judged, *dropped) if t.cluster and (t.spooled or t.result.outcome != "passed")]
         )
 
+    def _let_extras_give_way(self, *, ending: bool) -> None:
+        """A canary that only takes a node's turn does not wait for room, or keep the run going."""
+        trials = self._open()
+        yielding = [trial for trial in trials if not trial.insist and not trial.started]
+        alone = len(yielding) == len(trials)
+        for trial in yielding:
+            waited = time.time() - (trial.result.submitted or time.time())
+            overdue = (ending and (alone or not self._session.request.carry_over)) or (
+                alone and waited > SECOND_TRY_SECONDS
+            )
+            if trial.waiting_on.symptom == "pool-busy" if trial.waiting_on else overdue:
+                self._judge.conclude(
+                    trial, "skipped", f"the node waits for its next turn: {self._inquiry.reason(trial)}"
+                )
+
     def _not_worth_it(self, trial: Trial) -> bool:
         if trial.done:  # only running it again says anything about the first failure
             return trial.result.outcome not in ("passed", "failed") or not trial.started
@@ -186,7 +229,7 @@ class Runner:
         if earlier and not follow_up.deserves_retry(earlier, self._batch, self._session):
             return True
         waited = time.time() - (trial.result.submitted or time.time())
-        return not trial.started and (waited > SECOND_TRY_SECONDS or trial.cause is not None)
+        return not trial.started and (waited > SECOND_TRY_SECONDS or trial.waiting_on is not None)
 
     def _remove(self, trials: list[Trial]) -> None:
         for name, queue in self._queues.items():
@@ -197,9 +240,12 @@ class Runner:
     def _wrap_up(self) -> None:
         for trial in self._open():
             self._judge.settle_now(trial, self._queues[trial.result.schedd])
+        self._let_extras_give_way(ending=True)
+        judged = [trial for trial in self._batch.trials if trial.state == "judged"]
+        for trial in judged:
+            trial.advance("closed")
+            follow_up.after_verdict(trial, self._batch, self._session, 0)
         for trial in list(self._batch.trials):
-            if trial.done and id(trial) not in self._reported:
-                follow_up.after_verdict(trial, self._batch, self._session, 0)
             if trial.optional and (not trial.done or self._not_worth_it(trial)):
                 follow_up.give_up(trial, self._batch)
         for trial in self._batch.trials:

@@ -7,10 +7,11 @@ from probe.bindings.client import CondorError, NoAnswer
 from probe.bindings.daemons import Queue
 from probe.bindings.expressions import all_of, quote
 from probe.bindings.records import HELD
+from probe.canaries.mechanisms.sandbox import Unprepared, Unsupported
 from probe.canaries.running.cleanup import of_batch
 from probe.canaries.running.description import describe
 from probe.canaries.running.judge import Judge
-from probe.canaries.running.sandbox import SandboxBuilder, Unprepared, Unsupported
+from probe.canaries.running.sandbox import SandboxBuilder
 from probe.canaries.running.workspace import Workspace
 from probe.deadline import Deadline
 from probe.errors import ProbeError
@@ -19,7 +20,17 @@ from probe.state.batch import Batch, Trial
 
 _NOT_CONNECTED = re.compile(r"Failed to connect|CEDAR:|[Ss]ocket closed|Connection re")
 _NOT_AUTHORIZED = re.compile(r"AUTHENTICATE:\d|SECMAN:\d+:.*DENIED|PERMISSION DENIED")
+_REFUSED = re.compile(r"SCHEDD:\d+:")
 _BAD_DESCRIPTION = re.compile(r"Failed to create (a )?(cluster|proc|job) ad|Parse error", re.IGNORECASE)
+# Past the first job of a cluster, the schedd gives only a number.
+_LIMITS = {"MAX_JOBS_SUBMITTED": -2, "MAX_JOBS_PER_OWNER": -3, "MAX_JOBS_PER_SUBMISSION": -4}
+
+
+def limit_named(error: str) -> str:
+    """The schedd's limit that refused a submission, or nothing."""
+    return next(
+        (knob for knob, code in _LIMITS.items() if re.search(rf"{knob}|Schedd says {code}\b", error)), ""
+    )
 
 
 class Submitter:
@@ -47,13 +58,17 @@ class Submitter:
 
     def submit(self, trial: Trial, commands: dict[str, str], queue: Queue, *, again: bool = False) -> None:
         """Raises CondorError only if the schedd cannot be asked at all."""
-        submitted = time.time()
+        submitted, trial.sent_on_hold, trial.waiting_on = time.time(), "hold" in commands, None
         try:
             cluster = queue.call("submit", int, self._deadline, commands=commands, spool=trial.spooled)
             self._queued(trial, cluster, submitted)
             return
         except CondorError as failure:
             error = failure
+        if limit := limit_named(str(error)):
+            summary = f"schedd {queue.name} is at its {limit}"
+            trial.waiting_on = self._session.observed("pool-busy", summary, queue.name, scope="access-point")
+            return
         if self._deadline.expired:
             raise error
         # The job may be in the queue all the same, and must not go in twice.
@@ -62,7 +77,7 @@ class Submitter:
         lost = isinstance(error, NoAnswer) or _NOT_CONNECTED.search(str(error))
         if found:
             self._queued(trial, found[0].cluster_id, submitted)
-            if trial.spooled and found[0].job_status == HELD:
+            if trial.spooled and found[0].job_status == HELD and not self._judge.excused(trial, queue, ""):
                 proxy = "delegation" in str(error)
                 symptom = "proxy-delegation-failed" if proxy else "input-transfer-failed"
                 self._judge.fail_with(trial, symptom, f"the input could not be spooled: {error}", queue.name)
@@ -71,7 +86,7 @@ class Submitter:
             self._judge.fail_with(
                 trial, "authentication-failed", f"user {user} may not submit: {error}", queue.name
             )
-        elif lost and not again:
+        elif not again and (lost or not _REFUSED.search(str(error))):  # the schedd may have been restarting
             self.submit(trial, commands, queue, again=True)
         elif _BAD_DESCRIPTION.search(str(error)) and (
             self._session.request.config.submit or trial.canary.submit
@@ -83,4 +98,5 @@ class Submitter:
     def _queued(self, trial: Trial, cluster: int, submitted: float) -> None:
         trial.cluster, trial.result.job, trial.result.submitted = cluster, f"{cluster}.0", submitted
         trial.result.attempts += 1
+        trial.advance("queued")
         self._session.bindings.load.jobs += 1

@@ -1,0 +1,75 @@
+"""What a mechanism can do differently from a plain job."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from probe.bindings.daemons import Queue
+from probe.bindings.records import Job
+from probe.canaries.mechanisms.sandbox import Sandbox
+from probe.config import CanarySettings, Config
+from probe.deadline import Deadline
+from probe.pool.survey import Machine, Survey
+from probe.state.batch import Batch, Trial
+
+
+class Check(NamedTuple):
+    """What it means when one of the payload's reports is missing, or wrong."""
+
+    missing: str = "input-transfer-failed"
+    wrong: str = "data-corrupted"
+    complaint: str = "{what} reached the job with a wrong checksum"  # may also use {seen} and {stderr}
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What is known when canaries are planned."""
+
+    config: Config
+    survey: Survey
+    local: Mapping[str, str]  # HTCondor's configuration on this machine
+    folder: Path  # of the canaries' files
+
+
+class Mechanism:
+    """A plain job. Each mechanism is a subclass in a file of its own, and a line in MECHANISMS."""
+
+    feature = ""  # its name in `canaries.features`
+    in_queue = ""  # what a user's job looks like when it relies on that feature
+    where = ""  # an expression on the slots that it applies to
+    spools = False
+    slow = False  # so it is submitted first
+    not_when_spooled = ""  # the reason to skip it then
+    likes_shared_files = False  # so `Trial.shares_files` is worked out
+    suspect = ""  # the symptom when only this canary loses its starter
+    stalls: Mapping[str, str] = {}  # by stage, the symptom when it hangs there
+    checks: Mapping[str, Check] = {}  # by the key of a report
+
+    def configured(self, settings: CanarySettings) -> bool:
+        """Whether the config file shows that the site uses the feature."""
+        return False
+
+    def obstacle(self, machine: Machine, around: Surroundings) -> str:
+        """Why it does not apply on this node, or nothing."""
+        return ""
+
+    def warm_up(self, batch: Batch, settings: CanarySettings) -> None:
+        """Make any slow imports. `prepare` runs with the account's rights, which may not reach Python."""
+
+    def prepare(self, sandbox: Sandbox, trial: Trial, settings: CanarySettings, deadline: Deadline) -> None:
+        """Add files, steps, submit commands and the reports that must come back."""
+
+    def amend(self, commands: dict[str, str]) -> None:
+        """Change the finished submit description."""
+
+    def while_queued(self, trial: Trial, job: Job, queue: Queue, deadline: Deadline) -> None:
+        """Act on the job. Called with each fresh ad."""
+
+    def doubts(self, trial: Trial, settings: CanarySettings) -> bool:
+        """Whether a failure may be the test's own, so that a retry that passes clears it."""
+        return False
+
+    def excuse(self, trial: Trial, settings: CanarySettings) -> str:
+        """Why a failure shows only that the canary does not apply here, or nothing."""
+        return ""

@@ -1,0 +1,64 @@
+"""A job that runs in place on a shared file system, with no transfer."""
+
+from probe.canaries.mechanisms.base import Mechanism, Surroundings
+from probe.canaries.mechanisms.sandbox import (
+    PAYLOAD,
+)
+from probe.config import CanarySettings
+from probe.pool.survey import Machine
+from probe.state.batch import Trial
+
+_OUT_OF_SIGHT = ("user-log-or-iwd-unusable", "exec-failed")
+
+
+class SharedFileSystem(Mechanism):
+    feature = "shared-fs"
+    in_queue = 'ShouldTransferFiles == "NO" && JobUniverse == 5'
+    not_when_spooled = "a spooled job cannot run in the probe's directory"
+    likes_shared_files = True
+
+    def configured(self, settings: CanarySettings) -> bool:
+        return bool(settings.shared_dir)
+
+    def obstacle(self, machine: Machine, around: Surroundings) -> str:
+        if {key.lower() for key in around.config.submit} & {"container_image", "docker_image"}:
+            return "canaries run in a container here"
+        return sharing_obstacle(machine, around)
+
+    def amend(self, commands: dict[str, str]) -> None:
+        for name in (
+            "when_to_transfer_output",
+            "transfer_input_files",
+            "transfer_output_files",
+            "transfer_output_remaps",
+        ):
+            commands.pop(name, None)
+        # Through the shell, as a shared directory may be mounted noexec.
+        commands.update(
+            should_transfer_files="NO", transfer_executable="false", executable="/bin/sh", arguments=PAYLOAD
+        )
+
+    def excuse(self, trial: Trial, settings: CanarySettings) -> str:
+        # Even on the probe's own machine, a private /tmp or a slot user can hide the directory.
+        result = trial.result
+        if settings.shared_dir or result.symptom not in _OUT_OF_SIGHT or "end" in trial.marks:
+            return ""
+        return f"the job cannot use the probe's directory; set canaries.shared_dir ({result.reason})"
+
+
+def sharing_obstacle(machine: Machine, around: Surroundings) -> str:
+    """Why jobs on the node cannot see the probe's files, or nothing."""
+    for knob, theirs in (
+        ("FILESYSTEM_DOMAIN", machine.ad.file_system_domain),
+        ("UID_DOMAIN", machine.ad.uid_domain),
+    ):
+        if theirs.lower() != around.local[knob].lower():
+            return f"the node does not share the probe's files: its {knob} is {theirs or 'not set'}"
+    if around.config.canaries.shared_dir:
+        return ""
+    # By default, daemons that run as root give each job a /tmp and a /var/tmp of its own.
+    hidden = around.folder.is_relative_to("/tmp") or around.folder.is_relative_to("/var/tmp")
+    masters = (ad for ad in around.survey.of_type("DaemonMaster") if ad.machine == machine.name)
+    if not machine.is_this_host or (hidden and any(ad.real_uid == 0 for ad in masters)):
+        return "no directory is known to be shared with the node; set canaries.shared_dir"
+    return ""
