@@ -3,6 +3,7 @@
 import importlib
 import sys
 from collections.abc import Sequence
+from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType, ModuleType
 from typing import Any, Optional
@@ -59,6 +60,7 @@ _NEW_HOMES = {
 MOVED = {f"probe.{old}": [f"probe.{new}" for new in homes] for old, homes in _NEW_HOMES.items()}
 
 
+@cache
 def _home_of(old: str, name: str) -> Optional[ModuleType]:
     homes = () if name.startswith("__") else map(importlib.import_module, MOVED[old])
     return next((home for home in homes if hasattr(home, name)), None)
@@ -83,6 +85,12 @@ class _OldModule(ModuleType):
             setattr(home, name, value)
         if not home or name in vars(self):
             super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        if name in vars(self):
+            super().__delattr__(name)
+        else:
+            delattr(_home_of(self.__name__, name), name)
 
 
 class _Loader(SourceFileLoader):

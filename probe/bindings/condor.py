@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import cache
 from itertools import islice
 from typing import Any, Optional
 
@@ -14,6 +15,7 @@ from probe.bindings import matching
 from probe.bindings.records import ADS, Ad, Daemon, Event, Match
 
 MAX_EVENTS = 300
+_fields = cache(msgspec.structs.fields)
 _RECORDS = {**ADS, **further_records.load()}
 
 
@@ -164,18 +166,27 @@ def _records(found: list[Any], record: str) -> list[msgspec.Raw]:
 
 
 def _evaluate(ad: Any, kind: type[Ad]) -> Ad:
-    """The slow way, for ads with expressions or odd values. An unusable value counts as absent."""
-    values = {}
-    for field in msgspec.structs.fields(kind):
-        with suppress(Exception):  # anyone can put anything in an ad
-            value = ad.eval(field.encode_name)
-            if isinstance(value, classad2.ClassAd):
-                value = dict(value)
-            elif isinstance(value, list):
-                value = [str(item) for item in value]
-            if not isinstance(value, classad2.Value):
-                values[field.name] = msgspec.convert(value, field.type, strict=False)
+    """The slow way, for ads with expressions or odd values. A record's `unusable` names the odd ones."""
+    values: dict[str, Any] = {}
+    odd = []
+    for field in _fields(kind):
+        try:
+            value = ad.eval(field.encode_name) if field.encode_name in ad else classad2.Value.Undefined
+            if value is not classad2.Value.Undefined and field.name != "unusable":
+                values[field.name] = msgspec.convert(_plain(value, ad), field.type, strict=False)
+        except Exception:  # anyone can put anything in an ad
+            odd.append(field.encode_name)
+    if "unusable" in kind.__struct_fields__:
+        values["unusable"] = tuple(odd)
     return kind(**values)
+
+
+def _plain(value: Any, ad: Any) -> Any:
+    if value is classad2.Value.Error:
+        raise ValueError(value)
+    if isinstance(value, list):
+        return [str(item.eval(ad) if isinstance(item, classad2.ExprTree) else item) for item in value]
+    return dict(value) if isinstance(value, classad2.ClassAd) else value
 
 
 def _event(event: Any) -> Event:

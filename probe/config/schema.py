@@ -55,6 +55,7 @@ class AuditSettings(Struct, forbid_unknown_fields=True, kw_only=True):
     stale_ad: Seconds = 660
     duty_cycle: Annotated[float, Meta(gt=0, le=1)] = 0.95
     transfer_wait: Seconds = 600
+    off: list[str] = []  # names of audit rules that do not apply
 
 
 class NodeSettings(Struct, forbid_unknown_fields=True, kw_only=True):

@@ -1,6 +1,8 @@
 """The daemons' settings that bear on transfer, streaming, leases and security, for a saved run."""
 
+from collections import defaultdict
 from contextlib import suppress
+from itertools import zip_longest
 
 from probe.bindings.client import Bindings, CondorError
 from probe.deadline import Deadline, OutOfTime
@@ -23,14 +25,14 @@ KNOBS = "|".join(
 
 
 def read_settings(session: Session, deadline: Deadline) -> dict[str, dict[str, str]]:
-    """From each schedd in use, and from one startd of each version group. Each knob is one query."""
-    groups = {
-        (m.version, m.os): m
-        for name, m in reversed(session.survey.machines.items())
-        if not session.skips[name]
-    }
+    """From each schedd in use, and from startds of each version group in turn. Each knob is one query."""
+    groups = defaultdict(list)
+    for machine in sorted(session.survey.machines.values(), key=lambda machine: machine.transient):
+        if not session.skips[machine.name]:
+            groups[machine.version, machine.os].append(machine)
+    in_turn = [machine for row in zip_longest(*groups.values()) for machine in row if machine]
     daemons = [(f"schedd {queue.name}", queue.ad.my_address, "Scheduler") for queue in session.queues]
-    daemons += [(f"startd {m.name}", m.ad.my_address, "Machine") for m in list(groups.values())[:MAX_STARTDS]]
+    daemons += [(f"startd {m.name}", m.ad.my_address, "Machine") for m in in_turn[:MAX_STARTDS]]
 
     def read(daemon: tuple[str, str, str], bindings: Bindings) -> dict[str, str]:
         label, address, my_type = daemon

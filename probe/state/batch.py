@@ -55,12 +55,10 @@ class Trial(Struct, kw_only=True):
     insist: bool = True  # False: it gives way if its node is full
 
     def __post_init__(self) -> None:
-        if self.state == "planned":  # a file may have only the flags, and one field for both causes
+        if self.state == "planned":  # a stored trial may have only the flags
             unfinished: TrialState = "started" if self.started else "queued" if self.cluster else "planned"
             self.sent_on_hold |= unfinished == "queued" and not self.spooled
             self.state = "closed" if self.done else unfinished
-            if self.cause and not self.done and self.result.outcome == "pending":
-                self.cause, self.waiting_on = None, self.cause
 
     def advance(self, state: TrialState) -> None:
         """A trial only moves forward. Another try is another trial."""

@@ -202,7 +202,9 @@ def test_a_disk_that_takes_no_state_still_gives_a_verdict(probe, mocker):
     mocker.patch(
         "shutil.disk_usage", side_effect=lambda path: mocker.Mock(free=0 if path == probe.state else 2**40)
     )
-    mocker.patch("probe.canaries.workspace.fallback_folders", return_value=[probe.pool.folder / "spare"])
+    mocker.patch(
+        "probe.canaries.running.workspace.fallback_folders", return_value=[probe.pool.folder / "spare"]
+    )
     request = Request(account=probe.pool.account, canaries=["control"], state_dir=str(probe.state))
     report = run_check(request).report
     assert (report.status, report.canaries[0].outcome) == ("OK", "passed")

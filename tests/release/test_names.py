@@ -5,6 +5,7 @@ import json
 import re
 from functools import reduce
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -49,3 +50,12 @@ def test_the_source_uses_no_old_path():
     old_import = re.compile(rf"^\s*(from|import) ({'|'.join(map(re.escape, gone))})\s", re.MULTILINE)
     sources = (PROJECT / "probe").rglob("*.py")
     assert gone and [path for path in sources if old_import.search(path.read_text())] == []
+
+
+def test_a_name_that_is_patched_at_its_old_path_changes_where_it_now_is():
+    from probe.logs import saved_runs
+
+    limit = saved_runs.MAX_RUN_BYTES
+    with mock.patch("probe.runfile.MAX_RUN_BYTES", 7):
+        assert saved_runs.MAX_RUN_BYTES == 7
+    assert limit == saved_runs.MAX_RUN_BYTES

@@ -35,6 +35,9 @@ class Runner:
         self._session = session
         self._batch = batch
         self._deadline = deadline
+        for trial in batch.trials:
+            if trial.cause and not trial.done:  # a stored trial may have one field for both
+                trial.cause, trial.waiting_on = None, trial.cause
         self._resumed = any(trial.cluster for trial in batch.trials)
         self._queues = {queue.name: queue for queue in session.queues}
         self._judge = Judge(session, batch, deadline)
