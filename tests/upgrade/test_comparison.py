@@ -41,8 +41,8 @@ UNTESTED = ("OK", True, ["untested"])
 
 @EACH
 def test_a_new_version_is_held_to_what_the_old_ones_passed(each):
-    before = run_of(suite("wn1", each=each))
-    after = run_of(suite("wn2", OLD, each=each, proxy="failed"), idle={"wn1": NEW})
+    before, after = run_of(suite("wn1", each=each)), run_of(suite("wn2", OLD, each=each, proxy="failed"))
+    before.nodes[0].transient = True  # or its leaving would be a regression too
     assert outcome(before, after) == REGRESSION
     report = compare_runs(before, after)
     assert report.summary == f"regression: {PROXY} on wn2 (23.9.6), canary proxy"
