@@ -1,157 +1,133 @@
-"""Daemons that are missing, silent or overloaded, and slots that call themselves broken."""
+"""Daemons that are missing or silent."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
 
+from probe.audit.ads import SAMPLE, SETTLED_SECONDS, about, hosts_of, standing_startds
+from probe.audit.snapshot import Snapshot
+from probe.audit.strain import broken_slots, overloaded
 from probe.bindings.records import Daemon, Located
 from probe.catalogue import Catalogue
 from probe.config import AuditSettings
 from probe.model import Evidence, Finding, Severity
 from probe.pool.survey import Survey
-from probe.wording import count, some, span
+from probe.wording import span
 
-SAMPLE = 5
-SETTLED_SECONDS = 120.0  # a daemon that has just started is busy, and may not be advertised yet
+__all__ = ["MISSING_NEGOTIATOR", "SAMPLE", "findings", "missing", "no_negotiator", "no_slots", "stale"]
+
 MISSING_NEGOTIATOR = "no negotiator is advertised"
+LAUNCH_SECONDS = 5.0  # a master advertises itself before its first child is up
+GONE_SECONDS = 86400.0  # a schedd or negotiator that nobody has brought back by then is off on purpose
 
 
 def findings(survey: Survey, settings: AuditSettings, catalogue: Catalogue) -> list[Finding]:
-    return [
-        *_missing(survey, catalogue),
-        *_stale(survey, settings, catalogue),
-        *_overloaded(survey, settings, catalogue),
-        *_broken(survey, catalogue),
-    ]
+    snapshot = Snapshot(survey, settings, catalogue, survey.now)
+    rules = no_negotiator, no_slots, missing, stale, overloaded, broken_slots
+    return [finding for rule in rules for finding in rule(snapshot)]
 
 
-def _missing(survey: Survey, catalogue: Catalogue) -> Iterator[Finding]:
-    severity: Severity = "WARNING" if survey.refilling else "CRITICAL"
-    excuse = "; the collector has just restarted, so it may yet be listed" if survey.refilling else ""
-    for present, summary in (
-        (survey.of_type("Negotiator"), MISSING_NEGOTIATOR),
-        (survey.slots, "no startd is advertised, so the pool has no slots"),
-    ):
-        if not present:
-            evidence = [Evidence(text=summary, source="collector", symptom="daemon-unreachable")]
-            yield catalogue.finding(
-                "daemon-unreachable", summary + excuse, severity=severity, scope="pool", evidence=evidence
-            )
-    schedd_hosts = {ad.machine for ad in survey.of_type("Scheduler")}
-    for role, listed in (("startd", survey.machines), ("schedd", schedd_hosts)):
-        attribute = f"{role}_start_time"
-        down = [
-            ad
-            for ad in survey.of_type("DaemonMaster")
-            if ad.machine not in listed and _should_be_listed(ad, getattr(ad, attribute))
-        ]
-        if down and not survey.refilling:
-            summary = f"the master on {_hosts(down)} should run a {role}, but none is advertised"
-            yield _finding(
-                "daemon-unreachable", summary, down, [attribute], catalogue, blame=role == "startd"
-            )
+def no_negotiator(snapshot: Snapshot) -> Iterator[Finding]:
+    survey = snapshot.survey
+    if survey.of_type("Negotiator") or snapshot.negotiator_returned:
+        return
+    expected = any(ad.negotiator_start_time is not None for ad in survey.of_type("DaemonMaster"))
+    if not expected and not standing_startds(survey):
+        yield _absence(
+            snapshot, "negotiator", f"{MISSING_NEGOTIATOR}, so jobs can only run elsewhere", "INFO"
+        )
+    elif survey.refilling:
+        excuse = "the collector has just restarted, so it may yet be listed"
+        yield _absence(snapshot, "negotiator", f"{MISSING_NEGOTIATOR}; {excuse}", "WARNING")
+    else:
+        yield _absence(snapshot, "negotiator", MISSING_NEGOTIATOR, "CRITICAL")
 
 
-def _should_be_listed(master: Daemon, started: Any) -> bool:
-    if started is None:
-        return False
-    if started == 0:  # not running; but a master advertises itself before its first child is up
-        return master.my_current_time - master.daemon_start_time > 2
-    return bool(master.my_current_time - started > SETTLED_SECONDS)
+def no_slots(snapshot: Snapshot) -> Iterator[Finding]:
+    """No outage in itself: pilots come on demand, and jobs flock. Nodes that were here are missed by name."""
+    if not snapshot.survey.slots:
+        yield _absence(snapshot, "startd", "no startd is advertised, so the pool has no slots now", "INFO")
 
 
-def _stale(survey: Survey, settings: AuditSettings, catalogue: Catalogue) -> Iterator[Finding]:
-    startds = [machine.ad for machine in survey.machines.values() if not machine.ad.offline]
-    roles: dict[str, Sequence[Located]] = {
-        "startd": startds,
+def _absence(snapshot: Snapshot, role: str, summary: str, severity: Severity) -> Finding:
+    symptom = "daemon-unreachable"
+    evidence = [Evidence(text=summary, source="collector", kind=f"no-{role}", symptom=symptom)]
+    finding = snapshot.catalogue.finding(
+        symptom, summary, severity=severity, scope="pool", evidence=evidence, daemon=role
+    )
+    if severity == "INFO":
+        finding.severity = severity
+    return finding
+
+
+def advertised(survey: Survey) -> dict[str, Sequence[Located]]:
+    """By role, the daemons that a master starts and the pool needs."""
+    return {
+        "startd": standing_startds(survey),
         "schedd": survey.of_type("Scheduler"),
         "negotiator": survey.of_type("Negotiator"),
     }
-    for role, ads in roles.items():
-        if silent := [ad for ad in ads if survey.clock - ad.last_heard_from > settings.stale_ad]:
-            longest = survey.clock - min(ad.last_heard_from for ad in silent)
-            summary = f"the {role} on {_hosts(silent)} has not reported for {span(longest)}"
-            yield _finding(
-                "daemon-unreachable", summary, silent, ["last_heard_from"], catalogue, blame=role == "startd"
+
+
+def missing(snapshot: Snapshot) -> Iterator[Finding]:
+    """Daemons that their master lists and the collector does not."""
+    survey = snapshot.survey
+    if survey.refilling:
+        return
+    last_seen = {(life[-1].role, life[-1].machine): life[-1].seen for life in snapshot.lives.values()}
+    masters = [ad for ad in survey.of_type("DaemonMaster") if ad.name not in survey.transient]
+    for role, ads in advertised(survey).items():
+        if role == "negotiator" and not ads:
+            continue  # that is an outage, which has a rule of its own
+        listed = survey.machines.keys() if role == "startd" else {ad.machine for ad in ads}
+        attribute = f"{role}_start_time"
+        down = defaultdict(list)
+        for master in masters:
+            started = getattr(master, attribute)
+            if started is None or master.machine in listed or (not started and _stands_by(master, role, ads)):
+                continue
+            if (role, master.machine) in last_seen:
+                # A known startd's absence is node-vanished, which allows for planned work.
+                absent = snapshot.now - last_seen[role, master.machine]
+                down[role != "startd" and snapshot.settings.stale_ad < absent < GONE_SECONDS].append(master)
+            elif started and master.my_current_time - started > SETTLED_SECONDS:
+                down[True].append(master)
+            elif not started and master.my_current_time - master.started > LAUNCH_SECONDS:
+                # The master says 0 after condor_off too. Only soon after its own start is that a failure.
+                age = snapshot.now - master.started + master.clock_offset
+                down[age < snapshot.settings.window].append(master)
+        for alarming, group in down.items():
+            yield about(
+                "daemon-unreachable",
+                f"the master on {hosts_of(group)} should run a {role}, but none is advertised"
+                if alarming
+                else f"the {role} on {hosts_of(group)} is not running: it may be turned off, or restarting",
+                group,
+                [attribute],
+                snapshot.catalogue,
+                blame=alarming and role == "startd",
+                severity="WARNING" if alarming else "INFO",
+                daemon=role,
             )
 
 
-def _overloaded(survey: Survey, settings: AuditSettings, catalogue: Catalogue) -> Iterator[Finding]:
-    # The negotiator is left out: on a large pool it is meant to work without a pause.
-    settling: dict[str, Sequence[Located]] = {
-        "collector": survey.of_type("Collector"),
-        "startd": [machine.ad for machine in survey.machines.values()],
-    }
-    roles: dict[str, Sequence[Located]] = {
-        role: [ad for ad in ads if not ad.started or ad.my_current_time - ad.started > SETTLED_SECONDS]
-        for role, ads in settling.items()
-    }
-    roles["schedd"] = survey.of_type("Scheduler")
-    for role, ads in roles.items():
-        if busy := [ad for ad in ads if ad.recent_daemon_core_duty_cycle >= settings.duty_cycle]:
-            worst = max(ad.recent_daemon_core_duty_cycle for ad in busy)
-            summary = f"the {role} on {_hosts(busy)} is busy {worst:.0%} of the time"
-            yield _finding(
-                "daemon-overloaded",
-                summary,
-                busy,
-                ["recent_daemon_core_duty_cycle"],
-                catalogue,
+def _stands_by(master: Daemon, role: str, active: Sequence[Located]) -> bool:
+    """Under high availability one host runs the daemon. Such a schedd's name ends in @, for any host."""
+    if role == "negotiator":
+        return master.had_start_time is not None
+    return role == "schedd" and any(ad.name.endswith("@") for ad in active)
+
+
+def stale(snapshot: Snapshot) -> Iterator[Finding]:
+    clock = snapshot.survey.clock
+    for role, ads in advertised(snapshot.survey).items():
+        if silent := [ad for ad in ads if clock - ad.last_heard_from > snapshot.settings.stale_ad]:
+            longest = clock - min(ad.last_heard_from for ad in silent)
+            yield about(
+                "daemon-unreachable",
+                f"the {role} on {hosts_of(silent)} has not reported for {span(longest)}",
+                silent,
+                ["last_heard_from"],
+                snapshot.catalogue,
                 blame=role == "startd",
+                daemon=role,
             )
-    if dropping := [ad for ad in survey.of_type("Collector") if ad.recent_dropped_queries]:
-        summary = f"the collector on {dropping[0].machine} has lately dropped queries"
-        yield _finding("daemon-overloaded", summary, dropping, ["recent_dropped_queries"], catalogue)
-    for ad in survey.of_type("Scheduler"):
-        for direction, files in (("upload", "input"), ("download", "output")):
-            attributes = [
-                f"transfer_queue_num_waiting_to_{direction}",
-                f"transfer_queue_{direction}_wait_time",
-            ]
-            waiting, wait = (getattr(ad, name) for name in attributes)
-            if waiting and wait >= settings.transfer_wait:
-                summary = (
-                    f"the transfer queue of {ad.name} is backed up: {count(waiting, 'job')} "
-                    f"waiting up to {span(wait)} to move {files}"
-                )
-                yield _finding("daemon-overloaded", summary, [ad], attributes, catalogue)
-
-
-def _broken(survey: Survey, catalogue: Catalogue) -> Iterator[Finding]:
-    ads = [ad for ad in survey.daemons if ad.my_type in ("Machine", "Slot", "StartD")]
-    if broken := [ad for ad in ads if ad.slot_broken_reason or ad.broken_reasons or not ad.healthy]:
-        first = broken[0]
-        reason = (
-            first.slot_broken_reason or ", ".join(map(str, first.broken_reasons)) or "its health check fails"
-        )
-        summary = f"broken slots on {_hosts(broken)}: {reason}"
-        yield _finding(
-            "slot-broken", summary, broken, ["slot_broken_reason", "broken_reasons"], catalogue, blame=True
-        )
-    if limited := [ad for ad in ads if ad.offline_universes]:
-        universes = ", ".join(dict.fromkeys(str(name) for ad in limited for name in ad.offline_universes))
-        summary = f"{_hosts(limited)} has taken universes offline: {universes}"
-        yield _finding("slot-broken", summary, limited, ["offline_universes"], catalogue, blame=True)
-
-
-def _hosts(ads: Sequence[Located]) -> str:
-    return some(sorted({ad.machine for ad in ads}), 2)
-
-
-def _finding(
-    symptom: str,
-    summary: str,
-    ads: Sequence[Located],
-    attributes: list[str],
-    catalogue: Catalogue,
-    *,
-    blame: bool = False,
-) -> Finding:
-    return catalogue.finding(
-        symptom,
-        summary,
-        severity="WARNING",
-        count=len(ads),
-        nodes=sorted({ad.machine for ad in ads}) if blame else [],
-        schedds=[ad.name for ad in ads if getattr(ad, "my_type", "") == "Scheduler"],
-        evidence=[Evidence(text=ad.describe("name", *attributes), source="collector") for ad in ads[:SAMPLE]],
-    )

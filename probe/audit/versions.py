@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import Optional
 
+from probe.audit.snapshot import Snapshot
 from probe.catalogue import Catalogue
 from probe.model import Evidence, Finding
 from probe.pool.survey import Survey
@@ -17,6 +18,10 @@ def generation(version: str) -> Optional[int]:
     return int(major) - 12 if int(major) >= 23 else int(major)
 
 
+def skew(snapshot: Snapshot) -> list[Finding]:
+    return findings(snapshot.survey, snapshot.catalogue)
+
+
 def findings(survey: Survey, catalogue: Catalogue) -> list[Finding]:
     """A WARNING beyond the promise. Within it, an INFO that the verdict keeps only as context."""
     daemons = defaultdict(list)
@@ -26,7 +31,8 @@ def findings(survey: Survey, catalogue: Catalogue) -> list[Finding]:
     # Workers do not talk to each other, so only their distance from the other daemons counts.
     central = [version for version in daemons if generation(version) is not None]
     for machine in survey.machines.values():
-        daemons[machine.version].append(machine.name)
+        for version in {ad.version for ad in machine.startds}:
+            daemons[version].append(machine.name)
     places = {version: place for version in daemons if (place := generation(version)) is not None}
     if len(places) < 2 or not central:
         return []

@@ -78,7 +78,7 @@ class Slot(Located):
     total_cpus: float = 0
     total_memory: float = 0
     total_gpus: float = field(default=0, name="TotalGPUs")
-    startd_enforce_disk_usage: bool = False
+    is_enforcing_disk_usage: bool = False
     has_file_transfer: bool = False
     has_singularity: bool = False
     has_docker: bool = False
@@ -175,6 +175,7 @@ class Job(Ad):
     server_time: float = 0  # the schedd's clock as it answered
     epoch_write_date: float = 0  # in epoch history, when that attempt ended
     num_job_reconnects: int = 0
+    job_last_start_date: float = 0
 
     @property
     def id(self) -> str:

@@ -79,7 +79,7 @@ class Machine:
     @property
     def capabilities(self) -> list[str]:
         """Such as "file-transfer", "docker", "singularity" and "plugin:https"."""
-        found = set()
+        found: set[str] = set()
         for ad in self.startds:
             has = {
                 "file-transfer": ad.has_file_transfer,

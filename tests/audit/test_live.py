@@ -126,17 +126,18 @@ def test_one_users_mistakes_leave_the_check_green(probe):
     assert Result(run_probe(*asked, env=pool.environment)).symptoms == ["input-transfer-failed"]
 
 
-def test_holds_that_are_the_pools_fault_are_grouped(make_pool, old_release):
+def test_streams_that_cannot_be_opened_are_grouped_and_left_to_a_canary(make_pool, old_release):
     pool = make_pool(release=old_release)
     FAULTS["stream-setup"].before_start(pool, pool.workers[0])
     pool.start()
     pool.submit(3, output="out", stream_output="true")
     pool.wait_until(lambda: pool.queue("JobStatus") == ["5"] * 3, "the holds")
     result = Probe(pool).check("--no-canaries")
-    assert [(f["symptom"], f["count"], f["nodes"]) for f in result.findings] == [
-        ("stream-setup-failed", 3, [])
-    ]
-    assert result.code == 1
+    # A user's own missing directory is held in the very same words.
+    noted = [(f["symptom"], f["count"], f["nodes"], f["fault"]) for f in result.report["findings"]]
+    assert (result.code, noted) == (0, [("stream-setup-failed", 3, [], "unknown")])
+    result = Probe(pool).check("-t", "150")
+    assert (result.code, result.symptoms) == (2, ["stream-setup-failed"]), result
 
 
 @pytest.mark.core

@@ -56,7 +56,7 @@ def test_several_users_failing_on_one_node_only_are():
 
 def test_a_full_disk_that_swallows_users_jobs():
     found = alarms(*(held(f"user{n}", "wn2", 28, "No space left on device") for n in range(5)))
-    assert (found[0], len(found)) == (("black-hole-node", "CRITICAL", ["wn2"]), 2)
+    assert (found[0], len(found)) == (("black-hole-node", "WARNING", ["wn2"]), 2)
 
 
 @pytest.mark.parametrize(

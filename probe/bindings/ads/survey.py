@@ -17,3 +17,8 @@ class BusySlot(Ad):
     entered_current_activity: float = 0
     cpus: float = 0
     unusable: tuple[str, ...] = field(default=(), name=UNUSABLE)
+
+
+class JobChange(Ad):
+    global_job_id: str = ""
+    entered_current_status: float = 0
