@@ -3,24 +3,41 @@
 import argparse
 import sys
 import time
+from typing import Optional
 
 from probe.cli import output
 from probe.cli.pool_options import add_pool_arguments
 from probe.config import load_config
 from probe.errors import ProbeError
 from probe.logs.inputs import Inputs
-from probe.model import Finding, Report, Status, Unread, worst_status
+from probe.logs.period import Period, period_of
+from probe.logs.times import epoch_of
+from probe.model import Finding, Report, Unread, worst_status
 from probe.privacy import redact_report
-from probe.rules import diagnose
+from probe.rules import diagnose, users_as_info
 from probe.rules.saved_runs import by_severity, rediagnose
-from probe.wording import count
+from probe.wording import count, some
+
+_FILES_NAMED = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "paths", nargs="*", metavar="PATH", help="a log, a folder, a saved run, or - for standard input"
+        "paths",
+        nargs="*",
+        metavar="PATH",
+        help="a log, a directory, an archive, a saved run, or - for standard input",
     )
     parser.add_argument("--job", metavar="ID", help="a queued or finished job, as CLUSTER or CLUSTER.PROC")
+    parser.add_argument(
+        "--since",
+        metavar="WHEN",
+        help="leave out earlier failures; WHEN is a date, a date and time, or an age such as 2h",
+    )
+    parser.add_argument("--until", metavar="WHEN", help="leave out later failures")
+    parser.add_argument(
+        "--pool-faults", action="store_true", help="show users' own mistakes as INFO, so they raise no alarm"
+    )
     parser.add_argument(
         "--redact", action="store_true", help="mask users, hosts, addresses and paths, for posting in public"
     )
@@ -30,35 +47,42 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     started = time.time()
+    # A caller of the released `run` passes no values for the newer options.
+    since, until, pool_faults = (getattr(args, name, None) for name in ("since", "until", "pool_faults"))
+    period = None if since is None and until is None else period_of(since, until, started)
     config = load_config(args.config)
     catalogue = config.catalogue()
-    inputs = Inputs(catalogue)
+    inputs = Inputs(catalogue, period)
     for path in _paths(args):
         inputs.add(path)
     evidence, unread, read = inputs.evidence(), inputs.unread, inputs.recognised
-    gaps: list[Unread] = list(unread)
+    runs = {name: saved for name, saved in inputs.runs.items() if not period or period.covers(saved.started)}
+    gaps = unread + [
+        Unread(name, "the saved run was UNKNOWN") for name in runs if runs[name].status == "UNKNOWN"
+    ]
     if args.job:
         from probe.cli.job import gather
 
         of_job, unread_for_job = gather(args, config)
-        evidence, unread, read = evidence + of_job, unread + unread_for_job, [*read, f"job {args.job}"]
-    findings = diagnose(evidence, catalogue)
-    for saved in inputs.runs.values():
+        evidence += [each for each in of_job if not period or period.holds(each.time)]
+        unread, read = unread + unread_for_job, [*read, f"job {args.job}"]
+    findings = diagnose(evidence, catalogue, pool_faults=bool(pool_faults))
+    for saved in runs.values():
         findings += rediagnose(saved, catalogue)
-    gaps += [
-        Unread(source, "the saved run was UNKNOWN")
-        for source, saved in inputs.runs.items()
-        if saved.status == "UNKNOWN"
-    ]
-    findings = by_severity(findings)
+    findings = by_severity(users_as_info(findings) if pool_faults else findings)
     status = worst_status(findings, proved=bool(read) and not gaps)
+    if status == "OK":
+        summary = _all_clear(findings, read, period)
+    else:
+        summary = _why_unknown(inputs.foreign, gaps) if status == "UNKNOWN" else _worst(findings)
     report = Report(
         command="diagnose",
         status=status,
-        summary=_summary(status, findings, read, inputs.foreign, gaps),
+        summary=summary,
         findings=findings,
         unread=unread,
-        notes=[f"no HTCondor output in {_listed(inputs.foreign)}"] if read and inputs.foreign else [],
+        notes=_notes(inputs, findings, period),
+        details=[f"{name} is not a log, and was passed over" for name in inputs.companions],
         started=started,
         duration=time.time() - started,
     )
@@ -69,23 +93,38 @@ def _paths(args: argparse.Namespace) -> list[str]:
     if args.paths or args.job:
         return list(args.paths)
     if sys.stdin is None or sys.stdin.isatty():
-        raise ProbeError("name a log, a folder or a saved run, or use - to paste text, or --job ID")
+        raise ProbeError("name a log, a directory or a saved run, or use - to paste text, or --job ID")
     return ["-"]
 
 
-def _summary(
-    status: Status, findings: list[Finding], read: list[str], foreign: list[str], gaps: list[Unread]
-) -> str:
-    if status == "OK":
-        return f"no failure found in {_listed(read)}"
-    if status != "UNKNOWN":
-        first, others = findings[0], len(findings) - 1
-        times = f" ({first.count} {'jobs' if len(first.jobs) > 1 else 'times'})" if first.count > 1 else ""
-        more = f"; {count(others, 'more finding')}" if others else ""
-        return f"{first.symptom}: {first.summary}{times}{more}"
+def _all_clear(findings: list[Finding], read: list[str], period: Optional[Period]) -> str:
+    where = f"{_listed(read)} {period}" if period else _listed(read)
+    if any(finding.fault == "user" for finding in findings):
+        return f"no failure of the pool found in {where}; {count(len(findings), 'finding')} for information"
+    return f"no failure found in {where}"
+
+
+def _worst(findings: list[Finding]) -> str:
+    first, others = findings[0], len(findings) - 1
+    times = f" ({first.count} {'jobs' if len(first.jobs) > 1 else 'times'})" if first.count > 1 else ""
+    more = f"; {count(others, 'more finding')}" if others else ""
+    return f"{first.symptom}: {first.summary}{times}{more}"
+
+
+def _why_unknown(foreign: list[str], gaps: list[Unread]) -> str:
     if gaps:
-        return f"no failure found, but {gaps[0].what} proves nothing: {gaps[0].reason}"
-    return f"no HTCondor output found in {_listed(foreign)}" if foreign else "no files to read"
+        more = f"; {count(len(gaps) - 1, 'more file')} not read" if gaps[1:] else ""
+        return f"no failure found, but {gaps[0].what} proves nothing: {gaps[0].reason}{more}"
+    return f"no HTCondor output found in {_listed(foreign)}" if foreign else "no logs to read"
+
+
+def _notes(inputs: Inputs, findings: list[Finding], period: Optional[Period]) -> list[str]:
+    notes = []
+    if inputs.recognised and inputs.foreign:
+        notes.append(f"no HTCondor output in {some(inputs.foreign, _FILES_NAMED)}")
+    if period and any(epoch_of(each.time) is None for finding in findings for each in finding.evidence):
+        notes.append("some of the evidence has no date, so it is shown whatever --since and --until say")
+    return notes
 
 
 def _listed(sources: list[str]) -> str:

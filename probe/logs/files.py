@@ -1,15 +1,13 @@
-"""Find the files to read, and open them whether or not they are compressed."""
+"""Find the files to read in a directory, and open them whether or not they are compressed."""
 
-import bz2
-import gzip
 import io
-import lzma
 import os
 import re
-import zlib
-from collections.abc import Iterator
+import stat
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, Callable
+from typing import IO, Any, Optional
 
 from probe.errors import ProbeError
 from probe.logs.decoding import BLOCK_SIZE, MIB
@@ -19,86 +17,159 @@ MAX_DECOMPRESSED = 2048 * MIB
 # Real logs shrink by a few tens of times. Judging the ratio stops a bomb long before the size does.
 MAX_EXPANSION = 500
 EXPANSION_JUDGED_FROM = 16 * MIB
+_PIECE = 512
 
-_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
-    b"\x1f\x8b": gzip.open,
-    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
-    b"\xfd7zXZ": lzma.open,
-}
-# What HTCondor keeps beside its logs: address files, claim ids, queue and accounting databases.
-_NOT_A_LOG = re.compile(r"\.\w+_(?:address|classad|claim_id)\b|core\.|job_queue\.log|Accountantnew\.log")
-_ROTATED = re.compile(r"(?:\.old|\.\d{8}T\d{6}|[.-]\d+)?(?:\.gz|\.bz2|\.xz)?\Z")
+# What HTCondor keeps beside its logs, and what a desktop adds to a copy of them.
+_NOT_A_LOG = re.compile(
+    r"\.\w+_(?:address|classad|claim_id)\b|job_queue\.log|Accountantnew\.log|shared_port_ad|procd_pipe"
+    r"|[\w.-]*(?:Lock(?:\.\w+)?|\.lock|\.pid)\Z|\._|\.DS_Store\Z|Thumbs\.db\Z"
+)
+_COPIES = (".git", ".snapshot", ".zfs")
+_ROTATED = re.compile(r"(?:\.old|\.\d{8}T\d{6}|[.-]\d+)?(?:\.gz|\.bz2|\.xz|\.zst)?\Z")
 
 
-class CutShort(ProbeError):
+class Unreadable(ProbeError):
+    """One file cannot be read. In a directory or an archive, the others still are."""
+
+    def __init__(self, message: str, reason: str = "") -> None:
+        super().__init__(message)
+        self.reason = reason or message  # without the file's name
+
+
+class CutShort(Unreadable):
     """A compressed file ended early or is damaged. What came before is good."""
 
 
-def files_in(folder: Path, unread: list[Unread]) -> Iterator[Path]:
-    """Every regular file under a folder, each rotated log before its successor."""
+class OverLimit(Unreadable):
+    """Nothing more of this file, or of the archive that holds it, is read."""
+
+
+def is_companion(name: str) -> bool:
+    """Whether a file's name says that it is no log, as an address or lock file's does."""
+    return bool(_NOT_A_LOG.match(name))
+
+
+def files_in(folder: Path, unread: list[Unread], companions: Optional[list[str]] = None) -> Iterator[Path]:
+    """Every regular file under a directory and its links, each rotated log before its successor."""
 
     def note(error: OSError) -> None:
         unread.append(Unread(str(error.filename), error.strerror or str(error)))
 
-    for parent, folders, names in os.walk(folder, onerror=note):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
+    real = Path(os.path.realpath(folder))
+    visited = {real, *real.parents}  # a link back up would lead in a circle
+    for parent, folders, names in os.walk(folder, onerror=note, followlinks=True):
+        folders.sort()
+        for name in list(folders):
+            target = Path(os.path.realpath(Path(parent, name)))
+            if name in _COPIES:
+                unread.append(Unread(str(Path(parent, name)), "it holds old copies; name it to have it read"))
+            if name in _COPIES or target in visited:
+                folders.remove(name)
+            visited.add(target)
         for name in sorted(
             names, key=lambda name: (_ROTATED.sub("", name), not _ROTATED.findall(name)[0], name)
         ):
             path = Path(parent, name)
-            if not _NOT_A_LOG.match(name) and os.path.isfile(path):
+            if is_companion(name) or (os.path.exists(path) and path.is_socket()):
+                if companions is not None:
+                    companions.append(str(path))
+            elif obstacle := _obstacle(path):
+                unread.append(Unread(str(path), obstacle))
+            else:
                 yield path
+
+
+def _obstacle(path: Path) -> str:
+    try:
+        mode = path.stat().st_mode
+    except OSError as error:
+        dangles = isinstance(error, FileNotFoundError) and os.path.islink(path)
+        return "it is a link to nothing" if dangles else str(error.strerror)
+    return "" if stat.S_ISREG(mode) else "it is a pipe or a device, not a file"
+
+
+class Allowance:
+    """How much may be unpacked from one file, at each depth of packing."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._unpacked: Counter[int] = Counter()
+        self.packed = 0  # bytes of the file itself
+
+    def count(self, chunks: Iterable[bytes], depth: int) -> Iterator[bytes]:
+        for chunk in chunks:
+            if depth:
+                self.check(len(chunk), depth)
+                self._unpacked[depth] += len(chunk)
+            else:
+                self.packed += len(chunk)
+            yield chunk
+
+    def check_size(self, more: int, depth: int) -> None:
+        if self._unpacked[depth] + more > MAX_DECOMPRESSED:
+            raise self.refusal(f"decompresses to over {MAX_DECOMPRESSED // MIB} MiB")
+
+    def check(self, more: int, depth: int) -> None:
+        self.check_size(more, depth)
+        if self._unpacked[depth] + more > max(EXPANSION_JUDGED_FROM, self.packed * MAX_EXPANSION):
+            raise self.refusal(f"decompresses to over {MAX_EXPANSION} times its size")
+
+    def refusal(self, what: str) -> OverLimit:
+        reason = f"{what}; unpack it yourself if it holds logs"
+        return OverLimit(f"{self._source} {reason}", f"it {reason}")
+
+
+class Joined(io.RawIOBase):
+    """Chunks as a stream, for a library that wants one."""
+
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._chunks = filter(None, chunks)
+        self._rest = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(self._chunks, b""))
+        size = min(len(buffer), len(self._rest))
+        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
+        return size
+
+
+def blocks_of(stream: IO[bytes]) -> Iterator[bytes]:
+    return iter(lambda: stream.read(BLOCK_SIZE), b"")
 
 
 def chunks_of(stream: IO[bytes], source: str) -> Iterator[bytes]:
     """The stream's contents, decompressed if its first bytes say so."""
-    start = stream.read(BLOCK_SIZE)
-    for magic, decompressor in _DECOMPRESSORS.items():
-        if start.startswith(magic):
-            yield from _decompressed(_Replayed(start, stream), decompressor, source)
-            return
-    while start:
-        yield start
-        start = stream.read(BLOCK_SIZE)
+    allowance = Allowance(source)
+    return decompressed(allowance.count(blocks_of(stream), 0), source, allowance, 1)
 
 
-class _Replayed(io.RawIOBase):
-    """A stream with its first bytes put back, since a pipe cannot seek."""
+def decompressed(chunks: Iterator[bytes], source: str, allowance: Allowance, depth: int) -> Iterator[bytes]:
+    from xopen import xopen  # only files need it, and it is slow to import
 
-    def __init__(self, start: bytes, stream: IO[bytes]) -> None:
-        self._start = io.BytesIO(start)
-        self._stream = stream
-        self.consumed = 0
-
-    def read(self, size: int = -1) -> bytes:
-        data = self._start.read(size) or self._stream.read(size)
-        self.consumed += len(data)
-        return data
+    packed = io.BufferedReader(Joined(chunks))
+    with xopen(packed, "rb", threads=0) as stream:
+        yield from (
+            blocks_of(packed) if stream is packed else allowance.count(_salvaged(stream, source), depth)
+        )
 
 
-def _decompressed(
-    packed: _Replayed, decompressor: Callable[[IO[bytes]], io.BufferedIOBase], source: str
-) -> Iterator[bytes]:
-    total = 0
+def _salvaged(stream: Any, source: str) -> Iterator[bytes]:
+    """Read in small pieces, since the piece that meets a damaged end is lost."""
     block = bytearray()
     try:
-        with decompressor(packed) as stream:  # type: ignore[arg-type]
-            while piece := stream.read1(BLOCK_SIZE):
-                total += len(piece)
-                _check_size(total, packed.consumed, source)
-                block += piece
-                if len(block) >= BLOCK_SIZE:
-                    yield bytes(block)
-                    block.clear()
-    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+        while piece := stream.read1(_PIECE):
+            block += piece
+            if len(block) >= BLOCK_SIZE:
+                yield bytes(block)
+                block.clear()
+    except Exception as error:  # each decompressor has errors of its own
         yield bytes(block)
-        raise CutShort(f"{source} is damaged or cut short: {error}") from error
+        raise error if isinstance(error, ProbeError) else damaged(source, error) from None
     yield bytes(block)
 
 
-def _check_size(total: int, packed: int, source: str) -> None:
-    advice = "decompress it yourself if it is a log"
-    if total > MAX_DECOMPRESSED:
-        raise ProbeError(f"{source} decompresses to over {MAX_DECOMPRESSED // MIB} MiB; {advice}")
-    if total > EXPANSION_JUDGED_FROM and total > packed * MAX_EXPANSION:
-        raise ProbeError(f"{source} decompresses to over {MAX_EXPANSION} times its size; {advice}")
+def damaged(source: str, error: object) -> CutShort:
+    return CutShort(f"{source} is damaged or cut short: {error}", f"it is damaged or cut short: {error}")

@@ -1,92 +1,176 @@
-"""Read everything that `diagnose` was given: files, folders, standard input and saved runs."""
+"""Read everything that `diagnose` was given: files, directories, archives, standard input and saved runs."""
 
+import os
+import posixpath
 import re
+import stat
 import sys
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple, Optional
 
 from probe.catalogue import Catalogue
 from probe.errors import ProbeError
-from probe.logs import saved_runs
+from probe.logs import archives, saved_runs
+from probe.logs.archives import Archives, Member
 from probe.logs.decoding import as_utf8, is_binary, line_blocks
-from probe.logs.files import CutShort, chunks_of, files_in
+from probe.logs.files import (
+    Allowance,
+    CutShort,
+    OverLimit,
+    Unreadable,
+    blocks_of,
+    decompressed,
+    files_in,
+    is_companion,
+)
+from probe.logs.landmarks import kind_by_name
+from probe.logs.period import Period
 from probe.logs.reader import Reader
 from probe.logs.sample import Sample
 from probe.model import Evidence, Report, Unread
 
 STANDARD_INPUT = "standard input"
-_SAVED_RUN = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"(?:schema"|canaries"\s*:\s*\[)')
+_SAVED_RUN = re.compile(rb'(?:\xef\xbf\xbd)*\s*\{\s*"(?:schema"|canaries"\s*:\s*\[)')
+_CORE_DUMP = re.compile(rb"\x7fELF.{12}(?:\x04\0|\0\x04)", re.DOTALL)
+
+
+class _Packing(NamedTuple):
+    """What a stream was taken out of."""
+
+    allowance: Allowance
+    archives: Archives
+    nesting: int = 0
+    among_others: bool = False  # it was found in a directory or an archive, not named
 
 
 class Inputs:
-    def __init__(self, catalogue: Catalogue) -> None:
+    def __init__(self, catalogue: Catalogue, period: Optional[Period] = None) -> None:
         self._catalogue = catalogue
-        self._sample = Sample()
-        self._seen: set[Path] = set()
+        self._sample = Sample(period)
+        self._seen: set[tuple[int, int]] = set()
         self.runs: dict[str, Report] = {}
         self.recognised: list[str] = []  # sources with HTCondor's output in them
         self.foreign: list[str] = []  # sources without
+        self.companions: list[str] = []  # address files, locks, sockets and the like
         self.unread: list[Unread] = []
 
     def evidence(self) -> list[Evidence]:
         return self._sample.evidence()
 
     def add(self, name: str) -> None:
-        """A file that was named must be readable. One that was found in a folder is noted and passed over."""
+        """A file that was named must be readable. One that was found is listed if it is not."""
         if name == "-":
             if sys.stdin is None:
                 raise ProbeError("standard input is closed")
             self._read(sys.stdin.buffer, STANDARD_INPUT)
-            return
-        if not name:
+        elif not name:
             raise ProbeError("cannot read a file with an empty name")
-        try:
-            is_folder = Path(name).is_dir()
-        except OSError as error:
-            raise ProbeError(f"cannot read {name}: {error.strerror}") from error
-        if not is_folder:
+        elif not os.path.isdir(name):
             self._read_file(Path(name))
-            return
-        for path in files_in(Path(name), self.unread):
-            try:
-                self._read_file(path)
-            except ProbeError as error:
-                self.unread.append(Unread(str(path), str(error).replace(f"cannot read {path}: ", "")))
+        else:
+            for path in files_in(Path(name), self.unread, self.companions):
+                try:
+                    self._read_file(path, among_others=True)
+                except ProbeError as error:
+                    self._not_read(str(path), error)
 
-    def _read_file(self, path: Path) -> None:
+    def _not_read(self, source: str, error: ProbeError) -> None:
+        entry = Unread(_printable(source), error.reason if isinstance(error, Unreadable) else str(error))
+        if entry not in self.unread[-1:]:
+            self.unread.append(entry)
+
+    def _read_file(self, path: Path, *, among_others: bool = False) -> None:
         try:
             with path.open("rb") as stream:
-                if path.resolve() not in self._seen:
-                    self._seen.add(path.resolve())
-                    self._read(stream, str(path))
+                status = os.fstat(stream.fileno())
+                if (status.st_dev, status.st_ino) not in self._seen:
+                    self._seen.add((status.st_dev, status.st_ino))
+                    size = status.st_size if stat.S_ISREG(status.st_mode) else 0
+                    self._read(stream, _printable(str(path)), size, among_others)
         except OSError as error:
-            raise ProbeError(f"cannot read {path}: {error.strerror or error}") from error
+            reason = str(error.strerror or error)
+            raise Unreadable(f"cannot read {path}: {reason}", reason) from error
 
-    def _read(self, stream: IO[bytes], source: str) -> None:
-        source = source.encode(errors="replace").decode()
-        chunks = as_utf8(self._until_damage(stream, source))
+    def _read(self, stream: IO[bytes], source: str, size: int = 0, among_others: bool = False) -> None:
+        allowance = Allowance(source)
+        packing = _Packing(allowance, Archives(allowance), among_others=among_others)
+        if size:
+            is_zip = archives.is_zip(stream.read(4))
+            stream.seek(0)
+            if is_zip:
+                allowance.packed = size
+                self._read_members(packing.archives.in_zip(stream, source, 2), source, packing)
+                return
+        self._unpack(allowance.count(blocks_of(stream), 0), source, packing)
+
+    def _unpack(self, packed: Iterator[bytes], source: str, packing: _Packing) -> None:
+        depth = 2 * packing.nesting + 1  # each archive may also be compressed
+        chunks = self._until_damage(decompressed(packed, source, packing.allowance, depth), source)
         start = next(chunks, b"")
-        if start[257:262] == b"ustar" or start.startswith(b"PK\3\4"):
-            raise ProbeError(f"{source} is an archive; unpack it and name the folder")
-        if _SAVED_RUN.match(start):
-            self.runs[source] = saved_runs.parse_run(
-                _at_most(chain([start], chunks), saved_runs.MAX_RUN_BYTES), source
-            )
+        chunks = chain([start], chunks)
+        if archives.is_tar(start):
+            self._read_members(packing.archives.in_tar(chunks, source, depth + 1), source, packing)
+        elif archives.is_zip(start):
+            members = packing.archives.in_zip(packing.archives.buffered(chunks), source, depth + 1)
+            self._read_members(members, source, packing)
+        elif _CORE_DUMP.match(start):
+            self.unread.append(Unread(source, "it is a core dump: a program crashed"))
+        elif start or not packing.among_others:
+            self._read_text(as_utf8(chunks), source, packing.among_others)
+
+    def _read_members(self, members: Iterator[Member], source: str, packing: _Packing) -> None:
+        if packing.nesting >= archives.MAX_NESTING:
+            raise packing.allowance.refusal(f"has archives nested over {archives.MAX_NESTING} deep")
+        inside = packing._replace(nesting=packing.nesting + 1, among_others=True)
+        try:
+            for member in members:
+                self._read_member(member, _printable(f"{source}/{member.name}"), inside)
+        except CutShort as error:
+            self._not_read(source, error)
+
+    def _read_member(self, member: Member, source: str, packing: _Packing) -> None:
+        if is_companion(posixpath.basename(member.name)):
+            self.companions.append(source)
+        elif member.chunks is None:
+            self.unread.append(Unread(source, member.obstacle))
+        else:
+            try:
+                self._unpack(member.chunks, source, packing)
+            except OverLimit:
+                raise
+            except ProbeError as error:
+                self._not_read(source, error)
+
+    def _read_text(self, chunks: Iterator[bytes], source: str, among_others: bool) -> None:
+        start = next(chunks, b"")
+        chunks = chain([start], chunks)
+        if _SAVED_RUN.match(start[:4096].replace(b"\0", b"")):
+            data = _at_most(chunks, saved_runs.MAX_RUN_BYTES).replace(b"\0", b"")
+            self.runs[source] = saved_runs.parse_run(data[data.index(b"{") :], source)
             self.recognised.append(source)
         elif is_binary(start):
-            self.foreign.append(source)
+            self.unread.append(Unread(source, "it is binary, with no HTCondor output that can be read"))
         else:
-            reader = Reader(source, self._catalogue, self._sample)
-            reader.read(line_blocks(chain([start], chunks), source))
-            (self.recognised if reader.saw_htcondor else self.foreign).append(source)
+            reader = Reader(source, self._catalogue, self._sample, whole=among_others)
+            reader.read(line_blocks(chunks, source))
+            if reader.saw_htcondor:
+                self.recognised.append(source)
+            elif among_others and start.strip(b"\0\n\r ") and kind_by_name(source) not in ("", "ProcLog"):
+                self.unread.append(Unread(source, "it is named like a log, but holds no HTCondor output"))
+            else:
+                self.foreign.append(source)
 
-    def _until_damage(self, stream: IO[bytes], source: str) -> Iterator[bytes]:
+    def _until_damage(self, chunks: Iterator[bytes], source: str) -> Iterator[bytes]:
         try:
-            yield from chunks_of(stream, source)
+            yield from filter(None, chunks)
         except CutShort as error:
-            self.unread.append(Unread(source, str(error)))
+            self._not_read(source, error)
+
+
+def _printable(name: str) -> str:
+    return name.encode(errors="replace").decode()
 
 
 def _at_most(chunks: Iterator[bytes], limit: int) -> bytes:

@@ -9,7 +9,7 @@ from probe.errors import ProbeError
 from probe.logs.times import DAY, epoch_of
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
-_AGE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(s|sec|second|m|min|minute|h|hr|hour|d|day|w|week)s?(?<!\dms) ?")
+_AGE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(?:(second|sec|minute|min|hour|hr|day|week)s?|([smhdw])) ?")
 _DATE = r"\d{4}-\d\d?-\d\d?|\d\d?/\d\d?(?:/\d\d(?:\d\d)?)?"
 _WHEN = re.compile(
     rf"(?:(?P<date>{_DATE})(?:[ T_]|\Z))?"
@@ -23,8 +23,10 @@ class Period(NamedTuple):
 
     def holds(self, stamp: str) -> bool:
         """What has no date is not known to lie outside."""
-        when = epoch_of(stamp)
-        return when is None or self.since <= when <= self.until
+        return self.covers(epoch_of(stamp))
+
+    def covers(self, when: Optional[float]) -> bool:
+        return not when or self.since <= when <= self.until
 
     def widened(self, seconds: float) -> "Period":
         return Period(self.since - seconds, self.until + seconds)
@@ -51,11 +53,18 @@ def period_of(since: Optional[str], until: Optional[str], now: float) -> Period:
     return period
 
 
+def seconds_in(text: str) -> Optional[float]:
+    """The length of an age such as `2h` or `1d12h`, or None if it is no age."""
+    age = " ".join(text.lower().split()).removesuffix(" ago")
+    if not age or _AGE.sub("", age):
+        return None
+    return sum(float(number) * _SECONDS[letter or word[0]] for number, word, letter in _AGE.findall(age))
+
+
 def _instant(option: str, text: str, now: float, clock: str) -> float:
     text = " ".join(text.split())
-    age = text.lower().removesuffix(" ago")
-    if age and not _AGE.sub("", age):
-        return max(0.0, now - sum(float(number) * _SECONDS[unit[0]] for number, unit in _AGE.findall(age)))
+    if (age := seconds_in(text)) is not None:
+        return max(0.0, now - age)
     if text and (when := _WHEN.fullmatch(text)):
         date = when["date"] or time.strftime("%Y-%m-%d", time.localtime(now))
         if (instant := epoch_of(f"{date} {when['clock'] or clock}")) is not None:

@@ -34,28 +34,36 @@ def parse_run(data: Union[bytes, str], source: str) -> Report:
     """Decode a saved run. `source` names it in the ProbeError that anything else raises."""
     if len(data) > MAX_RUN_BYTES:
         raise ProbeError(f"{source} is larger than {MAX_RUN_BYTES // 2**20} MiB, the limit for a saved run")
-    if isinstance(data, bytes):
-        data = data.decode(json.detect_encoding(data), errors="replace")
-    content = data.lstrip("\ufeff").strip().encode(errors="replace")
-    if not content:
-        raise ProbeError(f"{source} is empty, not a saved run")
-    _check_version(content, source)
+    document = _document(data, source)
+    _check_version(document, source)
     try:
-        return msgspec.json.decode(content, type=Report)
-    except msgspec.DecodeError as error:
+        return msgspec.convert(document, Report)
+    except msgspec.ValidationError as error:
         raise ProbeError(f"{source} is damaged or not a saved run: {error}") from error
 
 
-def _check_version(content: bytes, source: str) -> None:
-    foreign = f"{source} is not a run saved by htcondor-probe (--save writes one)"
-    if not content.startswith(b"{"):
-        raise ProbeError(foreign)
+def _document(data: Union[bytes, str], source: str) -> object:
     try:
-        version = msgspec.json.decode(content, type=_Version).schema
-    except (msgspec.ValidationError, RecursionError) as error:
+        return json.loads(data.removeprefix("\ufeff") if isinstance(data, str) else data)
+    except json.JSONDecodeError as error:
+        if not error.doc.strip():
+            raise ProbeError(f"{source} is empty, not a saved run") from None
+        if error.doc.lstrip().startswith("{"):
+            raise ProbeError(f"{source} is truncated or damaged: {error}") from error
+    except UnicodeDecodeError as error:
+        if error.object.lstrip().startswith(b"{"):
+            raise ProbeError(f"{source} is damaged: byte {error.start} is not {error.encoding}") from error
+    except (ValueError, RecursionError):
+        pass
+    return None
+
+
+def _check_version(document: object, source: str) -> None:
+    foreign = f"{source} is not a run saved by htcondor-probe (--save writes one)"
+    try:
+        version = msgspec.convert(document, _Version).schema
+    except msgspec.ValidationError as error:
         raise ProbeError(foreign) from error
-    except msgspec.DecodeError as error:
-        raise ProbeError(f"{source} is truncated or damaged: {error}") from error
     if version > SCHEMA_VERSION:
         raise ProbeError(
             f"{source} is in the newer format {version}, and this htcondor-probe reads format "

@@ -1,9 +1,9 @@
 """Read TOML into typed settings, with errors that name the key and the fix."""
 
-import codecs
 import difflib
 import re
 import sys
+from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
@@ -17,6 +17,8 @@ else:
     import tomli as tomllib
 
 MAX_BYTES = 1024 * 1024
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_ANY_MESS = 100.0  # regular expressions look like noise to a judge of prose
 T = TypeVar("T")
 
 
@@ -29,18 +31,23 @@ def read_toml(path: str) -> dict[str, Any]:
     if len(data) > MAX_BYTES:
         raise ProbeError(f"{path}: a config file may be at most 1 MiB")
     try:
-        return tomllib.loads(re.sub(r"\r\n?", "\n", _decode(data)))
+        return tomllib.loads(re.sub(r"\r\n?", "\n", _text(data, path)))
     except (ValueError, RecursionError) as error:
         raise ProbeError(f"{path}: not valid TOML: {error}") from None
 
 
-def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252")  # Notepad's "ANSI"
+def read_packaged(path: Path) -> dict[str, Any]:
+    """A file that ships with the probe. It is UTF-8, so no run need pay for finding that out."""
+    return tomllib.loads(path.read_text(encoding="utf-8"))
+
+
+def _text(data: bytes, path: str) -> str:
+    from charset_normalizer import from_bytes
+
+    text = from_bytes(data, cp_isolation=_ENCODINGS, threshold=_ANY_MESS, preemptive_behaviour=False).best()
+    if text is None:
+        raise ProbeError(f"{path}: not valid TOML: it is not text in UTF-8, UTF-16 or Windows-1252")
+    return str(text)
 
 
 def convert(table: dict[str, Any], kind: type[T], source: str) -> T:

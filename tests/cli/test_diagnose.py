@@ -190,3 +190,19 @@ def test_the_documented_site_symptom_works(diagnose, saved):
     first, second = diagnose("--config", config, log)["findings"]
     assert (first["symptom"], first["commands"]) == ("cvmfs-down", ["ssh wn3 cvmfs_config probe"])
     assert (second["symptom"], second["severity"]) == ("memory-exceeded", "WARNING")
+
+
+def test_pool_faults_leaves_users_mistakes_out_of_the_status(diagnose, saved):
+    mistake = saved(samples.OLD_OUTPUT_HOLD.replace("081", "090").encode(), "job.log")
+    assert diagnose(mistake)["status"] != "OK"
+    report = diagnose("--pool-faults", mistake)
+    assert report["status"] == "OK"
+    assert [(each["fault"], each["severity"]) for each in report["findings"]] == [("user", "INFO")]
+    report = diagnose("--pool-faults", mistake, saved(EARLY_EXIT.replace(b"10:00", b"18:00")))
+    assert (report["status"], symptoms(report)[0]) == ("CRITICAL", "starter-crashed")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+def test_a_run_saved_again_on_windows_is_diagnosed(diagnose, saved, encoding):
+    run = Report(status="WARNING", summary="", findings=[CATALOGUE.finding("stuck-claim", "wn4")])
+    assert symptoms(diagnose(saved(msgspec.json.encode(run).decode().encode(encoding)))) == ["stuck-claim"]

@@ -1,0 +1,3 @@
+from tests.cli.test_diagnose import diagnose, saved
+
+__all__ = ["diagnose", "saved"]
