@@ -30,8 +30,8 @@ TERSE = 80  # an error this short rarely gives its reason
 _LAUNCH = "import sys; sys.path[:] = sys.argv[2:]; import probe.bindings.worker as w; w.main(sys.argv[1])"
 # HTCondor's own phrases, which a host or path with such a word in its name cannot pass for.
 _DENIED = re.compile(
-    r"(?<![\w./@=-])(DENIED|AUTHENTICATE|[Aa]uthenticat(e|ed|ion|ing)|[Pp]ermission denied|not authorized)"
-    r"(?![\w/@-]|\.\w|:\d+(?![\d:]))"
+    r"AUTHENTICATE:\d|\bDENIED\b|[Pp]ermission denied|not authorized"
+    r"|(?<![^\s:(])[Aa]uthenticat(e|ed|ion|ing)(?=\.?(\s|$))"
 )
 # What the bindings log on every call by an ordinary user, whatever went wrong.
 _NOISE = re.compile(r"Can't open directory .* as PRIV_ROOT")

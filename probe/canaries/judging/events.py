@@ -32,7 +32,6 @@ class Story:
     closed: bool = False  # the failed attempt has nothing more to say
     end: Optional[Event] = None
     removal: Optional[Event] = None
-    released: bool = False
 
     @property
     def node(self) -> str:
@@ -58,8 +57,6 @@ def read_story(events: list[Event]) -> Story:
             story.stages["end"] = event.time
         elif event.number == ABORTED:
             story.removal = story.removal or event
-        elif event.number == RELEASED:
-            story.released = True
         elif event.number in _PAUSES:
             story.stages[_PAUSES[event.number]] = event.time
         elif event.number in _RESUMPTIONS:

@@ -60,8 +60,8 @@ def wrong_result(trial: Trial, symptom: str, text: str, catalogue: Catalogue) ->
 def removal(trial: Trial, text: str, story: Story, catalogue: Catalogue, *, sent_on_hold: bool) -> Ruling:
     reason = " ".join(text.split("Job was aborted.")[-1].split())
     by_person = "via condor_rm" in reason or "(by user" in reason
-    if sent_on_hold and not story.released and not by_person:
-        return Ruling("pending", f"it was removed while it was held: {reason}", setback="removed-on-hold")
+    if sent_on_hold and not (trial.started or by_person or "PeriodicRemove" in reason):
+        return Ruling("pending", f"it was removed after its hold: {reason}", setback="removed-on-hold")
     if "SYSTEM_PERIODIC_REMOVE" in reason:
         return failed(observed(trial, "policy-hold", f"the job was removed: {reason}", EVENTS, catalogue))
     if "PeriodicRemove" in reason:

@@ -1,0 +1,50 @@
+from probe.bindings.records import Slot
+from probe.canaries.judging import second_tries
+from probe.config import CanarySettings
+from probe.pool.survey import Machine
+from tests.canaries.trials import failed, trial
+
+SETTINGS = CanarySettings()
+
+
+def retried(first, *others):
+    return second_tries.worth_a_retry(first, [first, *others], SETTINGS)
+
+
+def test_only_a_lone_or_doubtful_failure_is_retried():
+    assert retried(failed("inputs"), trial())
+    assert not retried(failed("inputs"), failed())
+    assert not retried(failed("inputs"), failed("inputs", "wn2"))
+    assert retried(failed("inputs", doubtful=True), failed(doubtful=True))
+    assert not retried(failed("inputs", doubtful=True), failed(doubtful=True, earlier=failed()))
+
+
+def test_a_retry_goes_to_the_same_node_and_a_contrast_to_any_other_once():
+    first = failed(target="pool")
+    machines = [Machine(name, [Slot(machine=name)]) for name in ("wn1", "wn2")]
+    assert 'TARGET.Machine == "wn1"' in second_tries.retry_of(first, SETTINGS).constraint
+    assert 'TARGET.Machine != "wn1"' in second_tries.contrast_to(first, [first], machines).constraint
+    assert second_tries.contrast_to(first, [first], machines[:1]) is None
+    assert second_tries.contrast_to(first, [first, failed("inputs", target="pool")], machines) is None
+
+
+def test_a_fresh_try_counts_its_interruptions_and_keeps_only_a_pinned_node():
+    pinned, loose = (
+        second_tries.afresh(trial(outcome="pending", target=target, setback="interrupted"))
+        for target in ("wn1", "pool")
+    )
+    assert (pinned.state, pinned.interruptions, pinned.result.node, loose.result.node) == (
+        "planned",
+        1,
+        "wn1",
+        None,
+    )
+
+
+def test_a_trial_only_moves_forward():
+    moving = trial(outcome="pending", started=False)
+    for state in ("failing", "started", "queued"):
+        moving.advance(state)
+    assert (moving.state, moving.started, moving.done) == ("failing", True, False)
+    moving.advance("judged")
+    assert moving.done
