@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Optional, Union
 
 from msgspec import Meta, Struct
 
-from probe.system.tomlfile import convert, read_toml
+from probe.system.tomlfile import convert, read_packaged
 
 Profile = Literal["quick", "standard", "full"]
 Feature = str  # as the `feature` of a built-in canary names it
@@ -61,4 +61,4 @@ def jobs_folder() -> Path:
 @cache
 def built_in_canaries() -> tuple[Canary, ...]:
     paths = sorted(jobs_folder().glob("*.toml"))
-    return tuple(convert(read_toml(str(path)), Canary, path.name) for path in paths)
+    return tuple(convert(read_packaged(path), Canary, path.name) for path in paths)

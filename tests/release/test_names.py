@@ -9,6 +9,7 @@ from unittest import mock
 
 import pytest
 
+from probe.system.tomlfile import read_toml
 from tests.harness import PROJECT
 from tests.release.surface import parameters
 
@@ -59,3 +60,11 @@ def test_a_name_that_is_patched_at_its_old_path_changes_where_it_now_is():
     with mock.patch("probe.runfile.MAX_RUN_BYTES", 7):
         assert saved_runs.MAX_RUN_BYTES == 7
     assert limit == saved_runs.MAX_RUN_BYTES
+
+
+def test_every_package_goes_into_the_wheel():
+    listed = read_toml(str(PROJECT / "pyproject.toml"))["tool"]["setuptools"]["packages"]
+    found = {
+        ".".join(path.parent.relative_to(PROJECT).parts) for path in PROJECT.glob("probe/**/__init__.py")
+    }
+    assert set(listed) == {*found, "probe.jobs"}
