@@ -9,7 +9,7 @@ import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Callable, Optional
+from typing import Any, Callable, Optional
 
 from probe.demo.host import DOMAIN, Host
 from probe.demo.releases import Release
@@ -113,7 +113,7 @@ class PrivatePool:
             capture_output=True,
             text=True,
             timeout=600,
-            preexec_fn=self.account.become,
+            **self._identity(),
         )
         if check and result.returncode:
             raise ProbeError(f"{tool} failed in the private pool: {result.stderr or result.stdout}".strip())
@@ -146,6 +146,13 @@ class PrivatePool:
             if time.monotonic() > give_up:
                 raise ProbeError(f"the private pool waited {seconds:.0f} s in vain for {what}")
             time.sleep(0.1)
+
+    def _identity(self) -> dict[str, Any]:
+        account = self.account
+        if not account.is_other:
+            return {}
+        groups = os.getgrouplist(account.name, account.gid)
+        return {"user": account.uid, "group": account.gid, "extra_groups": groups}
 
     def _make_folder(self, keep: Optional[Path]) -> Path:
         try:
