@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Optional, TypeVar
 
+from probe.bindings.ads.element import RoutedJob
 from probe.bindings.client import Bindings, CondorError, with_retries
 from probe.bindings.expressions import quote
 from probe.bindings.records import Ad, Daemon, Job, Slot
@@ -47,6 +48,7 @@ class Queue:
     local: bool = False  # on this machine, so it sees the probe's files
     configured: bool = False  # the one that HTCondor's configuration points at
     patience: float = 3  # seconds for which a read is repeated
+    element: bool = False  # a compute element, whose router passes jobs to a batch system
 
     @property
     def name(self) -> str:
@@ -74,7 +76,8 @@ class Queue:
         return self.call(operation, _list_of(record), deadline, record=record.__name__, **arguments)
 
     def jobs_once(self, constraint: str, deadline: Deadline) -> list[Job]:
-        return self.call("jobs", list[Job], deadline, record="Job", constraint=constraint)
+        record: type[Job] = RoutedJob if self.element else Job
+        return self.records("jobs", record, deadline, constraint=constraint)
 
     def remove(self, constraint: str, reason: str, deadline: Deadline) -> None:
         self.call("remove", type(None), deadline, constraint=constraint, reason=f"htcondor-probe: {reason}")
