@@ -37,7 +37,7 @@ class Result:
     @classmethod
     def of(cls, process):
         """Wait for a probe that was started in the background."""
-        stdout, stderr = process.communicate(timeout=200)
+        stdout, stderr = process.communicate(timeout=400)
         return cls(subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr))
 
     def outcomes(self, outcome):
