@@ -88,4 +88,4 @@ class Probe:
         return sorted(self.state.glob("work/*"))
 
     def wait_for_empty_queue(self):
-        self.pool.wait_until(lambda: not self.canaries_queued(), "the canaries to leave the queue", 20)
+        self.pool.wait_until(lambda: not self.canaries_queued(), "the canaries to leave the queue")

@@ -2,26 +2,20 @@
 
 import os
 import signal
-import time
 from contextlib import suppress
-from pathlib import Path
+
+import psutil
 
 
 def family(master: int) -> dict[int, str]:
-    """The master and its descendants, orphans included, as pid: program name."""
+    """The master and its descendants, orphans included, as pid: the program's name as the kernel cuts it."""
     # HTCondor marks every process that it starts with its ancestors' pids.
-    mark = f"_CONDOR_ANCESTOR_{master}=".encode()
-    names, parents, members = {}, {}, set()
-    for entry in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            pid = int(entry.name)
-            head, _, tail = (entry / "stat").read_text(errors="replace").rpartition(")")
-            names[pid], parents[pid] = head.partition("(")[2], int(tail.split()[1])
-            if pid == master or mark in (entry / "environ").read_bytes():
-                members.add(pid)
-    while children := {pid for pid, parent in parents.items() if parent in members} - members:
+    mark = f"_CONDOR_ANCESTOR_{master}"
+    found = {process.pid: process.info for process in psutil.process_iter(["ppid", "name", "environ"])}
+    members = {pid for pid, info in found.items() if pid == master or mark in (info["environ"] or ())}
+    while children := {pid for pid, info in found.items() if info["ppid"] in members} - members:
         members |= children
-    return {pid: names[pid] for pid in members}
+    return {pid: found[pid]["name"][:15] for pid in members}
 
 
 def kill_family(master: int) -> None:
@@ -31,13 +25,7 @@ def kill_family(master: int) -> None:
         _signal_all(running, signal.SIGSTOP)
         stopped |= running
     _signal_all(stopped, signal.SIGKILL)
-    give_up = time.monotonic() + 5
-    while stopped and time.monotonic() < give_up:
-        for pid in stopped:
-            with suppress(ChildProcessError):
-                os.waitpid(pid, os.WNOHANG)
-        stopped = {pid for pid in stopped if Path(f"/proc/{pid}").exists()}
-        time.sleep(0.01)
+    psutil.wait_procs([process for process in psutil.process_iter() if process.pid in stopped], timeout=5)
 
 
 def _signal_all(pids: set[int], signum: int) -> None:

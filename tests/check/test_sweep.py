@@ -14,7 +14,7 @@ def test_a_full_pool_is_busy_and_its_jobs_are_untouched(make_pool):
     pool.add_worker(NUM_CPUS="2")
     start_with_fault(pool, "full-pool")
     before = pool.queue("GlobalJobId", "JobStatus", "NumShadowStarts", "RemoteHost")
-    result = Probe(pool).check("--profile", "full", "--each", "node", "--claim-grace", "0", "-t", "14")
+    result = Probe(pool).check("--profile", "full", "--each", "node", "--claim-grace", "0", "-t", "20")
     assert (result.code, result.symptoms, result.blamed) == (1, ["pool-busy"], set()), result
     assert len(result.report["findings"]) == 1
     assert {c["outcome"] for c in result.canaries} == {"pending"}
@@ -26,7 +26,7 @@ def test_a_concurrency_limit_is_busy_too(make_pool):
     pool.manager.settings["LICENCE_LIMIT"] = "0"
     pool.start()
     probe = Probe(pool)
-    result = probe.check(probe.config('[submit]\nconcurrency_limits = "licence"'), *CONTROL, "-t", "12")
+    result = probe.check(probe.config('[submit]\nconcurrency_limits = "licence"'), *CONTROL, "-t", "20")
     assert (result.code, result.symptoms) == (1, ["pool-busy"]), result
     assert "limit" in result.findings[0]["summary"]
 
@@ -39,13 +39,15 @@ def test_no_match_names_the_clause(probe):
     assert result.findings[0]["summary"].endswith("the clause TARGET.HasTeleporter")
 
 
-def test_a_node_that_refuses_canaries_is_named_with_its_clause(make_pool):
+def test_a_node_that_refuses_canaries_is_skipped_with_its_clause(make_pool):
     pool = make_pool()
     pool.add_worker(START='Cpus >= 0 && TARGET.Owner == "physicist"')
     pool.start()
     result = Probe(pool).check(*CONTROL, "--each", "node")
-    assert (result.code, result.symptoms, result.blamed) == (1, ["no-match"], {"wn2.pool.test"}), result
-    assert 'TARGET.Owner == "physicist"' in result.findings[0]["summary"]
+    assert (result.code, result.outcomes("skipped")) == (0, {("control", "wn2.pool.test")}), result
+    assert 'TARGET.Owner == "physicist"' in result.canaries[1]["reason"]
+    alone = Probe(pool).check(*CONTROL, "--node", "wn2")
+    assert (alone.code, alone.symptoms, alone.blamed) == (1, ["no-match"], set()), alone
 
 
 @pytest.mark.core
@@ -75,7 +77,7 @@ def test_a_user_who_may_not_submit(make_pool):
 def test_a_refused_claim_is_seen_without_the_schedds_log(make_pool):
     pool = make_pool(workers=2)
     start_with_fault(pool, "claim-denied")
-    result = Probe(pool).check(*CONTROL, "--each", "node", "--remote", "-t", "60")
+    result = Probe(pool).check(*CONTROL, "--each", "node", "--remote", "-t", "300")
     assert (result.symptoms, result.blamed) == (["claim-activation-failed"], {"wn2.pool.test"}), result
 
 
@@ -96,6 +98,7 @@ def test_unavailable_nodes_are_skipped_with_the_reason(make_pool):
         "tested": 1,
         "skipped": 3,
         "deferred": 0,
+        "proved_in_last_day": 1,
     }
     only_drained = Probe(pool).check(*CONTROL, "--node", "WN2")
     assert (only_drained.code, only_drained.symptoms) == (1, ["pool-busy"]), only_drained

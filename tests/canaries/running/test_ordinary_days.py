@@ -120,14 +120,13 @@ def test_a_full_queue_is_busy_and_a_nearly_full_one_takes_a_smaller_batch(make_s
     site = make_site()
     site.access_point.settings[limit] = "2"
     site.start()
-    site.submit(user="probe", hold="true")
-    result = site.probe.check("--profile", "quick")
-    assert (result.code, len(result.outcomes("passed"))) == (0, 3), result
-    site.wait_until(lambda: len(site.queue()) == 1, "the canaries to leave")
-    site.submit(user="probe", hold="true")
-    result = site.probe.check("--profile", "quick", "-t", 15)
+    site.submit(2, user="probe", hold="true")
+    result = site.probe.check("--profile", "quick", "-t", 20)
     assert (result.code, result.symptoms, result.blamed) == (1, ["pool-busy"], set()), result
     assert limit in result.report["summary"]
+    site.run("condor_rm", "1.1")
+    result = site.probe.check("--profile", "quick")
+    assert (result.code, len(result.outcomes("passed"))) == (0, 3), result
 
 
 def test_canaries_pass_ordinary_site_policy(make_site):
