@@ -62,6 +62,12 @@ class NodeSettings(Struct, forbid_unknown_fields=True, kw_only=True):
     transient: str = ""  # a ClassAd expression on the slot
 
 
+class InvestigationSettings(Struct, forbid_unknown_fields=True, kw_only=True):
+    inspect_nodes: Annotated[int, Meta(ge=0, le=20)] = 3  # failing nodes that get a job which looks around
+    fetch_logs: bool = False  # needs ADMINISTRATOR on the workers
+    admin_token_dir: str = ""  # tokens that only condor_fetchlog uses
+
+
 class StateSettings(Struct, forbid_unknown_fields=True, kw_only=True):
     max_age: Seconds = 3600
     confirm: Annotated[int, Meta(ge=1, le=20)] = 1
@@ -88,6 +94,7 @@ class Config(Struct, forbid_unknown_fields=True, kw_only=True):
     canaries: CanarySettings = field(default_factory=CanarySettings)
     audit: AuditSettings = field(default_factory=AuditSettings)
     nodes: NodeSettings = field(default_factory=NodeSettings)
+    investigation: InvestigationSettings = field(default_factory=InvestigationSettings)
     state: StateSettings = field(default_factory=StateSettings)
     severity: dict[str, Severity] = {}
     symptom: list[Symptom] = []

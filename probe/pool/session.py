@@ -19,6 +19,7 @@ from probe.pool.availability import skip_reasons
 from probe.pool.collectors import RollCall, collector_names
 from probe.pool.outages import outage_finding
 from probe.pool.survey import Survey, take_survey
+from probe.system.tokens import TOKEN_SETTINGS
 
 LOCAL_SETTINGS = [
     "COLLECTOR_HOST",
@@ -30,6 +31,12 @@ LOCAL_SETTINGS = [
     "SCHEDD_LOG",
     "SHADOW_LOG",
     "UID_DOMAIN",
+    "LOG",
+    "MASTER_LOG",
+    "SPOOL",
+    "SBIN",
+    "TRUST_DOMAIN",
+    *TOKEN_SETTINGS,
 ]
 
 
