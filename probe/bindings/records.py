@@ -120,6 +120,7 @@ class Daemon(Located):
     had_start_time: Optional[float] = field(default=None, name="HAD_StartTime")
     updates_total: int = 0
     updates_sequenced: int = 0
+    credd_address: str = field(default="", name="CredDIpAddr")
 
     @property
     def started(self) -> float:
@@ -176,6 +177,8 @@ class Job(Ad):
     epoch_write_date: float = 0  # in epoch history, when that attempt ended
     num_job_reconnects: int = 0
     job_last_start_date: float = 0
+    checkpoint_number: int = -1
+    dagman_job_id: int = field(default=0, name="DAGManJobId")
 
     @property
     def id(self) -> str:
