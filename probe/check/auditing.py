@@ -1,23 +1,29 @@
 """The audit as one step that shares nothing with the canaries, so that it can run beside them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Optional
 
-from probe.audit import audit
+from probe.audit import Audited, run_audit
 from probe.bindings.client import Bindings
 from probe.deadline import Deadline, OutOfTime
 from probe.errors import ProbeError
 from probe.model import Finding, Unread
 from probe.pool.daemon_settings import read_settings
 from probe.pool.session import Session
+from probe.pool.starts import Start
 
 
 @dataclass
 class Inspection:
-    findings: list[Finding] = field(default_factory=list)
-    complete: bool = False
+    audited: Optional[Audited] = None
     settings: dict[str, dict[str, str]] = field(default_factory=dict)
     outages: dict[str, Finding] = field(default_factory=dict)
     unread: list[Unread] = field(default_factory=list)
+
+    @property
+    def complete(self) -> bool:
+        return bool(self.audited and self.audited.complete)
 
 
 def apart(session: Session, bindings: Bindings) -> Session:
@@ -25,24 +31,24 @@ def apart(session: Session, bindings: Bindings) -> Session:
     return replace(session.through(bindings), outages=dict(session.outages), unread=[])
 
 
-def inspect(session: Session, deadline: Deadline) -> Inspection:
+def inspect(session: Session, starts: Sequence[Start], deadline: Deadline) -> Inspection:
     """Audit the pool, and read its settings if they are wanted. A bug in either costs only that."""
     found = Inspection(outages=session.outages, unread=session.unread)
     step = "the audit"
     try:
-        found.findings, found.complete = audit(session, deadline)
+        found.audited = run_audit(session, deadline, starts)
         step = "the daemons' settings"
         if session.request.read_settings:
             found.settings = read_settings(session, deadline)
     except OutOfTime:
         found.unread.append(Unread(step, "no time was left"))
-    except ProbeError as error:
-        found.unread.append(Unread(step, str(error)))
+    except ProbeError:  # a mistake in the config
+        raise
     except Exception as error:
         found.unread.append(Unread(step, f"bug in the probe: {type(error).__name__}: {error}"))
     return found
 
 
-def inspect_and_hang_up(session: Session, deadline: Deadline) -> Inspection:
+def inspect_and_hang_up(session: Session, starts: Sequence[Start], deadline: Deadline) -> Inspection:
     with session.bindings:
-        return inspect(session, deadline)
+        return inspect(session, starts, deadline)

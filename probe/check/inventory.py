@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from probe.model import Finding, Node, Pool, Schedd
 from probe.pool.session import Session
+from probe.pool.survey import Machine
 from probe.state.memory import losses
 from probe.state.memory.records import Recollection
 from probe.system.tomlfile import nearest
@@ -26,6 +27,12 @@ def nodes(session: Session) -> list[Node]:
         )
         for name, machine in session.survey.machines.items()
     ]
+
+
+def usable(session: Session) -> dict[str, Machine]:
+    """The nodes that can take canaries now."""
+    skips = session.skips
+    return {name: machine for name, machine in session.survey.machines.items() if not skips[name]}
 
 
 def pool(session: Session, listed: list[Node], known: Recollection) -> Pool:

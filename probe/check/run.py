@@ -9,7 +9,7 @@ from typing import Callable, Optional
 from msgspec import structs
 
 from probe.bindings.client import Bindings, CondorError
-from probe.canaries.planning import library
+from probe.canaries.planning import coverage, library
 from probe.canaries.running.campaign import Campaign
 from probe.canaries.running.description import site_expressions
 from probe.canaries.running.workspace import NoWorkspace, Workspace
@@ -23,11 +23,10 @@ from probe.deadline import OutOfTime
 from probe.errors import ProbeError
 from probe.model import CanaryResult, Finding, Report
 from probe.pool.session import Session
-from probe.pool.survey import take_survey
 from probe.privacy import scrub_report
 from probe.state import history
 from probe.state.memory import losses
-from probe.state.memory.records import Recollection
+from probe.state.memory.records import Failure, Recollection
 from probe.state.model import State
 from probe.state.store import Store, check_id
 from probe.wording import count, span
@@ -131,12 +130,13 @@ class _Run:
             return
         session.progress(f"pool {session.pool_name}: {count(len(session.survey.machines), 'node')}")
         session.find_queues(deadline)
+        starts = [start for starts in self._memory.known.starts.values() for start in starts]
         if not canaries:
-            self._inspection = auditing.inspect(auditing.apart(session, session.bindings), deadline)
+            self._inspection = auditing.inspect(auditing.apart(session, session.bindings), starts, deadline)
             return
         threads = ThreadPoolExecutor(1)
         own = auditing.apart(session, session.bindings.another())
-        inspection = threads.submit(auditing.inspect_and_hang_up, own, deadline)
+        inspection = threads.submit(auditing.inspect_and_hang_up, own, starts, deadline)
         threads.shutdown(wait=False)
         try:
             self._send(canaries)
@@ -148,6 +148,9 @@ class _Run:
         finally:
             if wait([inspection], deadline.remaining + 0.3).done:
                 self._inspection = inspection.result()
+        if self._campaign and self._inspection.audited:
+            self._campaign.add_nodes(self._inspection.audited.suspects)
+            self._campaign.run_added(deadline)
 
     def _check_expressions(self) -> None:
         config = self._request.config
@@ -169,8 +172,7 @@ class _Run:
 
     def _look(self) -> Recollection:
         session, began = self._session, time.time()
-        transient = self._request.config.nodes.transient
-        session.survey = take_survey(session.collector, self._clock.work, transient, brief=True)
+        session.take_survey(self._clock.work)
         self._surveyed = True
         return self._memory.observe(session.survey, began)
 
@@ -182,15 +184,24 @@ class _Run:
         for trial in self._state.batch.trials if self._state.batch else ():
             trial.canary = defined.get(trial.canary.name, trial.canary)
         self._campaign = Campaign(self._session, self._state, workspace)
-        self._campaign.run(canaries, self._clock.work)
+        known, usable = self._memory.known, inventory.usable(self._session)
+        extras = coverage.retests(self._due_failures(), usable, self._memory.silenced)
+        self._campaign.run(canaries, self._clock.work, extras + coverage.rotation(known, usable, request))
+
+    def _due_failures(self) -> list[Failure]:
+        canaries = {canary.name for canary in library.all_canaries(self._request.config)}
+        schedds = {queue.name for queue in self._session.queues}
+        return coverage.due_failures(self._memory.known, self._request, canaries, schedds)
 
     def _conclude(self) -> Report:
         session, memory, report, inspection = self._session, self._memory, self._report, self._inspection
         fresh = self._add_canaries()
         memory.note_results(fresh, report.findings)
+        session.note_collectors_down()
         # What the canaries met comes last, and so names the symptom whichever thread was quicker.
         outages = {**inspection.outages, **session.outages}
-        report.findings = [*outages.values(), *self._losses(), *report.findings, *inspection.findings]
+        report.findings = [*outages.values(), *self._losses(), *report.findings]
+        report.findings += inspection.audited.settled(report.canaries) if inspection.audited else []
         report.settings = inspection.settings
         report.unread = list({each.what: each for each in (*inspection.unread, *session.unread)}.values())
         report.nodes = inventory.nodes(session)
@@ -218,15 +229,21 @@ class _Run:
             report.findings = [structs.replace(finding) for finding in verdict.findings]
             report.verdict_time = verdict.time if standing or verdict.time < report.started else None
             report.notes += verdict.notes
-        report.notes += self._campaign.notes if self._campaign else []
+            report.details += verdict.details
+        if self._campaign:
+            report.notes += self._campaign.notes
+            report.details += self._campaign.details
         return [] if standing else report.canaries
 
     def _losses(self) -> list[Finding]:
         if not self._surveyed:
             return []
         known, catalogue = self._memory.known, self._session.catalogue
+        due = self._due_failures() if self._campaign else []
+        untried = coverage.untried(due, inventory.usable(self._session), self._report)
         return [
             *losses.vanished(known, catalogue, self._request.vanish_grace, self._memory.silenced),
             *inventory.named_but_absent(self._session, known),
             *losses.diminished(known, catalogue),
+            *losses.uncleared(known, untried, catalogue),
         ]

@@ -56,7 +56,7 @@ def test_an_audit_without_canaries_reads_the_settings_too(check):
 
 
 def test_a_crash_in_the_audit_costs_only_the_audit(check, mocker):
-    mocker.patch("probe.check.auditing.audit", side_effect=IndexError("oops"))
+    mocker.patch("probe.check.auditing.run_audit", side_effect=IndexError("oops"))
     report = check(canaries=["control"])
     assert (report.status, report.canaries[0].outcome) == ("UNKNOWN", "passed")
     assert "IndexError: oops" in report.summary

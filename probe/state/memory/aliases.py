@@ -31,3 +31,9 @@ def _endpoint(address: str) -> str:
         return f"{(parts.hostname or '').rstrip('.')}:{parts.port or COLLECTOR_PORT}"
     except ValueError:
         return address
+
+
+def shortened(alias: str) -> str:
+    """`host:port` without the host's domain."""
+    host, _, port = alias.rpartition(":")
+    return f"{host.split('.')[0]}:{port}"

@@ -1,7 +1,7 @@
 """Bring the memory up to date with what a run's canaries and findings showed."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
@@ -40,19 +40,20 @@ def note_results(
             if result.outcome == "passed":
                 del failures[key]
         if result.outcome == "failed" and (causes := explaining[result.name]):
-            follows_node = any(name in f.nodes and f.scope in ("node", "version", None) for f in causes)
+            scopes = {finding.scope for finding in causes if name in finding.nodes}
             failure = Failure(
                 canary=result.name,
                 schedd=result.schedd,
                 node=name,
-                blamed=follows_node and name in nodes,
+                blamed=bool(scopes) and name in nodes,
+                only_there=name in nodes and not scopes.isdisjoint(("node", "version")),
                 symptom=result.symptom or causes[0].symptom,
                 since=ended,
                 last=ended,
                 tried=now,
             )
             earlier = known.failures.get(failure.key, failure)
-            if failure.blamed or not follows_node:  # a pilot that has left takes its fault along
+            if failure.blamed or "node" not in scopes:  # a pilot that has left takes its fault along
                 failures[failure.key] = replace(failure, since=min(earlier.since, ended))
     return replace(known, nodes=nodes, failures=dict(list(failures.items())[-MAX_OPEN:]))
 
@@ -100,6 +101,18 @@ def note_findings(
         else:
             current[key] = episode
     return replace(known, episodes=dict(list(current.items())[:MAX_OPEN])), ended
+
+
+def forget(known: Recollection, names: Collection[str], now: float) -> tuple[Recollection, list[Episode]]:
+    """Drop these nodes and end their episodes. One that is still in the pool comes back as a new node."""
+    rest = replace(
+        known,
+        nodes={name: node for name, node in known.nodes.items() if name not in names},
+        failures={key: f for key, f in known.failures.items() if not (f.blamed and f.node in names)},
+        episodes={key: episode for key, episode in known.episodes.items() if episode.node not in names},
+        starts={key: starts for key, starts in known.starts.items() if starts[-1].machine not in names},
+    )
+    return rest, [replace(episode, until=now) for episode in known.episodes.values() if episode.node in names]
 
 
 def _began(known: Recollection, finding: Finding, name: str, now: float) -> float:

@@ -48,7 +48,8 @@ class Failure(Struct, kw_only=True, omit_defaults=True):
     canary: str
     schedd: str
     node: str  # where it failed, if it reached a node
-    blamed: bool  # the failure follows that node; otherwise a pass anywhere ends it
+    blamed: bool  # a finding blames that node, so only a pass there ends it; otherwise any pass does
+    only_there: bool = False  # it follows that node or its version, and is not the whole pool's
     symptom: str
     since: float
     last: float  # its latest failure

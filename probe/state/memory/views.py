@@ -1,0 +1,113 @@
+"""What `nodes` and `history` show. Field names are the public JSON: add to them, and never rename one."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from typing import Optional
+
+from msgspec import Struct
+
+from probe.model import Silence, Status
+from probe.state.memory.presence import shortfall
+from probe.state.memory.records import Episode, PastRun, Recollection
+from probe.wording import natural_order
+
+
+class NodeEntry(Struct, kw_only=True):
+    name: str
+    present: bool
+    transient: bool
+    version: str
+    os: str
+    cores: int
+    memory: int
+    gpus: int
+    capabilities: list[str]
+    lost: list[str]  # what it lacks of what it had
+    first_seen: float
+    last_seen: float
+    last_proved: Optional[float]
+    findings: list[Episode]  # the open ones
+    silence: Optional[Silence]
+
+
+class NodeList(Struct, kw_only=True):
+    schema: int = 1
+    pool: str
+    looked: float  # when a check last listed the pool's nodes
+    proved_in_last_day: int
+    nodes: list[NodeEntry]  # those that need attention first
+    notes: list[str] = []
+
+
+class History(Struct, kw_only=True):
+    schema: int = 1
+    pool: str
+    since: float
+    until: float
+    runs: dict[Status, int]
+    episodes: list[Episode]  # oldest first
+    silences: list[Silence]
+    notes: list[str] = []
+
+
+def node_list(known: Recollection, silences: Sequence[Silence], now: float) -> NodeList:
+    silence_of = {silence.node: silence for silence in silences}
+    findings = defaultdict(list)
+    for episode in known.episodes.values():
+        findings[episode.node].append(episode)
+    entries = [
+        NodeEntry(
+            name=name,
+            present=node.present,
+            transient=node.transient,
+            version=node.version,
+            os=node.os,
+            cores=node.has.cores,
+            memory=node.has.memory,
+            gpus=node.has.gpus,
+            capabilities=list(node.has.capabilities),
+            lost=shortfall(node.had, node.has) if node.had else [],
+            first_seen=node.first_seen,
+            last_seen=known.last_seen(node),
+            last_proved=node.proved or None,
+            findings=findings.get(name, []),
+            silence=silence_of.get(name),
+        )
+        for name, node in known.nodes.items()
+    ]
+    entries.sort(key=lambda e: (e.present, not e.findings, not e.silence, natural_order(e.name)))
+    return NodeList(
+        pool=known.pool.name,
+        looked=known.pool.looked,
+        proved_in_last_day=known.proved_in_last_day(now),
+        nodes=entries,
+    )
+
+
+def history(
+    known: Recollection,
+    ended: Sequence[Episode],
+    runs: Sequence[PastRun],
+    silences: Sequence[Silence],
+    period: tuple[float, float],
+    nodes: Collection[str] = (),
+) -> History:
+    """With `nodes`, only what concerns them."""
+    episodes = [e for e in (*ended, *known.episodes.values()) if not nodes or e.node in nodes]
+    episodes.sort(key=lambda episode: (episode.since, episode.symptom, natural_order(episode.node or "")))
+    return History(
+        pool=known.pool.name,
+        since=period[0],
+        until=period[1],
+        runs=dict(Counter(run.status for run in runs)),
+        episodes=episodes,
+        silences=[silence for silence in silences if not nodes or silence.node in nodes],
+    )
+
+
+def together(episodes: Sequence[Episode]) -> list[list[Episode]]:
+    """Episodes that differ only in their node, in groups."""
+    groups = defaultdict(list)
+    for episode in episodes:
+        groups[episode.symptom, episode.severity, round(episode.since), episode.until].append(episode)
+    return list(groups.values())
