@@ -21,6 +21,33 @@ groups:
           summary: "HTCondor pool: {{ $labels.symptom }}"
           description: "Run htcondor-probe status on {{ $labels.instance }} for the nodes and the evidence."
 
+      # These count the nodes. The check has already waited out --vanish-grace, and leaves out silenced ones.
+      - alert: HTCondorNodesVanished
+        expr: htcondor_probe_vanished_nodes > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "HTCondor pool: {{ $value }} node(s) gone"
+          description: "Run htcondor-probe nodes on {{ $labels.instance }} for their names."
+
+      - alert: HTCondorNodesDiminished
+        expr: htcondor_probe_diminished_nodes > 0
+        for: 6m
+        labels:
+          severity: warning
+        annotations:
+          summary: "HTCondor pool: {{ $value }} node(s) with less than before"
+          description: "Run htcondor-probe nodes on {{ $labels.instance }} for what they lack."
+
+      # Four nodes a run are 1,152 a day. On a larger pool, raise canaries.nodes_per_run.
+      - alert: HTCondorNodesUnproved
+        expr: htcondor_probe_proved_nodes < htcondor_probe_pool_nodes / 2 and htcondor_probe_targets > 0
+        for: 1d
+        labels:
+          severity: info
+        annotations:
+          summary: "HTCondor pool: fewer than half of the nodes ran a canary in the last day"
+
       # A pool whose symptom differs from run to run fires neither of those.
       - alert: HTCondorPoolUnhealthy
         expr: htcondor_probe_status == 1 or htcondor_probe_status == 2

@@ -51,7 +51,12 @@ def _add_verdict(metrics: _Metrics, report: Report) -> None:
         ["symptom", "severity"],
         Counter((finding.symptom, finding.severity) for finding in report.findings),
     )
-    faulty = {node for finding in report.findings if finding.severity != "INFO" for node in finding.nodes}
+    blamed: dict[str, set[str]] = defaultdict(set)
+    for finding in report.findings:
+        blamed[finding.symptom].update(finding.nodes if finding.severity != "INFO" else ())
+    faulty = {node for nodes in blamed.values() for node in nodes}
+    metrics.single("vanished_nodes", "Nodes that node-vanished names.", len(blamed["node-vanished"]))
+    metrics.single("diminished_nodes", "Nodes that capability-lost names.", len(blamed["capability-lost"]))
     metrics.single("faulty_nodes", "Nodes that a warning or critical finding blames.", len(faulty))
 
 
@@ -94,5 +99,12 @@ def _add_pool(metrics: _Metrics, report: Report) -> None:
     metrics.single("pool_nodes", "Nodes that the collector advertises.", report.pool.nodes)
     metrics.single("pool_slots", "Slots that the collector advertises.", report.pool.slots)
     metrics.single("pool_cores", "Cores that the collector advertises.", report.pool.cores)
+    metrics.single(
+        "pool_missing_nodes", "Known nodes that it no longer advertises.", len(report.pool.missing)
+    )
+    metrics.single("silenced_nodes", "Nodes whose findings are INFO for planned work.", len(report.silences))
+    metrics.single(
+        "proved_nodes", "Nodes on which a canary passed in the last day.", coverage.proved_in_last_day or 0
+    )
     metrics.single("run_queries", "Queries that the last run sent to the pool.", report.load.queries)
     metrics.single("run_jobs", "Jobs that the last run submitted.", report.load.jobs)

@@ -81,3 +81,48 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: No htcondor-probe metrics reach Prometheus}
+
+  - name: lost nodes are counted, and a node that is merely away or silenced raises nothing
+    interval: 1m
+    input_series:
+      - {series: 'htcondor_probe_pool_missing_nodes{check="c",instance="ap"}', values: 3x30}
+      - {series: 'htcondor_probe_vanished_nodes{check="c",instance="ap"}', values: 0x14 2x15}
+      - {series: 'htcondor_probe_diminished_nodes{check="c",instance="ap"}', values: 1x30}
+    alert_rule_test:
+      - {alertname: HTCondorNodesVanished, eval_time: 14m, exp_alerts: []}
+      - alertname: HTCondorNodesVanished
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {check: c, instance: ap, severity: warning}
+            exp_annotations:
+              summary: "HTCondor pool: 2 node(s) gone"
+              description: Run htcondor-probe nodes on ap for their names.
+      - {alertname: HTCondorNodesDiminished, eval_time: 5m, exp_alerts: []}
+      - alertname: HTCondorNodesDiminished
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {check: c, instance: ap, severity: warning}
+            exp_annotations:
+              summary: "HTCondor pool: 1 node(s) with less than before"
+              description: Run htcondor-probe nodes on ap for what they lack.
+
+  - name: thin coverage is reported after a day, but not for a check that only audits
+    interval: 1m
+    input_series:
+      - {series: 'htcondor_probe_proved_nodes{check="thin"}', values: 40x1500}
+      - {series: 'htcondor_probe_pool_nodes{check="thin"}', values: 100x1500}
+      - {series: 'htcondor_probe_targets{check="thin"}', values: 1x1500}
+      - {series: 'htcondor_probe_proved_nodes{check="ample"}', values: 60x1500}
+      - {series: 'htcondor_probe_pool_nodes{check="ample"}', values: 100x1500}
+      - {series: 'htcondor_probe_targets{check="ample"}', values: 1x1500}
+      - {series: 'htcondor_probe_proved_nodes{check="audit"}', values: 0x1500}
+      - {series: 'htcondor_probe_pool_nodes{check="audit"}', values: 100x1500}
+      - {series: 'htcondor_probe_targets{check="audit"}', values: 0x1500}
+    alert_rule_test:
+      - {alertname: HTCondorNodesUnproved, eval_time: 23h, exp_alerts: []}
+      - alertname: HTCondorNodesUnproved
+        eval_time: 24h
+        exp_alerts:
+          - exp_labels: {check: thin, severity: info}
+            exp_annotations:
+              summary: "HTCondor pool: fewer than half of the nodes ran a canary in the last day"
