@@ -2,19 +2,23 @@
 
 import argparse
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
-from probe.cli import output, pool_options
+from probe.cli import memory_options, output, pool_options
 from probe.config import load_config
 from probe.config.request import Request
 from probe.errors import ProbeError
 from probe.model import Report
 from probe.state.folder import default_folders
+from probe.state.history import is_current
+from probe.state.memory import store
+from probe.state.memory.database import Unavailable
 from probe.state.model import State
 from probe.state.store import read_state
-from probe.wording import span
+from probe.wording import some, span
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,12 +41,22 @@ def run(args: argparse.Namespace) -> int:
     ended = report.started + report.duration
     max_age = config.state.max_age if args.max_age is None else args.max_age
     report.verdict_time = report.verdict_time or ended
-    if abs(time.time() - ended) > max_age:
-        report.summary = (
-            f"stale: the last run ended {span(time.time() - ended)} ago, {report.status}: {report.summary}"
-        )
+    age = time.time() - ended
+    if not is_current(ended, time.time(), max_age):
+        when = f"{span(age)} ago" if age > 0 else f"{span(-age)} ahead of this clock"
+        report.summary = f"stale: the last run ended {when}, {report.status}: {report.summary}"
         report.status = "UNKNOWN"
+    _add_later_silences(report, request)
     return output.emit(report, args)
+
+
+def _add_later_silences(report: Report, request: Request) -> None:
+    with suppress(ProbeError, Unavailable):
+        database = memory_options.find_database(request.state_dir, request.account)
+        current = database.read(lambda db: store.silences(db, time.time()), 0.3)
+        if added := sorted({s.node for s in current} - {s.node for s in report.silences}):
+            report.notes.append(f"{some(added)} will be silenced from the next run on")
+        report.silences = list({s.node: s for s in (*report.silences, *current)}.values())
 
 
 def _stored_report(request: Request, given: set[str]) -> Report:

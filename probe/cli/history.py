@@ -1,0 +1,73 @@
+"""`history`: what failed, where, and from when to when, without touching the pool."""
+
+import argparse
+import time
+from collections.abc import Iterator
+from sqlite3 import Connection
+
+from probe.cli import memory_options, output
+from probe.config import load_config
+from probe.formats.wording import moment
+from probe.formats.wrapping import wrap
+from probe.logs.period import period_of
+from probe.state.memory import store, views
+from probe.state.memory.records import PastRun
+from probe.wording import count, some, span
+
+WIDTH = 76
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--node",
+        dest="nodes",
+        metavar="HOST",
+        action="append",
+        default=[],
+        help="only this node; may be repeated",
+    )
+    parser.add_argument(
+        "--since", metavar="WHEN", default="30d", help="a date, a date and time, or an age (default: 30d)"
+    )
+    memory_options.add_arguments(parser, ("text", "json", "html"))
+
+
+def run(args: argparse.Namespace) -> int:
+    config, now = load_config(args.config), time.time()
+    since = period_of(args.since, None, now).since
+
+    def read(db: Connection) -> tuple[views.History, list[PastRun], list[str]]:
+        pool, notes = memory_options.choose_pool(db, args.pool or config.pool)
+        known, ended = store.load(db, pool), store.episodes_since(db, pool, since)
+        runs = store.runs_since(db, pool, since)
+        names = {*known.nodes, *(e.node for e in (*ended, *known.episodes.values()) if e.node)}
+        chosen = memory_options.resolve(args.nodes, names)
+        history = views.history(known, ended, runs, store.silences(db, now), (since, now), set(chosen))
+        history.notes = notes
+        return history, runs, chosen or list(names)
+
+    with memory_options.opened(args, config) as database:
+        history, runs, nodes = database.read(read, memory_options.LOCK_SECONDS)
+    if args.format == "json":
+        return memory_options.emit_json(history)
+    if args.format == "html":
+        from probe.formats.history_page import render
+
+        return output.emit_document(render(history, runs, nodes))
+    return memory_options.emit_lines(list(_lines(history)))
+
+
+def _lines(history: views.History) -> Iterator[str]:
+    statuses = ", ".join(f"{number:,} {status}" for status, number in history.runs.items())
+    yield f"Pool {history.pool}, since {moment(history.since)}"
+    yield count(sum(history.runs.values()), "run") + (f": {statuses}" if statuses else "")
+    for group in views.together(history.episodes):
+        first, nodes = group[0], [episode.node for episode in group if episode.node]
+        end = moment(first.until) if first.until else "now"
+        yield ""
+        yield f"{moment(first.since)} to {end} ({span((first.until or history.until) - first.since)})"
+        what = f"{first.severity} {first.symptom} on {some(nodes, 10) or 'the pool'}"
+        yield from (f"    {row}" for text in (what, first.summary) for row in wrap(text, WIDTH))
+    if not history.episodes:
+        yield "Nothing failed." if history.runs else "No check ran in that time."
+    yield from (f"Note: {note}" for note in history.notes)

@@ -1,0 +1,113 @@
+"""What `nodes`, `history` and `silence` share: finding the memory, a pool in it, and nodes by name."""
+
+import argparse
+import fnmatch
+import json
+import os
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from sqlite3 import Connection
+from typing import Optional
+
+import msgspec
+
+from probe.cli import output
+from probe.config import Config
+from probe.errors import ProbeError
+from probe.formats.wording import printable
+from probe.state.folder import default_folders
+from probe.state.memory import aliases, store
+from probe.state.memory.database import FILE_NAME, Database, Unavailable
+from probe.system.account import Account
+from probe.system.tomlfile import nearest
+from probe.wording import natural_order, some
+
+LOCK_SECONDS = 15.0
+
+
+def add_arguments(parser: argparse.ArgumentParser, formats: Sequence[str] = ("text", "json")) -> None:
+    group = parser.add_argument_group("state")
+    group.add_argument(
+        "--state-dir", metavar="DIR", help="the check's (default: ~/.local/state/htcondor-probe)"
+    )
+    group.add_argument("-H", "--pool", metavar="HOST", help="which pool, if the directory serves several")
+    group.add_argument("--run-as", metavar="USER", help="as root: the user who runs the check")
+    parser.add_argument("--format", choices=formats, default="text", help="what to print (default: text)")
+
+
+@contextmanager
+def opened(args: argparse.Namespace, config: Config) -> Iterator[Database]:
+    database = find_database(args.state_dir or config.state_dir, Account.named(args.run_as or config.run_as))
+    try:
+        yield database
+    except Unavailable as error:
+        raise ProbeError(f"{database.path} cannot be used: {error}") from None
+
+
+def find_database(named: Optional[str], account: Account) -> Database:
+    folders = [Path(named).expanduser().absolute()] if named else default_folders(account)
+    for folder in folders:
+        try:
+            (folder / FILE_NAME).stat()
+            owner = folder.stat()
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            if named:
+                raise ProbeError(f"the state directory {folder} cannot be read: {error.strerror}") from None
+            continue
+        # A default directory in /tmp could be anyone's.
+        if named or owner.st_uid == account.uid:
+            # Root acts as the owner, or it would leave files there that the check cannot use.
+            theirs = Account(str(owner.st_uid), owner.st_uid, owner.st_gid, "/")
+            return Database(folder, theirs if os.geteuid() == 0 else Account.current())
+    raise ProbeError(f"no check has left a memory in {folders[0]}; give the --state-dir that the check uses")
+
+
+def choose_pool(db: Connection, wanted: Optional[str]) -> tuple[int, list[str]]:
+    """The pool named, else this machine's, else the one checked last; and a note if there are others."""
+    pools = store.pools(db)
+    if wanted:
+        names = set(aliases.named(wanted))
+        fitting = {
+            pool
+            for alias, pool in store.aliases(db).items()
+            if any(names & {word, aliases.shortened(word)} for word in alias.split())
+        }
+        pools = {pool: record for pool, record in pools.items() if pool in fitting}
+    if not pools:
+        remembered = some([record.name for record in store.pools(db).values()], 5) or "none"
+        raise ProbeError(f"no such pool is remembered; the state directory knows: {remembered}")
+    chosen = max(pools, key=lambda pool: (pools[pool].local, pools[pool].looked))
+    others = [record.name for pool, record in pools.items() if pool != chosen and record.looked]
+    return chosen, [f"--pool also shows {some(others, 5)}"] if others else []
+
+
+def resolve(typed: Sequence[str], known: Collection[str], what: str = "known node") -> list[str]:
+    """Names as people write them: in any case, without the domain, or as a pattern such as 'rack3-*'."""
+    spellings: dict[str, set[str]] = {}
+    for name in known:
+        spellings.setdefault(name.lower().split(".")[0], set()).add(name)
+    spellings.update({name.lower(): {name} for name in known})
+    found: set[str] = set()
+    for text in typed:
+        word = text.strip().lower().rstrip(".").rpartition("@")[2]
+        if len(spellings.get(word, ())) > 1:
+            raise ProbeError(f"{text} could be any of {some(sorted(spellings[word]))}")
+        matches = [word] if word in spellings else fnmatch.filter(spellings, word)
+        if not matches:
+            raise ProbeError(
+                f"{text!r} is no {what}" + (f"; {nearest(text, sorted(known))}" if known else "")
+            )
+        found.update(*(spellings[match] for match in matches))
+    return sorted(found, key=natural_order)
+
+
+def emit_lines(lines: Sequence[str]) -> int:
+    return output.emit_document("".join(f"{printable(line).rstrip()}\n" for line in lines))
+
+
+def emit_json(value: object) -> int:
+    # ASCII, so that the locale cannot spoil it.
+    return output.emit_document(json.dumps(msgspec.to_builtins(value), indent=2) + "\n")

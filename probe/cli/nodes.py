@@ -1,0 +1,63 @@
+"""`nodes`: every node that the probe knows, without touching the pool."""
+
+import argparse
+import time
+from collections.abc import Iterator
+from sqlite3 import Connection
+
+from probe.cli import memory_options
+from probe.config import load_config
+from probe.formats.wording import moment
+from probe.state.memory import store
+from probe.state.memory.views import NodeEntry, NodeList, node_list
+from probe.wording import count, span
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    memory_options.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    config, now = load_config(args.config), time.time()
+
+    def read(db: Connection) -> NodeList:
+        pool, notes = memory_options.choose_pool(db, args.pool or config.pool)
+        listing = node_list(store.load(db, pool), store.silences(db, now), now)
+        listing.notes = notes
+        return listing
+
+    with memory_options.opened(args, config) as database:
+        listing = database.read(read, memory_options.LOCK_SECONDS)
+    if args.format == "json":
+        return memory_options.emit_json(listing)
+    return memory_options.emit_lines(list(_lines(listing, now)))
+
+
+def _lines(listing: NodeList, now: float) -> Iterator[str]:
+    nodes = listing.nodes
+    gone, failing = sum(not n.present for n in nodes), sum(n.present and bool(n.findings) for n in nodes)
+    looked = f"as seen {span(now - listing.looked)} ago" if listing.looked else "which no check has reached"
+    yield f"Pool {listing.pool}, {looked}"
+    yield (
+        f"{count(len(nodes), 'node')}: {gone:,} gone, {failing:,} with findings, "
+        f"{listing.proved_in_last_day:,} proved in the last day"
+    )
+    width = max((len(node.name) for node in nodes), default=0)
+    row = f"{{:{max(width, 4)}}}  {{:9}}  {{:13}}  {{:13}}  {{}}".format
+    yield from ("", row("NODE", "STATE", "LAST SEEN", "LAST PROVED", "VERSION")) if nodes else ()
+    for node in nodes:
+        state = "gone" if not node.present else "transient" if node.transient else "present"
+        proved = f"{span(now - node.last_proved)} ago" if node.last_proved else "never"
+        yield row(node.name, state, f"{span(now - node.last_seen)} ago", proved, node.version)
+        yield from (f"    {remark}" for remark in _remarks(node))
+    yield from (f"Note: {note}" for note in listing.notes)
+
+
+def _remarks(node: NodeEntry) -> Iterator[str]:
+    for finding in node.findings:
+        severity = "INFO" if node.silence else finding.severity
+        yield f"{severity} {finding.symptom} since {moment(finding.since)}"
+    if node.lost:
+        yield f"it has {'; '.join(node.lost)}"
+    if silence := node.silence:
+        yield f"silenced until {moment(silence.until)}" + (f": {silence.reason}" if silence.reason else "")
