@@ -184,7 +184,7 @@ def reasons(ad: Ad, source: str) -> Iterator[Evidence]:
 
 def clues(ad: Ad, source: str) -> Iterator[Evidence]:
     """Attributes that may show a failure. Counters that do show one come with their symptom."""
-    groups = {(name,): False for name in _QUOTED}
+    groups: dict[tuple[str, ...], bool] = {(name,): False for name in _QUOTED}
     groups["NumShadowExceptions",] = is_looping(exceptions=ad.number("numshadowexceptions") or 0)
     if ad.get("jobstatus") in ("", _IDLE):
         starts = ad.number("numshadowstarts") or 0

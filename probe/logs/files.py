@@ -31,9 +31,11 @@ _ROTATED = re.compile(r"(?:\.old|\.\d{8}T\d{6}|[.-]\d+)?(?:\.gz|\.bz2|\.xz|\.zst
 class Unreadable(ProbeError):
     """One file cannot be read. In a directory or an archive, the others still are."""
 
-    def __init__(self, message: str, reason: str = "") -> None:
-        super().__init__(message)
-        self.reason = reason or message  # without the file's name
+    reason = ""  # the message without the file's name
+
+    def because(self, reason: str) -> "Unreadable":
+        self.reason = reason
+        return self
 
 
 class CutShort(Unreadable):
@@ -114,9 +116,9 @@ class Allowance:
         if self._unpacked[depth] + more > max(EXPANSION_JUDGED_FROM, self.packed * MAX_EXPANSION):
             raise self.refusal(f"decompresses to over {MAX_EXPANSION} times its size")
 
-    def refusal(self, what: str) -> OverLimit:
+    def refusal(self, what: str) -> Unreadable:
         reason = f"{what}; unpack it yourself if it holds logs"
-        return OverLimit(f"{self._source} {reason}", f"it {reason}")
+        return OverLimit(f"{self._source} {reason}").because(f"it {reason}")
 
 
 class Joined(io.RawIOBase):
@@ -171,5 +173,7 @@ def _salvaged(stream: Any, source: str) -> Iterator[bytes]:
     yield bytes(block)
 
 
-def damaged(source: str, error: object) -> CutShort:
-    return CutShort(f"{source} is damaged or cut short: {error}", f"it is damaged or cut short: {error}")
+def damaged(source: str, error: object) -> Unreadable:
+    return CutShort(f"{source} is damaged or cut short: {error}").because(
+        f"it is damaged or cut short: {error}"
+    )

@@ -91,7 +91,7 @@ class Inputs:
                     self._read(stream, _printable(str(path)), size, among_others)
         except OSError as error:
             reason = str(error.strerror or error)
-            raise Unreadable(f"cannot read {path}: {reason}", reason) from error
+            raise Unreadable(f"cannot read {path}: {reason}").because(reason) from error
 
     def _read(self, stream: IO[bytes], source: str, size: int = 0, among_others: bool = False) -> None:
         allowance = Allowance(source)

@@ -14,7 +14,8 @@ from probe.logs.decoding import line_blocks, with_start
 from probe.logs.landmarks import Mark, kind_by_name, landmark_index, log_kind, marks_in
 from probe.logs.layout import Form, Layouts, cut, is_bare, tidy
 from probe.logs.pasted.repair import Repair
-from probe.logs.records import Record, records
+from probe.logs.pieces import Record
+from probe.logs.records import records
 from probe.logs.sample import Sample, is_excused
 from probe.logs.signs import Signs
 from probe.logs.whole_events import WholeEvents, is_event_log

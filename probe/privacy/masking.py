@@ -3,12 +3,26 @@
 import ipaddress
 import re
 
+from probe.privacy.paths import rest_of_path
+
 # Fields that hold the probe's own fixed words.
 _FIXED = frozenset(
     {"status", "severity", "symptom", "outcome", "scope", "command", "kind", "remedy", "time", "each", "key"}
-    | {"version", "versions", "probe_version", "job", "jobs", "canary", "canaries", "profile"}
+    | {
+        "version",
+        "versions",
+        "probe_version",
+        "job",
+        "jobs",
+        "canary",
+        "canaries",
+        "profile",
+        "fault",
+        "side",
+    }
 )
 _HOST_FIELDS = frozenset({"node", "nodes", "schedd", "schedds"})
+_LONGEST_NAME = 15  # in parts and the marks between them
 _NAME = r"[A-Za-z_][\w.-]{0,62}"
 _USER_CLUES = re.compile(
     rf"""(?:/home/|/users?/|\\Users\\|\bby user |\bfor user |\bas user |\bUid for \""""
@@ -21,11 +35,18 @@ _USER_CLUES = re.compile(
 _HOST_CLUES = re.compile(
     r"""(?:@|\balias=|\bPrivNet=|\baccess point |\bstarter on |\bmachine is \""""
     r"""|\bcollector on |\bresolve host: """
+    r"""|\b(?:Machine|Host|Name|ClientMachine) ?= ?"|\bSchedd: |\bexecution point |\b[Hh]ost ?name (?:is )?"""
+    r"""|\b(?:STARTER|SHADOW|SCHEDD|TOOL) at |(?<![\w.-])(?=[A-Za-z][\w-]{0,62}(?::9618\b|#\d+\.\d+#))"""
+    # A word with a digit in it, where a place would stand.
+    r"""|\b(?:on|to|from|at|[Hh]ost|[Nn]ode|[Mm]achine|startd|schedd|collector|server):? """
+    r"""["']?(?=[a-z][a-z-]{0,40}\d)"""
     r"""|\bfrom host |\bunknown host |\baddress (?:of|for) \w+ |> : )(?=([A-Za-z][\w.-]{0,250}))"""
 )
 _NOT_PRIVATE = re.compile(
     r"(?:slot[\d_]*|vm\d+|root|condor|nobody|unauthenticated|unmapped|the|while|local|localhost|failed|for|and|is"
-    r"|to|on|at|in|or|of|user|job|cannot|could|that|with|HOST|SLOT|JOB|SCHEDD)\Z"
+    r"|to|on|at|in|or|of|user|job|cannot|could|that|with|HOST|SLOT|JOB|SCHEDD|submit|schedd|startd|collector"
+    r"|negotiator|master|execute|worker|node|pool|data|www"
+    r"|(?:sha|ipv|utf-?|el|fd|x|v)[\d_.]+|(?:host|address|path)-\d+)\Z"
 )
 _FILE_ENDING = re.compile(
     r"\.(?:so|sh|py|cpp|log|out|err|txt|dat|gz|tar|tgz|zip|exe|sif|root|json|xml|old|ad|sub|dag|toml|bin|proxy|pem"
@@ -36,17 +57,23 @@ _PUBLIC_FILE = re.compile(
     r"(?:_?condor_[a-z_.]+|lib[\w+-]+\.so[\d.]*|\w+\.cpp|(?:curl|stash|data|pelican)_plugin|transfer_history"
     r"|(?:Start|Starter|Shadow|Sched|Master|Collector|Negotiator|Event)Log(?:\.slot[\d_]+)?(?:\.old)?)\Z"
 )
+_PART = r"(?:DC|CN?|OU?|L|ST|UID|E|[Ee]mail(?:Address)?|serialNumber) ?="  # of a certificate's subject
+_LAST_VALUE = r"""(?:\\,|'(?=\w)|[^"'|,;()\n])*"""
 _PRIVATE = re.compile(
     r"""(?P<address><(?:\d{1,3}(?:\.\d{1,3}){3}|\[[0-9a-fA-F:]+\])[^\s<>]*>?)"""
     r"""|(?P<url>\b[a-z][a-z0-9+]{1,15}://[^\s"'|)]*)"""
-    r"""|(?P<subject>/(?:DC|C|O)=[^"'|,;()]*)"""
+    rf"""|(?P<subject>(?:/{_PART}[^"|;\n=]{{1,120}}?(?=/{_PART})){{0,20}}/{_PART}{_LAST_VALUE}"""
+    rf"""|\b(?:{_PART}[^"|;\n=]{{1,120}}?[,+] ?(?={_PART})){{1,20}}{_PART}{_LAST_VALUE}"""
+    rf"""|\bCN ?={_LAST_VALUE})"""
     r"""|(?P<path>(?<=["'])(?:[A-Za-z]:\\|/)[^"'\n]{1,600}(?=["'])"""
     r"""|(?:\b[A-Za-z]:\\|\\\\(?=\w)|(?<![\w/<])(?:~|\.\.?)?/(?=[\w.])|(?<![\w./-])[\w.-]{1,80}/(?=[\w.-]+[/.]\w))"""
     r"""[^\s"'|,;:()<>]*)"""
     r"""|(?P<ipv4>(?<![\d.])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d))"""
-    r"""|(?P<ipv6>(?<![\w:])[0-9a-fA-F]{0,4}(?::[0-9a-fA-F]{0,4}){2,7}(?![\w:])|(?<=\[)[0-9a-fA-F]{0,4}(?:-[0-9a-fA-F]{0,4}){2,7}(?=\]))"""
+    r"""|(?P<ipv6>(?<![\w:])[0-9a-fA-F]{0,4}(?::[0-9a-fA-F]{0,4}){2,7}(?![\w:])"""
+    r"""|(?<=\[)[0-9a-fA-F]{0,4}(?:-[0-9a-fA-F]{0,4}){2,7}(?=\]))"""
     r"""|(?P<word>\w(?:[\w.-]*\w)?)"""
 )
+_NO_PATH = re.compile(r"[\d/.]+|/dev/null")
 
 
 class Masks:
@@ -54,6 +81,7 @@ class Masks:
 
     def __init__(self) -> None:
         self._kinds: dict[str, str] = {}
+        self._full_names: dict[str, str] = {}  # of hosts, by their short names
         self._stand_ins: dict[str, dict[str, str]] = {}
 
     def learn(self, text: str, field: str) -> str:
@@ -62,6 +90,9 @@ class Masks:
         if field not in _FIXED:
             for match in _HOST_CLUES.finditer(text):
                 self._note_host(match[1])
+            for match in _PRIVATE.finditer(text):
+                if match["word"] and _is_domain_name(match["word"]):
+                    self._note_host(match["word"])
             for match in _USER_CLUES.finditer(text):
                 self._note(match[match.lastindex or 0], "user")
         return text
@@ -71,12 +102,25 @@ class Masks:
             return text
         if field in ("source", "what") and re.search(r"[/\\]", text):
             return self._path(text)
-        return _PRIVATE.sub(self._mask, text)
+        masked = []
+        position = 0
+        while match := _PRIVATE.search(text, position):
+            end = match.end()
+            if match["path"] and not _NO_PATH.fullmatch(match["path"]):
+                end += len(rest_of_path(text, end)) if field != "commands" else 0
+                masked += [text[position : match.start()], self._path(text[match.start() : end])]
+            else:
+                masked += [text[position : match.start()], self._mask(match)]
+            position = end
+        return "".join(masked) + text[position:]
 
     def _note_host(self, host: str) -> None:
         self._note(host, "host")
         if not host[:1].isdigit():
-            self._note(host.partition(".")[0], "host")
+            short, _, domain = host.rstrip(".-").lower().partition(".")
+            self._note(short, "host")
+            if domain:
+                self._full_names.setdefault(short, f"{short}.{domain}")
 
     def _note(self, name: str, kind: str) -> None:
         name = name.rstrip(".-")
@@ -88,7 +132,7 @@ class Masks:
         if kind == "word":
             return self._word(text)
         if kind == "path":
-            return text if re.fullmatch(r"[\d/.]+|/dev/null", text) else self._path(text)
+            return text
         if kind == "url":
             return f"{text.partition(':')[0]}://{self._stand_in(text, 'url')}"
         if kind == "address":
@@ -98,16 +142,21 @@ class Masks:
         return self._stand_in(text, "subject" if kind == "subject" else "address")
 
     def _word(self, word: str) -> str:
-        kind = self._kinds.get(word.lower())
-        if kind is None and re.search(r"\w\.[A-Za-z]{2,}\Z", word) and not _FILE_ENDING.search(word):
-            kind = "host"
-        if kind:
-            return self._stand_in(word.lower(), kind)
-        return re.sub(r"[A-Za-z0-9]+", self._part_of_word, word)
+        if word.lower() in self._kinds or _is_domain_name(word):
+            return self._name(word.lower())
+        # A name may be part of a longer word, as in wn-03.log, and may itself have several parts.
+        parts = re.split(r"([\W_]+)", word)
+        masked, first = "", 0
+        while first < len(parts):
+            ends = range(min(len(parts), first + _LONGEST_NAME), first, -1)
+            end = next((end for end in ends if "".join(parts[first:end]).lower() in self._kinds), 0)
+            masked += self._name("".join(parts[first:end]).lower()) if end else parts[first]
+            first = end or first + 1
+        return masked
 
-    def _part_of_word(self, match: "re.Match[str]") -> str:
-        kind = self._kinds.get(match[0].lower())
-        return self._stand_in(match[0].lower(), kind) if kind else match[0]
+    def _name(self, name: str) -> str:
+        kind = self._kinds.get(name, "host")
+        return self._stand_in(self._full_names.get(name, name) if kind == "host" else name, kind)
 
     def _path(self, path: str) -> str:
         name = re.split(r"[/\\]", path.rstrip("."))[-1]
@@ -118,6 +167,10 @@ class Masks:
     def _stand_in(self, value: str, kind: str) -> str:
         known = self._stand_ins.setdefault(kind, {})
         return known.setdefault(value, f"{kind}-{len(known) + 1}")
+
+
+def _is_domain_name(word: str) -> bool:
+    return bool(re.search(r"\w\.[A-Za-z]{2,}\Z", word)) and not _FILE_ENDING.search(word)
 
 
 def _is_ipv6(text: str) -> bool:

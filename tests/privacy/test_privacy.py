@@ -5,6 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from probe.cli.main import main
+from probe.formats import FORMATS
+from probe.logs import read_text
+from probe.logs.layout import MAX_MESSAGE
 from probe.model import CanaryResult, Evidence, Report
 from probe.privacy import redact_report, scrub, scrub_report, scrubbed
 from tests.rules import samples
@@ -32,6 +36,23 @@ def report_of(*texts):
         f'TransferKey = "1#{SECRET}"',
         f"AWS_SECRET_ACCESS_KEY={SECRET}",
         f"session key: {SECRET}",
+        f"with arguments -v --token={SECRET} -n 3:",
+        f"with arguments --password {SECRET}:",
+        f"with arguments --db-password 'two {SECRET}' -v",
+        f"with arguments '--api-key=two {SECRET}' -v",
+        f"with arguments -password p&ss)|{SECRET}",
+        f"with arguments -token {SECRET}",
+        f"Create_Process(/bin/fit,--client-secret,{SECRET}, ...)",
+        f"curl -u mira:{SECRET} -H 'X-Auth-Token: {SECRET}' -H 'Authorization: Basic {SECRET}'",
+        f"mysql -h db -p{SECRET}",
+        f"Environment = \"A=1 GITHUB_TOKEN={SECRET} DB_PASS=a&{SECRET} MYSQL_PWD='a {SECRET}'\"",
+        f"PGPASSWORD={SECRET};WANDB_KEY={SECRET} PASSWORD_PROD={SECRET}",
+        f"clone with ghp_{SECRET}",
+        f"( URL file = https://{SECRET}@data.example.net/in.dat )",
+        f"s3://mira:p@ss/{SECRET}@data.example.net/in.dat",
+        f"redis://:{SECRET}@cache:6379",
+        f"https://git.example.net/raw?ref=main&private_token={SECRET[:9]}",
+        f"https://data.example.net/in.dat?code={SECRET}&x=1",
         f"-----BEGIN RSA PRIVATE KEY-----\n{SECRET}\n-----END RSA PRIVATE KEY-----",
     ],
 )
@@ -57,6 +78,10 @@ def test_a_secret_goes_wherever_the_line_is_broken(width, lead, line_break):
         "<198.51.100.7:9618>#1700000000#4#... for 443",
         "ap.example.net#81.0#1700000000",
         "they just use a bearer token",
+        "with arguments --token-file /etc/tokens/a --password-stdin -p 4 --passes=3 --max-tokens=40",
+        "PWD=/scratch BEARER_TOKEN_FILE=/run/bt SEC_TOKEN_DIRECTORY=/etc/tokens bypass=1 monkey=2",
+        "condor_token_request -identity probe@example.net -authz READ -token probe",
+        "docker://alpine@sha256:77af https://data.example.net:8443/a@b?file=in.dat",
     ],
 )
 def test_what_is_no_secret_stays(text):
@@ -94,3 +119,55 @@ def test_redaction_masks_names_and_keeps_the_diagnosis():
     first = redacted.findings[0]
     assert "libglobus_callout.so.0" in first.summary
     assert any(command.startswith(f"condor_fetchlog {first.nodes[0]} STARTD") for command in first.commands)
+
+
+def test_scrubbing_leaves_the_catalogues_advice_whole():
+    for symptom in samples.CATALOGUE:
+        advice = [symptom.title, symptom.explanation, symptom.remedy, *symptom.causes, *symptom.commands]
+        assert scrubbed(advice) == advice
+
+
+@pytest.mark.parametrize(
+    "template", ["03/03/22 10:00:00 {}", samples.event(12, 81, "Job was held.", "{}"), 'HoldReason = "{}"']
+)
+def test_a_secret_goes_before_a_long_message_is_cut(template):
+    for length in range(MAX_MESSAGE - 110, MAX_MESSAGE, 9):
+        reason = f"Failed to execute '/bin/fit' {'x' * length} https://mira:{SECRET}@data.example.net/"
+        (evidence,) = read_text(template.format(reason), "log")
+        assert SECRET[:3] not in evidence.text
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_jobs_secrets_reach_no_format_and_no_saved_run(name, tmp_path, capsys):
+    reason = f"Failed to execute 'fit' with arguments --password {SECRET} https://{SECRET}@example.net/"
+    (tmp_path / "job.log").write_text(samples.event(12, 81, "Job was held.", reason, "Code 6 Subcode 2"))
+    main(["diagnose", str(tmp_path / "job.log"), "--format", name, "--save", str(tmp_path / "run.json")])
+    output = capsys.readouterr().out + (tmp_path / "run.json").read_text()
+    assert "--password [hidden]" in output
+    assert SECRET[:6] not in output
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        (
+            "reading from file /data/Ward 7/scan results.csv: (errno 2) No",
+            "reading from file /path-1: (errno 2) No",
+        ),
+        ("file /data/Notes for Ola (old)/a, b and c.txt: (errno 2)", "file /path-1: (errno 2)"),
+        ("working directory /data/Ola's thesis: No such file", "working directory /path-1: No such file"),
+        ("seek in /data/my run.out for stream stdout", "seek in /path-1 for stream stdout"),
+        ("open C:\\Users\\Ola Berg\\in put.dat failed: 2", "open /path-1 failed: 2"),
+        ("move /data/a to /data/b failed: busy", "move /path-1 to /path-2 failed: busy"),
+        ("DN '/C=NO/O=Lab, Inc./CN=Ola O'Berg 12' is unmapped", "DN 'subject-1' is unmapped"),
+        ("subject = CN=Ola Berg,OU=People,DC=example,DC=org; denied", "subject = subject-1; denied"),
+        ("issuer (C = NO, O = Polar Lab, CN = Grid CA)", "issuer (subject-1)"),
+        ("peer /CN=Ola Berg", "peer subject-1"),
+        ("tern.example.net is down; tern was rebooted", "host-1 is down; host-1 was rebooted"),
+        ("cannot connect to gpu-07; see gpu-07.log", "cannot connect to host-1; see host-1.log"),
+        ("collector skua:9618 and job auk#81.0#17", "collector host-1:9618 and job host-2#81.0#17"),
+        ("STARTER at puffin failed on slot1_2", "STARTER at host-1 failed on slot1_2"),
+    ],
+)
+def test_redaction_masks_the_whole_of_a_name_and_no_more(text, masked):
+    assert redact_report(Report(status="OK", summary=text)).summary == masked
