@@ -6,20 +6,41 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Optional
 
+from msgspec import structs
+
 from probe.bindings.records import Event
-from probe.canaries.mechanisms import MECHANISMS
-from probe.canaries.mechanisms.base import Check
+from probe.canaries.mechanisms import MECHANISMS, mechanism_of
+from probe.canaries.mechanisms.base import Check, Problem
 from probe.canaries.mechanisms.sandbox import FINISHED, MIB, STDERR, STDOUT
+from probe.catalogue import Catalogue
 from probe.deadline import Deadline
-from probe.state.batch import Manifest
+from probe.model import Finding
+from probe.state.batch import Manifest, Trial
 from probe.system.untrusted import open_inside, read_inside, stat_inside
 
-Problem = tuple[str, str]  # symptom id, and what was seen
 _CHECKS = {
     "script": Check(wrong="unclassified", complaint="{what} exited with status {seen}{stderr}"),
     "runs": Check(wrong="exec-failed", complaint="{what} arrived whole but would not run{stderr}"),
     **{key: check for mechanism in MECHANISMS.values() for key, check in mechanism.checks.items()},
 }
+
+
+def examine(trial: Trial, end: Event, deadline: Deadline) -> tuple[Optional[Problem], str]:
+    """The first thing wrong with a canary that has ended, or else what its pass leaves unproved."""
+    assert trial.manifest
+    folder, manifest, mechanism = Path(trial.sandbox), trial.manifest, mechanism_of(trial.canary)
+    if problem := mechanism.ending(folder, end) or verify(folder, manifest, end, deadline):
+        return problem, ""
+    return None, mechanism.remark(_reports(_text(folder, STDOUT, manifest.stdout_offset), manifest))
+
+
+def renamed(cause: Finding, trial: Trial, catalogue: Catalogue) -> Finding:
+    """A general failure as the feature's own. If the control fails too, attribution takes that back."""
+    symptom = mechanism_of(trial.canary).renames.get(cause.symptom)
+    if not symptom or not trial.started:
+        return cause
+    finding = catalogue.finding(symptom, cause.summary, jobs=cause.jobs, nodes=cause.nodes)
+    return structs.replace(finding, evidence=cause.evidence, consequences=cause.consequences)
 
 
 def verify(folder: Path, manifest: Manifest, end: Event, deadline: Deadline) -> Optional[Problem]:
@@ -70,7 +91,7 @@ def _input_problems(manifest: Manifest, said: dict[str, str], complaint: str) ->
         seen = said.get(key, "")
         check = _CHECKS.get(key.rpartition("-")[2], Check())
         if seen == "missing":
-            yield check.missing, f"{what} did not reach the job"
+            yield check.missing, check.absent.format(what=what)
         elif seen != right and (right or not seen):  # a site's URL may come without a checksum
             yield check.wrong, check.complaint.format(what=what, seen=seen, stderr=complaint)
 

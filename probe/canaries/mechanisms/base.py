@@ -3,15 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Optional
 
-from probe.bindings.daemons import Queue
-from probe.bindings.records import Job
+from probe.bindings.daemons import Collector, Queue
+from probe.bindings.records import Event, Job
 from probe.canaries.mechanisms.sandbox import Sandbox
 from probe.config import CanarySettings, Config
 from probe.deadline import Deadline
 from probe.pool.survey import Machine, Survey
 from probe.state.batch import Batch, Trial
+
+Problem = tuple[str, str]  # symptom id, and what was seen
 
 
 class Check(NamedTuple):
@@ -20,6 +22,7 @@ class Check(NamedTuple):
     missing: str = "input-transfer-failed"
     wrong: str = "data-corrupted"
     complaint: str = "{what} reached the job with a wrong checksum"  # may also use {seen} and {stderr}
+    absent: str = "{what} did not reach the job"
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Surroundings:
     config: Config
     survey: Survey
     local: Mapping[str, str]  # HTCondor's configuration on this machine
-    folder: Path  # of the canaries' files
+    folder: Path = Path()  # of the canaries' files, once there is one
 
 
 class Mechanism:
@@ -45,10 +48,31 @@ class Mechanism:
     suspect = ""  # the symptom when only this canary loses its starter
     stalls: Mapping[str, str] = {}  # by stage, the symptom when it hangs there
     checks: Mapping[str, Check] = {}  # by the key of a report
+    renames: Mapping[str, str] = {}  # what a general symptom means when this canary has it
+    costly = False  # so even `full` has it only where the site uses it; `validate` always does
+    scarce = False  # its slots are usually all taken, so it does not wait for one
 
     def configured(self, settings: CanarySettings) -> bool:
         """Whether the config file shows that the site uses the feature."""
         return False
+
+    def absence(self, around: Surroundings) -> str:
+        """What the whole site lacks for it, or nothing. It is then left out, unless it is asked for."""
+        return ""
+
+    def schedd_obstacle(self, queue: Queue, around: Surroundings) -> str:
+        """Why it cannot go through this schedd, or nothing."""
+        return ""
+
+    def slots(self, settings: CanarySettings) -> str:
+        """`where`, for a mechanism whose slots depend on the settings."""
+        return self.where
+
+    def broken(
+        self, collector: Collector, settings: CanarySettings, deadline: Deadline
+    ) -> dict[str, Problem]:
+        """The nodes whose own ads say that the feature has failed there."""
+        return {}
 
     def obstacle(self, machine: Machine, around: Surroundings) -> str:
         """Why it does not apply on this node, or nothing."""
@@ -62,6 +86,22 @@ class Mechanism:
 
     def amend(self, commands: dict[str, str]) -> None:
         """Change the finished submit description."""
+
+    def wrap(self, sandbox: Sandbox, commands: dict[str, str]) -> dict[str, str]:
+        """The job to submit, if another one is to run this. `commands` are in the submit language."""
+        return commands
+
+    def own_events(self, trial: Trial, events: list[Event]) -> list[Event]:
+        """Those that tell the trial's story, if several jobs write to its log."""
+        return events
+
+    def ending(self, folder: Path, end: Event) -> Optional[Problem]:
+        """What is wrong with how the job ended, before anything that the payload says is read."""
+        return None
+
+    def remark(self, said: Mapping[str, str]) -> str:
+        """From the payload's reports, what a pass has left unproved."""
+        return ""
 
     def while_queued(self, trial: Trial, job: Job, queue: Queue, deadline: Deadline) -> None:
         """Act on the job. Called with each fresh ad."""

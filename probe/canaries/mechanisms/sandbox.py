@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -32,6 +33,8 @@ class Sandbox:
     steps: list[str] = field(default_factory=list)  # lines of sh
     size: int = 0
     outputs: list[File] = field(default_factory=list)
+    defaults: dict[str, str] = field(default_factory=dict)  # commands that the site's own override
+    local: Mapping[str, str] = field(default_factory=dict)  # HTCondor's configuration on this machine
 
     def step(self, *words: object) -> None:
         self.steps.append(shlex.join(map(str, words)))

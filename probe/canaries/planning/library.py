@@ -1,12 +1,18 @@
 """Which canaries exist, and which of them a run uses."""
 
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from functools import cache
 from typing import Callable
 
+from probe.bindings.daemons import Queue
 from probe.canaries.mechanisms import MECHANISMS, mechanism_of
+from probe.canaries.mechanisms.base import Surroundings
 from probe.config import Config
 from probe.config.canary import PROFILES, Canary, Feature, built_in_canaries, jobs_folder
 from probe.config.request import Request
 from probe.errors import ProbeError
+from probe.pool.session import Session
 from probe.system.tomlfile import nearest
 
 FOLDER = jobs_folder()
@@ -38,12 +44,38 @@ def candidates(request: Request) -> list[Canary]:
     return [canary for canary in known.values() if PROFILES.index(canary.profile) <= size]
 
 
+def choose(
+    canaries: list[Canary], session: Session, queue_has: Callable[[str], bool], wanted: Collection[str] = ()
+) -> tuple[list[Canary], list[str]]:
+    """Those that a new batch sends, and a note on the rest. One that is `wanted` need not be in use."""
+    request, queue_has = session.request, cache(queue_has)
+    around = Surroundings(request.config, session.survey, session.local)
+    chosen, left_out = [], defaultdict(list)
+    for canary in canaries:
+        reason = "" if request.canaries else _absence(canary, session.queues, around)
+        if not reason and canary.name not in wanted and not in_use(canary, request, queue_has):
+            reason = "neither the config nor the queue shows a need"
+        if reason:
+            left_out[reason].append(canary.name)
+        else:
+            chosen.append(canary)
+    return chosen, [f"left out, as {reason}: {', '.join(names)}" for reason, names in left_out.items()]
+
+
 def in_use(canary: Canary, request: Request, queue_has: Callable[[str], bool]) -> bool:
-    """False for a canary that `standard` leaves out, as nothing shows that the site needs its feature."""
-    if request.canaries or request.profile == "full" or canary.feature is None:
+    """False for a canary that the profile leaves out, as nothing shows that the site needs its feature."""
+    if request.canaries or canary.feature is None:
+        return True
+    if request.command == "validate" if mechanism_of(canary).costly else request.profile == "full":
         return True
     settings = request.config.canaries
     users = [mechanism for mechanism in MECHANISMS.values() if mechanism.feature == canary.feature]
     if canary.feature in settings.features or any(mechanism.configured(settings) for mechanism in users):
         return True
     return canary.feature in FEATURE_IN_QUEUE and queue_has(FEATURE_IN_QUEUE[canary.feature])
+
+
+def _absence(canary: Canary, queues: Sequence[Queue], around: Surroundings) -> str:
+    mechanism = mechanism_of(canary)
+    obstacles = [mechanism.schedd_obstacle(queue, around) for queue in queues]
+    return mechanism.absence(around) or (obstacles[0] if obstacles and all(obstacles) else "")

@@ -1,17 +1,24 @@
 """Whether a canary applies to a target, and on which of its slots."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from pathlib import Path
+from typing import NamedTuple, Optional
 
+from probe.bindings.ads.canaries import SlotPlace
+from probe.bindings.client import with_retries
 from probe.bindings.daemons import Queue
-from probe.bindings.expressions import all_of, one_of
+from probe.bindings.expressions import all_of, one_of, unscoped
 from probe.canaries.mechanisms import mechanism_of
-from probe.canaries.mechanisms.base import Surroundings
+from probe.canaries.mechanisms.base import Problem, Surroundings
 from probe.canaries.mechanisms.shared_fs import sharing_obstacle
 from probe.canaries.planning.targets import Target
+from probe.config import CanarySettings
 from probe.config.canary import Canary
-from probe.model import CanaryResult
+from probe.deadline import Deadline
+from probe.model import CanaryResult, Evidence
 from probe.pool.availability import has_room
+from probe.pool.session import Session
+from probe.pool.survey import Machine
 from probe.state.batch import Trial
 
 MAX_NAMED_NODES = 50
@@ -23,8 +30,74 @@ class Placement(NamedTuple):
     skipped: str = ""
 
 
-def where_of(canary: Canary) -> str:
-    return canary.where or mechanism_of(canary).where
+class Placer:
+    """Makes trials. It asks the collector only about canaries that do not apply everywhere, and only once."""
+
+    def __init__(self, session: Session, folder: Path, deadline: Deadline) -> None:
+        self._session = session
+        self._deadline = deadline
+        self._around = Surroundings(session.request.config, session.survey, session.local, folder)
+        self._places: dict[str, dict[str, set[int]]] = {}
+        self._broken: dict[str, dict[str, Problem]] = {}
+
+    def trials(self, canary: Canary, queue: Queue, target: Target) -> list[Trial]:
+        """The canary's trial, and a failed one for each node that says itself that it cannot run it.
+
+        A target of one node gets exactly one.
+        """
+        where = where_of(canary, self._around.config.canaries)
+        if where and where not in self._places:
+            self._places[where] = self._satisfying(where)
+        trial = new_trial(canary, queue, target, self._around, self._places)
+        trial.insist = not mechanism_of(canary).scarce or bool(self._session.request.canaries)
+        broken, usable = self._broken_for(canary), self._places.get(where, {})
+        failed = [
+            self._failed(canary, queue, target, machine, broken[machine.name])
+            for machine in (target.members if broken else ())
+            if machine.name in broken and machine.name not in usable
+        ]
+        return failed if failed and trial.done else [trial, *failed]
+
+    def _satisfying(self, where: str) -> dict[str, set[int]]:
+        collector, deadline, query = self._session.collector, self._deadline, unscoped(where)
+        found: dict[str, set[int]] = {}
+        for slot in with_retries(lambda: collector.ads(SlotPlace, "Startd", deadline, query), deadline):
+            found.setdefault(slot.machine, set()).add(slot.slot_id)
+        return found
+
+    def _broken_for(self, canary: Canary) -> dict[str, Problem]:
+        if canary.name not in self._broken:
+            collector, settings = self._session.collector, self._around.config.canaries
+            self._broken[canary.name] = with_retries(
+                lambda: mechanism_of(canary).broken(collector, settings, self._deadline), self._deadline
+            )
+        return self._broken[canary.name]
+
+    def _failed(
+        self, canary: Canary, queue: Queue, target: Target, machine: Machine, problem: Problem
+    ) -> Trial:
+        symptom, text = problem
+        evidence = [Evidence(text=text, source="slot ad", node=machine.name, symptom=symptom)]
+        result = CanaryResult(
+            name=canary.name,
+            outcome="failed",
+            reason=text,
+            symptom=symptom,
+            evidence=evidence,
+            node=machine.name,
+            version=machine.version or None,
+            os=machine.os or None,
+            schedd=queue.name,
+            target=target.key,
+        )
+        cause = self._session.catalogue.finding(symptom, text, evidence=evidence, nodes=[machine.name])
+        # The node has tried it itself, so it counts as a failure on that node.
+        return Trial(canary=canary, result=result, cause=cause, started=True, done=True)
+
+
+def where_of(canary: Canary, settings: Optional[CanarySettings] = None) -> str:
+    own = mechanism_of(canary).slots(settings or CanarySettings())
+    return all_of(canary.where, own) if canary.where and own else canary.where or own
 
 
 def new_trial(canary: Canary, queue: Queue, target: Target, around: Surroundings, places: Places) -> Trial:
@@ -39,6 +112,7 @@ def new_trial(canary: Canary, queue: Queue, target: Target, around: Surroundings
     )
     spooled = mechanism.spools or not queue.local
     reason = target.skipped or (mechanism.not_when_spooled if spooled else "")
+    reason = reason or mechanism.schedd_obstacle(queue, around) or mechanism.absence(around)
     placement = Placement(skipped=reason) if reason else place(canary, target, around, places)
     if placement.skipped:
         result.outcome, result.reason = "skipped", placement.skipped
@@ -57,7 +131,7 @@ def new_trial(canary: Canary, queue: Queue, target: Target, around: Surroundings
 
 
 def place(canary: Canary, target: Target, around: Surroundings, places: Places) -> Placement:
-    mechanism, where = mechanism_of(canary), where_of(canary)
+    mechanism, where = mechanism_of(canary), where_of(canary, around.config.canaries)
     if not target.members:
         unknowable = mechanism.likes_shared_files and mechanism.not_when_spooled
         return (

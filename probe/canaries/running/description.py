@@ -85,6 +85,7 @@ def describe(trial: Trial, sandbox: Sandbox, batch: Batch, home: str, config: Co
         # A spooled job that asks for its starter's log cannot be retrieved: the schedd looks for the
         # file under a name that it no longer has.
         **({} if trial.spooled else {"starter_log": files.STARTER_LOG, "starter_debug": "D_ALWAYS D_PID"}),
+        **sandbox.defaults,
         **site,
         **own,
         **sandbox.commands,

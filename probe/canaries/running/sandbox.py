@@ -3,7 +3,9 @@
 import hashlib
 import secrets
 import shutil
+from collections.abc import Mapping
 from pathlib import PurePosixPath
+from typing import Optional
 
 from probe.canaries.mechanisms import mechanism_of
 from probe.canaries.mechanisms.sandbox import MIB, PAYLOAD, Sandbox, Unprepared
@@ -17,19 +19,30 @@ from probe.state.batch import Batch, Manifest, Trial
 
 class SandboxBuilder:
     def __init__(
-        self, batch: Batch, workspace: Workspace, settings: CanarySettings, deadline: Deadline
+        self,
+        batch: Batch,
+        workspace: Workspace,
+        settings: CanarySettings,
+        deadline: Deadline,
+        local: Optional[Mapping[str, str]] = None,
     ) -> None:
         self._batch = batch
         self._workspace = workspace
         self._settings = settings
         self._deadline = deadline
+        self._local = local or {}
         self._payload = library.payload()
 
     def build(self, trial: Trial) -> Sandbox:
         mechanism_of(trial.canary).warm_up(self._batch, self._settings)
         root = self._workspace.shared_root if trial.shares_files else self._workspace.root
         folder = root / self._batch.id / f"{trial.canary.name}-{secrets.token_hex(4)}"
-        sandbox = Sandbox(folder, Manifest(nonce=secrets.token_hex(12)), outputs=list(trial.canary.outputs))
+        sandbox = Sandbox(
+            folder,
+            Manifest(nonce=secrets.token_hex(12)),
+            outputs=list(trial.canary.outputs),
+            local=self._local,
+        )
         try:
             with self._workspace.account.files():
                 folder.mkdir(mode=0o700, parents=True)

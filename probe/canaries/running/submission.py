@@ -7,6 +7,7 @@ from probe.bindings.client import CondorError, NoAnswer
 from probe.bindings.daemons import Queue
 from probe.bindings.expressions import all_of, quote
 from probe.bindings.records import HELD
+from probe.canaries.mechanisms import mechanism_of
 from probe.canaries.mechanisms.sandbox import Unprepared, Unsupported
 from probe.canaries.running.cleanup import of_batch
 from probe.canaries.running.description import describe
@@ -42,19 +43,24 @@ class Submitter:
         self._home = workspace.home
         self._judge = judge
         self._deadline = deadline
-        self._builder = SandboxBuilder(batch, workspace, session.request.config.canaries, deadline)
+        self._account = workspace.account
+        settings = session.request.config.canaries
+        self._builder = SandboxBuilder(batch, workspace, settings, deadline, session.local)
 
     def prepare(self, trial: Trial) -> dict[str, str]:
         """Build the trial's sandbox and return its submit description, or conclude it and return nothing."""
         try:
             sandbox = self._builder.build(trial)
+            commands = describe(trial, sandbox, self._batch, self._home, self._session.request.config)
+            with self._account.files():
+                commands = mechanism_of(trial.canary).wrap(sandbox, commands)
         except (Unsupported, Unprepared) as error:
             self._judge.conclude(
                 trial, "skipped" if isinstance(error, Unsupported) else "pending", str(error)
             )
             return {}
         trial.sandbox, trial.manifest = str(sandbox.folder), sandbox.manifest
-        return describe(trial, sandbox, self._batch, self._home, self._session.request.config)
+        return commands
 
     def submit(self, trial: Trial, commands: dict[str, str], queue: Queue, *, again: bool = False) -> None:
         """Raises CondorError only if the schedd cannot be asked at all."""
