@@ -56,7 +56,7 @@ class PrivatePool:
         self.workers: list[Host] = []
         self._keep = keep is not None
         self._common = {**self._common_settings(), **(FAST_TIMERS if fast_timers else {})}
-        self.manager = self._add_host("cm", release, {"DAEMON_LIST": "MASTER COLLECTOR NEGOTIATOR"})
+        self.manager = self.add_host("cm", {"DAEMON_LIST": "MASTER COLLECTOR NEGOTIATOR"})
         self.access_point = self.add_access_point("ap")
 
     def __enter__(self) -> "PrivatePool":
@@ -75,12 +75,17 @@ class PrivatePool:
         """What makes a client a user on the access point."""
         return {"CONDOR_CONFIG": str(self.access_point.config)}
 
+    def add_host(self, name: str, settings: Mapping[str, str], release: Optional[Release] = None) -> Host:
+        settings = {**self._common, **settings}
+        self.hosts.append(Host(self.folder / name, release or self.release, self.account, settings))
+        return self.hosts[-1]
+
     def add_access_point(self, name: str, release: Optional[Release] = None, **settings: str) -> Host:
-        return self._add_host(name, release or self.release, {"DAEMON_LIST": "MASTER SCHEDD", **settings})
+        return self.add_host(name, {"DAEMON_LIST": "MASTER SCHEDD", **settings}, release)
 
     def add_worker(self, release: Optional[Release] = None, **settings: str) -> Host:
         name = f"wn{len(self.workers) + 1}"
-        self.workers.append(self._add_host(name, release or self.release, {**WORKER, **settings}))
+        self.workers.append(self.add_host(name, {**WORKER, **settings}, release))
         return self.workers[-1]
 
     def start(self) -> None:
@@ -171,10 +176,6 @@ class PrivatePool:
             raise ProbeError(f"user {self.account.name} cannot use the pool's folder: {error}") from None
         return folder
 
-    def _add_host(self, name: str, release: Release, settings: Mapping[str, str]) -> Host:
-        self.hosts.append(Host(self.folder / name, release, self.account, {**self._common, **settings}))
-        return self.hosts[-1]
-
     def _common_settings(self) -> dict[str, str]:
         trusted = f"{self.account.name}@*, condor@*"
         return {
@@ -226,6 +227,7 @@ class PrivatePool:
             return client.connect_ex(("127.0.0.1", int(self.address.split(":")[1]))) == 0
 
     def _advertised(self, hosts: Sequence[Host]) -> bool:
+        hosts = [host for host in hosts if host.settings["COLLECTOR_HOST"] == self.address]
         listed = {"STARTD": "-startd", "SCHEDD": "-schedd", "NEGOTIATOR": "-negotiator"}
         for daemon, flag in listed.items():
             wanted = {host.name for host in hosts if daemon in host.settings["DAEMON_LIST"]}

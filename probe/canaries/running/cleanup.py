@@ -11,6 +11,7 @@ from probe.deadline import Deadline
 from probe.state.batch import Batch, Trial
 
 LEAVE_SECONDS = 1.5
+ROUTED_LEAVE_SECONDS = 12.0  # a routed job leaves at the router's next pass, by default every 10 s
 
 
 def of_batch(batch: Batch) -> str:
@@ -18,12 +19,17 @@ def of_batch(batch: Batch) -> str:
 
 
 def own_jobs(batch: Batch, trials: Iterable[Trial]) -> str:
-    return all_of(of_batch(batch), _clusters(trial.cluster for trial in trials if trial.cluster))
+    """The trials' jobs, with the nodes of any that is a DAG."""
+    clusters = [trial.cluster for trial in trials if trial.cluster]
+    return all_of(of_batch(batch), f"{_clusters(clusters)} || {_clusters(clusters, 'DAGManJobId')} is true")
 
 
 def sweep_orphans(queue: Queue, workspace: Workspace, owners: list[str], deadline: Deadline) -> int:
     """Remove this user's canaries whose run is dead. Returns how many."""
-    mine = all_of(IS_CANARY, one_of("Owner", owners))
+    whose = one_of("Owner", owners)
+    if queue.element:  # it maps a token to an account of its own, which a killed run may not have noted
+        whose += f" || HTCondorProbeHome is {quote(workspace.home)}"
+    mine = all_of(IS_CANARY, whose)
 
     def orphaned(job: Job) -> bool:
         if job.probe_home == workspace.home:
@@ -43,7 +49,8 @@ def clear_batch(queue: Queue, batch: Batch, owners: list[str], deadline: Deadlin
     trials = [trial for trial in batch.trials if trial.result.schedd == queue.name]
     known = {trial.cluster for trial in trials}
     leaving = {trial.cluster for trial in trials if trial.result.outcome == "passed" and not trial.spooled}
-    patience = deadline.within(LEAVE_SECONDS)
+    seconds = ROUTED_LEAVE_SECONDS if queue.element else LEAVE_SECONDS
+    patience = deadline.within(seconds)
     while True:
         # The owner covers a submission whose outcome was never learnt.
         jobs = [
@@ -57,8 +64,10 @@ def clear_batch(queue: Queue, batch: Batch, owners: list[str], deadline: Deadlin
             queue.remove(all_of(of_batch(batch), _clusters(staying)), "the run is over", deadline)
         if not jobs or patience.remaining < 0.2:
             return
-        patience.sleep(min(0.25, max(0.03, LEAVE_SECONDS - patience.remaining)))
+        patience.sleep(
+            min(seconds / 6, patience.remaining / 2 + 0.1, max(0.03, seconds - patience.remaining))
+        )
 
 
-def _clusters(clusters: Iterable[int]) -> str:
-    return f"member(ClusterId, {{{', '.join(map(str, clusters))}}})"
+def _clusters(clusters: Iterable[int], attribute: str = "ClusterId") -> str:
+    return f"member({attribute}, {{{', '.join(map(str, clusters))}}})"

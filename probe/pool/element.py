@@ -1,0 +1,75 @@
+"""Recognise a compute element, and read what its job router says of itself."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Optional
+
+from probe.bindings.ads.element import ElementMark
+from probe.bindings.client import ASK_SECONDS, CondorError, NoAnswer
+from probe.bindings.daemons import Queue
+from probe.bindings.expressions import all_of, quote
+from probe.bindings.records import Daemon
+from probe.deadline import Deadline
+from probe.pool.survey import Survey
+
+_ROUTER_SETTINGS = (
+    r"(?i)JOB_ROUTER_(POLLING_PERIOD|MAX_JOBS|DEFAULT_MAX_\w+|SCHEDD2_NAME|DEFAULTS|ENTRIES\w*|ROUTE_\w+)"
+)
+
+
+@dataclass(frozen=True)
+class RouterLook:
+    ad: Optional[Daemon] = None  # None if the collector lists no router
+    settings: Mapping[str, str] = field(default_factory=dict)  # empty if they could not be read
+    error: str = ""  # why it could not be asked
+    silent: bool = False  # it took the question and gave no answer
+
+
+def recognised(queue: Queue, survey: Survey, deadline: Deadline) -> Queue:
+    """The queue, marked if it is a compute element. Jobs are spooled to one even from its own host."""
+    with suppress(CondorError):
+        marks = queue.collector.ads(ElementMark, "Schedd", deadline, f"Name == {quote(queue.name)}")
+        if any(mark.ce_version for mark in marks) or (
+            stands_alone(queue.ad, survey) and only_routes(_schedd_settings(queue, deadline))
+        ):
+            return replace(queue, element=True, local=False)
+    return queue
+
+
+def stands_alone(schedd: Daemon, survey: Survey) -> bool:
+    """Whether the schedd has a collector to itself, in which nothing could match its jobs."""
+    shared = any(ad.machine != schedd.machine for ad in survey.of_type("DaemonMaster"))
+    return not (survey.slots or survey.of_type("Negotiator") or shared)
+
+
+def only_routes(settings: Mapping[str, str]) -> bool:
+    """For an element without HTCondor-CE's mark: whether a router is its jobs' only way to a slot."""
+    daemons = set(re.split(r"[\s,]+", settings.get("DAEMON_LIST", "").upper()))
+    flocks = any(settings.get(knob, "").strip() for knob in ("FLOCK_TO", "FLOCK_COLLECTOR_HOSTS"))
+    return {"JOB_ROUTER", "COLLECTOR"} <= daemons and "NEGOTIATOR" not in daemons and not flocks
+
+
+def look_at_router(queue: Queue, deadline: Deadline) -> RouterLook:
+    """An ad outlives a router that was killed, so the router is also asked directly."""
+    its_own = all_of('MyType == "Job_Router"', f"Machine == {quote(queue.ad.machine)}")
+    ads = queue.collector.daemons("Any", deadline, its_own)
+    if not ads:
+        return RouterLook()
+    ad = max(ads, key=lambda each: each.last_heard_from)
+    try:
+        return RouterLook(ad, _settings(queue, ad, _ROUTER_SETTINGS, deadline.within(2 * ASK_SECONDS)))
+    except CondorError as error:
+        return RouterLook(ad, error="" if error.denied else str(error), silent=isinstance(error, NoAnswer))
+
+
+def _schedd_settings(queue: Queue, deadline: Deadline) -> dict[str, str]:
+    return _settings(queue, queue.ad, "DAEMON_LIST|FLOCK_(TO|COLLECTOR_HOSTS)", deadline)
+
+
+def _settings(queue: Queue, daemon: Daemon, pattern: str, deadline: Deadline) -> dict[str, str]:
+    # The bindings know no type for a router, and any daemon answers this question alike.
+    query = {"address": daemon.my_address, "my_type": "Scheduler", "pattern": pattern}
+    found = queue.collector.bindings.call("remote_settings", dict[str, str], deadline, **query)
+    return {name.upper(): value for name, value in found.items()}
