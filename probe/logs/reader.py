@@ -16,7 +16,7 @@ from probe.logs.layout import Form, Layouts, cut, is_bare, tidy
 from probe.logs.pasted.repair import Repair
 from probe.logs.pieces import Record
 from probe.logs.records import records
-from probe.logs.sample import Sample, is_excused
+from probe.logs.sample import Sample
 from probe.logs.signs import Signs
 from probe.logs.whole_events import WholeEvents, is_event_log
 from probe.logs.wrappers import unwrapped
@@ -160,7 +160,7 @@ class Reader:
             self._echoes += 1
             if self._echoes % _ENOUGH_ECHOES == 0:
                 self._layouts.retire_echoes()
-        elif sign.symptom == UNEXPLAINED or is_excused(sign, "bulk"):  # any program might have said it
+        elif sign.symptom == UNEXPLAINED:  # any program might have said it
             if sign.symptom == UNEXPLAINED and not evidence.time:
                 return False
             if not self.saw_htcondor and len(self._errors) < _ERRORS_HELD_BACK:
