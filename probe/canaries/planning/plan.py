@@ -1,16 +1,12 @@
 """Turn canaries, schedds and targets into the trials of one batch."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Optional
 
-from probe.bindings.ads.canaries import SlotPlace
-from probe.bindings.client import with_retries
-from probe.bindings.expressions import unscoped
 from probe.canaries.mechanisms import mechanism_of
-from probe.canaries.mechanisms.base import Surroundings
 from probe.canaries.planning import library
-from probe.canaries.planning.placement import Places, new_trial, where_of
+from probe.canaries.planning.placement import Placer
 from probe.canaries.planning.targets import find_targets, in_rotation_order, node_target, record_visits
 from probe.config.canary import Canary
 from probe.deadline import Deadline
@@ -53,13 +49,13 @@ def plan(
     # The slowest go first. Last goes any with an output list: its starter skips a pause after the input,
     # and a 25.x shadow that is still waiting on a busy schedd then delays the job by five seconds.
     in_order = sorted(canaries, key=lambda canary: (not mechanism_of(canary).slow, canary.lists_outputs))
-    around = Surroundings(request.config, session.survey, session.local, folder)
-    places = _places(canaries, session, deadline or Deadline.after(request.timeout))
+    placer = Placer(session, folder, deadline or Deadline.after(request.timeout))
     batch.trials = [
-        new_trial(canary, queue, target, around, places)
+        trial
         for target in (*chosen, *skipped[: max(1, MAX_SKIPS_LISTED // per_target)])
         for queue in session.queues
         for canary in in_order
+        for trial in placer.trials(canary, queue, target)
     ]
     batch.coverage = Coverage(
         each="node" if request.nodes else request.each,
@@ -80,28 +76,13 @@ def add_extras(
     """Add those that the batch lacks, for nodes that can take them."""
     known = {canary.name: canary for canary in library.all_canaries(session.request.config)}
     extras = [extra for extra in extras if extra.canary in known]
-    around = Surroundings(session.request.config, session.survey, session.local, folder)
-    places = _places((known[extra.canary] for extra in extras), session, deadline)
+    placer = Placer(session, folder, deadline)
     sent = {(trial.canary.name, trial.result.node) for trial in batch.trials}
     for extra in extras:
         machine = session.survey.machine(extra.node)
         if machine and not session.skips[machine.name] and (extra.canary, machine.name) not in sent:
             sent.add((extra.canary, machine.name))
-            trial = new_trial(
-                known[extra.canary], session.queues[0], node_target(machine, session.skips), around, places
-            )
-            trial.extra, trial.insist = True, extra.insist
+            target = node_target(machine, session.skips)
+            (trial,) = placer.trials(known[extra.canary], session.queues[0], target)
+            trial.extra, trial.insist = True, extra.insist and trial.insist
             batch.trials.append(trial)
-
-
-def _places(canaries: Iterable[Canary], session: Session, deadline: Deadline) -> Places:
-    def satisfying(where: str) -> dict[str, set[int]]:
-        found: dict[str, set[int]] = {}
-        query = unscoped(where)
-        for slot in with_retries(
-            lambda: session.collector.ads(SlotPlace, "Startd", deadline, query), deadline
-        ):
-            found.setdefault(slot.machine, set()).add(slot.slot_id)
-        return found
-
-    return {where: satisfying(where) for where in set(map(where_of, canaries)) if where}

@@ -174,15 +174,7 @@ class Campaign:
         expires = now + self._request.carry_over + self._request.timeout + EXPIRY_MARGIN_SECONDS
         batch = Batch(id=secrets.token_hex(8), created=now, expires=expires)
         anywhere = {extra.canary for extra in extras if not extra.node}
-        chosen = [
-            canary
-            for canary in canaries
-            if canary.name in anywhere or library.in_use(canary, self._request, queue_has)
-        ]
-        if unused := [canary.name for canary in canaries if canary not in chosen]:
-            batch.details.append(
-                f"left out, as neither the config nor the queue shows a need: {', '.join(unused)}"
-            )
+        chosen, batch.details = library.choose(canaries, self._session, queue_has, anywhere)
         paths = (self._session.local[knob] for knob in ("SHADOW_LOG", "SCHEDD_LOG"))
         batch.log_offsets = {path: log_size(path) for path in paths}
         plan(batch, self._session, chosen, self._state.visits, self._workspace.root, deadline)

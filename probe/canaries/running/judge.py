@@ -11,7 +11,7 @@ from probe.canaries.judging import interruptions, preemption, rulings
 from probe.canaries.judging.events import TERMINATED, Story, ad_tells_of_failure, phases, read_story
 from probe.canaries.judging.interruptions import MAX_INTERRUPTIONS, Interruption, NodeLook
 from probe.canaries.judging.rulings import Ruling
-from probe.canaries.judging.verify import verify
+from probe.canaries.judging.verify import examine, renamed
 from probe.canaries.mechanisms import mechanism_of
 from probe.canaries.mechanisms.sandbox import EVENTS
 from probe.canaries.running.cleanup import own_jobs
@@ -96,7 +96,7 @@ class Judge:
         return self._excused(trial, self._second_look.at(node, trial, queue))
 
     def fail(self, trial: Trial, cause: Finding) -> None:
-        self.rule(trial, rulings.failed(cause))
+        self.rule(trial, rulings.failed(renamed(cause, trial, self._for(trial))))
 
     def fail_with(self, trial: Trial, symptom: str, text: str, source: str) -> None:
         """Fail on something that the probe saw for itself."""
@@ -136,7 +136,7 @@ class Judge:
         except (OSError, CondorError) as error:
             trial.result.unread = [Unread("the event log", str(error))]
             return story
-        story = read_story(events)
+        story = read_story(mechanism_of(trial.canary).own_events(trial, events))
         self._stories[trial.sandbox] = (new_size, story)
         if events:
             self._note_progress(trial, story, events[0].time)
@@ -205,10 +205,9 @@ class Judge:
         self.fail(trial, rulings.failure_in(trial.result.evidence, trial, story, job, self._for(trial)))
 
     def _finished(self, trial: Trial, queue: Queue, end: Event) -> None:
-        assert trial.manifest
         result = trial.result
         with self._session.request.account.files():
-            problem = verify(Path(trial.sandbox), trial.manifest, end, self._deadline)
+            problem, remark = examine(trial, end, self._deadline)
         if problem:
             if not self.excused(trial, queue, result.node or ""):
                 self.fail(trial, rulings.wrong_result(trial, *problem, self._for(trial)))
@@ -216,7 +215,7 @@ class Judge:
             elsewhere, result.node = result.node, result.target
             self.conclude(trial, "skipped", f"the site's policy sent it to {elsewhere} instead")
         else:
-            self.conclude(trial, "passed")
+            self.conclude(trial, "passed", remark)
 
     def _retrieve(self, trial: Trial, queue: Queue, job: Job) -> None:
         try:

@@ -145,20 +145,24 @@ class Runner:
                 continue
             with self._tolerating(queue):
                 jobs = {job.cluster_id: job for job in queue.jobs_once(of_batch(self._batch), self._deadline)}
+                children = {job.dagman_job_id: job for job in jobs.values() if job.job_status == IDLE}
                 for trial in trials:
-                    self._take_ad(trial, queue, jobs.get(trial.cluster or 0))
+                    self._take_ad(
+                        trial, queue, jobs.get(trial.cluster or 0), children.get(trial.cluster or -1)
+                    )
                 self._trouble.pop(name, None)
                 unreleased = {n for n, job in jobs.items() if job.hold_reason_code == SUBMITTED_ON_HOLD}
                 self._release([trial for trial in trials if trial.cluster in unreleased])
         self._last_poll = time.monotonic()
 
-    def _take_ad(self, trial: Trial, queue: Queue, job: Optional[Job]) -> None:
+    def _take_ad(self, trial: Trial, queue: Queue, job: Optional[Job], idle_child: Optional[Job]) -> None:
+        """A canary that submits jobs of its own, as a DAG does, waits when one of those does."""
         key = (queue.name, trial.cluster or 0)
         self._idle.pop(key, None)
         if job:
             self.owners.add(job.owner)
-            if job.job_status == IDLE:
-                self._idle[key] = job
+            if idle_child or job.job_status == IDLE:
+                self._idle[key] = idle_child or job
             else:
                 trial.waiting_on = None
         self._judge.follow_ad(trial, queue, job)
