@@ -14,7 +14,7 @@ from probe.config.request import Request
 from probe.deadline import Deadline
 from probe.errors import ProbeError
 from probe.model import Evidence, Finding, Severity, Unread
-from probe.pool import schedds
+from probe.pool import element, schedds
 from probe.pool.availability import skip_reasons
 from probe.pool.collectors import RollCall, collector_names
 from probe.pool.outages import outage_finding
@@ -75,6 +75,11 @@ class Session:
         return self.request.pool or self.local.get("COLLECTOR_HOST", "")
 
     @property
+    def behind_element(self) -> bool:
+        """Whether the nodes are out of sight, as every canary goes through a compute element."""
+        return bool(self.queues) and all(queue.element for queue in self.queues)
+
+    @property
     def skips(self) -> dict[str, str]:
         """By node, why it takes no canaries now."""
         if self._skips[0] is not self.survey:
@@ -116,7 +121,7 @@ class Session:
                 if queue := schedds.find_queue(
                     name, advertised, self.collector, self.request, self.local, deadline
                 ):
-                    found[queue.name] = queue
+                    found[queue.name] = element.recognised(queue, self.survey, deadline)
             except schedds.NotAdvertised as error:
                 if self.survey.refilling:
                     self.outage("schedd", name, CondorError(f"{error}, but it has just restarted"), "WARNING")
@@ -125,6 +130,8 @@ class Session:
             except CondorError as error:
                 self.outage("schedd", name or self.local["SCHEDD_HOST"] or self.local["FULL_HOSTNAME"], error)
         self.queues += found.values()
+        if self.behind_element:  # any slots in its collector are pilots' own, which take no routed job
+            self.survey = replace(self.survey, slots=[])
 
     def outage(self, role: str, name: str, error: CondorError, severity: Optional[Severity] = None) -> None:
         """Record that a daemon could not be asked."""

@@ -7,7 +7,13 @@ from typing import NamedTuple, Optional
 from probe.canaries.mechanisms import mechanism_of
 from probe.canaries.planning import library
 from probe.canaries.planning.placement import Placer
-from probe.canaries.planning.targets import find_targets, in_rotation_order, node_target, record_visits
+from probe.canaries.planning.targets import (
+    find_targets,
+    in_rotation_order,
+    node_target,
+    record_visits,
+    unseen_nodes,
+)
 from probe.config.canary import Canary
 from probe.deadline import Deadline
 from probe.model import Coverage
@@ -38,6 +44,8 @@ def plan(
 ) -> None:
     request = session.request
     targets = find_targets(request, session.survey, session.skips)
+    if request.nodes and session.behind_element:
+        targets = unseen_nodes(request.nodes)
     available = in_rotation_order([target for target in targets if not target.skipped], visits)
     per_target = max(1, len(canaries) * len(session.queues))
     room = max(1, request.config.canaries.max_per_run // per_target)

@@ -39,6 +39,11 @@ def find_targets(request: Request, survey: Survey, skips: dict[str, str]) -> lis
     return [_with_members(_group(*key), machines, skips) for key, machines in sorted(groups.items())]
 
 
+def unseen_nodes(names: list[str]) -> list[Target]:
+    """For nodes behind a compute element, which are known only by the names given."""
+    return [Target(name, f"TARGET.Machine == {quote(name)}", [], name) for name in dict.fromkeys(names)]
+
+
 def in_rotation_order(targets: list[Target], visits: dict[str, Visit]) -> list[Target]:
     """New and changed targets first, then those tried least recently."""
 

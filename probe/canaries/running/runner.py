@@ -10,8 +10,10 @@ from probe.bindings.client import CondorError
 from probe.bindings.daemons import Queue
 from probe.bindings.expressions import all_of
 from probe.bindings.records import IDLE, Job
+from probe.canaries.judging.element import for_routing
 from probe.canaries.running import follow_up
 from probe.canaries.running.cleanup import of_batch, own_jobs
+from probe.canaries.running.element import Routing
 from probe.canaries.running.judge import Judge
 from probe.canaries.running.submission import Submitter
 from probe.canaries.running.waiting import Inquiry
@@ -43,6 +45,7 @@ class Runner:
         self._judge = Judge(session, batch, deadline)
         self._submitter = Submitter(session, batch, workspace, self._judge, deadline)
         self._inquiry = Inquiry(session, self._judge)
+        self._routing = Routing(session, batch, self._judge, deadline)
         self._trouble: dict[str, CondorError] = {}
         self._idle: dict[tuple[str, int], Job] = {}
         self._prepared: dict[str, dict[str, str]] = {}  # by sandbox, until it is submitted
@@ -110,7 +113,7 @@ class Runner:
 
     def _submit(self, trial: Trial, commands: dict[str, str], queue: Queue) -> None:
         try:
-            self._submitter.submit(trial, commands, queue)
+            self._submitter.submit(trial, for_routing(commands) if queue.element else commands, queue)
         except CondorError as error:
             self._session.outage("schedd", queue.name, error)
             del self._queues[queue.name]
@@ -165,7 +168,7 @@ class Runner:
                 self._idle[key] = idle_child or job
             else:
                 trial.waiting_on = None
-        self._judge.follow_ad(trial, queue, job)
+        (self._routing.follow if queue.element else self._judge.follow_ad)(trial, queue, job)
 
     @contextmanager
     def _tolerating(self, queue: Queue) -> Iterator[None]:
@@ -186,6 +189,11 @@ class Runner:
             if name in self._trouble:
                 continue
             with suppress(CondorError, OutOfTime):
+                if queue.element:
+                    self._routing.examine(
+                        queue, [t for t in self._open() if t.result.schedd == name], deadline
+                    )
+                    continue
                 if idle := [(trial, job) for trial, job in idle if trial.state != "failing"]:
                     self._inquiry.examine(queue, idle, self._batch, deadline)
                 for trial in self._open():
