@@ -4,12 +4,15 @@ import argparse
 import os
 import time
 from pathlib import Path
+from typing import Callable, Optional
 
 from msgspec import structs
 
 from probe.cli import check, output, pool_options
 from probe.cli.supervision import interrupt, on_stop_signals
 from probe.config import Config, load_config
+from probe.demo.element import Element
+from probe.demo.element_faults import ELEMENT_FAULTS, start_element_with_fault
 from probe.demo.faults import FAULTS, start_with_fault
 from probe.demo.pool import PrivatePool
 from probe.demo.releases import find_release
@@ -20,11 +23,21 @@ DEFAULTS = {"profile": "full", "each": "node", "claim_grace": 0.0, "timeout": 40
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    parser.epilog = "faults:\n" + "\n".join(
-        f"  {name:19}{fault.description}" for name, fault in FAULTS.items()
+    parser.epilog = "\n".join(
+        [
+            "faults:",
+            *(f"  {name:21}{fault.description}" for name, fault in FAULTS.items()),
+            "\nfaults of the compute element, which imply --element:",
+            *(f"  {name:21}{fault.description}" for name, fault in ELEMENT_FAULTS.items()),
+        ]
     )
     group = parser.add_argument_group("private pool")
-    group.add_argument("--fault", metavar="NAME", choices=FAULTS, help="break the pool first; see below")
+    group.add_argument(
+        "--fault", metavar="NAME", choices=[*FAULTS, *ELEMENT_FAULTS], help="break the pool first; see below"
+    )
+    group.add_argument(
+        "--element", action="store_true", help="put a compute element before the pool, and probe through it"
+    )
     group.add_argument(
         "--release",
         metavar="RELEASE",
@@ -48,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
     with on_stop_signals(interrupt):
         release = find_release(args.release, progress)
         workers = [find_release(name, progress) for name in args.worker or ()] or [release]
-        if args.fault and (FAULTS[args.fault].release or len(workers) == 1):
+        if args.fault in FAULTS and (FAULTS[args.fault].release or len(workers) == 1):
             workers.append(find_release(FAULTS[args.fault].release or args.release, progress))
         with PrivatePool(release, fast_timers=not args.stock_timers, keep=args.keep) as pool:
             for worker in workers:
@@ -56,18 +69,31 @@ def run(args: argparse.Namespace) -> int:
             progress(
                 f"starting HTCondor {release.version} with {count(len(workers), 'worker')} in {pool.folder}"
             )
-            if args.fault:
-                progress(f"fault: {FAULTS[args.fault].description}")
-                start_with_fault(pool, args.fault)
-            else:
-                pool.start()
-            return _probe(pool, args, config)
+            element = Element(pool) if args.element or args.fault in ELEMENT_FAULTS else None
+            _start(pool, element, args.fault, progress)
+            if element:
+                config = structs.replace(config, pool=element.address, schedds=[element.name])
+            return _probe(pool, (element or pool).environment, args, config)
 
 
-def _probe(pool: PrivatePool, args: argparse.Namespace, config: Config) -> int:
+def _start(
+    pool: PrivatePool, element: Optional[Element], fault: Optional[str], progress: Callable[[str], None]
+) -> None:
+    if element and fault in ELEMENT_FAULTS:
+        progress(f"fault: {ELEMENT_FAULTS[fault].description}")
+        start_element_with_fault(element, fault)
+    elif fault:
+        progress(f"fault: {FAULTS[fault].description}")
+        start_with_fault(pool, fault)
+    else:
+        pool.start()
+
+
+def _probe(pool: PrivatePool, environment: dict[str, str], args: argparse.Namespace, config: Config) -> int:
     for name in [name for name in os.environ if name.upper().startswith("_CONDOR_")]:
         del os.environ[name]  # these would override the pool's configuration, and could point elsewhere
-    os.environ.update(pool.environment)
+    os.environ.pop("BEARER_TOKEN", None)  # the user's own would come before the element's
+    os.environ.update(environment)
     args.run_as, args.state_dir = pool.account.name, args.state_dir or str(pool.folder / "state")
     args.fallbacks = {**DEFAULTS, **({"timeout": 180.0} if args.stock_timers else {})}
     args.command, args.started = "check", time.monotonic()

@@ -5,7 +5,9 @@ from typing import Optional
 from probe.demo.element_issuer import Issuer
 from probe.demo.pool import PrivatePool, free_port
 
-ROUTE = "UNIVERSE VANILLA"
+
+def route(requirements: str = "true", *statements: str) -> str:
+    return "\n".join(["UNIVERSE VANILLA", f"REQUIREMENTS {requirements}", *statements])
 
 
 def element_settings(
@@ -22,7 +24,7 @@ def element_settings(
         "JOB_ROUTER_SCHEDD2_SPOOL": spool,
         "JOB_ROUTER_POLLING_PERIOD": "1",
         "JOB_ROUTER_ROUTE_NAMES": "batch",
-        "JOB_ROUTER_ROUTE_batch": ROUTE,
+        "JOB_ROUTER_ROUTE_batch": route(),
         "SEC_DEFAULT_AUTHENTICATION_METHODS": "FS, SCITOKENS",
         "AUTH_SSL_SERVER_CERTFILE": f"{directory}/host.pem",
         "AUTH_SSL_SERVER_KEYFILE": f"{directory}/host.key",
@@ -33,7 +35,7 @@ def element_settings(
 
 
 class Element:
-    """Make it before the pool starts, change `host.settings`, and call `start`."""
+    """A further host of the pool, which starts with the others."""
 
     def __init__(self, pool: PrivatePool) -> None:
         self.pool = pool
@@ -80,11 +82,9 @@ class Element:
             self.token_file.touch(0o600)
             self.token_file.write_text(token)
 
-    def start(self) -> None:
-        """Start the pool too, and wait until the element's own collector lists its schedd and router."""
-        self.pool.start()
-        wanted = {"Scheduler", "Job_Router"}
-        self.pool.wait_until(lambda: wanted <= set(self.advertised()), "the element to advertise itself")
+    def set_route(self, requirements: str = "true", *statements: str) -> None:
+        """It holds from the next start or reconfig on."""
+        self.host.settings["JOB_ROUTER_ROUTE_batch"] = route(requirements, *statements)
 
     def advertised(self) -> list[str]:
         return self.pool.status("-pool", self.host.settings["COLLECTOR_HOST"], "-any", "-af", "MyType")

@@ -15,6 +15,10 @@ DOMAIN = "pool.test"
 FOLDERS = ("log", "spool", "execute", "run", "lock")
 
 
+def _line(knob: str, value: str) -> str:
+    return f"{knob} @=end\n{value}\n@end\n" if "\n" in value else f"{knob} = {value}\n"
+
+
 class Host:
     def __init__(self, folder: Path, release: Release, account: Account, settings: dict[str, str]) -> None:
         self.folder = folder
@@ -40,7 +44,7 @@ class Host:
             script.chmod(0o755)
         return script
 
-    def start(self) -> None:
+    def write_config(self) -> None:
         own = {
             "RELEASE_DIR": self.release.prefix,
             "LIBEXEC": self.release.libexec,
@@ -49,7 +53,11 @@ class Host:
             **{name.upper(): self.folder / name for name in FOLDERS},
         }
         with self._account.files():
-            self.config.write_text("".join(f"{k} = {v}\n" for k, v in {**own, **self.settings}.items()))
+            self.config.write_text("".join(_line(k, str(v)) for k, v in {**own, **self.settings}.items()))
+
+    def start(self) -> None:
+        self.write_config()
+        with self._account.files():
             output = (self.folder / "master.out").open("ab")
         linux.adopt_orphans()
         with output:

@@ -227,11 +227,22 @@ class PrivatePool:
             return client.connect_ex(("127.0.0.1", int(self.address.split(":")[1]))) == 0
 
     def _advertised(self, hosts: Sequence[Host]) -> bool:
-        hosts = [host for host in hosts if host.settings["COLLECTOR_HOST"] == self.address]
-        listed = {"STARTD": "-startd", "SCHEDD": "-schedd", "NEGOTIATOR": "-negotiator"}
-        for daemon, flag in listed.items():
-            wanted = {host.name for host in hosts if daemon in host.settings["DAEMON_LIST"]}
-            if wanted and not wanted <= set(self.status(flag, "-af", "Machine")):
+        types = {
+            "STARTD": "Machine",
+            "SCHEDD": "Scheduler",
+            "NEGOTIATOR": "Negotiator",
+            "JOB_ROUTER": "Job_Router",
+        }
+        for collector in {host.settings["COLLECTOR_HOST"] for host in hosts}:
+            wanted = {
+                f"{my_type} {host.name}"
+                for host in hosts
+                for daemon, my_type in types.items()
+                if daemon in host.settings["DAEMON_LIST"] and host.settings["COLLECTOR_HOST"] == collector
+            }
+            if wanted and not wanted <= set(
+                self.status("-pool", collector, "-any", "-af", "MyType", "Machine")
+            ):
                 return False
         return True
 
