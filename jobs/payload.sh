@@ -26,6 +26,12 @@ begin() {
     say noise-sum "$(printf %s "$noise" | digest)"
 }
 
+# A compute element does not say where its jobs ran.
+say_where() {
+    wanted='s/^(Machine|CondorVersion|OpSysAndVer) = "(.*)"$/\1=\2;/p'
+    say where "$(sed -n -E "$wanted" "$_CONDOR_MACHINE_AD" 2> /dev/null | tr -d '\n')Host=$(uname -n)"
+}
+
 # check_input KEY FILE
 check_input() {
     if [ -f "$2" ]; then say "$1" "$(digest < "$2")"; else say "$1" missing; fi

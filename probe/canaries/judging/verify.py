@@ -31,7 +31,12 @@ def examine(trial: Trial, end: Event, deadline: Deadline) -> tuple[Optional[Prob
     folder, manifest, mechanism = Path(trial.sandbox), trial.manifest, mechanism_of(trial.canary)
     if problem := mechanism.ending(folder, end) or verify(folder, manifest, end, deadline):
         return problem, ""
-    return None, mechanism.remark(_reports(_text(folder, STDOUT, manifest.stdout_offset), manifest))
+    return None, mechanism.remark(reported(folder, manifest))
+
+
+def reported(folder: Path, manifest: Manifest) -> dict[str, str]:
+    """What the payload said on its standard output."""
+    return _reports(_text(folder, STDOUT, manifest.stdout_offset), manifest)
 
 
 def renamed(cause: Finding, trial: Trial, catalogue: Catalogue) -> Finding:

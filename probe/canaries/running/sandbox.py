@@ -57,6 +57,8 @@ class SandboxBuilder:
         if shutil.disk_usage(sandbox.folder).free < sandbox.size + MIN_FREE_BYTES / 2:
             raise Unprepared(f"no room for the canary's files in {sandbox.folder.parent.parent}")
         sandbox.step("begin", sandbox.manifest.nonce)
+        if trial.spooled:
+            sandbox.step("say_where")
         for number, file in enumerate(canary.inputs):
             # Spooling splits the input list at spaces, which is no fault of the pool's.
             if not (trial.spooled and " " in PurePosixPath(file.path).parts[0]):
