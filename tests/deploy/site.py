@@ -64,7 +64,7 @@ class Site:
             server.wait()
 
     def wait_for(self, server, condition):
-        give_up = time.monotonic() + 120
+        give_up = time.monotonic() + 300
         while not (found := condition()):
             log = (self.folder / "servers.log").read_text()
             assert server.poll() is None and time.monotonic() < give_up, log

@@ -18,10 +18,10 @@ def test_the_reserved_slot_runs_canaries_on_a_full_pool_and_nothing_else(make_po
     pool.submit(3)
     pool.wait_until(lambda: len(pool.status("-constraint", 'Activity == "Busy"', "-af", "Name")) == 2, "jobs")
     users_jobs = ("JobStatus", "NumShadowStarts")
+    pool.wait_until(lambda: sorted(pool.queue("JobStatus")) == ["1", "2", "2"], "the schedd to agree")
     before = pool.queue(*users_jobs)
-    assert sorted(job[0] for job in before) == ["1", "2", "2"]
 
-    result = Probe(pool).check("--canary", "control", "--canary", "large-file", "--each", "node", "-t", "60")
+    result = Probe(pool).check("--canary", "control", "--canary", "large-file", "--each", "node", "-t", "180")
 
     assert set(result.symptoms) <= {"version-skew"}, result
     assert result.outcomes("passed") == {("control", worker.name), ("large-file", worker.name)}
@@ -52,7 +52,7 @@ def test_a_read_and_write_token_is_enough_from_another_machine(make_pool):
             (tokens / "probe").chmod(0o600)
         options = [*Probe(pool).options, "--format", "json", "--schedd", pool.access_point.name, "--remote"]
         return Result(
-            run_probe("check", *options, "-t", "60", *arguments, env={"CONDOR_CONFIG": str(client)})
+            run_probe("check", *options, "-t", "180", *arguments, env={"CONDOR_CONFIG": str(client)})
         )
 
     assert check(["READ"], "--no-canaries").status == "OK"

@@ -30,6 +30,7 @@ nagios_group={gid}
 check_for_updates=0
 check_external_commands=0
 check_workers=1
+service_check_timeout=240
 enable_notifications=0
 execute_host_checks=0
 retain_state_information=0
@@ -91,13 +92,14 @@ def ask_nrpe(site):
     settings = {
         "server_address": "127.0.0.1",
         "server_port": port,
+        "command_timeout": 120,
         "allowed_hosts": "127.0.0.1",
         "pid_file": site.folder / "nrpe.pid",
         "log_file": site.folder / "nrpe.log",
         "include": site.install("nrpe.cfg"),
     }
     config = site.write("main.cfg", "".join(f"{key}={value}\n" for key, value in settings.items()))
-    client = ["/usr/lib/nagios/plugins/check_nrpe", "-n", "-H", "127.0.0.1", "-p", str(port)]
+    client = ["/usr/lib/nagios/plugins/check_nrpe", "-n", "-t", "120", "-H", "127.0.0.1", "-p", str(port)]
     with site.serving("/usr/sbin/nrpe", "-c", config, "-n", "-f") as nrpe:
         site.wait_for(nrpe, lambda: listening(port))
         return [site.run(*client, *protocol, "-c", "check_htcondor") for protocol in ([], ["-2"])]

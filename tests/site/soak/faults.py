@@ -47,7 +47,7 @@ def worker_fault(symptom, *, booted=False, **options):
         @contextmanager
         def broken(site, admin):
             with admin.turn:
-                worker = site.add_worker(name=name, **options)
+                worker = site.add_worker(**options)
                 if not booted:
                     damage(worker)
                 worker.boot()
