@@ -187,7 +187,7 @@ class _Examination:
 
     def _startd_history(self, worker: Machine) -> Item:
         what = f"the startd's job history on {worker.name}"
-        query = {"address": worker.ad.my_address, "constraint": "true", "limit": 1}
+        query = {"address": worker.ad.my_address, "constraint": "true", "limit": 1, "since": "ClusterId < 0"}
         try:
             self._bindings.call("startd_history", list[Job], self._soon, **query)
         except CondorError as error:

@@ -103,6 +103,8 @@ def _stages(
         yield Item("workers", "OK", _where_it_ran(result, user, sharing))
     elif symptom == "job-user-unusable":
         yield trouble("workers", _account_fix(user))
+    elif symptom == "starter-crashed" and sharing and finding:  # a starter that lacks the account only exits
+        yield trouble("workers", f"{_account_fix(user)} If the account is there: {finding.remedy}")
     else:
         yield trouble("workers")
 
