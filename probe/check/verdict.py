@@ -7,7 +7,7 @@ from msgspec import structs
 from probe.catalogue import Catalogue, load_catalogue
 from probe.errors import ProbeError
 from probe.model import SEVERITY_RANK, CanaryResult, Evidence, Finding, Report, Severity, worst_status
-from probe.wording import count, some, span
+from probe.wording import count, natural_order, some, span
 
 
 def __getattr__(name: str) -> tuple[str, ...]:
@@ -148,11 +148,11 @@ def _summary(
 
 
 def _all_well(report: Report, passed: list[CanaryResult]) -> str:
-    nodes = len({canary.node for canary in passed})
-    summary = f"{count(len(passed), 'canary', 'canaries')} passed on "
-    # Pilots and flocking bring nodes that the collector did not list when the run began.
-    known = count(report.pool.nodes, "node")
-    summary += f"{nodes} of {known}" if nodes <= report.pool.nodes else count(nodes, "node")
+    nodes = sorted({canary.node for canary in passed if canary.node}, key=natural_order)
+    # Pilots, flocking and a compute element bring nodes that the collector does not list.
+    listed = f"{len(nodes)} of {count(report.pool.nodes, 'node')}"
+    where = listed if len(nodes) <= report.pool.nodes else some(nodes)
+    summary = f"{count(len(passed), 'canary', 'canaries')} passed on {where}"
     summary += f" in {span(report.turnaround or 0)}"
     if skipped := sum(canary.outcome == "skipped" for canary in report.canaries):
         summary += f", {skipped} skipped"

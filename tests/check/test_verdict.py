@@ -101,3 +101,9 @@ def test_a_silence_covers_its_node_and_no_other():
 def test_the_slowest_canary_is_held_to_the_ranges(seconds, status):
     report = verdict(canaries=[canary(), canary(turnaround=seconds)], warning="10", critical="60")
     assert (report.status, report.turnaround) == (status, seconds)
+
+
+def test_an_ok_names_workers_that_no_collector_lists_and_counts_those_that_are_away():
+    assert verdict(pool=Pool()).summary == "1 canary passed on wn1 in 2.0 s"
+    away = verdict(pool=Pool(nodes=2, missing=["wn3"]))
+    assert away.summary == "1 canary passed on 1 of 2 nodes in 2.0 s, with 1 node away"

@@ -1,0 +1,151 @@
+"""Which nodes get a canary next, and what the memory makes of the results."""
+
+from probe.canaries.planning import coverage
+from probe.canaries.planning.plan import Extra
+from probe.config.request import Request
+from probe.model import CanaryResult, Finding, Report
+from probe.state.memory import losses, proofs
+from tests.state.memory.pools import CATALOGUE, Watcher, survey
+
+TEN = [f"wn{number}" for number in range(10)]
+
+
+def result(node, outcome="passed", name="control", schedd="ap"):
+    return CanaryResult(name=name, node=node, outcome=outcome, schedd=schedd, symptom="exec-failed")
+
+
+def blame(*nodes, scope="node", canary="control", severity="CRITICAL"):
+    return Finding(
+        symptom="exec-failed",
+        severity=severity,
+        summary="",
+        nodes=list(nodes),
+        scope=scope,
+        canaries=[canary],
+    )
+
+
+def turn(pool, nodes=TEN, outcome="passed", request=None, **options):
+    pool.look(nodes, **options)
+    extras = coverage.rotation(pool.known, survey(nodes, **options).machines, request or Request())
+    assert not any(extra.insist for extra in extras)
+    note(pool, [result(extra.node, outcome) for extra in extras])
+    return [extra.node for extra in extras]
+
+
+def note(pool, results, *findings):
+    pool.known = proofs.note_results(pool.known, results, findings, pool.now)
+
+
+def due(pool, request=None):
+    return coverage.due_failures(pool.known, request or Request(), ["control", "proxy"], ["ap"])
+
+
+def retests(pool, nodes=TEN, request=None, silenced=()):
+    return coverage.retests(due(pool, request), survey(nodes).machines, silenced)
+
+
+def test_every_node_is_reached_in_turn():
+    pool = Watcher(TEN)
+    turns = [turn(pool) for _ in range(5)]
+    assert [len(nodes) for nodes in turns] == [4] * 5
+    assert {node for nodes in turns[:3] for node in nodes} == set(TEN)
+    assert pool.known.proved_in_last_day(pool.now) == 10
+    assert pool.known.proved_in_last_day(pool.now + 86400) == 0
+
+
+def test_nodes_that_skip_every_canary_do_not_hold_up_the_line():
+    pool = Watcher(TEN)
+    assert {node for _ in range(3) for node in turn(pool, outcome="skipped")} == set(TEN)
+    assert pool.known.proved_in_last_day(pool.now) == 0
+
+
+def test_new_and_changed_nodes_go_first_but_cannot_take_every_turn():
+    pool = Watcher(TEN)
+    *_, (latest, *_) = (turn(pool) for _ in range(3))
+    upgraded = [
+        (name, {"condor_version": "$CondorVersion: 26.0.0 $"}) if name == latest else name for name in TEN
+    ]
+    assert set(turn(pool, [*upgraded, "wn99"])[:2]) == {latest, "wn99"}
+    reached = set()
+    for _ in range(10):
+        reached.update(turn(pool, [*((name, {"daemon_start_time": pool.now}) for name in TEN[:6]), *TEN[6:]]))
+    assert reached == set(TEN)
+
+
+def test_a_full_node_keeps_its_place_and_new_pilots_join_at_the_back():
+    pool, busy = Watcher(TEN), [("wn0", {"cpus": 0}), *TEN[1:]]
+    turns = [turn(pool, busy, pilots=[f"p{run}-{n}" for n in range(20)]) for run in range(3)]
+    assert {node for nodes in turns for node in nodes} == set(TEN[1:])
+    assert turn(pool)[0] == "wn0"
+
+
+def test_a_check_that_names_its_canaries_or_nodes_gets_no_others():
+    for asked in ({"canaries": ["proxy"]}, {"nodes": ["wn1"]}, {"each": "node"}, {"command": "validate"}):
+        assert turn(Watcher(TEN), request=Request(**asked)) == []
+
+
+def test_a_failure_is_sent_to_its_node_until_it_passes_there():
+    pool = Watcher(TEN)
+    note(pool, [result("wn3", "failed", "proxy")], blame("wn3", canary="proxy"))
+    others = [result("wn4", name="proxy"), result("wn3"), result("wn3", name="proxy", schedd="other")]
+    note(pool, [*others, result("wn3", "skipped", "proxy")])
+    assert retests(pool) == retests(pool, request=Request(nodes=["WN3"])) == [Extra("proxy", "wn3", True)]
+    assert retests(pool, silenced={"wn3"}) == [Extra("proxy", "wn3", False)]
+    assert retests(pool, TEN[:3]) == retests(pool, request=Request(canaries=["control"])) == []
+    note(pool, [result("wn3", name="proxy")])
+    assert retests(pool) == []
+
+
+def test_a_failure_that_blames_no_node_is_cleared_by_any_pass():
+    pool = Watcher(TEN)
+    note(pool, [result(node, "failed", "proxy") for node in TEN], blame(scope="access-point", canary="proxy"))
+    assert retests(pool) == [Extra("proxy", "wn9", False)]
+    assert retests(pool, TEN[:3]) == [Extra("proxy", "", True)]
+    note(pool, [result("wn1", name="proxy")])
+    assert retests(pool) == []
+
+
+def test_a_failure_that_the_site_ignores_is_not_followed():
+    pool = Watcher(TEN)
+    note(pool, [result("wn3", "failed")], blame("wn3", severity="INFO"))
+    assert retests(pool) == []
+
+
+def test_retests_are_bounded_and_take_turns():
+    nodes = [f"wn{number}" for number in range(30)]
+    pool = Watcher(nodes)
+    note(pool, [result(node, "failed") for node in nodes], blame(*nodes))
+    first = [extra.node for extra in retests(pool, nodes)]
+    pool.look(nodes)
+    note(pool, [result(node, "failed") for node in first], blame(*first))
+    assert len(first) == coverage.MAX_RETESTS
+    assert {*first, *(extra.node for extra in retests(pool, nodes))} == set(nodes)
+
+
+def test_a_failed_node_stays_a_warning_while_its_retest_waits_unless_it_is_closed_or_the_whole_pool_failed():
+    pool = Watcher(TEN)
+    note(pool, [result("wn3", "failed")], blame("wn3"))
+    note(pool, [result("wn4", "failed")], blame("wn4", scope="pool"))
+    report = Report(status="OK", summary="", canaries=[result("wn1"), result("wn3", "pending")])
+    (finding,) = losses.uncleared(pool.known, coverage.untried(due(pool), TEN, report), CATALOGUE)
+    assert (finding.symptom, finding.severity, finding.nodes) == ("exec-failed", "WARNING", ["wn3"])
+    assert coverage.untried(due(pool), TEN[:3], report) == []
+
+
+def test_an_episode_lasts_until_a_run_that_could_see_it_finds_it_over():
+    pool = Watcher(TEN)
+
+    def run(*findings, check="pool", saw_all=True):
+        pool.look(TEN)
+        pool.known, ended = proofs.note_findings(
+            pool.known, findings, check, pool.now, saw_all=saw_all, sent=True
+        )
+        return [(episode.node, episode.until - episode.since) for episode in ended]
+
+    note(pool, [result("wn3", "failed")], blame("wn3"))
+    assert run(blame("wn3"), blame(scope="access-point")) == []
+    assert run(saw_all=False) == run(check="other") == []
+    assert run() == [(None, 900)]
+    note(pool, [result("wn3")])
+    assert run(check="other") == [("wn3", 1200)]
