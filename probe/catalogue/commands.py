@@ -5,8 +5,10 @@ import shlex
 from collections.abc import Mapping, Sequence
 
 # What stands in a command for a value that is not known.
-PLACEHOLDERS = {"job": "JOB", "node": "HOST", "slot": "SLOT", "schedd": "SCHEDD"}
-_FIELD = re.compile(r" ?\{(?:-pool|-name|-probe)\}|\{(?:job|node|slot|schedd|startd|daemon|job-query)\}")
+PLACEHOLDERS = {"job": "JOB", "node": "HOST", "slot": "SLOT", "schedd": "SCHEDD", "subsystem": "DAEMON"}
+_FIELD = re.compile(
+    r" ?\{(?:-pool|-name|-probe)\}|\{(?:job|node|slot|schedd|subsystem|startd|daemon|job-query)\}"
+)
 _QUEUE_ONLY = re.compile(r"condor_q .*\{job\}")
 _HISTORY_ONLY = re.compile(r"condor_history .*\{job\}.*\| condor_q")
 

@@ -14,7 +14,7 @@ from probe.catalogue.phrases import repeats_a_repeat
 from probe.catalogue.symptom import Area, Signature, Symptom
 from probe.errors import ProbeError
 from probe.model import Severity
-from probe.system.tomlfile import nearest, read_toml
+from probe.system.tomlfile import nearest, read_packaged
 
 
 def load_catalogue(
@@ -56,7 +56,7 @@ def _built_in() -> Catalogue:
 
 
 def _read(name: str) -> dict[str, Any]:
-    return read_toml(str(Path(__file__).with_name(f"{name}.toml")))
+    return read_packaged(Path(__file__).with_name(f"{name}.toml"))
 
 
 def _check_signature(symptom_id: str, signature: Signature) -> None:

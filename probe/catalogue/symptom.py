@@ -24,7 +24,7 @@ Area = Literal[
 # cause, and is a finding only when none is in sight.
 Role = Literal["root", "cause", "effect"]
 # Things a log can show that make a message harmless; docs/diagnose.md describes each.
-Excuse = Literal["startup", "shutdown", "reconnect", "match", "retry", "killed", "restart", "bulk"]
+Excuse = Literal["startup", "shutdown", "reconnect", "match", "retry", "killed", "restart", "vacate", "bulk"]
 
 
 class Signature(Struct, kw_only=True, forbid_unknown_fields=True, frozen=True):
@@ -43,6 +43,13 @@ class Signature(Struct, kw_only=True, forbid_unknown_fields=True, frozen=True):
     fixed_in: tuple[str, ...] = ()  # the first good release of each series, if `likely` names a bug
     side: Optional[Side] = None  # where these differ from the symptom's
     fault: Optional[Fault] = None
+    remedy: str = ""
+    only_in: tuple[str, ...] = ()  # kinds of evidence, such as "StarterLog"
+    not_in: tuple[str, ...] = ()
+    wants_last_words: bool = False  # the line before it in the log says more than it does
+
+    def applies_in(self, kind: str) -> bool:
+        return kind not in self.not_in and (not self.only_in or kind in self.only_in)
 
     @property
     def patterns(self) -> list[str]:
@@ -71,6 +78,7 @@ class Symptom(Struct, kw_only=True, forbid_unknown_fields=True):
     # Above 0, it is all that the access point sees of many failures. 1 is the most telling of those.
     vague: Annotated[int, Meta(ge=0)] = 0
     context: bool = False  # it describes the pool's state, and is not itself a failure
+    logs: list[str] = []  # kinds of log in which an error that nothing else names is this symptom
 
 
 class Circumstance(Struct, kw_only=True, forbid_unknown_fields=True, frozen=True):

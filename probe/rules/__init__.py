@@ -20,7 +20,7 @@ def diagnose(
     """
     failures, echoes = failures_in(evidence, catalogue)
     causes = explain_consequences(failures, echoes, catalogue)
-    findings = findings_from(causes, failures, catalogue, users_apart=pool_faults)
+    findings = findings_from(causes, failures, catalogue, users_apart=pool_faults, evidence=evidence)
     return users_as_info(findings) if pool_faults else findings
 
 

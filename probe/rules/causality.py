@@ -4,16 +4,18 @@ from collections.abc import Hashable, Iterator, Sequence
 from itertools import islice
 from typing import Optional
 
-from probe.catalogue import Catalogue
+from probe.catalogue import Catalogue, messages
 from probe.catalogue.catalogue import ECHO
 from probe.logs.times import moment, seconds_between
 from probe.model import Evidence
 from probe.rules.classify import Reading
 from probe.rules.failures import Failure, can_follow, slot_of
+from probe.rules.routine import same_host
 
 _SAME_JOB_SECONDS = 3600  # a lease can run out this long after the cause
 _OTHER_LOG_SECONDS = 600
 _SAME_LOG_SECONDS = 60
+_NEXT_JOB_SECONDS = 2
 _SAME_LOG_LINES = 60
 _NEIGHBOURS_TRIED = 30  # of each symptom, which keeps linking linear
 
@@ -23,7 +25,7 @@ def explain_consequences(
 ) -> list[Failure]:
     """The failures that nothing else explains, with the others added to them as consequences."""
     causes = _Causes(catalogue)
-    explained: dict[Hashable, Failure] = {}
+    explained: dict[Hashable, tuple[Failure, Failure]] = {}
     unexplained = []
     links = []
     for failure in sorted([*failures, *map(Failure, echoes)], key=lambda failure: failure.lead.strength):
@@ -31,7 +33,7 @@ def explain_consequences(
         if cause:
             links.append((failure, cause))
             if failure.lead.role == "effect" and cause.lead.evidence.kind != failure.lead.evidence.kind:
-                explained.setdefault(_sort(failure), cause)
+                explained.setdefault(_sort(failure), (failure, cause))
         elif failure.lead.symptom != ECHO:
             unexplained.append(failure)
         if failure.lead.symptom != ECHO:
@@ -39,9 +41,11 @@ def explain_consequences(
     roots = []
     for failure in unexplained:
         # The log with the cause may cover fewer jobs than the log with the effect.
-        cause = explained.get(_sort(failure))
-        if cause:
-            links.append((failure, cause))
+        alike = explained.get(_sort(failure))
+        if alike and _shares_its_cause(
+            failure.lead.evidence, alike[0].lead.evidence, alike[1].lead, catalogue
+        ):
+            links.append((failure, alike[1]))
         else:
             roots.append(failure)
     parents = dict(links)
@@ -77,9 +81,18 @@ class _Causes:
                 continue
             if can_follow(lead, candidate.lead, self._catalogue) and _related(failure, candidate):
                 root = self._roots[candidate]
-                if not _differ(lead.evidence.job, root.lead.evidence.job):
+                if not _differ(lead.evidence.job, root.lead.evidence.job) and not self._hides(root, failure):
                     return root
         return None
+
+    def _hides(self, root: Failure, failure: Failure) -> bool:
+        """Whether only loose timing would put what another log reports down to one user's mistake."""
+        cause, evidence = root.lead.evidence, failure.lead.evidence
+        if evidence.source == cause.source or (evidence.job and evidence.job == cause.job):
+            return False
+        gap = seconds_between(evidence.time, cause.time)
+        is_users = self._catalogue.blame(root.lead.symptom, cause, root.lead.signature).fault == "user"
+        return is_users and (failure.lead.is_unexplained or (gap or 0) > _SAME_LOG_SECONDS)
 
     def _near(self, evidence: Evidence) -> Iterator[Failure]:
         period = _period(evidence)
@@ -91,10 +104,21 @@ class _Causes:
                 yield from islice(failures, _NEIGHBOURS_TRIED)
 
 
+def _shares_its_cause(evidence: Evidence, alike: Evidence, cause: Reading, catalogue: Catalogue) -> bool:
+    """A worker's fault strikes every job there. What one job did wrong explains no other's lines."""
+    fault, side = catalogue.blame(cause.symptom, cause.evidence, cause.signature)
+    if fault == "pool" and (side == "worker" or not _differ(cause.evidence.job, evidence.job)):
+        return True
+    # A slot that fails twice running, in the same way, is working through one batch.
+    gap = seconds_between(evidence.time, alike.time)
+    same_slot = evidence.source == alike.source and slot_of(evidence) == slot_of(alike) != ""
+    return same_slot and gap is not None and gap <= _NEXT_JOB_SECONDS
+
+
 def _related(failure: Failure, cause: Failure) -> bool:
     one, other = failure.lead.evidence, cause.lead.evidence
     same_log = (one.source, one.kind) == (other.source, other.kind)
-    if _differ(one.node.partition(".")[0].lower(), other.node.partition(".")[0].lower()):
+    if not same_host(one.node, other.node):
         return False
     gap = seconds_between(one.time, other.time)
     if one.job and other.job:
@@ -105,11 +129,14 @@ def _related(failure: Failure, cause: Failure) -> bool:
             return False
         return gap is None or gap <= (_SAME_LOG_SECONDS if same_log else _SAME_JOB_SECONDS)
     # Without a job to tie them, another slot or an error number of its own makes it a failure of its own.
-    if (failure.lead.role != "effect" and "(errno" in one.text) or _differ(slot_of(one), slot_of(other)):
+    if (failure.lead.role != "effect" and messages.ERRNO.search(one.text)) or _differ(
+        slot_of(one), slot_of(other)
+    ):
         return False
     if same_log and gap is None:
         return abs((one.line or 0) - (other.line or 0)) <= _SAME_LOG_LINES
-    if same_log or (failure.lead.symptom == ECHO and one.source != other.source):
+    is_faint = failure.lead.symptom == ECHO or failure.lead.is_unexplained
+    if same_log or (is_faint and one.source != other.source):
         return gap is not None and gap <= _SAME_LOG_SECONDS
     # Excerpts of several logs in one text were put together because they belong together.
     if one.source == other.source:

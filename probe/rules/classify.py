@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple, Optional
 
-from probe.catalogue import Catalogue, Signature
+from probe.catalogue import Catalogue, Signature, messages
 from probe.catalogue.catalogue import ECHO, HARMLESS, ROLE_RANK, ROUTINE, UNEXPLAINED
+from probe.catalogue.codes import kind_of
 from probe.catalogue.symptom import Role, Symptom
 from probe.logs import events
 from probe.logs.layout import MAX_MESSAGE, tidy
@@ -24,6 +25,7 @@ class Reading(NamedTuple):
     signature: Optional[Signature] = None
     captured: Mapping[str, str] = {}
     strength: tuple[int, ...] = ()  # the least comes first
+    is_unexplained: bool = False  # it has the wording of an error, and no signature of a symptom
 
 
 def classify(evidence: Evidence, catalogue: Catalogue) -> Optional[Reading]:
@@ -38,6 +40,9 @@ def ranked(reading: Reading, catalogue: Catalogue) -> Reading:
     rank = (
         -1 if reading.symptom in catalogue.site_ids and reading.role != "effect" else ROLE_RANK[reading.role]
     )
+    if reading.is_unexplained:  # below every failure that has a name, and above an echo
+        order = next(n for n, each in enumerate(catalogue.common.unexplained) if each is reading.signature)
+        return reading._replace(strength=(rank, len(catalogue.precedence), order))
     signatures = catalogue[reading.symptom].signatures
     position = next((n for n, each in enumerate(signatures) if each is reading.signature), len(signatures))
     return reading._replace(strength=(rank, catalogue.precedence[reading.symptom], position))
@@ -45,27 +50,24 @@ def ranked(reading: Reading, catalogue: Catalogue) -> Reading:
 
 def _read(evidence: Evidence, catalogue: Catalogue) -> Optional[Reading]:
     if evidence.symptom:
-        return Reading(evidence, evidence.symptom if evidence.symptom in catalogue else UNCLASSIFIED)
+        role: Role = "effect" if evidence.kind == "ad" else "cause"  # a job's counters say nothing of why
+        return Reading(evidence, evidence.symptom if evidence.symptom in catalogue else UNCLASSIFIED, role)
     if evidence.event in (events.SUBMITTED, events.EXECUTING):
         return None
     is_reason = bool(
         evidence.code
         or evidence.kind in _FAILURE_KINDS
         or evidence.event in events.WITH_REASON
-        or "Error from slot" in evidence.text
+        or messages.FROM_A_STARTER.search(evidence.text)
     )
     by_text = [
-        Reading(
-            evidence,
-            UNCLASSIFIED if sign.symptom == UNEXPLAINED else sign.symptom,
-            sign.signature.role,
-            sign.signature,
-            match.groupdict(""),
-        )
+        Reading(evidence, sign.symptom, sign.signature.role, sign.signature, match.groupdict(""))
         for sign, match in catalogue.matches(tidy(evidence.text[:MAX_MESSAGE]), is_reason=is_reason)
-        # Only in a daemon's log does the wording of an error make one: a reason is judged by its code.
-        if sign.symptom != ROUTINE and (sign.symptom != UNEXPLAINED or (evidence.time and not is_reason))
+        if sign.signature.applies_in(evidence.kind)
     ]
+    if by_text and by_text[0].symptom in (ROUTINE, UNEXPLAINED) and not is_reason:
+        return _unexplained(by_text[0], catalogue)
+    by_text = [reading for reading in by_text if reading.symptom not in (ROUTINE, UNEXPLAINED)]
     if by_text and by_text[0].symptom in catalogue.site_ids:
         return by_text[0]
     named = [reading for reading in by_text if reading.symptom not in (ECHO, HARMLESS, UNCLASSIFIED)]
@@ -75,11 +77,12 @@ def _read(evidence: Evidence, catalogue: Catalogue) -> Optional[Reading]:
         if refined and refined.role == "effect":
             return refined._replace(role="cause")
         return refined or Reading(evidence, coded.id)
-    if evidence.code in catalogue.common.harmless_codes or any(each.symptom == HARMLESS for each in by_text):
+    kind = kind_of(evidence.code) if evidence.code else None  # 0 leaves it to the text
+    if kind == "harmless" or any(each.symptom == HARMLESS for each in by_text):
         return None
     if named:
         return named[0]
-    if evidence.code in catalogue.common.neutral_codes:
+    if kind == "neutral":
         return None
     vague = next((symptom.id for symptom in catalogue if evidence.code in symptom.vague_codes), None)
     if vague:
@@ -89,6 +92,14 @@ def _read(evidence: Evidence, catalogue: Catalogue) -> Optional[Reading]:
     if evidence.code or evidence.kind in _FAILURE_KINDS or evidence.event in events.FAILURES:
         return Reading(evidence, UNCLASSIFIED, "effect")
     return by_text[0] if by_text else None
+
+
+def _unexplained(reading: Reading, catalogue: Catalogue) -> Optional[Reading]:
+    """An error that nothing names belongs to the symptom of its log, if that log has one."""
+    if reading.symptom == ROUTINE or not reading.evidence.time:
+        return None
+    symptom = next((each.id for each in catalogue if reading.evidence.kind in each.logs), UNCLASSIFIED)
+    return reading._replace(symptom=symptom, is_unexplained=True)
 
 
 def _symptom_of_code(evidence: Evidence, catalogue: Catalogue) -> Optional[Symptom]:

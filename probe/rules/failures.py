@@ -7,16 +7,17 @@ from dataclasses import dataclass, field
 
 from probe.catalogue import Catalogue, Signature
 from probe.catalogue.catalogue import ECHO
+from probe.catalogue.messages import STARTER_IS_GONE as STARTER_IS_GONE
 from probe.logs import events
 from probe.logs.times import seconds_between
 from probe.model import Evidence
 from probe.rules.classify import Reading, classify, ranked
+from probe.rules.routine import Routine
 
 _AT_ONCE = 60  # seconds
+_AREAS_OF_JOBS = ("claim", "transfer", "stream", "run", "credentials", "other")
+_ALSO_OF_JOBS = ("user-log-or-iwd-unusable", "network-blocked")
 _SLOT = re.compile(r"\bslot\d\w{0,20}(?![\w/])")
-STARTER_IS_GONE = re.compile(
-    r"not found at execution machine|Reconnect is not supported|Can no longer talk to (?:condor_)?starter"
-)
 _GONE_BEFORE_THE_JOB_RAN = Signature(
     pattern="",
     summary="The starter likely crashed: it vanished before the job began, and StartLog has its exit status",
@@ -45,10 +46,12 @@ def failures_in(evidence: Sequence[Evidence], catalogue: Catalogue) -> tuple[lis
         key = (each.source, each.job, each.attempt) if each.attempt else position
         attempts.setdefault(key, []).append(each)
     lost = Counter(each.job for each in evidence if _starter_is_gone(each))
+    routine = Routine(evidence, catalogue)
     failures: list[Failure] = []
     echoes: list[Reading] = []
     for attempt in attempts.values():
         readings = [reading for each in attempt if (reading := classify(each, catalogue))]
+        readings = _unexcused(readings, routine)
         if _never_ran(attempt, lost[attempt[0].job]):
             readings = [_as_crash(reading, catalogue) for reading in readings]
         if all(reading.symptom == ECHO for reading in readings):
@@ -58,13 +61,24 @@ def failures_in(evidence: Sequence[Evidence], catalogue: Catalogue) -> tuple[lis
     return failures, echoes
 
 
+def _unexcused(readings: list[Reading], routine: Routine) -> list[Reading]:
+    kept = [reading for reading in readings if not routine.excuses(reading)]
+    # What only restates an excused failure, as the eviction's code after a lost connection does, goes too.
+    excused = {reading.symptom for reading in readings if reading not in kept}
+    return [each for each in kept if each.signature or each.role != "effect" or each.symptom not in excused]
+
+
 def can_follow(reading: Reading, cause: Reading, catalogue: Catalogue) -> bool:
     """Whether the one is what the other would bring about."""
     if reading.symptom == ECHO:
         return True
     if cause.strength >= reading.strength:
         return False
-    if reading.symptom == cause.symptom or cause.symptom in catalogue[reading.symptom].follows:
+    if (
+        reading.is_unexplained
+        or reading.symptom == cause.symptom
+        or cause.symptom in catalogue[reading.symptom].follows
+    ):
         return True
     # Whatever stops a job also cuts its connections and ends its starter and shadow.
     return (
@@ -74,7 +88,7 @@ def can_follow(reading: Reading, cause: Reading, catalogue: Catalogue) -> bool:
 
 def _is_about_a_job(reading: Reading, catalogue: Catalogue) -> bool:
     symptom = catalogue[reading.symptom]
-    return symptom.area not in ("daemons", "submit") or bool(symptom.codes)
+    return symptom.area in _AREAS_OF_JOBS or symptom.id in _ALSO_OF_JOBS
 
 
 def _split(readings: list[Reading], catalogue: Catalogue) -> list[Failure]:

@@ -2,26 +2,27 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
-from typing import Optional
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, Optional
 
-from probe.catalogue import Catalogue
+from probe.catalogue import Catalogue, messages
 from probe.catalogue.catalogue import ECHO, Blame
+from probe.catalogue.codes import name_of
 from probe.logs import events
+from probe.logs.times import epoch_of
 from probe.model import SEVERITY_RANK, Evidence, Finding, Severity
-from probe.rules.classify import UNCLASSIFIED, Reading
+from probe.rules.classify import Reading
 from probe.rules.failures import Failure, slot_of
-from probe.rules.wording import filled, likely_cause, summary_of
+from probe.rules.wording import filled, likely_cause, summary_of, words_of
 
 LOOP = "shadow-exception-loop"
 LOST = "shadow-connection-lost"
 STUCK = "stuck-claim"
 _LOOP_FROM = 2  # shadow exceptions of one job, in the same words
 _FAULTS = ("pool", "unknown", "user")  # one failure by the pool is not excused by many of the users
+_LAST_EVENTS = (events.TERMINATED, events.ABORTED)
 _QUOTED = 8
 _JOBS_NAMED = 10
-_GAVE_UP = re.compile(r"No reconnect from shadow|exited with status 2\b|reconnection failed|Reconnect FAILED")
-_SHADOW_EXCEPTION = re.compile(r'^ERROR ".*condor_shadow|^Shadow exception!|^Shadow pid .* status 4\b')
 
 
 def findings_from(
@@ -30,6 +31,7 @@ def findings_from(
     catalogue: Catalogue,
     *,
     users_apart: bool = False,
+    evidence: Sequence[Evidence] = (),
 ) -> list[Finding]:
     by_symptom: dict[str, list[Failure]] = {}
     groups: dict[Hashable, list[Failure]] = {}
@@ -37,7 +39,10 @@ def findings_from(
         by_symptom.setdefault(failure.lead.symptom, []).append(failure)
         is_apart = users_apart and _blame(failure, catalogue).fault == "user"
         groups.setdefault((failure.lead.symptom, is_apart), []).append(failure)
-    ranked = [(_best(failures).strength, _finding(failures, catalogue)) for failures in groups.values()]
+    lines = {(each.source, each.line): each for each in evidence}
+    ranked = [
+        (_best(failures).strength, _finding(failures, lines, catalogue)) for failures in groups.values()
+    ]
     if LOOP not in by_symptom and (loop := _loop(everything, catalogue)):
         ranked.append(((2, catalogue.precedence[LOOP]), loop))
     if STUCK not in by_symptom and (stuck := _stuck(by_symptom.get(LOST, []), catalogue)):
@@ -50,7 +55,9 @@ def _best(failures: Sequence[Failure]) -> Reading:
     return min((failure.lead for failure in failures), key=lambda lead: lead.strength)
 
 
-def _finding(failures: Sequence[Failure], catalogue: Catalogue) -> Finding:
+def _finding(
+    failures: Sequence[Failure], lines: Mapping[tuple[str, Optional[int]], Evidence], catalogue: Catalogue
+) -> Finding:
     best = _best(failures)
     own = [best, *(reading for failure in failures for reading in (failure.lead, *failure.support))]
     following = [reading for failure in failures for reading in failure.consequences]
@@ -68,27 +75,50 @@ def _finding(failures: Sequence[Failure], catalogue: Catalogue) -> Finding:
     )
     example = next((evidence for evidence in placed if evidence.node), best.evidence)
     signature = best.signature
+    summary, quoted = summary_of(best, catalogue), _varied(own)
+    wanting = (each.evidence for each in own if each.signature and each.signature.wants_last_words)
+    before = next((lines.get((each.source, (each.line or 0) - 1)) for each in wanting), None)
+    if before and before not in quoted:
+        summary, quoted = f"{summary}, after: {words_of(before)}", [*quoted, before]
+    startd = messages.NAMED_STARTD.search(example.text)
+    has_left = any(each.job == example.job and each.event in _LAST_EVENTS for each in placed)
     return catalogue.finding(
         best.symptom,
-        summary_of(best, catalogue),
+        summary,
+        remedy=(signature and signature.remedy) or catalogue[best.symptom].remedy,
+        **_seen(own),
         severity=_severity([failure.lead for failure in failures], catalogue),
         nodes=sorted(nodes),
         fault=min((blame.fault for blame in blames.values()), key=_FAULTS.index),
         side=side,
-        evidence=_varied(own),
+        daemon=_daemon(best),
+        evidence=quoted,
         consequences=_varied(following),
         count=max(_count(failures), len(_distinct(each.evidence.job for each in own))),
         jobs=jobs[:_JOBS_NAMED],
         versions=sorted(_distinct(evidence.version for evidence in placed)),
         proved=filled(signature.proved, best) if signature and signature.proved else _proved(best),
         likely=likely_cause(best, catalogue),
-        commands=catalogue.next_steps(
+        commands=catalogue.at(job_left=has_left or None).next_steps(
             best.symptom,
             job=example.job or next(iter(jobs), ""),
             node=example.node,
+            startd=startd[1] if startd else "",
+            subsystem=messages.WRITERS.get(best.evidence.kind, ""),
             slot=next(filter(None, (slot_of(each) for each in placed if each.node == example.node)), ""),
         ),
     )
+
+
+def _daemon(reading: Reading) -> str:
+    """The daemon that crashed or cannot be reached, if the evidence names just one."""
+    evidence = reading.evidence
+    names = []
+    if reading.symptom == "daemon-crashed":
+        names = [reading.captured.get("daemon") or messages.WRITERS.get(evidence.kind, "")]
+    elif reading.symptom == "daemon-unreachable" and not evidence.symptom:
+        names = [name for name, wording in messages.PEERS.items() if wording.search(evidence.text)]
+    return names[0].lower() if len(names) == 1 and names[0] in messages.PEERS else ""
 
 
 def _blame(failure: Failure, catalogue: Catalogue) -> Blame:
@@ -111,7 +141,7 @@ def _loop(failures: Sequence[Failure], catalogue: Catalogue) -> Optional[Finding
             evidence = reading.evidence
             if reading.symptom == ECHO:
                 continue
-            if evidence.event == events.SHADOW_EXCEPTION or _SHADOW_EXCEPTION.search(evidence.text):
+            if evidence.event == events.SHADOW_EXCEPTION or messages.SHADOW_EXCEPTION.search(evidence.text):
                 # A job that was held each time was released by someone: that is no silent loop.
                 if evidence.job and not any(each.evidence.event == events.HELD for each in failure.readings):
                     exceptions.setdefault((evidence.job, _wording(evidence)), []).append(reading)
@@ -121,13 +151,14 @@ def _loop(failures: Sequence[Failure], catalogue: Catalogue) -> Optional[Finding
         return None
     worst = max(loops, key=lambda readings: (readings[0].evidence.kind != "SchedLog", len(readings)))
     jobs = _distinct(readings[0].evidence.job for readings in [worst, *loops])
-    cause = summary_of(worst[0]._replace(symptom=UNCLASSIFIED, signature=None), catalogue).partition(": ")[2]
+    cause = words_of(worst[0].evidence)
     return catalogue.finding(
         LOOP,
         f"Job {jobs[0]} has restarted after at least {len(worst)} shadow exceptions: {cause}",
         nodes=sorted(_distinct(reading.evidence.node for readings in loops for reading in readings)),
         fault=catalogue.blame(worst[0].symptom, worst[0].evidence, worst[0].signature).fault,
         evidence=_varied(worst),
+        **_seen(reading for readings in loops for reading in readings),
         count=len(jobs),
         jobs=jobs[:_JOBS_NAMED],
         proved="The same job ended in a shadow exception again and again, and was not held.",
@@ -137,9 +168,11 @@ def _loop(failures: Sequence[Failure], catalogue: Catalogue) -> Optional[Finding
 
 def _stuck(lost: Sequence[Failure], catalogue: Catalogue) -> Optional[Finding]:
     """Starters that lost their shadow and, as far as the evidence goes, hold their slots still."""
-    if not lost or any(_GAVE_UP.search(each.evidence.text) for failure in lost for each in failure.readings):
+    if not lost or any(
+        messages.STARTER_GAVE_UP.search(each.evidence.text) for failure in lost for each in failure.readings
+    ):
         return None
-    waiting = [failure.lead for failure in lost if "Lost connection to shadow" in failure.lead.evidence.text]
+    waiting = [failure.lead for failure in lost if messages.STARTER_WAITS.search(failure.lead.evidence.text)]
     if not waiting:
         return None
     first = waiting[0].evidence
@@ -148,12 +181,18 @@ def _stuck(lost: Sequence[Failure], catalogue: Catalogue) -> Optional[Finding]:
         "A starter lost its shadow and was not seen to give up, so its slot is likely still claimed",
         nodes=sorted(_distinct(reading.evidence.node for reading in waiting)),
         evidence=_varied(waiting),
+        **_seen(waiting),
         count=len(waiting),
         jobs=_distinct(reading.evidence.job for reading in waiting)[:_JOBS_NAMED],
         commands=catalogue.next_steps(STUCK, node=first.node, slot=slot_of(first)),
         proved="The evidence ends with no reconnection, and no end to the wait.",
         likely="The slot stays claimed until the job lease runs out, or for ever if there is none.",
     )
+
+
+def _seen(readings: Iterable[Reading]) -> dict[str, Any]:
+    times = [time for each in readings if (time := epoch_of(each.evidence.time)) is not None]
+    return {"first_seen": min(times, default=None), "last_seen": max(times, default=None)}
 
 
 def _severity(leads: Sequence[Reading], catalogue: Catalogue) -> Severity:
@@ -179,10 +218,11 @@ def _count(failures: Sequence[Failure]) -> int:
 def _proved(reading: Reading) -> str:
     evidence = reading.evidence
     if evidence.symptom:
-        return "The probe saw this itself."
+        return "The job's counters show it." if evidence.kind == "ad" else "The probe saw this itself."
     if evidence.code:
         subcode = f", subcode {evidence.subcode}" if evidence.subcode else ""
-        return f"HTCondor reported this failure with code {evidence.code}{subcode}."
+        name = f" ({name_of(evidence.code)})" if name_of(evidence.code) else ""
+        return f"HTCondor reported this failure with code {evidence.code}{name}{subcode}."
     if reading.role == "effect":
         return "HTCondor reported this failure, but what led to it is not in the evidence."
     return "HTCondor reported this failure in the words quoted."

@@ -2,48 +2,45 @@
 
 import re
 
-from probe.catalogue import Catalogue
+from probe.catalogue import Catalogue, messages
 from probe.logs.layout import MAX_MESSAGE, tidy
+from probe.model import Evidence
 from probe.privacy import scrub
 from probe.rules.classify import UNCLASSIFIED, Reading
 
 _LONGEST_DETAIL = 220
 _LONGEST_WORD = 90
-# The part of a long transfer error that names the file and what went wrong.
-_HEART = re.compile(
-    r"(?:non-zero exit|exit by signal|file transfer plugin \S+ |plugin for type).*"
-    r"|(?:(?:error )?(?:reading from|writing to|sending|receiving) (?:file )?"
-    r"|failed to (?:write to|receive) file "
-    r"|failed to create (?:output )?directory )(?=[/.(]|[A-Z]:\\|\S+: )"
-    r".*?(?=; (?:STARTER|SHADOW|SCHEDD|TOOL) |\Z)"
-    r"|(?<=Details: ).*",
-    re.IGNORECASE,
-)
-_PACKAGING = re.compile(
-    r"^(?:Job was (?:held|evicted)\.|Shadow exception!|Hold ?[Rr]eason:|ERROR:? (?=[\"A-Z])|slot\w+:) ?"
-    r"|Job \S+ going into Hold state \([^)]*\): |Error from (?:starter on )?\S+: "
-    r"|\" at line \d+ in file \S+| ?Code -?\d+ Subcode -?\d+|\?[^\s<>]{1,1000}(?=>)|^\"| ?\( URL file = +\)"
-)
+# Pasted text brings along the command that printed it.
+_PROMPT = re.compile(r"^.{0,200}?[$#%] (?:sudo )?(?:ht)?condor\w*\s.{0,300}?(?=\b(?:ERROR|Error|Failed)\b)")
+_UNCLOSED_QUOTE = re.compile(r"""(?<=\s)(?:'(?=[^']*$)|"(?=[^"]*$))(?=\S)""")
+_NEXT_PROMPT = re.compile(r" (?:\[?\w[\w.-]*@[\w.-]+[: ][^\s$#]*\]? ?[$#]|\$)(?: .*)?$")
 
 
 def summary_of(reading: Reading, catalogue: Catalogue) -> str:
     if reading.signature and reading.signature.summary:
         return filled(reading.signature.summary, reading)
     text = scrub(tidy(reading.evidence.text[:MAX_MESSAGE]))
-    if reading.evidence.symptom:
+    if reading.evidence.symptom and reading.evidence.kind != "ad":
         return text or catalogue[reading.symptom].title
     title = catalogue[reading.symptom].title
     detail = _detail(
         text, transfer=reading.symptom != UNCLASSIFIED and catalogue[reading.symptom].area == "transfer"
     )
+    if reading.symptom == UNCLASSIFIED and reading.is_unexplained and reading.evidence.kind.endswith("Log"):
+        title = f"Unrecognised error in {reading.evidence.kind}"
     return f"{title}: {detail}" if detail else title
 
 
+def words_of(evidence: Evidence) -> str:
+    """What HTCondor said, without what wraps it."""
+    return _detail(scrub(tidy(evidence.text[:MAX_MESSAGE])), transfer=False)
+
+
 def filled(template: str, reading: Reading) -> str:
-    """The template with what the signature's named groups captured."""
-    return scrub(
-        re.sub(r"\{(\w+)\}", lambda name: _shortened(reading.captured.get(name[1], name[0])), template)
-    )
+    """The template with what the signature's named groups captured, and {Daemon} for the log's writer."""
+    writer = messages.WRITERS.get(reading.evidence.kind)
+    values = {"Daemon": f"The {writer} daemon" if writer else "A daemon", **reading.captured}
+    return scrub(re.sub(r"\{(\w+)\}", lambda name: _cut(scrub(values.get(name[1], name[0]))), template))
 
 
 def likely_cause(reading: Reading, catalogue: Catalogue) -> str:
@@ -53,7 +50,8 @@ def likely_cause(reading: Reading, catalogue: Catalogue) -> str:
     likely = filled(signature.likely, reading)
     if not signature.fixed_in:
         return likely
-    fixes, version = " and ".join(signature.fixed_in), reading.evidence.version
+    *earlier, last = signature.fixed_in
+    fixes, version = f"{', '.join(earlier)} and {last}" if earlier else last, reading.evidence.version
     if not version:
         return f"{likely} That bug is fixed in {fixes}."
     if _has_fix(version, signature.fixed_in):
@@ -68,16 +66,24 @@ def _has_fix(version: str, fixed_in: tuple[str, ...]) -> bool:
         return [int(number) for number in re.findall(r"\d{1,6}", text)[:3]]
 
     ours, fixes = numbers(version), sorted(map(numbers, fixed_in))
+    # A series with no fix of its own has it only if it began after the last one.
     return ours >= next((fix for fix in fixes if fix[:2] == ours[:2]), fixes[-1])
 
 
 def _detail(text: str, *, transfer: bool) -> str:
-    bare = text
+    bare = _NEXT_PROMPT.sub("", _PROMPT.sub("", text))
     for _ in range(3):
-        bare = _PACKAGING.sub("", bare).strip()
-    if transfer and (heart := _HEART.search(bare)):
+        bare = messages.PACKAGING.sub("", bare).strip()
+    if transfer and (heart := messages.HEART_OF_TRANSFER_ERROR.search(bare)):
         bare = re.sub(r"^1 total failures: first failure: ", "", heart[0])
-    detail = " ".join(map(_shortened, (bare or text).replace("|", " ").split()))
+    if bare.count('"') % 2:
+        bare = bare.removesuffix('"')
+    bare = _UNCLOSED_QUOTE.sub("", bare).rstrip(":")
+    return _cut((bare or text).replace("|", " "))
+
+
+def _cut(text: str) -> str:
+    detail = " ".join(map(_shortened, text.split()))
     return detail if len(detail) <= _LONGEST_DETAIL else detail[: _LONGEST_DETAIL - 3] + "..."
 
 

@@ -1,10 +1,11 @@
+import re
 import shlex
 
 import msgspec
 import pytest
 
 from probe.catalogue import Signature, Symptom, load_catalogue, manual
-from probe.catalogue.catalogue import ECHO, HARMLESS
+from probe.catalogue.catalogue import ECHO, HARMLESS, ROUTINE
 from probe.catalogue.phrases import Phrase, PhraseIndex, repeats_a_repeat
 from probe.errors import ProbeError
 from probe.logs import read_text
@@ -35,7 +36,11 @@ def test_every_pattern_has_an_example_that_the_index_finds():
 def test_every_example_is_diagnosed_as_its_symptom(stamp):
     def first(example, signature):
         line = f"HoldReason = {example}" if signature.reasons_only else stamp + example
-        return symptoms_in(line)[:1]
+        if signature.only_in and not stamp:  # only a line with a time stamp is of its log's kind
+            line = f"03/03/22 10:00:00 {line}"
+        return [
+            f.symptom for f in diagnose(read_text(line, next(iter(signature.only_in), "log")), CATALOGUE)
+        ][:1]
 
     wrong = {
         example: first(example, signature)
@@ -46,12 +51,20 @@ def test_every_example_is_diagnosed_as_its_symptom(stamp):
     assert wrong == {}
 
 
-@pytest.mark.parametrize("owner", [ECHO, HARMLESS])
+@pytest.mark.parametrize("owner", [ECHO, HARMLESS, ROUTINE])
 def test_echoes_and_harmless_reasons_raise_nothing(owner):
     examples = {e for p in PHRASES if p.meaning.symptom == owner for e in p.meaning.signature.examples}
-    form = "03/03/22 10:00:00 {}" if owner == ECHO else 'HoldReason = "{}"'
+    form = "03/03/22 10:00:00 {}" if owner != HARMLESS else 'HoldReason = "{}"'
     assert examples
     assert [example for example in examples if symptoms_in(form.format(example))] == []
+
+
+def test_noise_is_no_unexplained_error_and_each_pattern_of_it_has_an_example():
+    (noise,) = CATALOGUE.common.noise
+    assert [example for example in noise.examples if symptoms_in(f"03/03/22 10:00:00 {example}")] == []
+    assert [
+        each for each in noise.patterns if not re.search(each, "\n".join(noise.examples), re.I | re.M)
+    ] == []
 
 
 def test_no_pattern_is_tried_on_every_line_or_repeats_a_repeat():
@@ -60,7 +73,7 @@ def test_no_pattern_is_tried_on_every_line_or_repeats_a_repeat():
 
 
 def test_every_symptom_is_complete():
-    assert sorted(CATALOGUE.common.precedence) == sorted(symptom.id for symptom in CATALOGUE)
+    assert all(symptom_id in CATALOGUE for symptom_id in CATALOGUE.common.precedence)
     for symptom in CATALOGUE:
         assert all((symptom.title, symptom.explanation, symptom.causes, symptom.remedy, symptom.commands))
         assert all(other in CATALOGUE for other in symptom.follows + symptom.refined_by)

@@ -23,6 +23,11 @@ def symptoms_in(*texts):
     return [finding.symptom for finding in findings_in(*texts)]
 
 
+def log(*lines):
+    """A daemon's log of one day, from lines that begin with a clock."""
+    return "".join(f"03/03/22 {line}\n" for line in lines)
+
+
 def event(number, job, title, *body, clock="10:00:00"):
     lines = [f"{number:03} ({job:03}.000.000) 2022-03-03 {clock} {title}", *(f"\t{line}" for line in body)]
     return "\n".join([*lines, "...\n"])

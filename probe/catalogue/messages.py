@@ -1,0 +1,56 @@
+"""HTCondor's wording for the few things that a rule looks for by itself, besides a symptom's signatures."""
+
+import re
+
+STARTER_IS_GONE = re.compile(
+    r"not found at execution machine|Reconnect is not supported|Can no longer talk to (?:condor_)?starter"
+)
+STARTER_WAITS = re.compile(r"Lost connection to shadow")
+STARTER_GAVE_UP = re.compile(
+    r"No reconnect from shadow|exited with status 2\b|reconnection failed|Reconnect FAILED"
+)
+SHADOW_EXCEPTION = re.compile(r'^ERROR ".*condor_shadow|^Shadow exception!|^Shadow pid .* status 4\b')
+FROM_A_STARTER = re.compile(r"Error from slot")
+ERRNO = re.compile(r"\(errno")
+NAMED_STARTD = re.compile(r"\bslot\d\w{0,20}@((?:[\w.-]{1,100}@){1,3}[A-Za-z0-9](?:[\w.-]{0,250}\w)?)")
+HOST_IN_ADDRESS = re.compile(r"[?&]alias=([\w.-]+)")
+
+# The daemon that writes each kind of log, as DAEMON_LIST and the *_LOG settings name it.
+WRITERS = {
+    "MasterLog": "MASTER",
+    "CollectorLog": "COLLECTOR",
+    "NegotiatorLog": "NEGOTIATOR",
+    "SchedLog": "SCHEDD",
+    "ShadowLog": "SHADOW",
+    "StartLog": "STARTD",
+    "SharedPortLog": "SHARED_PORT",
+    "JobRouterLog": "JOB_ROUTER",
+    "CredLog": "CREDD",
+    "ProcLog": "PROCD",
+}
+# How a failure to connect shows which daemon it was meant for.
+PEERS = {
+    daemon: re.compile(pattern, re.IGNORECASE)
+    for daemon, pattern in {
+        "COLLECTOR": r"collector|(?:non-blocking|TCP|UDP) update|CCB server",
+        "NEGOTIATOR": r"negotiator|RESCHEDULE",
+        "STARTD": r"startd|_CLAIM|activate.?claim|Request to run on|requesting claim|MATCH_INFO",
+        "SCHEDD": r"schedd|queue manager|submitterName|NEGOTIATE command|\S@\S+ \(<",
+    }.items()
+}
+# The part of a long transfer error that names the file and what went wrong.
+HEART_OF_TRANSFER_ERROR = re.compile(
+    r"(?:non-zero exit|exit by signal|file transfer plugin \S+ |plugin for type).*"
+    r"|(?:(?:error )?(?:reading from|writing to|sending|receiving) (?:file )?"
+    r"|failed to (?:write to|receive) file "
+    r"|failed to create (?:output )?directory )(?=[/.(]|[A-Z]:\\|\S+: )"
+    r".*?(?=; (?:STARTER|SHADOW|SCHEDD|TOOL) |\Z)"
+    r"|(?<=Details: ).*",
+    re.IGNORECASE,
+)
+# What wraps a reason, and tells nothing of it.
+PACKAGING = re.compile(
+    r"^(?:Job was (?:held|evicted)\.|Shadow exception!|Hold ?[Rr]eason:|ERROR:? (?=[\"A-Z])|slot\w+:) ?"
+    r"|Job \S+ going into Hold state \([^)]*\): |Error from (?:starter on )?\S+: "
+    r"|\" at line \d+ in file \S+| ?Code -?\d+ Subcode -?\d+|\?[^\s<>]{1,1000}(?=>)|^\"| ?\( URL file = +\)"
+)

@@ -1,0 +1,164 @@
+"""Whose fault a finding is, where it lies, and what it is likely to be."""
+
+import pytest
+
+from probe.catalogue import Catalogue, Signature, Symptom, load_catalogue
+from probe.logs import read_text
+from probe.model import Evidence
+from probe.rules import diagnose
+from tests.rules.samples import CATALOGUE, event, findings_in, log
+
+AT_THE_AP = (
+    "Transfer input files failure at access point ap while sending files to execution point slot1@wn3."
+)
+AT_THE_EP = (
+    "Transfer input files failure at execution point slot1@wn3 while receiving files from access point ap."
+)
+
+
+def held(text, code, subcode=0, job="81.0", node="wn3"):
+    return Evidence(text=text, source="job ad", kind="job-ad", code=code, subcode=subcode, job=job, node=node)
+
+
+@pytest.mark.parametrize(
+    ("text", "code", "subcode", "fault"),
+    [
+        (AT_THE_AP, 13, 2, "user"),
+        (AT_THE_AP, 13, 116, "pool"),
+        (AT_THE_EP, 13, 28, "pool"),
+        ("Transfer output files failure at access point ap: Disk quota exceeded", 12, 122, "user"),
+        (AT_THE_EP, 13, -1004, "pool"),
+        ("unable to establish standard output stream", 9, 2, "user"),
+        ("unable to establish standard output stream", 9, 0, "pool"),
+        ("Job proxy has expired", 4, 0, "user"),
+        ("Job credentials are not available", 4, 0, "pool"),
+        ("No space left on device", 3, 0, "user"),
+        ("the moon is full", 41, 0, "unknown"),
+        ("the moon is full", 1002, 0, "pool"),
+    ],
+)
+def test_the_fault_follows_from_the_report(text, code, subcode, fault):
+    assert [finding.fault for finding in diagnose([held(text, code, subcode)], CATALOGUE)] == [fault]
+
+
+@pytest.mark.parametrize(
+    ("code", "symptom"),
+    [
+        (17, "version-skew"),
+        (23, "job-user-unusable"),
+        (1003, "input-transfer-failed"),
+        (1012, "daemon-crashed"),
+    ],
+)
+def test_a_code_alone_names_its_symptom(code, symptom):
+    assert diagnose([held("", code)], CATALOGUE)[0].symptom == symptom
+
+
+def test_a_missing_credential_is_no_failed_delegation():
+    (finding,) = diagnose([held("Job credentials are not available", 4)], CATALOGUE)
+    assert finding.symptom == "credential-unavailable"
+
+
+def test_a_failure_at_the_access_point_blames_no_worker():
+    (finding,) = diagnose([held(AT_THE_AP, 13, 5)], CATALOGUE)
+    assert (finding.side, finding.nodes) == ("access-point", [])
+    assert diagnose([held(AT_THE_EP, 13, 5)], CATALOGUE)[0].nodes == ["wn3"]
+
+
+def test_many_mistakes_of_users_do_not_hide_one_full_disk():
+    evidence = [held(AT_THE_AP, 13, 2, job=f"{n}.0") for n in range(40)] + [
+        held(AT_THE_EP, 13, 28, node="wn9")
+    ]
+    assert [finding.fault for finding in diagnose(evidence, CATALOGUE)] == ["pool"]
+    apart = diagnose(evidence, CATALOGUE, pool_faults=True)
+    assert [(f.fault, f.severity, f.count, f.nodes) for f in apart] == [
+        ("pool", "CRITICAL", 1, ["wn9"]),
+        ("user", "INFO", 40, []),
+    ]
+
+
+def test_a_sites_symptom_is_the_pools_unless_it_says_otherwise():
+    signatures = [
+        Signature(pattern="CVMFS is down"),
+        Signature(pattern="no such repo", fault="user", side="pool"),
+    ]
+    catalogue = load_catalogue([Symptom(id="cvmfs-down", side="worker", signatures=signatures)])
+    blames = [diagnose([held(text, 26)], catalogue)[0] for text in ("CVMFS is down", "no such repo")]
+    assert [(each.fault, each.side) for each in blames] == [("pool", "worker"), ("user", "pool")]
+
+
+def test_a_withdrawn_request_does_not_rule_out_a_sites_signature():
+    catalogue = load_catalogue([Symptom(id="gave-up", signatures=[Signature(pattern="was canceled")])])
+    evidence = read_text(log("10:00:00 CEDAR:6007:operation was canceled"), "SchedLog", catalogue=catalogue)
+    assert [finding.symptom for finding in diagnose(evidence, catalogue)] == ["gave-up"]
+
+
+def test_a_new_symptom_needs_no_place_in_the_order():
+    new = Symptom(id="moon-full", signatures=[Signature(pattern="the moon is full")])
+    catalogue = Catalogue([*CATALOGUE, new], CATALOGUE.common, (), {})
+    assert (
+        diagnose([held("Error from slot1@wn3: the moon is full", 1002)], catalogue)[0].symptom == "moon-full"
+    )
+
+
+@pytest.mark.parametrize(
+    ("error", "likely"),
+    [
+        ("(errno=8: 'Exec format error')", "another architecture"),
+        ("(errno=2: 'No such file or directory')", "is missing"),
+        ("(errno=13: 'Permission denied')", "noexec"),
+    ],
+)
+def test_likely_follows_from_the_error(error, likely):
+    assert likely in diagnose([held(f"Failed to execute 'fit': {error}", 6)], CATALOGUE)[0].likely
+
+
+def test_likely_is_left_out_where_nothing_points_to_a_cause():
+    assert (
+        diagnose([held("Failed to execute 'fit': (errno=22: 'Invalid argument')", 6)], CATALOGUE)[0].likely
+        == ""
+    )
+
+
+@pytest.mark.parametrize(
+    ("version", "has_bug"),
+    [
+        ("23.0.22", True),
+        ("23.0.24", False),
+        ("23.9.6", True),
+        ("24.0.6", True),
+        ("24.0.7", False),
+        ("24.6.1", True),
+        ("25.0.1", False),
+    ],
+)
+def test_the_proxy_bug_is_weighed_against_the_receivers_version(version, has_bug):
+    text = "ReliSock::get_x509_delegation(): delegation failed: X509Credential::Request() failed"
+    (finding,) = diagnose([Evidence(text=text, source="StarterLog", version=version)], CATALOGUE)
+    assert (f"{version} has that bug" in finding.likely) == has_bug
+
+
+@pytest.mark.parametrize(
+    "paste",
+    [
+        "[mira@ap ~]$ condor_q\nError: Can't find address for schedd ap\n[mira@ap ~]$ ",
+        "mira@ap:~/fit$ condor_q Error: Can't find address for schedd ap",
+        "$ condor_q\nError: Can't find address for schedd ap\n$ exit",
+        "Error: Can't find address for schedd ap\"",
+    ],
+)
+def test_a_summary_has_no_prompt_or_stray_quote(paste):
+    (finding,) = findings_in(paste)
+    assert finding.summary == "A daemon cannot be reached: Error: Can't find address for schedd ap"
+
+
+def test_one_jobs_mistake_does_not_explain_anothers_lost_connection():
+    mistake = event(
+        12, 81, "Job was held.", "Error from slot1@wn3: Failed to execute 'fit'", "Code 6 Subcode 2"
+    )
+    lost = "Reconnect FAILED: Job not found at execution machine"
+    findings = findings_in(mistake, log(f"10:00:00 (81.0) (4410): {lost}", f"10:00:01 (82.0) (4411): {lost}"))
+    assert [(f.symptom, f.jobs) for f in findings] == [
+        ("exec-failed", ["81.0"]),
+        ("shadow-connection-lost", ["82.0"]),
+    ]

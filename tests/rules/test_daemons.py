@@ -1,0 +1,115 @@
+"""The daemons' own failures, in logs that real daemons wrote."""
+
+import pytest
+
+from probe.logs import read_text
+from probe.logs.times import epoch_of
+from probe.rules import diagnose
+from tests.rules.samples import CATALOGUE, LOGS, findings_in, log, symptoms_in
+
+
+def captured(name):
+    files = sorted((LOGS / name).iterdir())
+    return diagnose([each for path in files for each in read_text(path.read_text(), path.name)], CATALOGUE)
+
+
+@pytest.mark.parametrize(
+    ("name", "symptom", "fault", "named"),
+    [
+        ("bad-knob-25.14", "config-invalid", "pool", "NUM_CPUS"),
+        ("bad-slots-25.14", "config-invalid", "pool", "SLOT_TYPE_1"),
+        ("bad-slots-23.9", "config-invalid", "pool", "SLOT_TYPE_1"),
+        ("bad-start-25.14", "config-invalid", "pool", "START"),
+        ("unquoted-attribute-25.14", "config-invalid", "pool", "Site"),
+        ("missing-daemon-25.14", "config-invalid", "pool", "/usr/sbin/nothing"),
+        ("config-syntax-25.14", "config-invalid", "pool", "line 1 of /etc/condor/config.d/99-x"),
+        ("startd-signal-25.14", "daemon-crashed", "pool", "STARTD daemon died due to signal 11"),
+        ("startd-signal-23.9", "daemon-crashed", "pool", "STARTD daemon died due to signal 11"),
+        ("corrupt-queue-25.14", "daemon-crashed", "pool", "SCHEDD daemon cannot use its state in SPOOL"),
+        ("spool-full-25.14", "disk-full", "pool", "job_queue.log"),
+        ("spool-full-23.9", "disk-full", "pool", "job_queue.log"),
+        ("no-account-25.14", "job-user-unusable", "pool", "bob"),
+        ("no-token-25.14", "authentication-failed", "pool", "Failed to authenticate"),
+        ("no-routes-25.14", "job-not-routed", "pool", "no routes"),
+        ("no-credential-25.14", "credential-unavailable", "pool", "box"),
+        ("no-credential-23.9", "credential-unavailable", "pool", "box"),
+        ("dag-node-25.14", "dag-failed", "user", "Node A"),
+        ("dag-syntax-25.14", "dag-failed", "user", "Z"),
+        ("dag-syntax-23.9", "dag-failed", "user", "line 2"),
+        ("collector-blocked-25.14", "daemon-unreachable", "pool", "collector cm.example.net"),
+    ],
+)
+def test_a_real_fault_is_one_finding_that_names_its_cause(name, symptom, fault, named):
+    (finding,) = captured(name)
+    assert (finding.symptom, finding.fault) == (symptom, fault)
+    assert named in finding.summary
+
+
+def test_a_dag_whose_retry_succeeds_raises_nothing():
+    assert captured("dag-retried-25.14") == []
+
+
+EXCEPTION = 'ERROR "Assertion ERROR on (table)" at line 88 in file tables.cpp'
+
+
+def test_a_crash_names_the_daemon_and_its_last_words():
+    negotiator = log("10:00:00 ---------- Started Negotiation Cycle ----------", f"10:00:01 {EXCEPTION}")
+    master = log("10:00:01 The NEGOTIATOR (pid 96) exited with status 4")
+    (finding,) = findings_in(negotiator, master)
+    assert finding.summary == "The NEGOTIATOR daemon stopped on an exception: Assertion ERROR on (table)"
+    assert (finding.daemon, len(finding.evidence)) == ("negotiator", 2)
+
+
+@pytest.mark.parametrize(
+    ("line", "symptom"),
+    [
+        (f"(81.0) (4410): {EXCEPTION}", "unclassified"),
+        (f"Starting a VANILLA universe job with ID: 81.0\n03/03/22 10:00:00 {EXCEPTION}", "starter-crashed"),
+    ],
+)
+def test_a_shadows_or_a_starters_exception_is_no_daemons_crash(line, symptom):
+    assert symptoms_in(log(f"10:00:00 {line}")) == [symptom]
+
+
+def test_a_debugging_backtrace_is_no_crash():
+    trace = "Backtrace bt:07ec:14 is\n\tcondor_schedd(_ZN9Scheduler16insert_ownerinfoEPKc+0x12c) [0x55b9f0]"
+    assert symptoms_in(log(f"10:00:00 {trace}")) == []
+
+
+def test_a_setting_that_the_daemon_does_without_hides_no_crash():
+    problem = "CONFIGURATION PROBLEM: Failed to insert ClassAd attribute Site = my site."
+    assert symptoms_in(log(f"10:00:00 {problem}", f"10:00:01 {EXCEPTION}")) == [
+        "daemon-crashed",
+        "config-invalid",
+    ]
+
+
+AT_WORK = [f"10:00:{n % 60:02} Started shadow for job {n}.0 on slot1@wn3" for n in range(100)]
+
+
+def test_an_unknown_error_in_a_working_log_is_reported_with_advice_for_that_log():
+    (finding,) = findings_in(log(*AT_WORK, "10:05:00 ERROR: tide table overflowed"))
+    assert (finding.symptom, finding.severity, finding.fault) == ("unclassified", "WARNING", "unknown")
+    assert finding.summary == "Unrecognised error in SchedLog: ERROR: tide table overflowed"
+    assert [command for command in finding.commands if "SCHEDD_LOG" not in command] == []
+
+
+def test_loose_wording_counts_only_in_an_excerpt():
+    line = "10:05:00 Failed to read the schedd's tide table"
+    assert symptoms_in(log(line)) == ["unclassified"]
+    assert symptoms_in(log(*AT_WORK, line)) == []
+
+
+@pytest.mark.parametrize(
+    ("banner", "symptom"),
+    [("DAGMAN", "dag-failed"), ("JOB_ROUTER", "job-not-routed"), ("CREDD", "credential-unavailable")],
+)
+def test_an_unknown_error_belongs_to_the_symptom_of_its_log(banner, symptom):
+    start = f"10:00:00 ** condor_{banner.lower()} (CONDOR_{banner}) STARTING UP"
+    assert symptoms_in(log(start, "10:00:01 ERROR: tide table overflowed")) == [symptom]
+
+
+def test_a_finding_says_when_it_was_first_and_last_seen():
+    (finding,) = findings_in(log(*(f"{hour:02}:00:00 {EXCEPTION}" for hour in (9, 10, 17))))
+    assert finding.first_seen == epoch_of("03/03/22 09:00:00")
+    assert finding.last_seen == finding.first_seen + 8 * 3600

@@ -1,0 +1,78 @@
+"""What was done on purpose raises nothing, and the same lines without that proof do."""
+
+import pytest
+
+from tests.rules.samples import event, log, symptoms_in
+
+AP = "<198.51.100.3:9618?alias=ap.example.net&sock=schedd_96>"
+
+
+def refused(*clocks, peer=f"schedd at {AP}"):
+    return log(*(f"{clock} ERROR: SECMAN:2003:TCP connection to {peer} failed." for clock in clocks))
+
+
+def master(daemon="SCHEDD", status=0, back="10:00:10"):
+    lines = [f"10:00:00 The {daemon} (pid 96) exited with status {status}"]
+    start = f'{back} Started DaemonCore process "/usr/sbin/condor_{daemon.lower()}", pid and pgroup = 97'
+    return log(*lines, *([start] if back else []))
+
+
+@pytest.mark.parametrize(
+    ("logs", "expected"),
+    [
+        ([master(), refused("10:00:02", "10:00:08")], []),
+        ([master(back="10:08:00"), refused("10:07:00")], []),
+        ([refused("10:00:02")], ["daemon-unreachable"]),
+        ([master(), refused("10:00:02", "10:30:00")], ["daemon-unreachable"]),
+        ([master(back=""), refused("10:00:02", "10:05:00")], ["daemon-unreachable"]),
+        ([master("NEGOTIATOR"), refused("10:00:02")], ["daemon-unreachable"]),
+        ([master(status=4), refused("10:00:02")], ["daemon-crashed"]),
+    ],
+)
+def test_an_orderly_restart_excuses_failures_to_reach_that_daemon_while_it_lasts(logs, expected):
+    assert symptoms_in(*logs) == expected
+
+
+def test_a_collectors_start_excuses_its_peers_but_a_workers_own_start_does_not():
+    failure = refused("10:00:21", peer="collector cm.example.net")
+    started = "10:00:00 ** condor_{} (CONDOR_{}) STARTING UP"
+    assert symptoms_in(log(started.format("collector", "COLLECTOR")), failure) == []
+    assert symptoms_in(log(started.format("startd", "STARTD")), failure) == ["daemon-unreachable"]
+
+
+def shadow(text, job="81.0"):
+    placed = "Request to run on slot1_2@wn3.example.net <198.51.100.7:9618> was ACCEPTED"
+    return log(f"09:59:00 ({job}) (4410): {placed}", f"10:00:00 ({job}) (4410): {text}")
+
+
+CUT_SHORT = "DoUpload: SHADOW at 198.51.100.3 failed to send file(s) to <198.51.100.7:4021>"
+GONE = "Reconnect FAILED: Job not found at execution machine"
+
+
+@pytest.mark.parametrize(
+    ("text", "job", "code", "expected"),
+    [
+        (CUT_SHORT, 81, 1022, []),
+        (CUT_SHORT, 82, 1022, ["input-transfer-failed"]),
+        (f"{CUT_SHORT}: (errno 5) Input/output error", 81, 1022, ["input-transfer-failed"]),
+        (CUT_SHORT, 81, 1005, ["input-transfer-failed"]),
+    ],
+)
+def test_a_vacate_in_the_event_log_excuses_the_transfer_that_it_cut_short(text, job, code, expected):
+    assert symptoms_in(shadow(text), event(4, job, f"Job was evicted. Code {code} Subcode 0")) == expected
+
+
+@pytest.mark.parametrize(
+    ("host", "clock", "expected"),
+    [
+        ("wn3", "10:00:00", []),
+        ("wn3", "09:00:00", ["shadow-connection-lost"]),
+    ],
+)
+def test_a_drain_excuses_the_starters_that_it_ends(host, clock, expected):
+    startd = log(
+        "08:00:00 ** condor_startd (CONDOR_STARTD) STARTING UP",
+        f"08:00:00 DaemonCore: command socket at <198.51.100.7:9618?alias={host}.example.net>",
+        f"{clock} Initiating quick draining.",
+    )
+    assert symptoms_in(shadow(GONE), startd) == expected
