@@ -10,7 +10,7 @@ from probe.model import CanaryResult, Coverage, Finding
 # failing: an error was seen, and the daemons are given a moment to log it. closed: followed up.
 TrialState = Literal["planned", "queued", "started", "failing", "judged", "closed"]
 # What last kept an unfinished trial from its verdict.
-Setback = Literal["", "held", "preempted", "interrupted", "removed-on-hold"]
+Setback = Literal["", "unmatched", "held", "preempted", "interrupted", "removed-on-hold"]
 _ORDER: tuple[TrialState, ...] = get_args(TrialState)
 
 

@@ -195,7 +195,7 @@ def test_a_sites_canary_fails_with_the_sites_symptom(probe):
         signatures = [{ pattern = 'repository .* is unavailable' }]
     """)
     result = probe.check(config, "--canary", "software")
-    assert (result.code, result.symptoms) == (2, ["software-missing"]), result
+    assert (result.code, result.symptoms) == (1, ["software-missing"]), result  # its own severity
     assert result.findings[0]["remedy"] == "Mount it."
 
 

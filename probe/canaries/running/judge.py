@@ -82,7 +82,7 @@ class Judge:
         elif job.job_status == HELD and job.hold_reason_code not in (SUBMITTED_ON_HOLD, SPOOLING):
             trial.setback, trial.result.reason = "held", f"it is held: {job.hold_reason}"
         else:
-            if trial.setback == "held":
+            if trial.setback == "held" or (trial.setback == "unmatched" and trial.started):
                 trial.setback, trial.result.reason = "", ""
             mechanism_of(trial.canary).while_queued(trial, job, queue, self._deadline)
 

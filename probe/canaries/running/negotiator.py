@@ -9,6 +9,7 @@ from probe.bindings.records import Daemon
 from probe.deadline import Deadline, OutOfTime
 from probe.model import Finding
 from probe.pool.session import Session
+from probe.pool.survey import take_survey
 from probe.wording import span
 
 MAX_NEGOTIATORS = 3
@@ -27,19 +28,13 @@ class NegotiatorWatch:
         self.ad = None
         ads = self._session.collector.daemons("Negotiator", deadline)
         if not ads:
-            if negotiated or self._collector_is_new(deadline):
+            if negotiated or take_survey(self._session.collector, deadline, brief=True).refilling:
                 return None
             return self._stalled("no negotiator is advertised, so nothing matches jobs to slots", "collector")
         # Any one of several may be the one that serves the canaries' slots.
         freshest_first = sorted(ads, key=lambda ad: -ad.last_negotiation_cycle_end0)[:MAX_NEGOTIATORS]
         found = [self._ask(listed, deadline, negotiated) for listed in freshest_first]
         return next(filter(None, found), None)
-
-    def _collector_is_new(self, deadline: Deadline) -> bool:
-        survey = self._session.survey
-        before = max((ad.started for ad in survey.of_type("Collector")), default=0)
-        now = max((ad.started for ad in self._session.collector.daemons("Collector", deadline)), default=0)
-        return survey.refilling or abs(now - before) > 2
 
     def _ask(self, listed: Daemon, deadline: Deadline, negotiated: bool) -> Optional[Finding]:
         asked = time.monotonic()

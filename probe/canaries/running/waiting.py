@@ -4,7 +4,6 @@ import time
 from contextlib import suppress
 from typing import Optional
 
-from probe.bindings.ads.canaries import SlotPlace
 from probe.bindings.client import CondorError
 from probe.bindings.daemons import Queue
 from probe.bindings.expressions import all_of, one_of
@@ -17,6 +16,7 @@ from probe.canaries.running.obstacles import Obstacles
 from probe.deadline import Deadline
 from probe.model import Finding, Severity
 from probe.pool.session import Session
+from probe.pool.survey import take_survey
 from probe.state.batch import Batch, Trial
 
 LOOKS_TO_CONFIRM = 2
@@ -56,9 +56,19 @@ class Inquiry:
             if match := matches.get(job.cluster_id):
                 # On a full pool, a negotiator that is only slow is not what holds the canary up.
                 slow = stalled and stalled.symptom == "daemon-overloaded" and match.verdict == "full"
-                cause = None if more_may_come and not trial.pinned else self._no_match(match)
+                for_now = more_may_come and not trial.pinned
+                cause = None if for_now else self._no_match(match)
                 cause = cause or (None if slow or (flocks and not self._session.survey.slots) else stalled)
                 self._record(trial, queue, cause or obstacles.find(trial, job, match, deadline))
+                if (
+                    for_now
+                    and not trial.waiting_on
+                    and not trial.done
+                    and match.clause
+                    and self._session.survey.slots
+                ):
+                    reason = f"{match.explanation}, but it may yet flock or find a node that joins the pool"
+                    trial.setback, trial.result.reason = "unmatched", reason
 
     def examine_started(self, trial: Trial, queue: Queue) -> None:
         """A shadow can take minutes to learn that its worker was restarted."""
@@ -95,7 +105,7 @@ class Inquiry:
         if match.verdict == "unsatisfied" and match.machines:
             summary = "the node is open to jobs but has no working starter: its slots lack HasFileTransfer"
             return self._session.observed("starter-crashed", summary, "slot ads", nodes=match.machines)
-        if match.verdict in ("free", "full") or self._session.survey.refilling:
+        if match.verdict in ("free", "full"):
             return None
         # A policy is the site's own choice: a desktop in use, or a node that is kept for other work.
         severity: Optional[Severity] = None if match.verdict == "unsatisfied" else "WARNING"
@@ -106,8 +116,8 @@ class Inquiry:
         machines = self._session.survey.machines
         if not machines or any(machine.transient for machine in machines.values()):
             return True
-        listed = self._session.collector.ads(SlotPlace, "Startd", deadline, _PARENTS)
-        return not set(machines) <= {slot.machine for slot in listed}
+        now = take_survey(self._session.collector, deadline, brief=True)
+        return now.refilling or not set(machines) <= set(now.machines)
 
     def _may_flock(self, queue: Queue, deadline: Deadline) -> bool:
         if queue.name not in self._flocks:
@@ -115,7 +125,7 @@ class Inquiry:
                 query = {
                     "address": queue.ad.my_address,
                     "my_type": "Scheduler",
-                    "pattern": "FLOCK_(TO|COLLECTOR_HOSTS)",
+                    "pattern": "FLOCK_TO",
                 }
                 settings = self._session.bindings.call("remote_settings", dict[str, str], deadline, **query)
                 self._flocks[queue.name] = any(value.strip() for value in settings.values())
