@@ -33,6 +33,8 @@ def load_catalogue(
     for symptom in site_symptoms:
         for symptom_id in (*symptom.follows, *symptom.refined_by):
             require_known(symptom_id, ids)
+        if symptom.topic:
+            _check_signature(symptom.id, Signature(pattern=symptom.topic))
         for signature in symptom.signatures:
             _check_signature(symptom.id, signature)
     titled = [msgspec.structs.replace(each, title=each.title or each.id) for each in site_symptoms]

@@ -79,6 +79,7 @@ class Symptom(Struct, kw_only=True, forbid_unknown_fields=True):
     vague: Annotated[int, Meta(ge=0)] = 0
     context: bool = False  # it describes the pool's state, and is not itself a failure
     logs: list[str] = []  # kinds of log in which an error that nothing else names is this symptom
+    topic: str = ""  # and in any log, such an error that matches this
 
 
 class Circumstance(Struct, kw_only=True, forbid_unknown_fields=True, frozen=True):

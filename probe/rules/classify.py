@@ -1,6 +1,8 @@
 """Name the symptom in one piece of evidence: codes first, text second."""
 
+import re
 from collections.abc import Mapping
+from itertools import chain
 from typing import NamedTuple, Optional
 
 from probe.catalogue import Catalogue, Signature, messages
@@ -95,11 +97,15 @@ def _read(evidence: Evidence, catalogue: Catalogue) -> Optional[Reading]:
 
 
 def _unexplained(reading: Reading, catalogue: Catalogue) -> Optional[Reading]:
-    """An error that nothing names belongs to the symptom of its log, if that log has one."""
+    """An error that nothing names belongs to the symptom of its log, or else of its topic."""
     if reading.symptom == ROUTINE or not reading.evidence.time:
         return None
-    symptom = next((each.id for each in catalogue if reading.evidence.kind in each.logs), UNCLASSIFIED)
-    return reading._replace(symptom=symptom, is_unexplained=True)
+    evidence = reading.evidence
+    symptoms = sorted(catalogue, key=lambda symptom: catalogue.precedence[symptom.id])
+    of_log = (each.id for each in symptoms if evidence.kind in each.logs)
+    text = evidence.text[:MAX_MESSAGE]
+    of_topic = (each.id for each in symptoms if each.topic and re.search(each.topic, text, re.IGNORECASE))
+    return reading._replace(symptom=next(chain(of_log, of_topic), UNCLASSIFIED), is_unexplained=True)
 
 
 def _symptom_of_code(evidence: Evidence, catalogue: Catalogue) -> Optional[Symptom]:

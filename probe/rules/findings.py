@@ -124,6 +124,8 @@ def _daemon(reading: Reading) -> str:
 def _blame(failure: Failure, catalogue: Catalogue) -> Blame:
     """The lead's, unless another report of the same attempt knows more than the symptom alone says."""
     usual = catalogue[failure.lead.symptom]
+    if failure.lead.is_unexplained and failure.lead.evidence.kind not in usual.logs:
+        return Blame("unknown", None)  # its topic is a guess, and no ground to excuse the pool
     blames = [
         catalogue.blame(each.symptom, each.evidence, each.signature)
         for each in (failure.lead, *failure.support)

@@ -109,6 +109,17 @@ def test_an_unknown_error_belongs_to_the_symptom_of_its_log(banner, symptom):
     assert symptoms_in(log(start, "10:00:01 ERROR: tide table overflowed")) == [symptom]
 
 
+@pytest.mark.parametrize(
+    ("line", "symptom"),
+    [
+        ("ERROR: the signing key is made of cheese", "authentication-failed"),
+        ("Could not send the tide table to the schedd", "daemon-unreachable"),
+    ],
+)
+def test_an_unknown_error_belongs_to_the_symptom_of_its_topic_as_a_warning(line, symptom):
+    assert [(f.symptom, f.severity) for f in findings_in(log(f"10:00:00 {line}"))] == [(symptom, "WARNING")]
+
+
 def test_a_finding_says_when_it_was_first_and_last_seen():
     (finding,) = findings_in(log(*(f"{hour:02}:00:00 {EXCEPTION}" for hour in (9, 10, 17))))
     assert finding.first_seen == epoch_of("03/03/22 09:00:00")
