@@ -73,6 +73,8 @@ def run(args: argparse.Namespace) -> int:
             _start(pool, element, args.fault, progress)
             if element:
                 config = structs.replace(config, pool=element.address, schedds=[element.name])
+                if len(workers) > 1:  # an element does not show its nodes, so each must be named
+                    args.nodes = args.nodes or [worker.name for worker in pool.workers]
             return _probe(pool, (element or pool).environment, args, config)
 
 

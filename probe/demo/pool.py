@@ -122,7 +122,7 @@ class PrivatePool:
         )
         if check and result.returncode:
             raise ProbeError(f"{tool} failed in the private pool: {result.stderr or result.stdout}".strip())
-        return result.stdout
+        return str(result.stdout)
 
     def status(self, *arguments: str) -> list[str]:
         return self.run("condor_status", *arguments, check=False).splitlines()

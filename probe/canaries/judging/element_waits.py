@@ -8,12 +8,18 @@ from probe.bindings.ads.element import RoutedJob
 from probe.bindings.records import IDLE
 from probe.canaries.judging.element import is_routed
 from probe.pool.element import RouterLook
-from probe.wording import count, some
+from probe.state.batch import Trial
+from probe.wording import count, some, span
 
 STOCK_POLLING_SECONDS = 10.0
-RESTART_SECONDS = 10.0
-SILENT_SECONDS = 60.0  # a router with thousands of jobs answers nobody for a whole pass
+RESTART_SECONDS = 12.0  # a master starts a daemon again after 10 s
+SILENT_SECONDS = 60.0  # a router answers nobody while it waits for a busy schedd
 ROUTER = "job router"
+_REMEDIES = {
+    "router-down": "Read MasterLog and JobRouterLog on the compute element, and start the router.",
+    "batch-schedd": "Check that the batch schedd runs, and read its answer in the element's JobRouterLog.",
+    "batch-queue": "Wait longer with --carry-over. If it lasts, ask the batch system why the job is idle.",
+}
 # By a route's own limit: the knob that gives its default, and that knob's default.
 _LIMITS = {
     "MaxJobs": ("JOB_ROUTER_DEFAULT_MAX_JOBS_PER_ROUTE", "100"),
@@ -29,6 +35,12 @@ class Wait(NamedTuple):
     telling: bool = True  # False: a healthy element shows the same for a moment
     daemon: str = ""
     likely: str = ""
+    detail: str = ""  # what a daemon said
+
+    @property
+    def remedy(self) -> str:
+        """Where the symptom's own would not do."""
+        return _REMEDIES.get(self.kind, "")
 
 
 class Load(NamedTuple):
@@ -47,14 +59,17 @@ def why_it_waits(
     )
     if router.ad is None and not refilling:
         summary = "the job router is down: the element's collector does not list it"
-        return Wait("router-down", "daemon-unreachable", summary, patience, daemon=ROUTER)
+        return Wait("router-down", "daemon-unreachable", summary, RESTART_SECONDS, daemon=ROUTER)
     if router.error and not router.silent:
-        summary = f"the job router is down: it is advertised but cannot be reached ({router.error})"
-        return Wait("router-down", "daemon-unreachable", summary, patience, daemon=ROUTER)
+        summary = "the job router is down: it is still advertised, but cannot be reached"
+        return Wait(
+            "router-down", "daemon-unreachable", summary, RESTART_SECONDS, daemon=ROUTER, detail=router.error
+        )
     # A batch schedd that hangs holds the router up at the first job, before it takes the others.
     held_up = router.silent and any(peer.managed and not is_routed(peer) for peer in peers)
     if not is_routed(job) and (job.managed or held_up):
-        return _not_passed_on(router, patience)
+        given_back = job.managed == "Schedd"  # else the router is still trying
+        return _not_passed_on(router, patience if given_back else max(patience, SILENT_SECONDS))
     if router.silent:
         summary = f"the job router hangs: {router.error}"
         return Wait("router-silent", "daemon-unreachable", summary, SILENT_SECONDS, False, ROUTER)
@@ -67,11 +82,20 @@ def why_it_waits(
     return None if router.ad is None else _no_route(router, patience)
 
 
+def pending_reason(trial: Trial, now: float) -> str:
+    """For a queued canary with no known cause to wait, if there is more to say than that it waits."""
+    if trial.waiting_on or trial.started or trial.result.submitted is None:
+        return ""
+    if "routed" in trial.marks:
+        return "it was routed, and has not started in the batch system"
+    return f"the job router has not passed it on in {span(now - trial.result.submitted)}"
+
+
 def _not_passed_on(router: RouterLook, patience: float) -> Wait:
     name = router.settings.get("JOB_ROUTER_SCHEDD2_NAME", "")
     schedd = f"the batch schedd {name}".strip()
     summary = f"{schedd} is down or refuses the job: the router has a route for it, and cannot pass it on"
-    likely = "JobRouterLog has the batch schedd's answer. A route whose transform fails looks the same."
+    likely = "The batch schedd is down. A route whose transform fails looks the same from outside."
     return Wait("batch-schedd", "job-not-routed", summary, patience, False, "batch schedd", likely)
 
 

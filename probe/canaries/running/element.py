@@ -16,17 +16,17 @@ from probe.canaries.judging.element_waits import Load, Wait, why_it_waits
 from probe.canaries.judging.events import TERMINATED, Story, ad_tells_of_failure
 from probe.canaries.judging.interruptions import MAX_INTERRUPTIONS
 from probe.canaries.judging.rulings import Ruling
-from probe.canaries.judging.verify import verify
+from probe.canaries.judging.verify import reported, verify
 from probe.canaries.running.cleanup import own_jobs
 from probe.canaries.running.judge import Judge
 from probe.catalogue.codes import SPOOLING, USER_HOLD
 from probe.collect.evidence import from_ad
 from probe.deadline import Deadline
-from probe.model import Finding
+from probe.model import Evidence, Finding
 from probe.pool.element import look_at_router
 from probe.pool.session import Session
 from probe.state.batch import Batch, Trial
-from probe.wording import count, span
+from probe.wording import count
 
 NOTE_SECONDS = 85.0  # for the batch schedd to apply the job's policy, and the router to copy the result
 LAST_SECONDS = 4.0
@@ -77,14 +77,7 @@ class Routing:
             load = Load(len(taken), sum(job.job_status == IDLE for job in taken))
         for trial, job in waiting:
             wait = why_it_waits(job, jobs, router, load, refilling=self._session.survey.refilling)
-            self._record(trial, job, wait if job.job_status != HELD else None)
-
-    def reason(self, trial: Trial) -> str:
-        """For a canary that the router has yet to pass on, while nothing shows a fault."""
-        job = self._waiting.get(trial.sandbox)
-        if not job or element.is_routed(job) or trial.waiting_on:
-            return ""
-        return f"the job router has not passed it on in {span(time.time() - (trial.result.submitted or 0))}"
+            self._record(trial, job, None if job.job_status == HELD else wait)  # its input is on the way
 
     def _note_progress(self, trial: Trial, job: RoutedJob) -> None:
         now, submitted = time.time(), trial.result.submitted or 0
@@ -93,6 +86,8 @@ class Routing:
             self._seen_untaken.add(trial.sandbox)
         elif trial.sandbox in self._seen_untaken or submitted >= self._began:
             trial.marks.setdefault("taken", now)
+        if element.is_routed(job):
+            trial.marks.setdefault("routed", now)
         if job.num_shadow_starts or job.job_current_start_date or job.job_status not in (IDLE, HELD, REMOVED):
             trial.advance("started")
         trial.result.phases = element.phases(job, submitted, trial.marks.get("taken"), now)
@@ -104,27 +99,29 @@ class Routing:
         trial.waiting_on = None
         if wait is None:
             return
-        cause = self._session.observed(
-            wait.symptom,
-            wait.summary,
-            f"job {job.id}",
-            scope="pool" if wait.patience is None else "access-point",
-            daemon=wait.daemon,
-            likely=wait.likely,
-            **self._next_steps(wait),
-        )
+        cause = self._finding(wait, job)
         if wait.patience is not None and lasted >= wait.patience:
             self._judge.fail(trial, cause)
         elif wait.telling and not trial.optional:  # a second try is dropped once it has a reason to wait
             severity = "WARNING" if cause.severity == "CRITICAL" else cause.severity
             trial.waiting_on = structs.replace(cause, severity=severity)
 
-    def _next_steps(self, wait: Wait) -> dict[str, object]:
-        """The general advice for a busy pool or a dead daemon would send the admin to the wrong pool."""
+    def _finding(self, wait: Wait, job: RoutedJob) -> Finding:
         catalogue = self._session.catalogue
-        if wait.kind == "batch-queue":
-            return {"commands": []}
-        return {"commands": catalogue.next_steps("job-not-routed")}
+        seen = job.describe("job_status", "managed", "routed_to_job_id")
+        evidence = [Evidence(text=seen, source=f"job {job.id}", job=job.id, symptom=wait.symptom)]
+        evidence += [Evidence(text=wait.detail, source=wait.daemon, kind="reply")] if wait.detail else []
+        return catalogue.finding(
+            wait.symptom,
+            wait.summary,
+            evidence=evidence,
+            scope="pool" if wait.patience is None else "access-point",
+            daemon=wait.daemon,
+            likely=wait.likely,
+            remedy=wait.remedy or catalogue[wait.symptom].remedy,
+            # Those for a busy pool or a dead daemon would ask the element's collector about slots.
+            commands=[] if wait.kind == "batch-queue" else catalogue.next_steps("job-not-routed"),
+        )
 
     def _finished(self, trial: Trial, queue: Queue, job: RoutedJob) -> None:
         assert trial.manifest
@@ -144,7 +141,7 @@ class Routing:
         signal = job.exit_signal if job.exit_by_signal else None
         end = Event(number=TERMINATED, time=0, text="", exit_code=job.exit_code, signal=signal)
         with self._session.request.account.files():
-            self._place(trial, element.place_reported(""))
+            self._place(trial, element.place_reported(reported(folder, trial.manifest).get("where", "")))
             problem = verify(folder, trial.manifest, end, self._deadline)
         if problem:
             self._judge.fail(trial, rulings.wrong_result(trial, *problem, self._session.catalogue))

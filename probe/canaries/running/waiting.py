@@ -8,7 +8,7 @@ from probe.bindings.client import CondorError
 from probe.bindings.daemons import Queue
 from probe.bindings.expressions import all_of, one_of
 from probe.bindings.records import Job, Match
-from probe.canaries.judging import waits
+from probe.canaries.judging import element_waits, waits
 from probe.canaries.running.cleanup import own_jobs
 from probe.canaries.running.judge import Judge
 from probe.canaries.running.negotiator import NegotiatorWatch
@@ -77,6 +77,9 @@ class Inquiry:
             self._judge.excused(trial, queue, trial.result.node or "")
 
     def reason(self, trial: Trial) -> str:
+        routed = any(queue.element and queue.name == trial.result.schedd for queue in self._session.queues)
+        if routed and (reason := element_waits.pending_reason(trial, time.time())):
+            return reason
         return waits.pending_reason(trial, time.time(), has_slots=bool(self._session.survey.slots))
 
     def explain_unfinished(self, trial: Trial) -> None:
