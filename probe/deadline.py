@@ -1,5 +1,6 @@
 """A point in time that work must not pass."""
 
+import select
 import time
 from typing import Optional
 
@@ -44,4 +45,4 @@ class Deadline:
     def sleep(self, seconds: float) -> None:
         nap = self.within(seconds)
         while not nap.expired:
-            time.sleep(min(0.1, nap.remaining))
+            select.select([], [], [], min(0.1, nap.remaining))  # time.sleep fails under libfaketime

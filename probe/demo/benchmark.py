@@ -12,7 +12,8 @@ from typing import Callable, Optional
 
 import msgspec
 
-from probe.bindings.records import Job, Slot
+from probe.bindings.records import Job
+from probe.demo.benchmark_memory import a_year_of_runs
 from probe.demo.faults import start_with_fault
 from probe.demo.measure import Command, Timed, peak_megabytes, timed
 from probe.demo.pool import PrivatePool
@@ -22,6 +23,16 @@ from probe.model import Load, Report
 
 PROBE = [sys.executable, "-m", "probe"]
 SLOTS, JOBS, LOG_MEGABYTES = 50_000, 100_000, 200
+STATUS_ATTRIBUTES = (
+    "Name",
+    "Machine",
+    "State",
+    "Activity",
+    "EnteredCurrentActivity",
+    "GlobalJobId",
+    "Cpus",
+    "CondorVersion",
+)
 FAULTS = ("starter-dies", "execute-dir", "stream-setup", "transfer-plugin")
 _EVENT = re.compile(
     r"^(00[457]|012|02[14]) \((\d+)\.\d+\.\d+\) (\S+)[ T](\d\d:\d\d:\d\d)(\.\d+)", re.MULTILINE
@@ -101,7 +112,7 @@ class Bench:
                 ads = "\n".join(map(_slot_ad, range(first, min(slots, first + 10_000))))
                 pool.run("condor_advertise", "-multiple", "UPDATE_STARTD_AD", stdin=ads)
             pool.wait_until(lambda: len(pool.status("-af", "Cpus")) > slots, "the slot ads")
-            status = _tool(pool, "condor_status", "-af", *Slot.__struct_encode_fields__)
+            status = _tool(pool, "condor_status", "-af", *STATUS_ATTRIBUTES)
             yield self._pair(f"audit, {slots:,} slots", pool, check, status)
             for first in range(0, jobs, 10_000):
                 pool.submit(min(10_000, jobs - first), requirements="false")
@@ -125,6 +136,9 @@ class Bench:
             grep = ["grep", "-cE", "ERROR|[Ff]ailed|exited with status", str(log)]
             diagnose = [*PROBE, "diagnose", "--format=json", str(log)]
             yield self._pair(f"diagnose, {megabytes:,} MB", pool, diagnose, lambda: timed(grep, {}).seconds)
+
+    def memory(self) -> Iterator[Row]:
+        return (Row(work, seconds) for work, seconds in a_year_of_runs(self.runs, self.scale))
 
     def _pool(self) -> PrivatePool:
         pool = PrivatePool(self.release)
@@ -157,6 +171,7 @@ WORKLOADS = {
     "faults": Bench.faults,
     "audit": Bench.audit,
     "diagnose": Bench.diagnose,
+    "memory": Bench.memory,
 }
 
 
