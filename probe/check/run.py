@@ -161,14 +161,25 @@ class _Run:
 
     def _survey(self) -> None:
         """What was there at the last look and is not now may be restarting, so give it a little time."""
-        deadline = self._clock.work
-        before = self._look()
+        deadline, last = self._clock.work, self._state.report
         patience = deadline.within(min(RESTART_SECONDS, deadline.remaining / 4))
-        grace, silenced = self._request.vanish_grace, self._memory.silenced
-        while losses.is_sudden(before, self._memory.known, grace, silenced) and patience.remaining > 1:
+        answered = bool(last and not any(finding.daemon == "collector" for finding in last.findings))
+        before = None
+        while True:
+            try:
+                earlier = self._look()
+            except CondorError as error:
+                if error.denied or not answered or patience.remaining < 1:
+                    raise
+            else:
+                before = before or earlier
+                known, silenced = self._memory.known, self._memory.silenced
+                if patience.remaining < 1 or not losses.is_sudden(
+                    before, known, self._request.vanish_grace, silenced
+                ):
+                    return
             self._session.progress("daemons are missing; waiting to see whether they are restarting")
             patience.sleep(2)
-            self._look()
 
     def _look(self) -> Recollection:
         session, began = self._session, time.time()

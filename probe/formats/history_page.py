@@ -127,8 +127,12 @@ def _troubled_rows(cells: dict[str, Cells], symptoms: dict[str, list[str]]) -> l
             alike[tuple("" if mark == "proved" else mark for mark in row), tuple(symptoms[name])].append(name)
     ordered = sorted(alike.items(), key=lambda item: (not item[0][0][-1], item[0][0].count("")))
     return [
-        Row(some(names, 1), some(found, 2), _shapes(cells[names[0]] if len(names) == 1 else row))
-        for (row, found), names in ordered
+        Row(
+            some(names, 1),
+            some(found, 2),
+            _shapes([max(marks) for marks in zip(*map(cells.__getitem__, names))]),
+        )
+        for (_, found), names in ordered
     ]
 
 
@@ -160,7 +164,7 @@ def _pool_rows(axis: Axis, episodes: Sequence[Episode], runs: Sequence[PastRun])
     for episode in episodes:
         if not episode.node:
             _paint_episode(rows[episode.symptom], axis, episode)
-    found = [Row("no one node", symptom, _shapes(row)) for symptom, row in rows.items()]
+    found = [Row("not tied to a node", symptom, _shapes(row)) for symptom, row in rows.items()]
     return [Row("worst status", count(len(runs), "run"), _shapes(statuses)), *found]
 
 

@@ -86,6 +86,7 @@ def note_findings(
                 episode.severity = max(earlier.severity, finding.severity, key=SEVERITY_RANK.__getitem__)
             current[key] = episode
     failing = {(f.symptom, f.node) for f in known.failures.values() if f.blamed}
+    failing |= {("node-vanished", name) for name, node in known.nodes.items() if not node.present}
     ended = []
     for key, episode in known.episodes.items():
         if key in current:
