@@ -10,6 +10,7 @@ AREAS: dict[Area, str] = {
     "daemons": "Daemons",
     "crashes": "Crashes and configuration",
     "hosts": "Hosts and the network",
+    "security": "Security",
     "credentials": "Accounts and credentials",
     "submit": "Submit and match",
     "claim": "Claim",
@@ -19,6 +20,8 @@ AREAS: dict[Area, str] = {
     "workflow": "Routing and workflows",
     "other": "Other",
 }
+_WHOSE = {"pool": "the pool's", "user": "the user's", "unknown": "not known"}
+_WHERE = {"worker": "the worker", "access-point": "the access point", "pool": "the pool as a whole", None: ""}
 _WIDTH = 100
 _EXAMPLES_SHOWN = 4
 
@@ -58,13 +61,22 @@ def explanation(symptom: Symptom, catalogue: Catalogue, *, verbose: bool = False
 
 
 def markdown(catalogue: Catalogue) -> str:
-    rows = [f"| [`{each.id}`](#{each.id}) | {each.severity} | {each.title} |" for each in catalogue]
+    rows = [
+        f"| [`{each.id}`](#{each.id}) | {each.severity} | {each.fault} | {each.title} |" for each in catalogue
+    ]
     parts = [
         "# Symptoms",
         "<!-- Generated from probe/catalogue by: python -m probe.catalogue.manual > docs/symptoms.md -->",
         "Every finding names one of these symptoms. `htcondor-probe explain SYMPTOM` prints the same text,\n"
         "and [Diagnosing failures](diagnose.md#your-own-symptoms) shows how to add one or change a severity.",
-        "\n".join(["| Symptom | Severity | Meaning |", "|---|---|---|", *rows]),
+        _wrapped(
+            "The usual fault says who must mend it. A finding's own `fault` can differ, because it goes by "
+            "the report: a transfer that fails on a missing file is the user's, and one that fails on a full "
+            "disk is the pool's. In a finding, the commands have the real job, host, pool and schedd in "
+            "place of the words in capitals, and they use condor_history for a job that has left the queue. "
+            "The comment after each says where to run it and which authorization it needs."
+        ),
+        "\n".join(["| Symptom | Severity | Usual fault | Meaning |", "|---|---|---|---|", *rows]),
     ]
     for area, heading in AREAS.items():
         parts.append(f"## {heading}")
@@ -98,6 +110,8 @@ def _facts(symptom: Symptom) -> list[tuple[str, str]]:
         *(f"{a}/{b}" for a, b in symptom.subcodes),
     ]
     facts = [
+        ("Usual fault", _WHOSE[symptom.fault]),
+        ("Arises on", _WHERE[symptom.side]),
         ("Versions", symptom.affected),
         ("Fixed in", symptom.fixed),
         ("Hold and vacate codes", ", ".join(codes)),

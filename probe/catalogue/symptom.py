@@ -17,6 +17,7 @@ Area = Literal[
     "other",
     "crashes",
     "hosts",
+    "security",
     "credentials",
     "workflow",
 ]
