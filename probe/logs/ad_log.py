@@ -61,7 +61,7 @@ class AdLog:
         if failed:
             evidence = ads.as_failed_transfer(ad, self._source)
             self._failed_transfer = self._failed_transfer or Attempt(ad.job)
-            self._failed_transfer.add(evidence, self._signs.of(evidence.text))
+            self._failed_transfer.add(evidence, self._signs.of(evidence.text, kind=evidence.kind))
 
     def _end_transfer(self) -> None:
         if self._failed_transfer:
@@ -75,9 +75,9 @@ class AdLog:
             attempt.ended = ad.get("enteredcurrentstatus")
         for reason in ads.reasons(ad, self._source):
             attempt.place(reason.text)
-            attempt.add(reason, self._signs.of(reason.text))
+            attempt.add(reason, self._signs.of(reason.text, kind=reason.kind))
         for clue in ads.clues(ad, self._source):
-            sign = None if clue.symptom else self._signs.of(clue.text)
+            sign = None if clue.symptom else self._signs.of(clue.text, kind=clue.kind)
             if sign or clue.symptom:
                 attempt.add(clue, sign)
         self._sample.add(attempt)

@@ -17,6 +17,7 @@ _SETTLING_SECONDS = 15
 _BLIP_SECONDS = 2
 _JOB = re.compile(r"(?:\b[Jj]ob |\bRejected |\bfor \S+ |\bClusterId )(\d{1,12}\.\d{1,9})\b(?!\.\d)")
 _SLOT_PREFIX = re.compile(r"(slot\w+)\S{0,20}: ")
+_SLOTS_JOB = re.compile(r"slot\w+\[(\d{1,12}\.\d{1,9})\]: ")
 _CODES = re.compile(r"\(code (\d{1,4}),(-?\d{1,9})\)")
 # A transfer that broke off with no error of its own.
 _CUT_SHORT = re.compile(r"Do(?:Up|Down)load: (?!.*\(errno)")
@@ -38,6 +39,7 @@ class DaemonLog:
         self._at_startup: list[Attempt] = []  # failures to connect while the pool was still coming up
         self._blip: list[Attempt] = []  # the only failure to connect of a daemon that has been at work
         self._blipped = False
+        self._unplaced: Optional[Evidence] = None
         self._retries = Retries(sample)
         self._killed: dict[str, None] = {}  # pids and slots that the daemon itself is killing
         self._not_idle: Optional[str] = None  # the job whose match analysis means nothing
@@ -56,6 +58,18 @@ class DaemonLog:
             if not attempt.slot and evidence.kind == "ShadowLog":
                 attempt.place(evidence.text)
             attempt.add(evidence, sign)
+
+    def routine(self, evidence: Evidence, sign: Sign, pid: str) -> None:
+        """A line that shows something done on purpose. It excuses only what happened at its own place."""
+        if evidence.kind == "StarterLog" and (
+            attempt := self._attempt(evidence.kind, "", pid, evidence.time)
+        ):
+            evidence.job, evidence.node = attempt.job, attempt.node
+        elif evidence.kind in _SPEAKS_FOR_ITS_NODE:
+            evidence.node = self._node
+            if "STARTING UP" in evidence.text:  # the host is named a few lines further on
+                self._unplaced = evidence
+        self._sample.add_routine(evidence, sign)
 
     def landmark(self, mark: Mark, text: str, kind: str, job: str, pid: str, time: str) -> None:
         name, value = mark.name, text[mark.value]
@@ -93,6 +107,8 @@ class DaemonLog:
             self._version = value
         elif name == "host":
             self._node = value
+            if self._unplaced:
+                self._unplaced.node, self._unplaced = value, None
         elif name == "shutdown":
             self._stopping = True
             self._at_startup.clear()
@@ -148,7 +164,7 @@ class DaemonLog:
         text = evidence.text
         if is_excused(sign, "killed") and (pid := _PID.search(text)) and pid[1] in self._killed:
             return
-        named = _JOB.search(text)
+        named = _SLOTS_JOB.match(text) or _JOB.search(text)
         attempt = Attempt(job_id(job or (named[1] if named else "")))
         if evidence.kind in _SPEAKS_FOR_ITS_NODE:
             attempt.node, attempt.version = self._node, self._version

@@ -90,6 +90,7 @@ class Layout(Struct, gc=False):
     signs: Sequence[Phrase[Sign]] = ()
     landmarks: Sequence[Phrase[str]] = ()  # still to be tried on each line
     marks: Sequence[Mark] = ()  # true of every line of this shape
+    wants_last_words: bool = False
 
 
 class Layouts(dict[bytes, Optional[Layout]]):
@@ -132,6 +133,7 @@ class Layouts(dict[bytes, Optional[Layout]]):
         if layout.form in (Form.LOG, Form.LOOSE, Form.REASON):
             message = " ".join(shape[layout.start : layout.start + MAX_MESSAGE].split())
             layout.signs = self.counting(self._signs.for_shape(tidy(message) if "\\" in message else message))
+            layout.wants_last_words = any(each.meaning.signature.wants_last_words for each in layout.signs)
             if not layout.copied:
                 landmarks = landmark_index().candidates(message)
                 layout.landmarks = [each for each in landmarks if each.tells_digits_apart]

@@ -22,6 +22,7 @@ class Record(Struct, gc=False):
     number: int
     rest: tuple[Piece, ...] = ()
     spaced: int = 0  # blank lines inside it
+    before: bytes = b""  # the line before it, where a sign asks for that
 
     @property
     def pieces(self) -> list[Piece]:

@@ -4,6 +4,8 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
 from probe.catalogue import Catalogue
 from probe.catalogue.catalogue import ECHO, HARMLESS, ROUTINE, UNEXPLAINED, Sign
 from probe.catalogue.phrases import Phrase
@@ -15,7 +17,7 @@ from probe.logs.landmarks import Mark, kind_by_name, landmark_index, log_kind, m
 from probe.logs.layout import Form, Layouts, cut, is_bare, tidy
 from probe.logs.pasted.repair import Repair
 from probe.logs.pieces import Record
-from probe.logs.records import records
+from probe.logs.records import passed_over, records
 from probe.logs.sample import Sample
 from probe.logs.signs import Signs
 from probe.logs.whole_events import WholeEvents, is_event_log
@@ -26,7 +28,6 @@ from probe.model import Evidence
 _EXCERPT_LINES = 60  # a longer text is a whole log
 _ENOUGH_ECHOES = 5000  # they are only ever quoted, never counted
 _ERRORS_HELD_BACK = 200
-_SHORT_LIVED = ("ShadowLog", "StarterLog")  # their daemons start and stop with every job
 _ROW_CODES = re.compile(r"(\d{1,4})/(-?\d{1,9})\s+")
 _SAYS_IT_FAILED = re.compile(r"(?:Last ?)?Hold ?[Rr]eason:|Job was held\. \S|Shadow exception!")
 _OTHER_PROGRAMS_JSON = re.compile(r'[\[{\s]{0,8}"[a-z_]')  # HTCondor's own names start with a capital
@@ -142,17 +143,33 @@ class Reader:
         unescaped = tidy(text) if "\\" in text else text
         for phrase in signs:
             sign = phrase.meaning
-            if not phrase.regex.search(unescaped) or sign.rules_out(text):
+            if not (sign.signature.applies_in(kind) and phrase.regex.search(unescaped)) or sign.rules_out(
+                text
+            ):
                 continue
             evidence = Evidence(text=text, source=self._source, line=number, kind=kind, time=time)
             if sign.symptom == ROUTINE:
-                if kind not in _SHORT_LIVED:
-                    self._sample.add_routine(evidence, sign)
+                log.routine(evidence, sign, pid)
             elif self._counts(evidence, sign):
+                if sign.signature.wants_last_words and record.before:
+                    self._last_words(record, evidence)
                 log.telling(evidence, sign, job, pid)
             break
         for mark in marks:
             log.landmark(mark, text, kind, job, pid, time)
+
+    def _last_words(self, record: Record, end: Evidence) -> None:
+        """Keep the line before a daemon's end, if the same process wrote it."""
+        before = passed_over(record.before, record.number - 1, self._layouts)
+        layout, head = before.layout, before.head
+        same_process = head[layout.pid] == record.head[record.layout.pid]
+        if (
+            layout.stamped
+            and same_process
+            and not any(each.regex.search(head[layout.start :]) for each in layout.signs)
+        ):
+            text = " ".join(cut(head[layout.start :]).split())
+            self._sample.add_context(replace(end, text=text, line=before.number, time=head[layout.time]))
 
     def _counts(self, evidence: Evidence, sign: Sign) -> bool:
         """Whether a line that matches is evidence, and what it proves of the text."""
@@ -160,7 +177,8 @@ class Reader:
             self._echoes += 1
             if self._echoes % _ENOUGH_ECHOES == 0:
                 self._layouts.retire_echoes()
-        elif sign.symptom == UNEXPLAINED:  # any program might have said it
+        elif sign.symptom == UNEXPLAINED or sign.signature.only_in:
+            # Any program might have said it.
             if sign.symptom == UNEXPLAINED and not evidence.time:
                 return False
             if not self.saw_htcondor and len(self._errors) < _ERRORS_HELD_BACK:
@@ -199,7 +217,7 @@ class Reader:
         events.read_codes(evidence)
         if layout.form is Form.HELD_ROW and (codes := _ROW_CODES.match(text)):
             evidence.text, evidence.code, evidence.subcode = text[codes.end() :], int(codes[1]), int(codes[2])
-        sign = self._signs.of(text)
+        sign = self._signs.of(text, kind="text")
         is_reason = layout.form is Form.HELD_ROW or evidence.code or _SAYS_IT_FAILED.match(text)
         if sign or is_reason:
             self._recognised = True

@@ -30,7 +30,7 @@ def records(blocks: Iterable[bytes], layouts: Layouts, first_line: int) -> Itera
                 yield record
                 record = None
             if not layout.stamped and number > last + 1 and layout.form in _MAY_CONTINUE:
-                record = _passed_over(lines[index - 1] if index else before, number - 1, layouts)
+                record = passed_over(lines[index - 1] if index else before, number - 1, layouts)
             last = number
             if record is None:
                 record = Record(layout, line, number)
@@ -39,14 +39,16 @@ def records(blocks: Iterable[bytes], layouts: Layouts, first_line: int) -> Itera
                 record = Record(layout, line, number)
             elif layout.form is not Form.BLANK:
                 record.extend(layout, line, number)
+            if layout.wants_last_words and record.number == number:
+                record.before = lines[index - 1] if index else before
         first_line += len(lines)
         before = lines[-1]
     if record:
         yield record
 
 
-def _passed_over(line: bytes, number: int, layouts: Layouts) -> Record:
-    """A log line that was of no interest until the next line turned out to continue it."""
+def passed_over(line: bytes, number: int, layouts: Layouts) -> Record:
+    """A log line that was of no interest until the next line was seen."""
     shape = line.translate(ZERO_DIGITS).decode(errors="replace")
     return Record(layouts.of(shape), line.decode(errors="replace"), number)
 

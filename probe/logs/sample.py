@@ -1,7 +1,7 @@
 """Keep a bounded sample of a log's failures, and a true count of the rest."""
 
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Hashable, Sequence
 from typing import Optional
 
@@ -15,13 +15,14 @@ from probe.privacy import scrub
 
 ALIKE_KEPT = 50  # attempts that failed the same way on one node
 _ROOMY_UNTIL = 10_000  # pieces of evidence; after that only a new kind of failure, or node, is kept
+_ROOMY_FOR_A_SORT = 200  # attempts that failed the same way, on all nodes together
 _FULL_AT = 30_000  # after that only a new kind of failure
 _UNCHECKED_LINES = 16  # in one attempt; after that only a few of each wording
 _ALIKE_LINES = 4
 _JOBS_REMEMBERED = 300_000
 _ROUTINE_KEPT = 5000  # of each signature
 _EXCUSING_SECONDS = 3600
-_BURSTS_KEPT, _KEPT_OF_A_BURST = 2000, 3
+_BURSTS_KEPT = 2000
 
 _SLOT_AND_NODE = re.compile(r"\b(slot\w{0,60})@(?:[\w.-]{1,100}@){0,3}([A-Za-z0-9](?:[\w.-]{0,250}\w)?)")
 _OLD_NODE = re.compile(r"Error from (?:starter on )?(?:vm\d+@)?([A-Za-z][\w.-]{0,250}):")
@@ -54,6 +55,14 @@ class Attempt:
         elif not self.node and (match := _OLD_NODE.search(text)):
             self.node = match[1]
 
+    def drop_repetitions(self) -> None:
+        """Keep only the hold, where the events before it give the same code."""
+        last = self.lines[-1][1]
+        if last.event == JobEvent.HELD and last.code:
+            codes = (last.code, last.subcode)
+            others = [line for line in self.lines[:-1] if (line[1].code, line[1].subcode) != codes]
+            self.lines = [*others, self.lines[-1]]
+
     def excuse(self, excuse: Excuse) -> None:
         self.lines = [line for line in self.lines if not is_excused(line[2], excuse)]
 
@@ -66,6 +75,7 @@ class Sample:
         self._alike: dict[Hashable, list[Attempt]] = {}
         self._dropped: dict[Hashable, int] = {}
         self._routine: dict[int, deque[Evidence]] = {}
+        self._of_sort: Counter[Hashable] = Counter()
         self._jobs: dict[int, None] = {}
         self._size = self._bursts = 0
 
@@ -77,20 +87,14 @@ class Sample:
         first_tag, first, _ = attempt.lines[0]
         tags = [tag for tag, _, sign in attempt.lines if not sign or sign.symptom != ECHO]
         sort = (first.kind, frozenset(tags) or first_tag)
-        key: Hashable = (sort, attempt.node)
-        room = ALIKE_KEPT
-        if any(is_excused(line[2], "restart") for line in attempt.lines):
-            # Each minute is sampled by itself, so that an excused restart cannot stand for a later outage.
-            burst = (key, (epoch_of(first.time) or 0) // 60)
-            if burst in self._alike or self._bursts < _BURSTS_KEPT:
-                self._bursts += burst not in self._alike
-                key, room = burst, ALIKE_KEPT if self._bursts <= _KEPT_OF_A_BURST else _KEPT_OF_A_BURST
-        if self._size >= _FULL_AT and key not in self._alike:
-            key = (sort, "")
+        key, room = self._shelf(sort, attempt)
         kept = self._alike.setdefault(key, [])
         is_new = not attempt.job or self._first_time(hash((first.kind, attempt.job, *tags[:1])))
-        if len(kept) < (room if self._size < _ROOMY_UNTIL else 1):
+        if self._of_sort[sort] >= _ROOMY_FOR_A_SORT:
+            attempt.drop_repetitions()
+        if len(kept) < room:
             kept.append(attempt)
+            self._of_sort[sort] += 1
             self._size += len(attempt.lines)
         elif is_new:
             self._dropped[key] = self._dropped.get(key, 0) + 1
@@ -98,10 +102,32 @@ class Sample:
         elif kept[-1].job == attempt.job:  # nothing more to count, but it was last seen later
             kept[-1] = attempt
 
+    def _shelf(self, sort: Hashable, attempt: Attempt) -> tuple[Hashable, int]:
+        """Where an attempt is kept, and how many may be kept there."""
+        key: Hashable = (sort, attempt.node)
+        if any(is_excused(line[2], "restart") or is_excused(line[2], "vacate") for line in attempt.lines):
+            # Each minute is sampled by itself, so that an excused restart cannot stand for a later outage.
+            burst = (key, (epoch_of(attempt.lines[0][1].time) or 0) // 60)
+            if burst in self._alike or self._bursts < _BURSTS_KEPT:
+                self._bursts += burst not in self._alike
+                key = burst
+        if self._size >= _FULL_AT and key not in self._alike:
+            key = (sort, "")
+        is_roomy = self._size < _ROOMY_UNTIL and self._of_sort[sort] < _ROOMY_FOR_A_SORT
+        return key, ALIKE_KEPT if is_roomy else 1
+
     def add_routine(self, evidence: Evidence, sign: Sign) -> None:
         """Keep a line that may excuse a failure in another log, even from just outside the period."""
         if not self._period or self._period.widened(_EXCUSING_SECONDS).holds(evidence.time):
             self._routine.setdefault(id(sign), deque(maxlen=_ROUTINE_KEPT)).append(evidence)
+
+    def add_context(self, evidence: Evidence) -> None:
+        """Keep a line that is no failure, but is quoted with the one after it."""
+        if not self._period or self._period.holds(evidence.time):
+            lines = self._routine.setdefault(id(None), deque())
+            if len(lines) >= _ROUTINE_KEPT:
+                lines.pop()  # the first failures are quoted, and the latest
+            lines.append(evidence)
 
     def evidence(self) -> list[Evidence]:
         everything: list[Evidence] = []

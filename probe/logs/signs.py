@@ -1,6 +1,6 @@
 """Find the sign of an event, a reason or an attribute, once for all texts that differ only in digits."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Optional
 
 from probe.catalogue import Catalogue
@@ -17,22 +17,38 @@ class Signs:
         self._catalogue = catalogue
         self._candidates = lru_cache(maxsize=4096)(self._for_shape)
 
-    def of(self, text: str, event: Optional[int] = None) -> Optional[Sign]:
+    def of(self, text: str, event: Optional[int] = None, kind: str = "event") -> Optional[Sign]:
         """The most telling sign of a failure in the text."""
         if event in (events.SUBMITTED, events.EXECUTING):
             return None
         if "\\" in text:
             text = tidy(text)
-        for phrase in self._candidates(text.encode().translate(ZERO_DIGITS), event in events.WITH_REASON):
-            sign = phrase.meaning
-            if (not phrase.tells_digits_apart or phrase.regex.search(text)) and not sign.rules_out(text):
-                return sign
+        shape = text.encode(errors="replace").translate(ZERO_DIGITS)
+        for phrase, is_certain in self._candidates(shape, event in events.WITH_REASON, kind):
+            if is_certain or (phrase.regex.search(text) and not phrase.meaning.rules_out(text)):
+                return phrase.meaning
         return None
 
     def may_be_in(self, shape: str) -> bool:
-        """Whether a text that is no reason could show a failure, with any choice of digits."""
-        return bool(self._for_shape(tidy(shape).encode(), False))
+        """Whether an event that gives no reason could show a failure, with any choice of digits."""
+        return bool(self._for_shape(tidy(shape).encode(), False, "event"))
 
-    def _for_shape(self, shape: bytes, is_reason: bool) -> list[Phrase[Sign]]:
-        index = self._catalogue.reason_index if is_reason else self._catalogue.index
-        return [each for each in index.for_shape(shape.decode()) if each.meaning.symptom not in _NO_FAILURE]
+    def _for_shape(self, shape: bytes, is_reason: bool, kind: str) -> list[tuple[Phrase[Sign], bool]]:
+        """The phrases that may match, up to the first that does with any digits."""
+        text = shape.decode()
+        found = []
+        for phrase in (self._catalogue.reason_index if is_reason else self._catalogue.index).candidates(text):
+            sign = phrase.meaning
+            if sign.symptom in _NO_FAILURE or not sign.signature.applies_in(kind):
+                continue
+            if phrase.tells_digits_apart or phrase.regex.search(text):
+                if phrase.tells_digits_apart or _tells_digits_apart(sign.signature.unless + sign.veto):
+                    found.append((phrase, False))
+                elif not sign.rules_out(text):
+                    return [*found, (phrase, True)]
+        return found
+
+
+@cache
+def _tells_digits_apart(pattern: str) -> bool:
+    return Phrase(pattern, None).tells_digits_apart
