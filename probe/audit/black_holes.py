@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Optional
 
+from probe.audit.queues import QueueView
 from probe.audit.snapshot import Snapshot
 from probe.audit.witnesses import MANY_USERS, Witness, finding_from, jobs_of, owners_of, whose
 from probe.bindings.records import Job
@@ -86,9 +87,9 @@ def _victims(snapshot: Snapshot) -> dict[str, list[Witness]]:
         # One pulled cable or one reboot interrupts every job on a node, and swallows none.
         if witness.pools_fault and not witness.interrupted:
             failed[witness.accused].append(witness)
-    for node, group in _quick_failures(snapshot).items():
-        failed[node] += group
     worked = _last_good_starts(snapshot)
+    for node, group in _quick_failures(snapshot, worked).items():
+        failed[node] += group
     found = {}
     for node in failed.keys() & survey.machines.keys():
         machine = survey.machines[node]
@@ -114,42 +115,48 @@ def _last_good_starts(snapshot: Snapshot) -> dict[str, float]:
     return latest
 
 
-def _quick_failures(snapshot: Snapshot) -> dict[str, list[Witness]]:
-    """By node: jobs that ended badly at once where none succeeds, though their like do well elsewhere."""
-    ran: Counter[tuple[object, ...]] = Counter()
-    good: Counter[object] = Counter()
+def _quick_failures(snapshot: Snapshot, worked: dict[str, float]) -> dict[str, list[Witness]]:
+    """By node: jobs that ended badly at once since its last success, while their like did well elsewhere."""
+    finished = [_exited(job, view) for view in snapshot.queues for job in view.finished]
     quick = defaultdict(list)
-    for view in snapshot.queues:
-        for job in view.finished:
-            for kind in _kinds(view.queue.name, job):
-                ran.update([(kind,), (kind, job.node)])
-                good[kind] += _succeeded(job)
-            if not _succeeded(job) and job.remote_wall_clock_time < QUICK_EXIT_SECONDS:
-                quick[job.node].append(_exited(job, view.queue.name, view.clock_offset))
-
-    def chance(witness: Witness) -> float:
-        """That this job fails on a healthy node, going by its cluster or else its owner on the others."""
-        for kind in _kinds(witness.schedd, witness.job):
-            if elsewhere := ran[kind,] - ran[kind, witness.node]:
-                return (elsewhere - good[kind] + 1) / (elsewhere + 1)
-            if ran[kind,] > 1:
-                break  # a whole cluster that failed here may be one mistake
-        return 1.0
-
-    working = _last_good_starts(snapshot)
+    for witness in finished:
+        since_success = witness.node not in worked or witness.began > worked[witness.node]
+        if (
+            since_success
+            and not _succeeded(witness.job)
+            and witness.job.remote_wall_clock_time < QUICK_EXIT_SECONDS
+        ):
+            quick[witness.node].append(witness)
     return {
         node: group
         for node, group in quick.items()
-        if node not in working and math.prod(map(chance, group)) < BY_CHANCE
+        if len(group) >= snapshot.settings.black_hole_jobs
+        and _chance(group, [w for w in finished if w.node != node and w.began >= worked.get(node, 0)])
+        < BY_CHANCE
     }
 
 
-def _kinds(schedd: str, job: Job) -> list[object]:
-    return [(schedd, job.cluster_id), job.owner]
+def _chance(failures: list[Witness], elsewhere: list[Witness]) -> float:
+    """That all of these fail on a healthy node, going by their clusters elsewhere, or else their owners."""
+    ran = Counter(kind for witness in elsewhere for kind in _kinds(witness))
+    bad = Counter(kind for witness in elsewhere if not _succeeded(witness.job) for kind in _kinds(witness))
+    here = Counter(kind for witness in failures for kind in _kinds(witness))
+
+    def chance(witness: Witness) -> float:
+        cluster, owner = _kinds(witness)
+        # A whole cluster that ran only here may be one mistake, whatever its owner's other jobs did.
+        kind = cluster if ran[cluster] or here[cluster] > 1 else owner
+        return (bad[kind] + 1) / (ran[kind] + 1)
+
+    return math.prod(map(chance, failures))
 
 
-def _exited(job: Job, schedd: str, clock_offset: float) -> Witness:
+def _kinds(witness: Witness) -> tuple[object, object]:
+    return (witness.schedd, witness.job.cluster_id), witness.job.owner
+
+
+def _exited(job: Job, view: QueueView) -> Witness:
     text = job.describe("last_remote_host", "exit_code", "exit_by_signal", "remote_wall_clock_time")
     evidence = [Evidence(text=text, source=f"history of job {job.id}", job=job.id, node=job.node)]
-    began = job.job_current_start_date and job.job_current_start_date - clock_offset
-    return Witness(job, schedd, None, evidence, node=job.node, fault="user", began=began)
+    began = job.job_current_start_date and job.job_current_start_date - view.clock_offset
+    return Witness(job, view.queue.name, None, evidence, node=job.node, fault="user", began=began)

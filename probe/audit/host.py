@@ -1,13 +1,17 @@
 """Facts about the host that the probe runs on."""
 
+import math
 import os
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from datetime import datetime, timezone
 from threading import Thread
 from typing import NamedTuple
 
 from probe.deadline import Deadline, OutOfTime
 from probe.pool.session import Session
+from probe.system.tokens import MAX_BYTES, TOKEN_SETTINGS, find_tokens
 
 DIRECTORIES = ["SPOOL", "LOG"]
 DISK_SECONDS = 10.0
@@ -23,9 +27,11 @@ class Disk(NamedTuple):
 
 
 class Credential(NamedTuple):
-    what: str  # such as "token /home/probe/.condor/tokens.d/site"
+    kind: str  # "IDTOKEN", "SciToken" or "proxy"
+    source: str
+    issuer: str
     seconds_left: float
-    lifetime: float = 0  # 0 if it does not say when it was issued
+    lifetime: float  # infinite if it does not say when it was issued, or never expires
 
 
 class HostFacts(NamedTuple):
@@ -35,21 +41,55 @@ class HostFacts(NamedTuple):
 
 
 def read_host(session: Session, deadline: Deadline) -> HostFacts:
-    paths = session.bindings.local("local_settings", dict[str, str], deadline, names=DIRECTORIES)
+    settings = session.bindings.local(
+        "local_settings", dict[str, str], deadline, names=DIRECTORIES + TOKEN_SETTINGS
+    )
     name = session.local.get("FULL_HOSTNAME", "")
     in_this_pool = not session.request.pool or any(ad.machine == name for ad in session.survey.daemons)
-    disks: list[Disk] = []
+    answer: list[HostFacts] = []
 
     def read() -> None:
-        for setting, path in paths.items() if in_this_pool else ():
-            with suppress(OSError):  # a host that runs no daemon need not have it
-                stats = os.statvfs(path)
-                size, free = stats.f_blocks * stats.f_frsize, stats.f_bavail * stats.f_frsize
-                disks.append(Disk(setting, path, size, free, stats.f_files, stats.f_favail))
+        disks = [
+            disk for setting in DIRECTORIES if in_this_pool for disk in _disk(setting, settings[setting])
+        ]
+        answer.append(HostFacts(name, disks, [*_tokens(session, settings), *_proxy(session)]))
 
     reader = Thread(target=read, daemon=True)  # a network file system can hang for ever
     reader.start()
-    reader.join(min(DISK_SECONDS, deadline.remaining / 3))
-    if reader.is_alive():
-        raise OutOfTime("the file system of SPOOL or LOG does not answer")
-    return HostFacts(name, disks)
+    reader.join(min(DISK_SECONDS, deadline.remaining / 2))
+    if not answer:
+        raise OutOfTime("its SPOOL, LOG or tokens could not be read in time")
+    return answer[0]
+
+
+def _disk(setting: str, path: str) -> Iterator[Disk]:
+    with suppress(OSError):  # a host that runs no daemon need not have it
+        stats = os.statvfs(path)
+        size, free = stats.f_blocks * stats.f_frsize, stats.f_bavail * stats.f_frsize
+        yield Disk(setting, path, size, free, stats.f_files, stats.f_favail)
+
+
+def _tokens(session: Session, settings: dict[str, str]) -> Iterator[Credential]:
+    for token in find_tokens(session.request.account, settings):
+        if not token.flaw:
+            expires = math.inf if token.expires is None else token.expires
+            lifetime = expires - token.issued if token.issued else math.inf
+            yield Credential(token.kind, token.source, token.issuer, expires - time.time(), lifetime)
+
+
+def _proxy(session: Session) -> Iterator[Credential]:
+    if path := session.request.config.canaries.proxy:
+        from cryptography import x509  # slow to import
+
+        with suppress(OSError, ValueError):  # the proxy canary says what is wrong with such a file
+            with session.request.account.files(), open(path, "rb") as file:
+                pem = file.read(MAX_BYTES)
+            certificate = x509.load_pem_x509_certificate(pem)
+            begins, ends = (_moment(certificate, end) for end in ("not_valid_before", "not_valid_after"))
+            yield Credential("proxy", path, "", ends - time.time(), ends - begins)
+
+
+def _moment(certificate: object, name: str) -> float:
+    # cryptography before 42 has only the form without a time zone
+    moment: datetime = getattr(certificate, f"{name}_utc", None) or getattr(certificate, name)
+    return moment.replace(tzinfo=timezone.utc).timestamp()

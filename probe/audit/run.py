@@ -20,6 +20,7 @@ from probe.system.tomlfile import nearest
 from probe.wording import count, some
 
 T = TypeVar("T")
+NOT_FOR_AN_ELEMENT = {"negotiator", "slots", "stuck-claims", "black-holes"}  # its batch pool is out of sight
 
 
 @dataclass
@@ -54,6 +55,8 @@ def run_audit(
     off = {*off, *session.request.config.audit.off}
     for name in sorted(off - RULES.keys()):
         raise ProbeError(f"audit.off: there is no rule {name!r}; {nearest(name, list(RULES))}")
+    if session.queues and all(queue.element for queue in session.queues):
+        off |= NOT_FOR_AN_ELEMENT
     snapshot, gaps = _read(session, deadline, starts, off)
     by_rule, failed = judge(snapshot, off)
     gaps += failed

@@ -71,13 +71,11 @@ def full_disks(snapshot: Snapshot) -> Iterator[Finding]:
 
 
 def expiring_credentials(snapshot: Snapshot) -> Iterator[Finding]:
-    for credential in snapshot.host.credentials:
-        left = credential.seconds_left
-        # One that is made to live for hours is renewed in time, or this would never stop warning.
-        if left < min(
-            EXPIRY_SECONDS, max(credential.lifetime / 5, 900) if credential.lifetime else EXPIRY_SECONDS
-        ):
-            when = f"expires in {span(left)}" if left > 0 else f"expired {span(-left)} ago"
-            summary = f"the probe's {credential.what} {when}"
+    by_time_left = sorted(snapshot.host.credentials, key=lambda credential: credential.seconds_left)
+    for best in {(credential.kind, credential.issuer): credential for credential in by_time_left}.values():
+        # A SciToken or a proxy lives for hours, and is renewed. An IDTOKEN is replaced by hand.
+        notice = max(min(EXPIRY_SECONDS, best.lifetime / 10), 3600 * (best.kind == "IDTOKEN"))
+        if 0 < best.seconds_left < notice:  # one that has expired is either not needed, or an outage
+            summary = f"the probe's {best.kind} in {best.source} expires in {span(best.seconds_left)}"
             evidence = [Evidence(text=summary, source="this host", symptom="credential-expiring")]
             yield snapshot.catalogue.finding("credential-expiring", summary, evidence=evidence)

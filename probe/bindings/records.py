@@ -85,6 +85,8 @@ class Slot(Located):
     has_file_transfer_plugin_methods: str = ""
     updates_total: int = 0
     updates_sequenced: int = 0
+    singularity_offline_reason: str = ""
+    docker_offline_reason: str = ""
 
     @property
     def startd(self) -> str:

@@ -1,0 +1,164 @@
+"""Daemons that are missing, crash, or are off on purpose; and the other vital signs."""
+
+import pytest
+
+from probe.audit.host import Credential, Disk, HostFacts
+from probe.pool.starts import Start
+from tests.audit.snapshots import LONG_AGO, NOW, alarms, daemon, findings, slot, snapshot
+
+UNREACHABLE, CRASHED = "daemon-unreachable", "daemon-crashed"
+GIB = 2**30
+
+
+def master(machine, **attributes):
+    return daemon("DaemonMaster", machine, **attributes)
+
+
+def start(role, machine, seen, updates=1, arrivals=1, master_started=LONG_AGO):
+    return Start(f"{role} {machine} {machine}", seen - 5, master_started, seen, updates, arrivals)
+
+
+@pytest.mark.parametrize(
+    ("seen", "expected"),
+    [
+        (snapshot(slots=[]), []),
+        (snapshot(slots=[], central=False), []),
+        (snapshot(slots=[slot("pilot")], transient=["slot1@pilot"], central=False), []),
+        (snapshot(central=False), [(UNREACHABLE, "CRITICAL")]),
+        (
+            snapshot(master("cm", negotiator_start_time=0), slots=[], central=False),
+            [(UNREACHABLE, "CRITICAL")],
+        ),
+        (snapshot(central=False, negotiator_returned=True), []),
+    ],
+)
+def test_a_pool_needs_a_negotiator_only_if_it_has_slots_or_is_meant_to_have_one(seen, expected):
+    assert alarms(seen) == expected
+
+
+@pytest.mark.parametrize(
+    ("ad", "starts", "expected"),
+    [
+        (master("wn3", startd_start_time=0), [], []),
+        (
+            master("wn3", startd_start_time=0, daemon_start_time=NOW - 60),
+            [],
+            [(UNREACHABLE, "WARNING", "wn3")],
+        ),
+        (master("wn3", startd_start_time=LONG_AGO), [], [(UNREACHABLE, "WARNING", "wn3")]),
+        (master("wn3", startd_start_time=LONG_AGO), [start("startd", "wn3", NOW - 300)], []),
+        (master("cm2", negotiator_start_time=0), [start("negotiator", "cm2", NOW - 300)], []),
+        (
+            master("cm2", negotiator_start_time=0),
+            [start("negotiator", "cm2", NOW - 2000)],
+            [(UNREACHABLE, "WARNING")],
+        ),
+        (
+            master("cm2", negotiator_start_time=0, had_start_time=1),
+            [start("negotiator", "cm2", NOW - 2000)],
+            [],
+        ),
+        (master("ap2", schedd_start_time=0), [start("schedd", "ap2", LONG_AGO)], []),
+    ],
+)
+def test_a_daemon_that_only_its_master_lists(ad, starts, expected):
+    seen = snapshot(ad, starts=starts)
+    assert alarms(seen) == expected
+    assert findings(seen) or ad.had_start_time
+
+
+def test_the_standby_of_a_highly_available_schedd():
+    standby = master("ap2", schedd_start_time=0, daemon_start_time=NOW - 60)
+    assert alarms(snapshot(standby, daemon("Scheduler", "ap1", name="ha-schedd@"))) == []
+    assert alarms(snapshot(standby, daemon("Scheduler", "ap1"))) == [(UNREACHABLE, "WARNING")]
+
+
+def test_a_silent_pilot_is_no_alarm_and_a_silent_second_startd_is():
+    silent = slot("wn1", name="slot1@second@wn1", last_heard_from=NOW - 800, my_current_time=NOW - 800)
+    assert alarms(snapshot(slots=[slot("wn1"), silent])) == [(UNREACHABLE, "WARNING", "wn1")]
+    assert alarms(snapshot(slots=[slot("wn1"), silent], transient=[silent.name])) == []
+
+
+@pytest.mark.parametrize(
+    ("earlier", "expected"),
+    [
+        ([(300, 20, 5)], []),  # one crash
+        ([(600, 10, 5), (300, 20, 5)], [(CRASHED, "WARNING", "wn1")]),
+        ([(9000, 10, 5), (8000, 20, 5)], []),  # long ago
+        ([(500, 10, 1), (400, 12, 2), (300, 14, 3), (200, 16, 4)], []),  # an admin's four restarts
+        ([(600, 10, 5, LONG_AGO - 9), (300, 20, 5, LONG_AGO - 5)], []),  # two power cuts
+        ([(600, 90, 5), (300, 60, 5)], []),  # another collector's counts
+        ([(300, 5, -5)], [(CRASHED, "WARNING", "wn1")]),  # ten orderly exits in five minutes
+    ],
+)
+def test_crashes_are_told_from_restarts(earlier, expected):
+    present = slot("wn1", daemon_start_time=NOW - 5, updates_total=30, updates_sequenced=25)
+    starts = [start("startd", "wn1", NOW - ago, *counts) for ago, *counts in earlier]
+    assert alarms(snapshot(master("wn1"), slots=[present], starts=starts)) == expected
+
+
+@pytest.mark.parametrize(("down_for", "expected"), [(5, []), (60, [(CRASHED, "WARNING")])])
+def test_a_second_negotiator_that_died_and_stays_down(down_for, expected):
+    def heard(ago):
+        return {"last_heard_from": NOW - ago, "my_current_time": NOW - ago}
+
+    ads = daemon("Negotiator", "cm2", **heard(100)), master("cm2", negotiator_start_time=0, **heard(down_for))
+    assert alarms(snapshot(*ads)) == expected
+
+
+@pytest.mark.parametrize(
+    ("attributes", "words"),
+    [
+        ({"healthy": 0.0}, "health check"),
+        ({"broken_reasons": ["Could not clean up"]}, "wn1: Could not clean up"),
+        ({"offline_universes": ["VM", 13]}, "offline: VM$"),
+    ],
+)
+def test_what_a_broken_slot_says(attributes, words):
+    (finding,) = findings(snapshot(daemon("Machine", "wn1", **attributes)))
+    assert words in f"{finding.summary}$"
+
+
+def test_the_clock_that_differs_from_most_is_the_wrong_one():
+    workers = [slot(f"wn{n}", my_current_time=NOW - 3600) for n in range(3)]
+    (finding,) = findings(snapshot(slots=workers))
+    assert (finding.summary, finding.nodes) == ("the clock on cm is 60 min ahead of the rest of the pool", [])
+
+
+@pytest.mark.parametrize(
+    ("size", "free", "free_inodes", "severities"),
+    [
+        (100 * GIB, 10 * GIB, 500, []),
+        (100 * GIB, 3 * GIB, 500, ["WARNING"]),
+        (9000 * GIB, 270 * GIB, 500, []),
+        (100 * GIB, 0, 500, ["CRITICAL"]),
+        (100 * GIB, 50 * GIB, 10, ["WARNING"]),
+    ],
+)
+def test_a_disk_that_is_nearly_full(size, free, free_inodes, severities):
+    host = HostFacts("ap", [Disk("SPOOL", "/spool", size, free, 1000, free_inodes)])
+    assert alarms(snapshot(host=host)) == [("disk-full", severity) for severity in severities]
+
+
+DAY = 86400
+
+
+@pytest.mark.parametrize(
+    ("credentials", "warns"),
+    [
+        ([("IDTOKEN", 600, 600)], True),
+        ([("IDTOKEN", 3 * DAY, 365 * DAY)], True),
+        ([("IDTOKEN", 30 * DAY, 365 * DAY)], False),
+        ([("IDTOKEN", 600, DAY), ("IDTOKEN", 300 * DAY, 365 * DAY)], False),  # its successor is in place
+        ([("IDTOKEN", -DAY, DAY)], False),  # the pool has just answered without it
+        ([("SciToken", 600, 1200)], False),
+        ([("SciToken", 60, 1200)], True),
+        ([("proxy", 6 * 3600, 12 * 3600)], False),
+        ([("proxy", 3600, 12 * 3600)], True),
+    ],
+)
+def test_a_credential_that_is_about_to_expire(credentials, warns):
+    host = HostFacts(
+        credentials=[Credential(kind, "/file", "issuer", *times) for kind, *times in credentials]
+    )
+    assert alarms(snapshot(host=host)) == [("credential-expiring", "WARNING")] * warns
