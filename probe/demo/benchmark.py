@@ -13,6 +13,7 @@ from typing import Callable, Optional
 import msgspec
 
 from probe.bindings.records import Job
+from probe.demo import benchmark_logs
 from probe.demo.benchmark_memory import a_year_of_runs
 from probe.demo.faults import start_with_fault
 from probe.demo.measure import Command, Timed, peak_megabytes, timed
@@ -140,6 +141,10 @@ class Bench:
     def memory(self) -> Iterator[Row]:
         return (Row(work, seconds) for work, seconds in a_year_of_runs(self.runs, self.scale))
 
+    def logs(self) -> Iterator[Row]:
+        for case in (benchmark_logs.event_log, benchmark_logs.without_stamps):
+            yield Row(*case(self.runs, self.scale))
+
     def _pool(self) -> PrivatePool:
         pool = PrivatePool(self.release)
         pool.add_worker()
@@ -171,6 +176,7 @@ WORKLOADS = {
     "faults": Bench.faults,
     "audit": Bench.audit,
     "diagnose": Bench.diagnose,
+    "logs": Bench.logs,
     "memory": Bench.memory,
 }
 
