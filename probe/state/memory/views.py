@@ -68,7 +68,7 @@ def node_list(known: Recollection, silences: Sequence[Silence], now: float) -> N
             capabilities=list(node.has.capabilities),
             lost=shortfall(node.had, node.has) if node.had else [],
             first_seen=node.first_seen,
-            last_seen=max(known.last_seen(node), node.proved),
+            last_seen=known.last_seen(node),
             last_proved=node.proved or None,
             findings=findings.get(name, []),
             silence=silence_of.get(name),
