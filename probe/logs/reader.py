@@ -18,7 +18,7 @@ from probe.logs.layout import Form, Layouts, cut, is_bare, tidy
 from probe.logs.pasted.repair import Repair
 from probe.logs.pieces import Record
 from probe.logs.records import passed_over, records
-from probe.logs.sample import Sample
+from probe.logs.sample import Sample, is_excused
 from probe.logs.signs import Signs
 from probe.logs.whole_events import WholeEvents, is_event_log
 from probe.logs.wrappers import unwrapped
@@ -179,7 +179,7 @@ class Reader:
                 self._layouts.retire_echoes()
         elif sign.symptom == UNEXPLAINED or sign.signature.only_in:
             # Any program might have said it.
-            if sign.symptom == UNEXPLAINED and not evidence.time:
+            if sign.symptom == UNEXPLAINED and is_excused(sign, "bulk") and not evidence.time:
                 return False
             if not self.saw_htcondor and len(self._errors) < _ERRORS_HELD_BACK:
                 self._errors.append((evidence, sign))

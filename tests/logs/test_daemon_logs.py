@@ -59,6 +59,11 @@ def test_an_error_counts_wherever_in_the_text_it_proves_to_be_htcondors(diagnose
     assert read_text(f"{error}\nClusterId = 81\n", "log")[0].text == "ERROR: the moon is full"
 
 
+def test_an_error_in_a_tools_output_needs_no_stamp():
+    output = "-- Schedd: ap.example.net : <198.51.100.3:9618?...\n\nERROR: the moon is full\n"
+    assert [each.line for each in read_text(output, "condor_q")] == [3]
+
+
 def test_loose_wording_counts_in_an_excerpt_and_not_in_a_whole_log():
     excerpt = log_of("Sleeping now", "a gremlin")
     assert len(gremlins(excerpt, excused_by=("bulk",))) == 1
