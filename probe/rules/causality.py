@@ -38,12 +38,15 @@ def explain_consequences(
             unexplained.append(failure)
         if failure.lead.symptom != ECHO:
             causes.add(failure, cause or failure)
+    # A reader counts, and does not keep, most jobs that failed alike, so their causes are out of sight.
+    sampled = {failure.lead.symptom for failure in failures if failure.lead.evidence.repeats}
     roots = []
     for failure in unexplained:
         # The log with the cause may cover fewer jobs than the log with the effect.
         alike = explained.get(_sort(failure))
-        if alike and _shares_its_cause(
-            failure.lead.evidence, alike[0].lead.evidence, alike[1].lead, catalogue
+        if alike and (
+            alike[1].lead.symptom in sampled
+            or _shares_its_cause(failure.lead.evidence, alike[0].lead.evidence, alike[1].lead, catalogue)
         ):
             links.append((failure, alike[1]))
         else:

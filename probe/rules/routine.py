@@ -1,5 +1,6 @@
 """Excuse what an orderly restart, a drain or a vacate brought about, wherever the proof of it is."""
 
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -26,66 +27,85 @@ class _Mark(NamedTuple):
     what: str  # up, down, drain or vacate
     daemon: str
     evidence: Evidence
+    until: float = 0  # when a daemon that went down, or came up, can be expected to answer
+
+
+class _Timeline:
+    def __init__(self) -> None:
+        self._marks: list[_Mark] = []
+        self._times: list[float] = []
+
+    def add(self, mark: _Mark) -> None:
+        """Marks must come in order of time."""
+        self._marks.append(mark)
+        self._times.append(mark.time)
+
+    def between(self, start: float, end: float) -> Iterator[_Mark]:
+        """The latest first."""
+        positions = range(bisect_left(self._times, start), bisect_right(self._times, end))
+        return map(self._marks.__getitem__, reversed(positions))
 
 
 class Routine:
     """What the evidence shows to have been done on purpose."""
 
     def __init__(self, evidence: Sequence[Evidence], catalogue: Catalogue) -> None:
-        marks = (mark for each in evidence for mark in _marks(each, catalogue))
-        self._marks = sorted(marks, key=lambda mark: mark.time)
-        self._times = [mark.time for mark in self._marks]
+        marks = sorted(
+            (mark for each in evidence for mark in _marks(each, catalogue)), key=lambda mark: mark.time
+        )
+        self._is_empty = not marks
+        self._absences: dict[str, _Timeline] = {}
+        self._evictions = _Timeline()
+        next_start: dict[tuple[str, str], float] = {}
+        for position, mark in reversed(list(enumerate(marks))):
+            key = (mark.evidence.source, mark.daemon)
+            if mark.what == "up":
+                next_start[key] = mark.time
+                marks[position] = mark._replace(until=mark.time + _SETTLING)
+            elif mark.what == "down":
+                back = next_start.get(key, math.inf)
+                until = back + _SETTLING if back - mark.time <= _LONGEST_RESTART else mark.time + _STOPPED
+                marks[position] = mark._replace(until=until)
+        for mark in marks:
+            if mark.daemon:
+                self._absences.setdefault(mark.daemon, _Timeline()).add(mark)
+            if not mark.daemon or (mark.what, mark.daemon) == ("down", "STARTD"):
+                self._evictions.add(mark)
 
     def excuses(self, reading: Reading) -> bool:
         allowed = reading.signature.excused_by if reading.signature else ()
-        if not self._marks or not ("restart" in allowed or "vacate" in allowed):
-            return False
-        evidence = reading.evidence
-        time = epoch_of(evidence.time)
+        time = None if self._is_empty or not allowed else epoch_of(reading.evidence.time)
         if time is None:
             return False
-        return ("restart" in allowed and self._peer_was_restarting(evidence, time)) or (
-            "vacate" in allowed and self._was_sent_away(evidence, time)
+        return ("restart" in allowed and self._peer_was_restarting(reading.evidence, time)) or (
+            "vacate" in allowed and self._was_sent_away(reading.evidence, time)
         )
-
-    def _between(self, start: float, end: float) -> list[_Mark]:
-        return self._marks[bisect_left(self._times, start) : bisect_right(self._times, end)]
 
     def _peer_was_restarting(self, evidence: Evidence, time: float) -> bool:
         peers = {daemon for daemon, wording in messages.PEERS.items() if wording.search(evidence.text)}
         address = messages.HOST_IN_ADDRESS.search(evidence.text)
-        for mark in self._between(time - _LONGEST_RESTART - _SETTLING, time + _SLACK):
-            if mark.what not in ("up", "down") or (address and not same_host(address[1], mark.evidence.node)):
-                continue
-            if mark.what == "down":
-                fits = (not peers or mark.daemon in (*peers, *_FRONTS)) and time <= self._back_at(mark)
-            else:
+        for daemon in self._absences.keys() & {*peers, *_FRONTS} if peers else self._absences:
+            for mark in self._absences[daemon].between(time - _LONGEST_RESTART - _SETTLING, time + _SLACK):
+                if time > mark.until or (address and not same_host(address[1], mark.evidence.node)):
+                    continue
                 # A daemon's own start excuses nothing here, or one that never reaches its pool would pass.
-                is_peer = mark.evidence.source != evidence.source and mark.daemon in (peers or {"COLLECTOR"})
-                fits = is_peer and time <= mark.time + _SETTLING
-            if fits:
-                return True
+                is_peer = mark.evidence.source != evidence.source and daemon in (peers or {"COLLECTOR"})
+                if mark.what == "down" or is_peer:
+                    return True
         return False
 
-    def _back_at(self, stop: _Mark) -> float:
-        later = self._between(stop.time, stop.time + _LONGEST_RESTART)
-        own = (mark for mark in later if mark.evidence.source == stop.evidence.source)
-        start = next((mark for mark in own if (mark.what, mark.daemon) == ("up", stop.daemon)), None)
-        return start.time + _SETTLING if start else stop.time + _STOPPED
-
     def _was_sent_away(self, evidence: Evidence, time: float) -> bool:
-        for mark in self._between(time - _EVICTING, time + _EVICTING):
+        for mark in self._evictions.between(time - _EVICTING, time + _EVICTING):
             proof = mark.evidence
+            same_job = bool(proof.job) and proof.job == evidence.job
             if proof.event is not None:
                 # An event log tells each attempt's end itself, so its eviction excuses only other logs.
-                if evidence.event is None and proof.job == evidence.job and mark.time >= time - _SLACK:
-                    return True
-            elif mark.time > time + _SLACK or not same_host(proof.node, evidence.node):
-                continue
-            elif mark.what == "vacate":
-                if proof.source == evidence.source or (proof.job and proof.job == evidence.job):
-                    return True
-            elif mark.what == "drain" or (mark.what, mark.daemon) == ("down", "STARTD"):
+                fits = same_job and evidence.event is None and mark.time >= time - _SLACK
+            else:
+                is_wide = mark.what != "vacate"  # a drain or a shutdown ends every job of its node
+                fits = mark.time <= time + _SLACK and same_host(proof.node, evidence.node)
+                fits = fits and (is_wide or same_job or proof.source == evidence.source)
+            if fits:
                 return True
         return False
 
@@ -102,7 +122,8 @@ def _marks(evidence: Evidence, catalogue: Catalogue) -> Iterator[_Mark]:
     found = {"vacate": ""} if is_vacate else _routine_in(evidence.text, catalogue)
     time = epoch_of(evidence.time) if found else None
     if time is not None:
-        yield from (_Mark(time, what, daemon.upper(), evidence) for what, daemon in found.items())
+        for what, value in found.items():
+            yield _Mark(time, what, value.upper() if what in ("up", "down") else "", evidence)
 
 
 def _routine_in(text: str, catalogue: Catalogue) -> dict[str, str]:

@@ -162,3 +162,10 @@ def test_one_jobs_mistake_does_not_explain_anothers_lost_connection():
         ("exec-failed", ["81.0"]),
         ("shadow-connection-lost", ["82.0"]),
     ]
+
+
+def test_the_effects_of_mistakes_too_many_to_keep_are_not_put_down_to_the_pool():
+    reason = "Error from slot1@wn3: Failed to execute 'fit'"
+    events = "".join(event(12, job, "Job was held.", reason, "Code 6 Subcode 2") for job in range(1, 200))
+    hung = "10:00:30 slot1_{0}[{0}.0]: starter (pid 7) is not responding to the request to hardkill its job."
+    assert [f.symptom for f in findings_in(events, log(hung.format(1), hung.format(120)))] == ["exec-failed"]

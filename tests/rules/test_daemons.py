@@ -71,6 +71,19 @@ def test_a_shadows_or_a_starters_exception_is_no_daemons_crash(line, symptom):
     assert symptoms_in(log(f"10:00:00 {line}")) == [symptom]
 
 
+def test_a_daemon_that_dies_on_a_signal_is_quoted_by_its_last_line():
+    lines = [
+        "Started shadow for job 81.0 on slot1@wn3",
+        "Caught signal 11: si_code=1, si_pid=0",
+        "Stack dump for process 96",
+    ]
+    master = log("10:00:01 The SCHEDD (pid 96) died due to signal 11 (Segmentation fault)")
+    (finding,) = findings_in(master, log(*(f"10:00:00 {line}" for line in lines)))
+    assert (
+        finding.summary == f"The SCHEDD daemon died due to signal 11 (Segmentation fault), after: {lines[0]}"
+    )
+
+
 def test_a_debugging_backtrace_is_no_crash():
     trace = "Backtrace bt:07ec:14 is\n\tcondor_schedd(_ZN9Scheduler16insert_ownerinfoEPKc+0x12c) [0x55b9f0]"
     assert symptoms_in(log(f"10:00:00 {trace}")) == []

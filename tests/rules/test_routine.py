@@ -66,6 +66,7 @@ def test_a_vacate_in_the_event_log_excuses_the_transfer_that_it_cut_short(text, 
     ("host", "clock", "expected"),
     [
         ("wn3", "10:00:00", []),
+        ("wn4", "10:00:00", ["shadow-connection-lost"]),
         ("wn3", "09:00:00", ["shadow-connection-lost"]),
     ],
 )
@@ -76,3 +77,20 @@ def test_a_drain_excuses_the_starters_that_it_ends(host, clock, expected):
         f"{clock} Initiating quick draining.",
     )
     assert symptoms_in(shadow(GONE), startd) == expected
+
+
+@pytest.mark.parametrize(
+    ("job", "code", "expected"),
+    [
+        ("81.0", 1014, []),
+        ("82.0", 1014, ["shadow-connection-lost"]),
+        ("81.0", 1012, ["shadow-connection-lost"]),
+    ],
+)
+def test_a_starter_that_was_told_to_vacate_excuses_its_own_jobs_lost_connection(job, code, expected):
+    starter = log(
+        "09:59:00 ** condor_starter (CONDOR_STARTER) STARTING UP",
+        f"09:59:00 Starting a VANILLA universe job with ID: {job}",
+        f"10:00:00 Got vacate code={code} subcode=0 reason=Told to go",
+    )
+    assert symptoms_in(shadow(GONE), starter) == expected
