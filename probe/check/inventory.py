@@ -72,5 +72,5 @@ def absence_notes(pool: Pool, reported: Collection[str]) -> list[str]:
     early = [name for name in pool.missing if name not in reported and name not in awaited]
     notes = [f"not in the collector, but still within --vanish-grace: {some(early)}"] if early else []
     if awaited:
-        notes.append(f"the collector has restarted, and has yet to hear from {some(pool.awaited)}")
+        notes.append(f"after a restart, the collector has yet to hear from {some(pool.awaited)}")
     return notes

@@ -17,7 +17,7 @@ SAMPLE = 5
 class Losses(NamedTuple):
     findings: list[Finding]
     regressions: list[Change]
-    awaited: list[str]  # missing from a collector that has just restarted, which proves nothing yet
+    awaited: list[str]  # missing just after their own restart or the collector's, which proves nothing yet
 
 
 def find(before: Run, after: Run, catalogue: Catalogue) -> Losses:

@@ -46,7 +46,7 @@ def compare_runs(before: Report, after: Report, catalogue: Optional[Catalogue] =
     elif lost.awaited:
         status, obstacle = (
             "UNKNOWN",
-            f"the collector has restarted, and has yet to hear from {some(lost.awaited)}",
+            f"after a restart, the collector has yet to hear from {some(lost.awaited)}",
         )
     elif not proved:
         status = "WARNING" if comparison.old_failures and after.status != "UNKNOWN" else "UNKNOWN"

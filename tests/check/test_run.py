@@ -65,7 +65,7 @@ def test_a_crash_in_the_audit_costs_only_the_audit(check, mocker):
 
 
 def test_a_verdict_from_the_future_is_never_replayed(check, state):
-    first = check(no_canaries=True)
+    check(no_canaries=True)
     (path,) = state.glob("checks/*.json")
     stored = json.loads(path.read_text())
     stored["report"].update(started=time.time() + 3600, summary="from the future")
@@ -74,4 +74,4 @@ def test_a_verdict_from_the_future_is_never_replayed(check, state):
         fcntl.flock(lock, fcntl.LOCK_EX)  # as the released version takes it
         assert check(no_canaries=True, timeout=2).status == "UNKNOWN"
     again = check(no_canaries=True)
-    assert (again.summary, again.verdict_time) == (first.summary, None)
+    assert (again.status, again.verdict_time) == ("OK", None) and again.started < time.time()

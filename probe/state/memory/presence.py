@@ -14,6 +14,7 @@ from probe.state.memory.records import DAY, FORGET_SECONDS, KnownNode, Outfit, P
 # A node left at some time between two runs. Dating that from the second would let cron's jitter put off
 # a finding by a whole run, and dating it from the first would use up the grace when runs are rare.
 BACKDATE_SECONDS = 60.0
+STARTUP_SECONDS = 180.0  # a startd tests its starter, plugins and runtimes before it advertises
 MEMORY_TOLERANCE = 0.05  # a new kernel or firmware keeps a little more for itself
 MAX_MISSING_NODES = 20_000
 MAX_STARTS = 50
@@ -37,6 +38,7 @@ def observe(
             node = replace(node, last_seen=now - age, missing_since=now - age)
         nodes[name] = node
     missing = {}
+    launched = {ad.machine: ad.startd_start_time or 0 for ad in survey.of_type("DaemonMaster")}
     for name in known.nodes.keys() - nodes.keys():
         node = known.nodes[name]
         seen = min(known.last_seen(node), now)
@@ -46,6 +48,8 @@ def observe(
         # The limits matter after the clock has stepped back.
         since = min(node.missing_since or now, now)
         awaited = min(node.awaited_until, now + UPDATE_SECONDS)
+        if launched.get(name, 0) > node.startd_started and now - since < STARTUP_SECONDS:
+            awaited = max(awaited, since + STARTUP_SECONDS)  # its master has started a new startd
         if not node.transient and now - since < FORGET_SECONDS:
             missing[name] = replace(
                 node, last_seen=seen, missing_since=since, awaited_until=awaited, listed=False

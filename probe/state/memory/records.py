@@ -31,7 +31,7 @@ class KnownNode(Struct, kw_only=True, omit_defaults=True):
     first_seen: float = 0
     last_seen: Optional[float] = None  # None while it is present: then it is the pool's last look
     missing_since: Optional[float] = None
-    awaited_until: float = 0  # a restarted collector may not hear from it before this
+    awaited_until: float = 0  # it or the collector has restarted, and may need until then
     listed: bool = True  # a node that has fallen silent is missing while its ads still linger
     changed: bool = True  # it is new, upgraded or restarted since a canary was last sent to it
     tried: float = 0

@@ -27,7 +27,7 @@ def slot(name, now=START, **attributes):
     return Slot(**{**usual, **attributes})
 
 
-def survey(nodes, now=START, collector_started=START - 9999, pilots=(), host="cm.example.org"):
+def survey(nodes, now=START, collector_started=START - 9999, pilots=(), host="cm.example.org", masters=()):
     """Each node is a name, or a name and attributes."""
     nodes = [(node, {}) if isinstance(node, str) else node for node in (*nodes, *pilots)]
     collector = Daemon(
@@ -38,7 +38,8 @@ def survey(nodes, now=START, collector_started=START - 9999, pilots=(), host="cm
         last_heard_from=now,
     )
     slots = [slot(name, now, **attributes) for name, attributes in nodes]
-    return Survey(slots, [collector], frozenset(f"slot1@{name}" for name in pilots))
+    daemons = [Daemon(my_type="DaemonMaster", machine=name, startd_start_time=time) for name, time in masters]
+    return Survey(slots, [collector, *daemons], frozenset(f"slot1@{name}" for name in pilots))
 
 
 class Watcher:

@@ -63,6 +63,14 @@ def test_a_restart_excuses_no_node_that_was_gone_before_it_or_has_been_seen_sinc
     assert pool.look([], after=10, **restart) == gone("CRITICAL", *FOUR)
 
 
+def test_startds_that_are_starting_are_awaited_but_not_for_ever_nor_if_they_were_turned_off():
+    lost = gone("CRITICAL", "wn2", "wn3", "wn4")
+    pool, starting = Watcher(), [(name, START + 290) for name in FOUR]
+    assert [pool.look(["wn1"], masters=starting) for _ in range(2)] == [[], lost]
+    for start_time in (0, START - 9001):
+        assert Watcher().look(["wn1"], masters=[(name, start_time) for name in FOUR]) == lost
+
+
 def test_the_grace_of_a_node_that_lost_power_runs_from_its_last_ad():
     pool = Watcher()
     assert pool.look([*FOUR[:3], ("wn4", {"last_heard_from": START})], after=900) == []  # the audit's
