@@ -26,6 +26,7 @@ from probe.logs.wrapping import joined, statements
 from probe.model import Evidence
 
 _EXCERPT_LINES = 60  # a longer text is a whole log
+_LINES_OF_A_MESSAGE = 20
 _ENOUGH_ECHOES = 5000  # they are only ever quoted, never counted
 _ERRORS_HELD_BACK = 200
 _ROW_CODES = re.compile(r"(\d{1,4})/(-?\d{1,9})\s+")
@@ -112,6 +113,9 @@ class Reader:
             pieces = record.pieces
             whole, starts = self._joined(record)
             signs = self._layouts.counting(self._catalogue.index.candidates(whole))
+            if record.layout.stamped and len(pieces) <= _LINES_OF_A_MESSAGE:
+                # The words that make a message harmless may have been wrapped onto a later line.
+                signs = [phrase for phrase in signs if not phrase.meaning.rules_out(whole)]
             landmarks = landmark_index().candidates(whole)
             regexes = [phrase.regex for phrase in signs] + [phrase.regex for phrase in landmarks]
             for number, text in statements(pieces, whole, starts, regexes):
