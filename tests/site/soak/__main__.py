@@ -61,9 +61,11 @@ def main():
             Admin(site, args.seed, args.admin_pause) as admin,
         ):
             checks = Checks(site, admin, users, output, args.timeout)
-            checks.on_a_healthy_site(args.checks)
-            keep_logs(site, admin, users, output / "healthy-logs")
-            print(f"{args.checks} checks: {dict(checks.statuses)}; {dict(checks.symptoms)}", flush=True)
+            try:
+                checks.on_a_healthy_site(args.checks)
+            finally:
+                keep_logs(site, admin, users, output / "healthy-logs")
+            print(f"{checks.score()}; symptoms: {dict(checks.symptoms)}", flush=True)
             try:
                 for name in (name for name in FAULTS if name in args.faults):
                     checks.with_fault(name)

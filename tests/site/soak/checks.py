@@ -27,6 +27,11 @@ class Checks:
         self.output, self.timeout = output, timeout
         self.statuses, self.symptoms, self.broken = Counter(), Counter(), Counter()
         self._scoring = threading.Lock()
+        self._began = time.monotonic()
+
+    def score(self):
+        minutes = (time.monotonic() - self._began) / 60
+        return f"{sum(self.statuses.values())} checks in {minutes:.0f} min: {dict(self.statuses)}"
 
     def on_a_healthy_site(self, count):
         numbers = iter(range(1, count + 1))
@@ -36,7 +41,10 @@ class Checks:
                 self._score(f"check-{number:03}", *self._check(self.site.probe, flags), flags)
 
         with ThreadPoolExecutor(len(LANES)) as lanes:
-            list(lanes.map(run_lane, LANES))
+            try:
+                list(lanes.map(run_lane, LANES))
+            finally:
+                list(numbers)  # after Ctrl-C, the lanes start no further check
 
     def with_fault(self, name):
         with FAULTS[name](self.site, self.admin) as expected:
@@ -76,7 +84,7 @@ class Checks:
             if wrong or result.status != "OK":
                 self._save(label, f"{sorted(wrong) or ''}", began, process, result, flags)
             if sum(self.statuses.values()) % 25 == 0:
-                print(f"so far: {dict(self.statuses)}", flush=True)
+                print(self.score(), flush=True)
 
     def _save(self, label, verdict, began, process, result, flags):
         said = f"{result.status}: {result.report['summary']}" if result else process.stderr[-300:]
