@@ -8,13 +8,13 @@ from msgspec import structs
 
 from probe.bindings.client import Bindings, CondorError
 from probe.bindings.daemons import Queue
-from probe.bindings.records import COMPLETED, IDLE, Job, Match
+from probe.bindings.records import COMPLETED, HELD, IDLE, Job, Match
 from probe.collect import daemon_logs
-from probe.collect.evidence import from_ad, from_excerpt
+from probe.collect.evidence import from_ad, from_epochs, from_excerpt
 from probe.config.request import Request
 from probe.deadline import Deadline, OutOfTime
 from probe.errors import ProbeError
-from probe.logs import read_text
+from probe.logs import read_log_text
 from probe.model import Evidence, Unread
 from probe.pool.attempts import failed_starts
 from probe.pool.session import Session
@@ -53,9 +53,13 @@ def gather_job(job_id: str, request: Request) -> tuple[list[Evidence], list[Unre
 
 
 def _evidence(jobs: list[Job], queue: Queue, session: Session, deadline: Deadline) -> list[Evidence]:
-    found = []
+    troubled = [job for job in jobs if job.job_status != COMPLETED]
+    found = _attempts(troubled, queue, deadline)
+    told = {item.job for item in found}
     for job in jobs:
-        found += from_ad(job) if job.job_status != COMPLETED else []
+        own = from_ad(job) if job.job_status != COMPLETED else []
+        # The ad repeats an attempt's reason, and may not know its host. A hold may have no attempt.
+        found += [item for item in own if job.job_status == HELD or job.id not in told]
         if (
             failures := failed_starts(job)
         ) >= session.request.config.audit.failed_starts and job.job_status < 3:
@@ -71,8 +75,18 @@ def _evidence(jobs: list[Job], queue: Queue, session: Session, deadline: Deadlin
     return found
 
 
+def _attempts(jobs: list[Job], queue: Queue, deadline: Deadline) -> list[Evidence]:
+    started = [job for job in jobs if job.num_shadow_starts]
+    if not started:
+        return []
+    procs = ", ".join(str(job.proc_id) for job in started)
+    constraint = f"ClusterId == {started[0].cluster_id} && member(ProcId, {{{procs}}})"
+    return from_epochs(queue, constraint, min(job.job_start_date for job in started), deadline.within(10))
+
+
 def _seen(job: Job, text: str, symptom: str) -> Evidence:
-    return Evidence(text=text, source=f"job {job.id}", job=job.id, node=job.node, symptom=symptom)
+    """It names no node: the one that the job is on now is not where it failed."""
+    return Evidence(text=text, source=f"job {job.id}", job=job.id, symptom=symptom)
 
 
 def _match(job: Job, queue: Queue, session: Session, deadline: Deadline) -> list[Evidence]:
@@ -102,7 +116,7 @@ def _from_logs(jobs: list[Job], session: Session) -> list[Evidence]:
         if path in event_logs:
             found += [
                 item
-                for item in read_text("\n".join(log.lines), path, catalogue=session.catalogue)
+                for item in read_log_text("\n".join(log.lines), path, catalogue=session.catalogue)
                 if item.job in ids
             ]
             continue

@@ -8,6 +8,7 @@ from msgspec import structs
 from probe.canaries.mechanisms import mechanism_of
 from probe.catalogue import Catalogue
 from probe.config.canary import CONTROL
+from probe.investigation.cause import kind_of
 from probe.model import SEVERITY_RANK, CanaryResult, Finding, Scope
 from probe.state.batch import Trial
 from probe.wording import count, some
@@ -20,18 +21,21 @@ def attribute(trials: list[Trial], catalogue: Catalogue) -> list[Finding]:
     trials = weighed_together(trials, catalogue)
     passed = [trial.result for trial in trials if trial.result.outcome == "passed"]
     ran, waited, blips = defaultdict(list), defaultdict(list), defaultdict(list)
+    # One symptom can have another cause on each node, and a node's cause stands for all its canaries.
+    kinds = {(t.result.node, c.symptom): kind_of(c) for t in trials if (c := _cause(t)) and kind_of(c)}
     for trial in trials:
         cause, outcome = _cause(trial), trial.result.outcome
+        kind = kinds.get((trial.result.node, cause.symptom), "") if cause else ""
         # A policy can hold a canary before it starts, which says nothing of the node it was meant for.
         if cause and outcome == "failed" and (trial.started or cause.symptom == "policy-hold"):
-            ran[cause.symptom].append(trial)
+            ran[cause.symptom, kind].append(trial)
         elif cause and outcome in ("failed", "pending"):
-            waited[cause.symptom, cause.scope].append(trial)
+            waited[cause.symptom, kind, cause.scope].append(trial)
         elif trial.earlier and trial.earlier.cause and outcome == "passed":
             blips[trial.earlier.cause.symptom].append(trial.earlier)
     return [
         *(_failure(group, passed, catalogue) for group in ran.values()),
-        *(_wait(group, passed, catalogue) for group in waited.values()),
+        *(_with_commands(_wait(group, passed, catalogue), catalogue) for group in waited.values()),
         *(_blip(group) for group in blips.values()),
     ]
 
@@ -105,7 +109,14 @@ def _sharpen(trial: Trial, trials: list[Trial], catalogue: Catalogue) -> None:
 def _merged(group: list[Trial]) -> Finding:
     """The best-supported cause in the group, standing for all of it."""
     causes = list(filter(None, map(_cause, group)))
-    lead = max(causes, key=lambda c: (SEVERITY_RANK[c.severity], len({item.source for item in c.evidence})))
+    lead = max(
+        causes,
+        key=lambda c: (
+            SEVERITY_RANK[c.severity],
+            bool(kind_of(c)),
+            len({item.source for item in c.evidence}),
+        ),
+    )
     results = [trial.result for trial in group]
     return structs.replace(
         lead,
@@ -199,6 +210,16 @@ def _wait(group: list[Trial], passed: list[CanaryResult], catalogue: Catalogue) 
         nodes=nodes,
         versions=sorted({t.result.version for t in group if t.result.version and t.result.node in nodes}),
         scope=finding.scope or ("node" if nodes else "pool" if submitted else "access-point"),
+    )
+
+
+def _with_commands(finding: Finding, catalogue: Catalogue) -> Finding:
+    """Only now are its job and schedd known. By the time that anyone reads it, the canary has left."""
+    if kind_of(finding) or finding.symptom not in catalogue:
+        return finding
+    firsts = {name: next(iter(getattr(finding, f"{name}s")), "") for name in ("job", "node", "schedd")}
+    return structs.replace(
+        finding, commands=catalogue.at(job_left=True).next_steps(finding.symptom, **firsts)
     )
 
 

@@ -4,21 +4,32 @@ import os
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
-from typing import Optional
+from typing import NamedTuple, Optional
 
 from msgspec import structs
 
 from probe.bindings.client import CondorError
 from probe.bindings.records import Job
 from probe.canaries.judging import preemption
+from probe.canaries.judging.interruptions import NodeLook
 from probe.canaries.mechanisms.sandbox import EVENTS, STARTER_LOG
+from probe.canaries.running.cleanup import own_jobs
 from probe.canaries.running.second_look import under_way_on
 from probe.collect import daemon_logs
 from probe.collect.daemon_logs import Log
-from probe.collect.evidence import MAX_TEXT, from_ad, from_excerpt
+from probe.collect.evidence import (
+    START_LOG,
+    from_ad,
+    from_epochs,
+    from_excerpt,
+    from_worker_logs,
+    shortened,
+    worker_log_path,
+)
 from probe.deadline import Deadline, OutOfTime
-from probe.logs import read_text
+from probe.logs import read_log_text
 from probe.model import Evidence, Unread
+from probe.pool.attempts import has_executed
 from probe.pool.session import Session
 from probe.pool.survey import Machine
 from probe.state.batch import Batch, Trial
@@ -26,15 +37,24 @@ from probe.system.untrusted import read_inside
 
 MAX_EVIDENCE = 40
 MAX_ASKS = 3
+CLOCK_MARGIN_SECONDS = 300
+
+
+class FailedAttempt(NamedTuple):
+    slot: str = ""
+    starter_status: Optional[int] = None  # as wait(2) gives it
+    executed: bool = False
+    user: str = ""  # with its domain, where the job's ad was read
 
 
 class Gatherer:
     def __init__(self, session: Session, batch: Batch, deadline: Deadline) -> None:
+        self.attempts: dict[str, FailedAttempt] = {}  # by sandbox
         self._session = session
         self._catalogue = session.catalogue
         self._batch = batch
         self._deadline = deadline
-        self._logs: dict[str, Log] = {}
+        self._logs: dict[tuple[str, str], Log] = {}
         self._worker_paths: dict[str, dict[str, str]] = {}
         self._asked: Counter[str] = Counter()
 
@@ -44,15 +64,22 @@ class Gatherer:
     def access_point_log(self, knob: str) -> Log:
         return self._log(self._session.local[knob])
 
-    def gather(self, trial: Trial, job: Optional[Job], slot: str, *, logs_here: bool) -> None:
+    def gather(
+        self, trial: Trial, job: Optional[Job], slot: str, *, logs_here: bool, look: Optional[NodeLook] = None
+    ) -> None:
         """Fill in the result's evidence, and what could not be read."""
         result = trial.result
+        status = look.runs[0].starter_exit_status if look and look.runs else None
+        executed = "run" in trial.marks or bool(job and has_executed(job))
+        self.attempts[trial.sandbox] = FailedAttempt(slot, status, executed, job.user if job else "")
         found = from_ad(job) if job else []
         returned = ""
         if not trial.spooled or trial.retrieved:
-            found += read_text(self._sandbox_text(trial, EVENTS), EVENTS, catalogue=self._catalogue)
+            found += read_log_text(self._sandbox_text(trial, EVENTS), EVENTS, catalogue=self._catalogue)
             returned = self._sandbox_text(trial, STARTER_LOG)
-            found += read_text(returned, "starter_log", catalogue=self._catalogue)
+            found += read_log_text(returned, "starter_log", catalogue=self._catalogue)
+        elif not found:  # a new start wipes the reason from the ad
+            found = self._from_epochs(trial)
         for knob, name in (("SHADOW_LOG", "ShadowLog"), ("SCHEDD_LOG", "SchedLog")):
             try:
                 if not logs_here:
@@ -66,9 +93,9 @@ class Gatherer:
                 found += self._from_worker(machine, result.job, slot, want_starter=not returned)
             except (OSError, CondorError, OutOfTime) as error:
                 reason = getattr(error, "strerror", None) or str(error) or "no time was left"
-                result.unread.append(Unread(f"the logs of {machine.name}", reason))
+                result.unread.append(Unread(logs_of(machine.name), reason))
         result.evidence = [
-            structs.replace(item, text=item.text[:MAX_TEXT], job=result.job, node=result.node or item.node)
+            structs.replace(item, text=shortened(item.text), job=result.job, node=result.node or item.node)
             for item in _fairly_cut(found)
         ]
 
@@ -78,7 +105,7 @@ class Gatherer:
         if not machine:
             return False
         with suppress(OSError, CondorError, OutOfTime):
-            start_log = self._log(self._log_paths(machine).get("STARTD_LOG", ""))
+            start_log = self._log(worker_log_path(START_LOG, self._log_paths(machine)), machine.name)
             lines, _, pid = daemon_logs.starter_lines(start_log, trial.result.job, slot.partition("@")[0])
             if pid:
                 return preemption.shown_in(lines)
@@ -108,23 +135,33 @@ class Gatherer:
             )
         return self._worker_paths[machine.name]
 
+    def _from_epochs(self, trial: Trial) -> list[Evidence]:
+        queue = next((each for each in self._session.queues if each.name == trial.result.schedd), None)
+        since = (trial.result.submitted or 0) - CLOCK_MARGIN_SECONDS
+        constraint = own_jobs(self._batch, [trial])
+        return from_epochs(queue, constraint, since, self._deadline.within(2))[-1:] if queue else []
+
     def _from_worker(self, machine: Machine, job: str, slot: str, *, want_starter: bool) -> list[Evidence]:
         paths = self._log_paths(machine)
-        start_log = paths.get("STARTD_LOG", "")
-        lines, slot, pid = daemon_logs.starter_lines(self._log(start_log), job, slot.partition("@")[0])
-        found = from_excerpt(lines, start_log, self._catalogue)
-        starter_log = f"{paths.get('STARTER_LOG')}.{slot}"
-        if want_starter and pid and os.path.exists(starter_log):
-            found += from_excerpt(
-                self._log(starter_log).where("", f"(pid:{pid})"), starter_log, self._catalogue
-            )
-        return found
 
-    def _log(self, path: str) -> Log:
-        if path not in self._logs:
-            offset = self._batch.log_offsets.get(path, 0)
-            self._logs[path] = daemon_logs.read_log(path, self._session.request.account, offset)
-        return self._logs[path]
+        def read(name: str) -> Optional[tuple[str, Log]]:
+            path = worker_log_path(name, paths)
+            wanted = name == START_LOG or (want_starter and os.path.exists(path))
+            return (path, self._log(path, machine.name)) if wanted else None
+
+        return from_worker_logs(read, job, slot, self._catalogue)
+
+    def _log(self, path: str, worker: str = "") -> Log:
+        """Every worker has its logs at the same paths, and the batch's offsets are the access point's."""
+        if (worker, path) not in self._logs:
+            offset = 0 if worker else self._batch.log_offsets.get(path, 0)
+            self._logs[worker, path] = daemon_logs.read_log(path, self._session.request.account, offset)
+        return self._logs[worker, path]
+
+
+def logs_of(node: str) -> str:
+    """How a result's `unread` names them."""
+    return f"the logs of {node}"
 
 
 def _fairly_cut(found: list[Evidence]) -> list[Evidence]:

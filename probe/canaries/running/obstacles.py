@@ -6,12 +6,13 @@ from functools import cached_property
 from typing import Optional
 
 from probe.bindings.ads.canaries import GroupAccount
-from probe.bindings.client import ASK_SECONDS, CondorError
+from probe.bindings.client import CondorError
 from probe.bindings.daemons import Collector, Queue
 from probe.bindings.records import Daemon, Job, Match, machine_of
 from probe.canaries.judging.waits import quota_reached
 from probe.canaries.running.gatherer import Gatherer
 from probe.collect import daemon_logs
+from probe.collect.reaching import startd_is_silent
 from probe.deadline import Deadline
 from probe.model import Evidence, Finding
 from probe.pool.session import Session
@@ -112,12 +113,8 @@ class Obstacles:
     def _silent_startd(self, node: str, deadline: Deadline) -> Optional[Finding]:
         machine = self._session.survey.machine(node)
         if machine and node not in self._silent and len(self._silent) < MAX_NODES_ASKED:
-            self._silent[node] = None
-            try:
-                startd = Collector(self._session.bindings, machine.ad.my_address)
-                startd.slots(deadline.within(ASK_SECONDS), "false")
-            except CondorError as error:
-                self._silent[node] = None if error.denied else error
+            startd = Collector(self._session.bindings, machine.ad.my_address)
+            self._silent[node] = startd_is_silent(startd, deadline)
         if not self._silent.get(node):
             return None
         summary = f"the startd is advertised but does not answer ({self._silent[node]})"

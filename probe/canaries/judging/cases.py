@@ -1,0 +1,40 @@
+"""What a failed canary's neighbours, and the canary itself, add to an investigation."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from msgspec import structs
+
+from probe.canaries.mechanisms.sandbox import MIB
+from probe.config import CanarySettings
+from probe.config.canary import Canary
+from probe.model import Evidence, Finding
+from probe.pool.survey import Survey
+from probe.state.batch import Trial
+
+
+def failing_alike(trials: Sequence[Trial]) -> dict[tuple[str, str], set[str]]:
+    """The nodes that fail, by schedd and symptom, for the schedds from which no canary passes."""
+    working = {trial.result.schedd for trial in trials if trial.result.outcome == "passed"}
+    alike = defaultdict(set)
+    for trial in trials:
+        if trial.cause and trial.started and trial.result.node and trial.result.schedd not in working:
+            alike[trial.result.schedd, trial.cause.symptom].add(trial.result.node)
+    return dict(alike)
+
+
+def users_run_on(nodes: Iterable[str], survey: Survey) -> bool:
+    """The survey is from before the canaries, so its jobs are users'."""
+    slots = (slot for node in nodes if node in survey.machines for slot in survey.machines[node].slots)
+    return any(slot.activity == "Busy" and slot.global_job_id for slot in slots)
+
+
+def bytes_needed(canary: Canary, settings: CanarySettings) -> int:
+    files = (*canary.inputs, *canary.outputs)
+    return sum(settings.large_file_mb * MIB if file.size == "large" else file.size for file in files)
+
+
+def with_cause(evidence: Sequence[Evidence], finding: Finding) -> list[Evidence]:
+    """A result's evidence, so that a saved run is diagnosed as it was judged."""
+    relabelled = (structs.replace(item, symptom=item.symptom and finding.symptom) for item in evidence)
+    return [finding.evidence[0], *relabelled]

@@ -1,0 +1,30 @@
+"""Watch a startd that has fallen silent, to see whether the collector still hears from it."""
+
+import time
+from collections.abc import Iterator
+from typing import Optional
+
+from probe.bindings.daemons import Collector
+from probe.collect.reaching import Silence, knock, last_heard, startd_is_silent
+from probe.deadline import Deadline
+from probe.pool.session import Session
+from probe.pool.survey import Machine
+
+WATCH_SECONDS = 12.0  # a daemon that is absent for less may only be restarting
+
+
+def watch_startd(session: Session, machine: Machine, deadline: Deadline) -> Iterator[Optional[Silence]]:
+    """What is known after each look. None, and no more, once it answers."""
+    address, began, first = machine.ad.my_address, time.monotonic(), None
+    while startd_is_silent(Collector(session.bindings, address), deadline):
+        heard = last_heard(session.collector, machine.name, "Startd", deadline)
+        first = first or heard
+        # The knock comes last, so that it shows the path to be closed after the collector's news.
+        port, seconds = knock(address, deadline), time.monotonic() - began
+        deadline.check()
+        age = None if heard is None else max(0.0, session.survey.now - heard)
+        yield Silence(address, port, age, bool(heard and first and heard > first), seconds)
+        if seconds >= WATCH_SECONDS:
+            return
+        deadline.sleep(1)
+    yield None

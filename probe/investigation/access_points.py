@@ -1,0 +1,58 @@
+"""Why the schedd on this host fails, by its disks and its logs."""
+
+import re
+from collections.abc import Sequence
+from typing import Optional
+
+from probe.catalogue import Catalogue
+from probe.collect.inspection import Inspection
+from probe.investigation.cause import Cause
+from probe.investigation.disks import write_flaw
+from probe.model import Evidence
+from probe.rules import diagnose
+
+# What stops a schedd. Its log also tells of its users' troubles, which do not.
+_FATAL = ("disk-full", "config-invalid", "missing-library", "daemon-crashed")
+_REASON = re.compile(r"SCHEDD:\d+:\s*(.+?)(?= \(.*(?:ERROR|WARNING|errno)|\|\w+:\d+:|$)")
+
+
+def why_failing(
+    name: str, inspection: Inspection, recent: Sequence[Evidence], catalogue: Catalogue
+) -> Optional[Cause]:
+    """`recent` is from the last minutes of SchedLog and MasterLog."""
+    told = next((each for each in diagnose(recent, catalogue) if each.symptom in _FATAL), None)
+    quoted = told.evidence[:3] if told else []
+    for directory in inspection.directories.values():
+        if flaw := write_flaw(directory):
+            return Cause(
+                f"{directory.setting.lower()}-{flaw.kind}",
+                "disk-full",
+                f"schedd {name} cannot work: its {directory.setting} directory {directory.path} {flaw.text}",
+                proved="The probe looked at that file system.",
+                remedy="" if flaw.kind == "full" else flaw.remedy,
+                quoted=quoted,
+            )
+    if told:
+        return Cause(
+            "told",
+            told.symptom,
+            f"schedd {name} is down: {told.summary}",
+            told.proved,
+            told.likely,
+            quoted=quoted,
+        )
+    return None
+
+
+def why_turned_down(name: str, reply: str) -> Optional[Cause]:
+    """The schedd's own reason for refusing a canary, without what the bindings logged around it."""
+    if not (said := _REASON.search(reply)):
+        return None
+    return Cause(
+        "policy",
+        "submit-refused",
+        f"schedd {name} refuses the probe's job: {said[1].rstrip('. ')}; "
+        "see [submit] in the probe's configuration",
+        proved="The schedd gave this reason.",
+        remedy="Give the canaries what the site asks of every job, such as a project, under [submit].",
+    )

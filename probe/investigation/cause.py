@@ -1,0 +1,62 @@
+"""What a rule concludes, and how that replaces a finding."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Optional
+
+from msgspec import structs
+
+from probe.catalogue import Catalogue
+from probe.model import Evidence, Finding, Side
+
+SOURCE = "investigation"
+
+
+class Cause(NamedTuple):
+    kind: str  # tells two causes of one symptom apart, such as "execute-full" and "execute-noexec"
+    symptom: str
+    summary: str
+    proved: str = ""
+    likely: str = ""
+    remedy: str = ""  # in place of the symptom's
+    commands: Sequence[str] = ()  # likewise
+    side: Optional[Side] = None  # likewise
+    quoted: Sequence[Evidence] = ()
+
+
+def kind_of(finding: Finding) -> str:
+    """The kind of cause that an investigation found, or nothing."""
+    return next((item.kind for item in finding.evidence if item.source == SOURCE), "")
+
+
+def restated(
+    finding: Finding, cause: Cause, catalogue: Catalogue, *, slot: str = "", startd: str = ""
+) -> Finding:
+    """The finding with the cause first. What HTCondor said stays as evidence."""
+    fresh = catalogue.finding(
+        cause.symptom,
+        cause.summary,
+        jobs=finding.jobs,
+        nodes=finding.nodes,
+        schedds=finding.schedds,
+        slot=slot.partition("@")[0],
+        startd=startd,
+    )
+    node, job = next(iter(finding.nodes), ""), next(iter(finding.jobs), "")
+    seen = Evidence(
+        text=cause.summary, source=SOURCE, kind=cause.kind, job=job, node=node, symptom=cause.symptom
+    )
+    # The probe's first guess at the symptom would contradict the cause if the run were diagnosed again.
+    earlier = [structs.replace(item, symptom=item.symptom and cause.symptom) for item in finding.evidence]
+    return structs.replace(
+        finding,
+        symptom=cause.symptom,
+        severity=catalogue.severity(cause.symptom, finding.severity),
+        summary=cause.summary,
+        proved=cause.proved,
+        likely=cause.likely,
+        remedy=cause.remedy or fresh.remedy,
+        commands=list(cause.commands) or fresh.commands,
+        fault="pool",
+        side=cause.side or fresh.side or finding.side,
+        evidence=[seen, *cause.quoted, *(item for item in earlier if item not in cause.quoted)],
+    )

@@ -1,0 +1,124 @@
+"""Which of its own claims keeps the probe's token from being accepted."""
+
+import re
+import time
+from collections.abc import Sequence
+from typing import NamedTuple, Optional
+
+from probe.investigation.cause import Cause
+from probe.system.tokens import Token
+from probe.wording import some, span
+
+_FAILED = re.compile(r"Failed to authenticate using (\w+)")
+_DENIED = re.compile(r'"DENIED" from server for user (\S+) using method (\w+)')
+_KINDS = {"IDTOKENS": "IDTOKEN", "TOKEN": "IDTOKEN", "SCITOKENS": "SciToken"}
+_ANY_AUDIENCE = {"ANY", "https://wlcg.cern.ch/jwt/v1/any"}
+_WLCG_WRITE = {"compute.create", "compute.modify", "compute.cancel"}
+_COMMANDS = ["condor_token_list  # on this host, as the probe's account"]
+
+
+class Refusal(NamedTuple):
+    reply: str  # HTCondor's
+    daemon: str  # such as "schedd ap.example.org"
+    level: str  # the authorization that was wanted: READ or WRITE
+    account: str
+    tokens: Sequence[Token]
+    directory: str  # where IDTOKENS are looked for
+    now: float
+    trust_domain: str = ""  # the daemon's, where known
+    audiences: Sequence[str] = ()  # that it accepts, where known
+
+
+def why_refused(refusal: Refusal) -> Optional[Cause]:
+    if denied := _DENIED.search(refusal.reply):
+        return _not_authorized(refusal, denied[1], denied[2])
+    tried = {_KINDS.get(method) for method in _FAILED.findall(refusal.reply)}
+    tokens = [token for token in refusal.tokens if token.kind in tried]
+    if not tokens and "IDTOKEN" in tried:
+        return _cause(
+            "token-missing",
+            f"the probe's account {refusal.account} has no token in {refusal.directory}, and "
+            f"{refusal.daemon} accepts none of its other methods",
+            "Put a token there, from condor_token_fetch or condor_token_create.",
+        )
+    if not tokens:
+        return None
+    # HTCondor offers the first IDTOKEN of the daemon's trust domain, even if it has expired.
+    token = min(tokens, key=lambda each: (bool(each.flaw), _is_foreign(each, refusal)))
+    subject = f"the probe's token {token.source}"
+    if fault := _fault(token, refusal):
+        return _cause(fault[0], f"{subject} {fault[1]}, so {refusal.daemon} refuses it", fault[2])
+    return None
+
+
+def _is_foreign(token: Token, refusal: Refusal) -> bool:
+    return token.kind == "IDTOKEN" and refusal.trust_domain not in ("", token.issuer)
+
+
+def _fault(token: Token, refusal: Refusal) -> Optional[tuple[str, str, str]]:
+    """Its kind, its wording and its remedy."""
+    if token.flaw:
+        return (
+            "token-file",
+            token.flaw,
+            f"The file must hold a token, belong to {refusal.account} and have mode 600.",
+        )
+    if token.expires is not None and token.expired(refusal.now):
+        when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(token.expires))
+        text = f"expired {span(refusal.now - token.expires)} ago, at {when}"
+        return (
+            "token-expired",
+            text,
+            "Replace it with a new token, and check whatever should have renewed it.",
+        )
+    if (early := max(token.not_before or 0, token.issued or 0) - refusal.now) > 0:
+        text = f"is not valid for another {span(early)}"
+        return "token-early", text, "Check the clocks of this host and of the one that issued it."
+    if _is_foreign(token, refusal):
+        text = f"has the issuer {token.issuer}, and not the trust domain {refusal.trust_domain}"
+        return "token-issuer", text, "Replace it with a token that this pool issued."
+    accepted = {*refusal.audiences, *_ANY_AUDIENCE}
+    if token.kind == "SciToken" and refusal.audiences and not accepted & set(token.audience):
+        text = f"has the audience {some(token.audience) or '(none)'}, and not {some(refusal.audiences)}"
+        return (
+            "token-audience",
+            text,
+            "Ask the issuer for a token with an audience in SCITOKENS_SERVER_AUDIENCE.",
+        )
+    return None
+
+
+def _not_authorized(refusal: Refusal, identity: str, method: str) -> Cause:
+    tokens = [
+        t
+        for t in refusal.tokens
+        if t.kind == _KINDS.get(method) and not t.flaw and not _is_foreign(t, refusal)
+    ]
+    if tokens and _lacks_scope(tokens[0], refusal.level):
+        return _cause(
+            "token-scope",
+            f"the probe's token {tokens[0].source} has the scope {' '.join(tokens[0].scopes)}, and "
+            f"{refusal.daemon} needs condor:/{refusal.level}",
+            "Replace it with a token whose scope has both condor:/READ and condor:/WRITE.",
+        )
+    return Cause(
+        "not-authorized",
+        "authentication-failed",
+        f"{refusal.daemon} knows the probe as {identity} (by {method}), and denies it {refusal.level}",
+        proved="Authentication worked, and authorization did not.",
+        remedy=f"Allow {identity} in that daemon's ALLOW_{refusal.level}, and see its DENY_{refusal.level}.",
+    )
+
+
+def _lacks_scope(token: Token, level: str) -> bool:
+    scopes = set(token.scopes)
+    levels = {scope.removeprefix("condor:/") for scope in scopes if scope.startswith("condor:/")}
+    levels |= {"READ"} if "compute.read" in scopes else set()
+    levels |= {"WRITE"} if scopes >= _WLCG_WRITE else set()
+    limited = bool(levels) or any(scope.startswith("compute.") for scope in scopes)
+    return limited and not levels & {level, "WRITE", "ADMINISTRATOR", "DAEMON"}
+
+
+def _cause(kind: str, summary: str, remedy: str) -> Cause:
+    proved = "The probe read its own tokens on this host."
+    return Cause(kind, "authentication-failed", summary, proved, remedy=remedy, commands=_COMMANDS)

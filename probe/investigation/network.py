@@ -1,0 +1,95 @@
+"""Tell a daemon that is down from a path that is blocked."""
+
+from typing import Optional
+
+from probe.collect.reaching import Silence, endpoint
+from probe.investigation.cause import Cause
+from probe.wording import span
+
+_CONNECTIONS = {"refused": "are refused", "unroutable": "find no route", "silent": "get no reply"}
+_ALIVE = "It kept reporting to the collector while it did not answer this host, so it is up."
+
+
+def update_interval(setting: str) -> float:
+    """How often a daemon reports to the collector, going by this host's setting."""
+    return float(setting) if setting.isdecimal() else 300.0
+
+
+def is_overdue(silence: Silence, update_interval: float) -> bool:
+    """Whether the daemon has also missed a report to the collector."""
+    return not silence.heard_since and (silence.ad_age or 0) > 1.2 * update_interval + 5
+
+
+def why_silent(
+    silence: Silence, daemon: str, host: str, here: str, update_interval: float
+) -> Optional[Cause]:
+    """For the `daemon` on `host`, which does not answer the host `here`."""
+    overdue = is_overdue(silence, update_interval)
+    heard = "" if silence.ad_age is None else f"the collector last heard from it {span(silence.ad_age)} ago"
+    if silence.brokered:
+        return _behind_ccb(silence, host, here, heard, overdue)
+    if not silence.knock or not (target := endpoint(silence.address)):
+        return None
+    port = f"{target[0]} port {target[1]}"
+    if silence.knock == "unresolved":
+        summary = f"{here} cannot look up {target[0]}, the host name of the {daemon}"
+        remedy = f"Check the spelling of that name, and the resolver and /etc/hosts of {here}."
+        return Cause("unresolved", "daemon-unreachable", summary, remedy=remedy)
+    if silence.knock == "open":
+        return Cause(
+            "daemon-silent",
+            "daemon-unreachable",
+            f"the {daemon} on {host} hangs or has died: {port} is open, but it does not answer",
+            proved=f"A connection from {here} opens, so the host is up and the port is not blocked.",
+            remedy=f"Read MasterLog and the {daemon}'s log on {host}, and see whether its process runs.",
+        )
+    connections = f"connections to {port} {_CONNECTIONS[silence.knock]}"
+    if silence.heard_since:
+        return Cause(
+            "blocked-outward",
+            "network-blocked",
+            f"the network blocks {here} from reaching {host}: {connections}, though its {daemon} is up",
+            proved=_ALIVE,
+            remedy=f"Let {here} connect to {port}: check the route, and the firewalls of both hosts.",
+        )
+    if silence.knock == "refused":
+        return Cause(
+            "daemon-down",
+            "daemon-unreachable",
+            f"the {daemon} on {host} is down: {connections}",
+            proved="The connection was turned away at once, as when nothing listens on that port.",
+            remedy=f"Start HTCondor on {host}, and read its MasterLog for why it stopped. If it is running, "
+            "a firewall rejects the connection.",
+        )
+    doubt = "" if overdue else f", or a firewall blocks {here} from reaching it"
+    return _gone(f"{host} is down or off the network{doubt}", connections, heard, overdue)
+
+
+def _behind_ccb(silence: Silence, host: str, here: str, heard: str, overdue: bool) -> Optional[Cause]:
+    if overdue:
+        return _gone(f"{host} is down or off the network", "it does not answer through CCB", heard, True)
+    if silence.ad_age is None:
+        return None
+    return Cause(
+        "blocked-reverse",
+        "network-blocked",
+        f"the reverse connection (CCB) from {host} to {here} {'is' if silence.heard_since else 'seems'} "
+        f"blocked: it never arrives, though {heard}",
+        proved=_ALIVE if silence.heard_since else "",
+        likely=""
+        if silence.heard_since
+        else f"A firewall, as {host} has missed no report to the collector. "
+        "If it misses the next, the host is down.",
+        remedy=f"A host behind CCB accepts no connections, and connects back instead. Let {host} connect to "
+        f"{here}: check the firewall there first.",
+    )
+
+
+def _gone(what: str, sign: str, heard: str, overdue: bool) -> Cause:
+    return Cause(
+        "host-gone",
+        "daemon-unreachable",
+        f"{what}: {sign}" + (f", and {heard}" if heard else ""),
+        proved="It has fallen silent both to this host and to the collector." if overdue else "",
+        remedy="Check the host's power, cable and network interface, and then the firewalls on the way.",
+    )
