@@ -12,6 +12,7 @@ from probe.deadline import Deadline
 
 T = TypeVar("T")
 A = TypeVar("A", bound=Ad)
+UNSET = "Not defined"  # a daemon's answer for a knob that expands to nothing
 
 
 def _list_of(record: type[A]) -> type[list[A]]:
@@ -81,6 +82,13 @@ class Queue:
 
     def remove(self, constraint: str, reason: str, deadline: Deadline) -> None:
         self.call("remove", type(None), deadline, constraint=constraint, reason=f"htcondor-probe: {reason}")
+
+    def settings(self, pattern: str, deadline: Deadline, of: Optional[Daemon] = None) -> dict[str, str]:
+        """The knobs that have a value, from the schedd or from another daemon `of` its host."""
+        # The bindings know no type for a job router, and any daemon answers this question alike.
+        query = {"address": (of or self.ad).my_address, "my_type": "Scheduler", "pattern": pattern}
+        found = self.collector.bindings.call("remote_settings", dict[str, str], deadline, **query)
+        return {knob.upper(): value for knob, value in found.items() if value.strip() not in ("", UNSET)}
 
     def relocate(self, deadline: Deadline) -> None:
         """A schedd that has restarted may listen on another port."""

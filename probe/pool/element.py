@@ -7,13 +7,14 @@ from dataclasses import dataclass, field, replace
 from typing import Optional
 
 from probe.bindings.ads.element import ElementMark
-from probe.bindings.client import ASK_SECONDS, CondorError, NoAnswer
+from probe.bindings.client import ASK_SECONDS, CondorError, NoAnswer, with_retries
 from probe.bindings.daemons import Queue
 from probe.bindings.expressions import all_of, quote
 from probe.bindings.records import Daemon
 from probe.deadline import Deadline
 from probe.pool.survey import Survey
 
+_SCHEDD_SETTINGS = "DAEMON_LIST|FLOCK_(TO|COLLECTOR_HOSTS)"
 _ROUTER_SETTINGS = (
     r"(?i)JOB_ROUTER_(POLLING_PERIOD|MAX_JOBS|DEFAULT_MAX_\w+|SCHEDD2_NAME|DEFAULTS|ENTRIES\w*|ROUTE_\w+)"
 )
@@ -30,9 +31,10 @@ class RouterLook:
 def recognised(queue: Queue, survey: Survey, deadline: Deadline) -> Queue:
     """The queue, marked if it is a compute element. Jobs are spooled to one even from its own host."""
     with suppress(CondorError):
-        marks = queue.collector.ads(ElementMark, "Schedd", deadline, f"Name == {quote(queue.name)}")
+        own = f"Name == {quote(queue.name)}"
+        marks = with_retries(lambda: queue.collector.ads(ElementMark, "Schedd", deadline, own), deadline)
         if any(mark.ce_version for mark in marks) or (
-            stands_alone(queue.ad, survey) and only_routes(_schedd_settings(queue, deadline))
+            stands_alone(queue.ad, survey) and only_routes(queue.settings(_SCHEDD_SETTINGS, deadline))
         ):
             return replace(queue, element=True, local=False)
     return queue
@@ -59,17 +61,6 @@ def look_at_router(queue: Queue, deadline: Deadline) -> RouterLook:
         return RouterLook()
     ad = max(ads, key=lambda each: each.last_heard_from)
     try:
-        return RouterLook(ad, _settings(queue, ad, _ROUTER_SETTINGS, deadline.within(2 * ASK_SECONDS)))
+        return RouterLook(ad, queue.settings(_ROUTER_SETTINGS, deadline.within(2 * ASK_SECONDS), of=ad))
     except CondorError as error:
         return RouterLook(ad, error="" if error.denied else str(error), silent=isinstance(error, NoAnswer))
-
-
-def _schedd_settings(queue: Queue, deadline: Deadline) -> dict[str, str]:
-    return _settings(queue, queue.ad, "DAEMON_LIST|FLOCK_(TO|COLLECTOR_HOSTS)", deadline)
-
-
-def _settings(queue: Queue, daemon: Daemon, pattern: str, deadline: Deadline) -> dict[str, str]:
-    # The bindings know no type for a router, and any daemon answers this question alike.
-    query = {"address": daemon.my_address, "my_type": "Scheduler", "pattern": pattern}
-    found = queue.collector.bindings.call("remote_settings", dict[str, str], deadline, **query)
-    return {name.upper(): value for name, value in found.items()}

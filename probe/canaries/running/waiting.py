@@ -125,11 +125,5 @@ class Inquiry:
     def _may_flock(self, queue: Queue, deadline: Deadline) -> bool:
         if queue.name not in self._flocks:
             with suppress(CondorError):
-                query = {
-                    "address": queue.ad.my_address,
-                    "my_type": "Scheduler",
-                    "pattern": "FLOCK_TO",
-                }
-                settings = self._session.bindings.call("remote_settings", dict[str, str], deadline, **query)
-                self._flocks[queue.name] = any(value.strip() for value in settings.values())
+                self._flocks[queue.name] = bool(queue.settings("FLOCK_(TO|COLLECTOR_HOSTS)", deadline))
         return self._flocks.get(queue.name, False)
