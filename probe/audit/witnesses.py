@@ -9,7 +9,7 @@ from typing import Any, Optional
 from msgspec import structs
 
 from probe.audit.queues import QueueView
-from probe.bindings.records import HELD, Job
+from probe.bindings.records import HELD, Job, Located
 from probe.catalogue import Catalogue
 from probe.catalogue.codes import is_retried, name_of
 from probe.model import Evidence, Fault, Finding, Severity
@@ -33,7 +33,7 @@ class Witness:
     number: int = 0  # which of the job's attempts
     began: float = 0  # by the collector's clock
     interrupted: bool = False  # it was running, and lost touch for no reason given
-    outdated: bool = False  # its startd has restarted or gone since, which explains it or may have mended it
+    outdated: bool = False  # a daemon has restarted or gone since, which explains it or may have mended it
 
     @property
     def symptom(self) -> str:
@@ -41,7 +41,9 @@ class Witness:
 
     @property
     def pools_fault(self) -> bool:
-        fault = self.fault or (self.cause.fault if self.cause else "unknown")
+        if self.fault:
+            return self.fault == "pool"
+        fault = self.cause.fault if self.cause else "unknown"
         # HTCondor holds a job for its user's mistakes, and retries it for its own.
         return fault == "pool" or (fault == "unknown" and self.job.job_status != HELD)
 
@@ -61,6 +63,7 @@ def witnesses_in(views: Sequence[QueueView], survey: Survey, catalogue: Catalogu
     causes: dict[object, Optional[Finding]] = {}
     found = []
     for view in views:
+        schedd = [ad for ad in survey.of_type("Scheduler") if ad.name == view.queue.name]
         for attempt in _attempts(view):
             evidence = attempt.evidence
             # Thousands of jobs fail in a few ways, which differ only in their numbers.
@@ -70,10 +73,11 @@ def witnesses_in(views: Sequence[QueueView], survey: Survey, catalogue: Catalogu
             if not (cause := causes[key]):
                 continue
             began = attempt.began and attempt.began - view.clock_offset
-            interrupted = attempt.executed and bool(catalogue[cause.symptom].vague)
+            lost_touch = bool(catalogue[cause.symptom].vague)
+            interrupted = attempt.executed and lost_touch
             machine = survey.machines.get(attempt.node)
-            restarted = (
-                machine and began and all(ad.started - ad.clock_offset > began for ad in machine.startds)
+            restarted = (machine and _started_since(began, machine.startds)) or (
+                lost_touch and _started_since(began, schedd)
             )
             limits_disk = bool(machine and machine.ad.is_enforcing_disk_usage)
             found.append(
@@ -91,6 +95,10 @@ def witnesses_in(views: Sequence[QueueView], survey: Survey, catalogue: Catalogu
                 )
             )
     return found
+
+
+def _started_since(moment: float, ads: Sequence[Located]) -> bool:
+    return bool(moment and ads) and all(ad.started - ad.clock_offset > moment for ad in ads)
 
 
 def _attempts(view: QueueView) -> Iterator[Attempt]:

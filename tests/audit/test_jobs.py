@@ -8,7 +8,7 @@ from probe.catalogue import load_catalogue
 from probe.catalogue.codes import codes_of
 from probe.catalogue.symptom import Signature, Symptom
 from probe.model import CanaryResult
-from tests.audit.snapshots import NOW, alarms, findings, job, slot, snapshot
+from tests.audit.snapshots import NOW, alarms, daemon, findings, job, slot, snapshot
 
 LOOP, HOLE = "shadow-exception-loop", "black-hole-node"
 LOST = {"vacate_reason_code": 1008, "vacate_reason": "Reconnect is not supported"}
@@ -93,6 +93,18 @@ def test_a_job_that_met_three_reboots_is_in_no_loop():
     seen = {"troubled": [unlucky], "epochs": epochs_of(unlucky, "wn2", "wn2", "wn2")}
     assert alarms(snapshot(**seen, slots=[slot("wn2", daemon_start_time=NOW - 50)])) == []
     assert alarms(snapshot(**seen)) == [(LOOP, "WARNING", "wn2")]
+
+
+def test_a_job_that_met_three_restarts_of_its_schedd_is_in_no_loop():
+    unlucky = failed_on("wn2", 3)
+    seen = {"troubled": [unlucky], "epochs": epochs_of(unlucky, "wn2", "wn2", "wn2")}
+    assert alarms(snapshot(daemon("Scheduler", "ap", daemon_start_time=NOW - 50), **seen)) == []
+    assert alarms(snapshot(daemon("Scheduler", "ap"), **seen)) == [(LOOP, "WARNING", "wn2")]
+
+
+def test_a_loop_on_a_stream_that_cannot_be_opened_is_left_to_a_canary():
+    reason = "Error from slot1@wn2: unable to establish standard output stream"
+    assert alarms(snapshot(troubled=[failed_on("wn2", 3, vacate_reason_code=9, vacate_reason=reason)])) == []
 
 
 def test_a_users_holds_and_releases_are_counted_once_and_are_no_loop():
