@@ -167,7 +167,7 @@ def test_without_the_workers_log_it_gives_the_command_that_fetches_it(make_pool)
     pool.workers[0].settings["STARTD_LOG"] = "/dev/null"
     pool.start()
     result = Probe(pool).check("--profile", "quick")
-    assert result.symptoms == ["starter-crashed"], result
+    assert result.symptoms == ["missing-library"], result  # by exit status 127 in the startd's history
     assert any(re.match("condor_fetchlog .*wn1.pool.test STARTD", c) for c in result.findings[0]["commands"])
     assert result.canaries[0]["unread"][0]["what"] == "the logs of wn1.pool.test"
 

@@ -201,7 +201,7 @@ class Judge:
                 self._set_aside(trial, Interruption(PREEMPTED_EARLY))
                 return
             trial.doubtful = interruptions.may_have_been_told_to_stop(look)
-        self.gatherer.gather(trial, job, slot, logs_here=queue.local)
+        self.gatherer.gather(trial, job, slot, logs_here=queue.local, look=look)
         self.fail(trial, rulings.failure_in(trial.result.evidence, trial, story, job, self._for(trial)))
 
     def _finished(self, trial: Trial, queue: Queue, end: Event) -> None:

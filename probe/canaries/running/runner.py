@@ -14,6 +14,7 @@ from probe.canaries.judging.element import for_routing
 from probe.canaries.running import follow_up
 from probe.canaries.running.cleanup import of_batch, own_jobs
 from probe.canaries.running.element import Routing
+from probe.canaries.running.investigator import Investigator
 from probe.canaries.running.judge import Judge
 from probe.canaries.running.submission import Submitter
 from probe.canaries.running.waiting import Inquiry
@@ -46,6 +47,7 @@ class Runner:
         self._submitter = Submitter(session, batch, workspace, self._judge, deadline)
         self._inquiry = Inquiry(session, self._judge)
         self._routing = Routing(session, batch, self._judge, deadline)
+        self._investigator = Investigator(session, batch, workspace, self._judge, deadline)
         self._trouble: dict[str, CondorError] = {}
         self._idle: dict[tuple[str, int], Job] = {}
         self._prepared: dict[str, dict[str, str]] = {}  # by sandbox, until it is submitted
@@ -66,6 +68,7 @@ class Runner:
                 self._poll()
                 self._inquire(self._deadline)
         self._wrap_up()
+        self._investigator.finish()
 
     def _open(self) -> list[Trial]:
         return [t for t in self._batch.trials if not t.done and t.result.schedd in self._queues]
@@ -83,6 +86,7 @@ class Runner:
             self._inquire(self._deadline.within(10))
             pause = min(60.0, max(3.0, (time.monotonic() - self._began) / 2))
             self._next_inquiry = time.monotonic() + pause
+        self._investigator.step()
         self._react()
         if time.monotonic() - self._last_news > HEARTBEAT_SECONDS and (left := self._open()):
             self._say(
