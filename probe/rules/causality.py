@@ -91,11 +91,20 @@ class _Causes:
     def _hides(self, root: Failure, failure: Failure) -> bool:
         """Whether only loose timing would put what another log reports down to one user's mistake."""
         cause, evidence = root.lead.evidence, failure.lead.evidence
-        if evidence.source == cause.source or (evidence.job and evidence.job == cause.job):
+        if evidence.job and evidence.job == cause.job:
             return False
-        gap = seconds_between(evidence.time, cause.time)
-        is_users = self._catalogue.blame(root.lead.symptom, cause, root.lead.signature).fault == "user"
-        return is_users and (failure.lead.is_unexplained or (gap or 0) > _SAME_LOG_SECONDS)
+        gap = seconds_between(evidence.time, cause.time) or 0
+        if failure.lead.is_unexplained:  # which might be anything, unless it is said in the same breath
+            is_near = (evidence.source, evidence.kind) == (
+                cause.source,
+                cause.kind,
+            ) and gap <= _NEXT_JOB_SECONDS
+        else:
+            is_near = evidence.source == cause.source or gap <= _SAME_LOG_SECONDS
+        return (
+            not is_near
+            and self._catalogue.blame(root.lead.symptom, cause, root.lead.signature).fault == "user"
+        )
 
     def _near(self, evidence: Evidence) -> Iterator[Failure]:
         period = _period(evidence)

@@ -29,6 +29,11 @@ class Reading(NamedTuple):
     strength: tuple[int, ...] = ()  # the least comes first
     is_unexplained: bool = False  # it has the wording of an error, and no signature of a symptom
 
+    @property
+    def is_loose(self) -> bool:
+        """Whether healthy daemons, and prose, use its wording too."""
+        return bool(self.signature and "bulk" in self.signature.excused_by)
+
 
 def classify(evidence: Evidence, catalogue: Catalogue) -> Optional[Reading]:
     """The evidence's meaning, or None if it is no failure."""
@@ -98,7 +103,7 @@ def _read(evidence: Evidence, catalogue: Catalogue) -> Optional[Reading]:
 
 def _unexplained(reading: Reading, catalogue: Catalogue) -> Optional[Reading]:
     """An error that nothing names belongs to the symptom of its log, or else of its topic."""
-    if reading.symptom == ROUTINE or (not reading.evidence.time and _is_loose(reading)):
+    if reading.symptom == ROUTINE or (not reading.evidence.time and reading.is_loose):
         return None
     evidence = reading.evidence
     symptoms = sorted(catalogue, key=lambda symptom: catalogue.precedence[symptom.id])
@@ -106,11 +111,6 @@ def _unexplained(reading: Reading, catalogue: Catalogue) -> Optional[Reading]:
     text = evidence.text[:MAX_MESSAGE]
     of_topic = (each.id for each in symptoms if each.topic and re.search(each.topic, text, re.IGNORECASE))
     return reading._replace(symptom=next(chain(of_log, of_topic), UNCLASSIFIED), is_unexplained=True)
-
-
-def _is_loose(reading: Reading) -> bool:
-    """Whether its wording is one that prose uses too."""
-    return bool(reading.signature and "bulk" in reading.signature.excused_by)
 
 
 def _symptom_of_code(evidence: Evidence, catalogue: Catalogue) -> Optional[Symptom]:

@@ -60,7 +60,12 @@ def _finding(
 ) -> Finding:
     best = _best(failures)
     own = [best, *(reading for failure in failures for reading in (failure.lead, *failure.support))]
-    following = [reading for failure in failures for reading in failure.consequences]
+    following = [
+        reading
+        for failure in failures
+        for reading in failure.consequences
+        if not (reading.is_unexplained and reading.is_loose)
+    ]
     # Only what HTCondor tied to a job says where that job was.
     placed = [each.evidence for each in own] + [each.evidence for each in following if each.evidence.job]
     jobs = _distinct(evidence.job for evidence in placed)

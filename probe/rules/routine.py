@@ -19,12 +19,13 @@ _LONGEST_RESTART = 900
 _STOPPED = 120  # for a daemon that is not seen to come back
 _SETTLING = 45  # a connection that was opened too early takes 20 s to time out
 _EVICTING = 30
+_HANDSHAKE_LINES = 40  # with security debugging on
 _FRONTS = ("MASTER", "SHARED_PORT")  # no daemon of a host can be reached without these
 
 
 class _Mark(NamedTuple):
     time: float
-    what: str  # up, down, drain or vacate
+    what: str  # up, down, drain, vacate or success
     daemon: str
     evidence: Evidence
     until: float = 0  # when a daemon that went down, or came up, can be expected to answer
@@ -56,6 +57,7 @@ class Routine:
         self._is_empty = not marks
         self._absences: dict[str, _Timeline] = {}
         self._evictions = _Timeline()
+        self._successes = _Timeline()
         next_start: dict[tuple[str, str], float] = {}
         for position, mark in reversed(list(enumerate(marks))):
             key = (mark.evidence.source, mark.daemon)
@@ -69,7 +71,9 @@ class Routine:
         for mark in marks:
             if mark.daemon:
                 self._absences.setdefault(mark.daemon, _Timeline()).add(mark)
-            if not mark.daemon or (mark.what, mark.daemon) == ("down", "STARTD"):
+            if mark.what == "success":
+                self._successes.add(mark)
+            elif not mark.daemon or (mark.what, mark.daemon) == ("down", "STARTD"):
                 self._evictions.add(mark)
 
     def excuses(self, reading: Reading) -> bool:
@@ -77,8 +81,18 @@ class Routine:
         time = None if self._is_empty or not allowed else epoch_of(reading.evidence.time)
         if time is None:
             return False
-        return ("restart" in allowed and self._peer_was_restarting(reading.evidence, time)) or (
-            "vacate" in allowed and self._was_sent_away(reading.evidence, time)
+        proofs = {
+            "restart": self._peer_was_restarting,
+            "vacate": self._was_sent_away,
+            "retry": self._next_try_worked,
+        }
+        return any(proofs[excuse](reading.evidence, time) for excuse in allowed if excuse in proofs)
+
+    def _next_try_worked(self, evidence: Evidence, time: float) -> bool:
+        successes = (mark.evidence for mark in self._successes.between(time, time + 1))
+        return any(
+            each.source == evidence.source and 0 < (each.line or 0) - (evidence.line or 0) <= _HANDSHAKE_LINES
+            for each in successes
         )
 
     def _peer_was_restarting(self, evidence: Evidence, time: float) -> bool:

@@ -169,3 +169,13 @@ def test_the_effects_of_mistakes_too_many_to_keep_are_not_put_down_to_the_pool()
     events = "".join(event(12, job, "Job was held.", reason, "Code 6 Subcode 2") for job in range(1, 200))
     hung = "10:00:30 slot1_{0}[{0}.0]: starter (pid 7) is not responding to the request to hardkill its job."
     assert [f.symptom for f in findings_in(events, log(hung.format(1), hung.format(120)))] == ["exec-failed"]
+
+
+def test_an_unknown_error_does_not_vanish_under_a_users_mistake():
+    mistake = event(12, 81, "Job was held.", "Failed to execute 'fit'", "Code 6 Subcode 2")
+    evidence = read_text(log("10:00:00 ERROR: the moon is full") + mistake, "mail")
+    findings = diagnose(evidence, CATALOGUE, pool_faults=True)
+    assert [(f.symptom, f.severity) for f in findings] == [
+        ("unclassified", "WARNING"),
+        ("exec-failed", "INFO"),
+    ]

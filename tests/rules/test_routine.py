@@ -94,3 +94,9 @@ def test_a_starter_that_was_told_to_vacate_excuses_its_own_jobs_lost_connection(
         f"10:00:00 Got vacate code={code} subcode=0 reason=Told to go",
     )
     assert symptoms_in(shadow(GONE), starter) == expected
+
+
+def test_a_method_that_fails_is_excused_when_the_next_one_works():
+    failed, worked = "10:00:00 TOKEN: No token found.", "10:00:00 Authentication was a Success."
+    assert symptoms_in(log(failed, worked)) == []
+    assert symptoms_in(log(worked, failed)) == ["authentication-failed"]
