@@ -1,7 +1,8 @@
 """The only module that imports HTCondor's bindings. It runs in the worker process alone."""
 
 import re
-from contextlib import suppress
+import tempfile
+from contextlib import ExitStack, suppress
 from functools import cache
 from itertools import islice
 from typing import Any, Optional
@@ -11,7 +12,7 @@ import htcondor2
 import msgspec
 
 from probe.bindings import ads as further_records
-from probe.bindings import matching
+from probe.bindings import element_trust, matching
 from probe.bindings.records import ADS, Ad, Daemon, Event, Match
 
 MAX_EVENTS = 300
@@ -23,6 +24,8 @@ def start() -> None:
     # Many errors say only "failed"; the reason goes to the debug log, which the parent reads.
     htcondor2.param["TOOL_DEBUG"] = "D_ALWAYS"
     htcondor2.enable_debug()
+    for knob, value in element_trust.missing_settings(htcondor2.param).items():
+        htcondor2.param[knob] = value
 
 
 def local_settings(names: list[str]) -> dict[str, str]:
@@ -85,7 +88,8 @@ def startd_history(
 ) -> list[msgspec.Raw]:
     """One ad for each starter that a startd has run, newest first."""
     startd = htcondor2.Startd(classad2.ClassAd({"MyAddress": address, "CondorVersion": htcondor2.version()}))
-    return _records(startd.history(constraint, _projection(record), limit, classad2.ExprTree(since)), record)
+    until = None if since == "false" else classad2.ExprTree(since)  # a startd takes no constant
+    return _records(startd.history(constraint, _projection(record), limit, until), record)
 
 
 def claims(schedd: dict[str, Any]) -> Optional[list[str]]:
@@ -106,6 +110,18 @@ def submit(schedd: dict[str, Any], commands: dict[str, str], spool: bool) -> int
     return int(result.cluster())
 
 
+def issue_credentials(schedd: dict[str, Any], commands: dict[str, str], credd: str) -> str:
+    """Returns any URL that the user must visit first. No `credd` means the configured one."""
+    with ExitStack() as stack:
+        if credd:  # the bindings take no address, but they read the local credd's from a file
+            file = stack.enter_context(tempfile.NamedTemporaryFile("w"))
+            print(credd, _version(schedd), sep="\n", file=file, flush=True)
+            for name, value in (("CREDD_ADDRESS_FILE", file.name), ("CREDD_HOST", "")):
+                stack.callback(htcondor2.param.__setitem__, name, str(htcondor2.param.get(name, "")))
+                htcondor2.param[name] = value
+        return htcondor2.Submit(commands).issue_credentials() or ""
+
+
 def retrieve(schedd: dict[str, Any], constraint: str) -> None:
     _schedd(schedd).retrieve(constraint)
 
@@ -116,6 +132,10 @@ def remove(schedd: dict[str, Any], constraint: str, reason: str) -> None:
 
 def release(schedd: dict[str, Any], constraint: str) -> None:
     _schedd(schedd).act(htcondor2.JobAction.Release, constraint, ("htcondor-probe: all are queued", None))
+
+
+def vacate(schedd: dict[str, Any], constraint: str) -> None:
+    _schedd(schedd).act(htcondor2.JobAction.Vacate, constraint)
 
 
 def events(path: str) -> list[Event]:
@@ -139,9 +159,12 @@ def matches(
 
 
 def _schedd(location: dict[str, Any]) -> Any:
-    schedd = msgspec.convert(location, Daemon)
-    ad = {"MyAddress": schedd.my_address, "CondorVersion": schedd.condor_version or htcondor2.version()}
+    ad = {"MyAddress": msgspec.convert(location, Daemon).my_address, "CondorVersion": _version(location)}
     return htcondor2.Schedd(classad2.ClassAd(ad))
+
+
+def _version(location: dict[str, Any]) -> str:
+    return msgspec.convert(location, Daemon).condor_version or str(htcondor2.version())
 
 
 def _projection(record: str) -> list[str]:

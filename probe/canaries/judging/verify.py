@@ -41,7 +41,12 @@ def reported(folder: Path, manifest: Manifest) -> dict[str, str]:
 
 def renamed(cause: Finding, trial: Trial, catalogue: Catalogue) -> Finding:
     """A general failure as the feature's own. If the control fails too, attribution takes that back."""
-    symptom = mechanism_of(trial.canary).renames.get(cause.symptom)
+    mechanism = mechanism_of(trial.canary)
+    if trial.manifest and (keys := [key for key, check in mechanism.checks.items() if check.on_worker]):
+        said, right = reported(Path(trial.sandbox), trial.manifest), trial.manifest.reports
+        if any(key in said and said[key] != right[key][1] for key in keys):
+            return structs.replace(cause, side="worker")
+    symptom = mechanism.renames.get(cause.symptom)
     if not symptom or not trial.started:
         return cause
     finding = catalogue.finding(symptom, cause.summary, jobs=cause.jobs, nodes=cause.nodes)

@@ -2,6 +2,11 @@
 
 from probe.canaries.mechanisms.append import Append
 from probe.canaries.mechanisms.base import Mechanism
+from probe.canaries.mechanisms.checkpoint import Checkpoint
+from probe.canaries.mechanisms.container import Container
+from probe.canaries.mechanisms.credential import Credential
+from probe.canaries.mechanisms.dag import Dag
+from probe.canaries.mechanisms.gpu import Gpu
 from probe.canaries.mechanisms.live_stream import LiveStream
 from probe.canaries.mechanisms.proxy import Proxy
 from probe.canaries.mechanisms.shared_fs import SharedFileSystem
@@ -20,6 +25,11 @@ MECHANISMS: dict[str, Mechanism] = {
     "spool": Spool(),
     "proxy": Proxy(),
     "url": Url(),
+    "container": Container(),
+    "gpu": Gpu(),
+    "checkpoint": Checkpoint(),
+    "dag": Dag(),
+    "credential": Credential(),
 }
 _PLAIN = Mechanism()
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Optional
 
-from probe.bindings.daemons import Collector, Queue
+from probe.bindings.daemons import Queue
 from probe.bindings.records import Event, Job
 from probe.canaries.mechanisms.sandbox import Sandbox
 from probe.config import CanarySettings, Config
@@ -23,6 +23,7 @@ class Check(NamedTuple):
     wrong: str = "data-corrupted"
     complaint: str = "{what} reached the job with a wrong checksum"  # may also use {seen} and {stderr}
     absent: str = "{what} did not reach the job"
+    on_worker: bool = False  # though the symptom usually arises on the access point
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Surroundings:
     survey: Survey
     local: Mapping[str, str]  # HTCondor's configuration on this machine
     folder: Path = Path()  # of the canaries' files, once there is one
+    by_name: bool = False  # the canaries were named, and not chosen by a profile
 
 
 class Mechanism:
@@ -41,6 +43,7 @@ class Mechanism:
     feature = ""  # its name in `canaries.features`
     in_queue = ""  # what a user's job looks like when it relies on that feature
     where = ""  # an expression on the slots that it applies to
+    nowhere = ""  # the reason to skip it when no slot satisfies that
     spools = False
     slow = False  # so it is submitted first
     not_when_spooled = ""  # the reason to skip it then
@@ -50,7 +53,6 @@ class Mechanism:
     checks: Mapping[str, Check] = {}  # by the key of a report
     renames: Mapping[str, str] = {}  # what a general symptom means when this canary has it
     costly = False  # so even `full` has it only where the site uses it; `validate` always does
-    scarce = False  # its slots are usually all taken, so it does not wait for one
 
     def configured(self, settings: CanarySettings) -> bool:
         """Whether the config file shows that the site uses the feature."""
@@ -68,11 +70,9 @@ class Mechanism:
         """`where`, for a mechanism whose slots depend on the settings."""
         return self.where
 
-    def broken(
-        self, collector: Collector, settings: CanarySettings, deadline: Deadline
-    ) -> dict[str, Problem]:
-        """The nodes whose own ads say that the feature has failed there."""
-        return {}
+    def fault(self, machine: Machine, around: Surroundings) -> Optional[Problem]:
+        """What the node's own ads say is broken, so that no job with the feature would ever start there."""
+        return None
 
     def obstacle(self, machine: Machine, around: Surroundings) -> str:
         """Why it does not apply on this node, or nothing."""

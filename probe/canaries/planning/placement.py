@@ -36,25 +36,26 @@ class Placer:
     def __init__(self, session: Session, folder: Path, deadline: Deadline) -> None:
         self._session = session
         self._deadline = deadline
-        self._around = Surroundings(session.request.config, session.survey, session.local, folder)
+        request = session.request
+        self._around = Surroundings(
+            request.config, session.survey, session.local, folder, bool(request.canaries)
+        )
         self._places: dict[str, dict[str, set[int]]] = {}
-        self._broken: dict[str, dict[str, Problem]] = {}
 
     def trials(self, canary: Canary, queue: Queue, target: Target) -> list[Trial]:
         """The canary's trial, and a failed one for each node that says itself that it cannot run it.
 
         A target of one node gets exactly one.
         """
-        where = where_of(canary, self._around.config.canaries)
+        mechanism, where = mechanism_of(canary), where_of(canary, self._around.config.canaries)
         if where and where not in self._places:
             self._places[where] = self._satisfying(where)
         trial = new_trial(canary, queue, target, self._around, self._places)
-        trial.insist = not mechanism_of(canary).scarce or bool(self._session.request.canaries)
-        broken, usable = self._broken_for(canary), self._places.get(where, {})
+        usable = self._places.get(where, {})
         failed = [
-            self._failed(canary, queue, target, machine, broken[machine.name])
-            for machine in (target.members if broken else ())
-            if machine.name in broken and machine.name not in usable
+            self._failed(canary, queue, target, machine, problem)
+            for machine in target.members
+            if machine.name not in usable and (problem := mechanism.fault(machine, self._around))
         ]
         return failed if failed and trial.done else [trial, *failed]
 
@@ -64,14 +65,6 @@ class Placer:
         for slot in with_retries(lambda: collector.ads(SlotPlace, "Startd", deadline, query), deadline):
             found.setdefault(slot.machine, set()).add(slot.slot_id)
         return found
-
-    def _broken_for(self, canary: Canary) -> dict[str, Problem]:
-        if canary.name not in self._broken:
-            collector, settings = self._session.collector, self._around.config.canaries
-            self._broken[canary.name] = with_retries(
-                lambda: mechanism_of(canary).broken(collector, settings, self._deadline), self._deadline
-            )
-        return self._broken[canary.name]
 
     def _failed(
         self, canary: Canary, queue: Queue, target: Target, machine: Machine, problem: Problem
@@ -137,18 +130,18 @@ def place(canary: Canary, target: Target, around: Surroundings, places: Places) 
         return (
             Placement(skipped="no node is known to share the probe's files")
             if unknowable
-            else Placement(where)
+            else Placement(canary.where)
         )
     slots = places.get(where, {})
-    obstacles = {
-        machine.name: f"no slot there satisfies {where}"
-        if where and machine.name not in slots
-        else mechanism.obstacle(machine, around)
-        for machine in target.members
-    }
-    eligible = [machine for machine in target.members if not obstacles[machine.name]]
-    if not eligible:
+    obstacles = {machine.name: mechanism.obstacle(machine, around) for machine in target.members}
+    able = [machine for machine in target.members if not obstacles[machine.name]]
+    if not able:
         return Placement(skipped=next(iter(obstacles.values())))
+    eligible = [machine for machine in able if not where or machine.name in slots]
+    if not eligible:
+        return Placement(
+            skipped=(not canary.where and mechanism.nowhere) or f"no slot there satisfies {where}"
+        )
     named = [machine.name for machine in sorted(eligible, key=has_room, reverse=True)[:MAX_NAMED_NODES]]
     if where:
         # By number, since what holds for a partitionable slot may not hold for the piece that the job gets.

@@ -8,8 +8,11 @@ from probe.bindings.daemons import Queue
 from probe.bindings.expressions import all_of, quote
 from probe.bindings.records import HELD
 from probe.canaries.mechanisms import mechanism_of
+from probe.canaries.mechanisms.credential import UNAVAILABLE
+from probe.canaries.mechanisms.limits import limit_named
 from probe.canaries.mechanisms.sandbox import Unprepared, Unsupported
 from probe.canaries.running.cleanup import of_batch
+from probe.canaries.running.credentials import Credentials
 from probe.canaries.running.description import describe
 from probe.canaries.running.judge import Judge
 from probe.canaries.running.sandbox import SandboxBuilder
@@ -23,15 +26,6 @@ _NOT_CONNECTED = re.compile(r"Failed to connect|CEDAR:|[Ss]ocket closed|Connecti
 _NOT_AUTHORIZED = re.compile(r"AUTHENTICATE:\d|SECMAN:\d+:.*DENIED|PERMISSION DENIED")
 _REFUSED = re.compile(r"SCHEDD:\d+:")
 _BAD_DESCRIPTION = re.compile(r"Failed to create (a )?(cluster|proc|job) ad|Parse error", re.IGNORECASE)
-# Past the first job of a cluster, the schedd gives only a number.
-_LIMITS = {"MAX_JOBS_SUBMITTED": -2, "MAX_JOBS_PER_OWNER": -3, "MAX_JOBS_PER_SUBMISSION": -4}
-
-
-def limit_named(error: str) -> str:
-    """The schedd's limit that refused a submission, or nothing."""
-    return next(
-        (knob for knob, code in _LIMITS.items() if re.search(rf"{knob}|Schedd says {code}\b", error)), ""
-    )
 
 
 class Submitter:
@@ -43,6 +37,7 @@ class Submitter:
         self._home = workspace.home
         self._judge = judge
         self._deadline = deadline
+        self._credentials = Credentials(session.local, deadline)
         self._account = workspace.account
         settings = session.request.config.canaries
         self._builder = SandboxBuilder(batch, workspace, settings, deadline, session.local)
@@ -64,6 +59,15 @@ class Submitter:
 
     def submit(self, trial: Trial, commands: dict[str, str], queue: Queue, *, again: bool = False) -> None:
         """Raises CondorError only if the schedd cannot be asked at all."""
+        try:
+            commands = self._credentials.added_to(commands, queue)
+        except Unprepared as reason:
+            self._judge.conclude(trial, "pending", str(reason))
+            return
+        except CondorError as refusal:
+            text = f"the credentials of user {self._account.name} cannot be stored: {refusal}"
+            self._judge.fail_with(trial, UNAVAILABLE, text, queue.name)
+            return
         submitted, trial.sent_on_hold, trial.waiting_on = time.time(), "hold" in commands, None
         try:
             cluster = queue.call("submit", int, self._deadline, commands=commands, spool=trial.spooled)

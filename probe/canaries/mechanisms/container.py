@@ -1,0 +1,108 @@
+"""A job in the site's container image."""
+
+import os
+from pathlib import Path
+from typing import Optional
+
+from probe.canaries.mechanisms.base import Check, Mechanism, Problem, Surroundings
+from probe.canaries.mechanisms.sandbox import Sandbox
+from probe.config import CanarySettings
+from probe.deadline import Deadline
+from probe.pool.survey import Machine
+from probe.state.batch import Trial
+
+_FAILED = "container-failed"
+# A worker may itself be a container, so a runtime's marks count only if the starter has another root.
+_REPORT = r"""
+root_of() {
+    while read -r _ _ device directory point _; do
+        if [ "$point" = / ]; then echo "$device $directory"; fi
+    done < "/proc/$1/mountinfo"
+}
+place=outside
+if [ -d /.singularity.d ] || [ -e /.dockerenv ] || [ -e /run/.containerenv ]; then
+    place=inside
+    pid=$PPID
+    while [ -r "/proc/$pid/stat" ] && read -r stat < "/proc/$pid/stat"; do
+        case $stat in *"(condor_starter)"*)
+            if [ "$(root_of "$pid")" = "$(root_of $$)" ]; then place=outside; fi
+            break
+        esac
+        pid=$(echo "${stat##*) }" | cut -d' ' -f2)
+    done
+fi
+say container $place
+"""
+
+
+class Container(Mechanism):
+    feature = "container"
+    slow = True
+    suspect = _FAILED
+    stalls = {"input-done": _FAILED, "run": _FAILED}
+    checks = {"container": Check(_FAILED, _FAILED, "the job ran outside its container")}
+    renames = dict.fromkeys(("exec-failed", "missing-library", "black-hole-node"), _FAILED)
+
+    def configured(self, settings: CanarySettings) -> bool:
+        return bool(settings.container_image)
+
+    def absence(self, around: Surroundings) -> str:
+        if not around.config.canaries.container_image:
+            return "canaries.container_image is not set"
+        machines = around.survey.machines.values()
+        if machines and not any(_has_runtime(machine) or self.fault(machine, around) for machine in machines):
+            return "no node has a container runtime"
+        return ""
+
+    def slots(self, settings: CanarySettings) -> str:
+        """What condor_submit requires for such an image."""
+        image = settings.container_image
+        kind = "DockerURL" if _is_docker(image) else "SIF" if image.endswith(".sif") else "SandboxImage"
+        return f"TARGET.Has{kind} is true" if image else ""
+
+    def fault(self, machine: Machine, around: Surroundings) -> Optional[Problem]:
+        docker = _is_docker(around.config.canaries.container_image)
+        for ad in machine.startds if self.configured(around.config.canaries) else ():
+            if ad.singularity_offline_reason and not ad.has_singularity:
+                return _FAILED, f"Apptainer fails the startd's own test: {ad.singularity_offline_reason}"
+            if docker and ad.docker_offline_reason and not ad.has_docker:
+                return _FAILED, f"the startd has taken Docker offline: {ad.docker_offline_reason}"
+        return None
+
+    def obstacle(self, machine: Machine, around: Surroundings) -> str:
+        return "" if _has_runtime(machine) else "the node has no container runtime"
+
+    def prepare(self, sandbox: Sandbox, trial: Trial, settings: CanarySettings, deadline: Deadline) -> None:
+        image = settings.container_image
+        shared = tuple(sandbox.local.get("CONTAINER_SHARED_FS", "").replace(",", " ").split())
+        sandbox.defaults["request_memory"] = "512M"  # the runtime's own use counts
+        if "://" in image:
+            sandbox.defaults["request_disk"] = "2G"  # it is fetched, and perhaps converted, in scratch
+        elif image.startswith(shared) or not os.path.exists(image):
+            sandbox.commands["transfer_container"] = "false"
+        else:
+            image = os.path.abspath(image)
+            sandbox.size += _size(Path(image), deadline)
+        sandbox.commands.update(universe="container", container_image=image)
+        sandbox.steps.append(_REPORT)
+        sandbox.manifest.reports["container"] = ("the container", "inside")
+
+    def amend(self, commands: dict[str, str]) -> None:
+        commands.pop("docker_image", None)
+
+
+def _is_docker(image: str) -> bool:
+    return image.startswith("docker:")
+
+
+def _has_runtime(machine: Machine) -> bool:
+    return bool({"singularity", "docker"} & set(machine.capabilities))
+
+
+def _size(image: Path, deadline: Deadline) -> int:
+    """Once it is transferred, when each link has become a copy."""
+    size = 0
+    for path in image.rglob("*") if image.is_dir() else [image]:
+        deadline.check()
+        size += path.stat().st_size if os.path.isfile(path) else 0
+    return size

@@ -1,0 +1,71 @@
+"""A job that asks for one GPU."""
+
+from collections.abc import Mapping
+
+from probe.canaries.mechanisms.base import Check, Mechanism, Surroundings
+from probe.canaries.mechanisms.sandbox import Sandbox
+from probe.config import CanarySettings
+from probe.deadline import Deadline
+from probe.pool.survey import Machine
+from probe.state.batch import Trial
+
+_FAILED = "gpu-unusable"
+_REPORT = r"""
+# ask PATTERN TOOL ARGUMENT: the tool's exit status is no guide, as another device may be the bad one
+ask() {
+    if [ "$answer" = yes ] || ! command -v "$2" > /dev/null; then return; fi
+    tool=$2
+    listing=$(timeout 60 "$2" "$3" 2>&1 | tr '\n' ' ')
+    case $listing in
+        *"$1"*) answer=yes ;;
+        *) answer="$gpu does not answer $2: $(printf %s "${listing:-no output}" | cut -c1-300)" ;;
+    esac
+}
+gpu=${_CONDOR_AssignedGPUs%%,*} tool=none answer=
+case $gpu in
+    '' | 10000) answer="no GPU was assigned to the job" ;;
+    *)
+        case $gpu in GPU-* | MIG-*) listed=$gpu ;; *) listed='GPU ' ;; esac
+        # An image that is common to all nodes may hold another vendor's tool.
+        if [ -e /dev/nvidiactl ] || [ ! -e /dev/kfd ]; then ask "$listed" nvidia-smi -L; fi
+        if [ ! -e /dev/nvidiactl ]; then ask 'GPU[' rocm-smi --showuniqueid; fi
+        case ${CUDA_VISIBLE_DEVICES-unset} in
+            '' | -1 | 10000) answer="$gpu is assigned, but CUDA_VISIBLE_DEVICES hides it" ;;
+        esac
+esac
+say gpu-tool "$tool"
+say gpu "${answer:-yes}"
+"""
+
+
+class Gpu(Mechanism):
+    feature = "gpu"
+    # A pool's GPUs are often all taken for days, which is no reason to wait or to warn.
+    where = 'GPUs >= 1 && Cpus >= 1 && Memory >= 256 && member(State, {"Unclaimed", "Backfill"})'
+    nowhere = "no GPU is free"
+    suspect = _FAILED
+    stalls = {"run": _FAILED}
+    checks = {"gpu": Check(_FAILED, _FAILED, "{seen}")}
+
+    def configured(self, settings: CanarySettings) -> bool:
+        """A pool that has GPUs uses them."""
+        return True
+
+    def absence(self, around: Surroundings) -> str:
+        machines = around.survey.machines.values()
+        if not machines and (around.by_name or self.feature in around.config.canaries.features):
+            return ""  # pilots, or the nodes behind a compute element, may have them
+        return "" if any(machine.gpus for machine in machines) else "no node has a GPU"
+
+    def obstacle(self, machine: Machine, around: Surroundings) -> str:
+        return "" if machine.gpus else "the node has no GPU"
+
+    def prepare(self, sandbox: Sandbox, trial: Trial, settings: CanarySettings, deadline: Deadline) -> None:
+        sandbox.defaults.update(request_gpus="1", request_memory="256M")
+        sandbox.steps.append(_REPORT)
+        sandbox.manifest.reports["gpu"] = ("the GPU", "yes")
+
+    def remark(self, said: Mapping[str, str]) -> str:
+        if said.get("gpu-tool") != "none":
+            return ""
+        return "only the assignment was proved, as the job found no nvidia-smi or rocm-smi"
