@@ -22,7 +22,7 @@ _PIECE = 512
 # What HTCondor keeps beside its logs, and what a desktop adds to a copy of them.
 _NOT_A_LOG = re.compile(
     r"\.\w+_(?:address|classad|claim_id)\b|job_queue\.log|Accountantnew\.log|shared_port_ad|procd_pipe"
-    r"|[\w.-]*(?:Lock(?:\.\w+)?|\.lock|\.pid)\Z|\._|\.DS_Store\Z|Thumbs\.db\Z"
+    r"|[\w.-]*(?:Lock|\.lock|\.pid)\Z|GridmanagerLock|\._|\.DS_Store\Z|Thumbs\.db\Z"
 )
 _COPIES = (".git", ".snapshot", ".zfs")
 _ROTATED = re.compile(r"(?:\.old|\.\d{8}T\d{6}|[.-]\d+)?(?:\.gz|\.bz2|\.xz|\.zst)?\Z")

@@ -32,7 +32,6 @@ from probe.logs.sample import Sample
 from probe.model import Evidence, Report, Unread
 
 STANDARD_INPUT = "standard input"
-_SAVED_RUN = re.compile(rb'(?:\xef\xbf\xbd)*\s*\{\s*"(?:schema"|canaries"\s*:\s*\[)')
 _CORE_DUMP = re.compile(rb"\x7fELF.{12}(?:\x04\0|\0\x04)", re.DOTALL)
 
 
@@ -146,9 +145,9 @@ class Inputs:
     def _read_text(self, chunks: Iterator[bytes], source: str, among_others: bool) -> None:
         start = next(chunks, b"")
         chunks = chain([start], chunks)
-        if _SAVED_RUN.match(start[:4096].replace(b"\0", b"")):
+        if (begin := saved_runs.run_begins_at(start.replace(b"\0", b""))) is not None:
             data = _at_most(chunks, saved_runs.MAX_RUN_BYTES).replace(b"\0", b"")
-            self.runs[source] = saved_runs.parse_run(data[data.index(b"{") :], source)
+            self.runs[source] = saved_runs.parse_run(data[begin:].rstrip().removesuffix(b"```"), source)
             self.recognised.append(source)
         elif is_binary(start):
             self.unread.append(Unread(source, "it is binary, with no HTCondor output that can be read"))

@@ -55,7 +55,8 @@ _ATTRIBUTE = re.compile(
 )
 # HTCondor's own stamp, today's and the yearless one, or a header that only it writes.
 _OWN_HEADER = re.compile(r"(?<![\w/])00?/00?(?:/00)? 00:00:00(?:\.000)? |\((?:pid:0+|D_[A-Z][\w:|]+)\)")
-_STRUCTURE = re.compile(rb"[\s\d>#|{<\"\[]|\Z|\w+ ?=|\S+?:\d|\w{3} [ \d]\d \d")
+# A time stamp, quoting, a grep prefix or a part of an ad.
+_STRUCTURE = re.compile(rb"[\d>#|{<\"\[]|\w+ ?=|[\w./-]+:\d|\w{3} [ \d]\d \d")
 _HELD_ROW = re.compile(r"(?P<job>\d+\.\d+)\s+\S+\s+(?P<time>\d\d?/\d\d?\s+\d\d?:\d\d)\s+(?!\s|\d+\+\d\d:)")
 _REASON = re.compile(
     r"(?:(?P<job>\d+\.\d+):?\s+)?"
@@ -128,7 +129,8 @@ class Layouts(dict[bytes, Optional[Layout]]):
     def of(self, shape: str) -> Layout:
         layout = _parts(shape[:MAX_MESSAGE], self.verbatim)
         stamped = layout.form is Form.LOG
-        if self.bare and not layout.start and layout.form in (Form.LOOSE, Form.SEPARATOR):
+        # A line that begins with a tab may belong to an event, and dots or stars may end an event or an ad.
+        if self.bare and shape[:1] != "\t" and (layout.form is Form.LOOSE or shape.startswith("*****")):
             layout.form = Form.LOG
         if layout.form in (Form.LOG, Form.LOOSE, Form.REASON):
             message = " ".join(shape[layout.start : layout.start + MAX_MESSAGE].split())
@@ -146,13 +148,11 @@ class Layouts(dict[bytes, Optional[Layout]]):
                 self._kinds[layout.kind] += _BANNER_WEIGHT if "STARTING UP" in message else 1
                 self.main_kind = max(self._kinds, key=self._kinds.__getitem__)
             if not self.saw_htcondor:
-                self.saw_htcondor = (
-                    bool(layout.kind)
-                    or sounds_like_htcondor(message, stamped=stamped)
-                    or (
-                        stamped
-                        and (self.main_kind != "log" or bool(_OWN_HEADER.search(shape[: layout.start])))
-                    )
+                is_a_daemons = (
+                    layout.kind or self.main_kind != "log" or _OWN_HEADER.search(shape[: layout.start])
+                )
+                self.saw_htcondor = bool(stamped and is_a_daemons) or sounds_like_htcondor(
+                    message, stamped=stamped
                 )
         return layout
 
@@ -163,8 +163,10 @@ class Layouts(dict[bytes, Optional[Layout]]):
 
 def is_bare(start: bytes) -> bool:
     """Whether a text begins like a long log without time stamps: many lines, and few with any structure."""
-    lines = start.split(b"\n")
-    return len(lines) >= _BARE_LINES and sum(map(bool, map(_STRUCTURE.match, lines))) * 4 < len(lines)
+    lines = [line for line in start.split(b"\n") if line]
+    if len(lines) < _BARE_LINES or b"analysis summary" in start or b"\n...\n" in start:
+        return False
+    return sum(bool(_STRUCTURE.match(line.lstrip())) for line in lines) * 3 < len(lines)
 
 
 def cut(text: str) -> str:

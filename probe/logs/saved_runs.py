@@ -1,8 +1,9 @@
 """Read a saved run back."""
 
 import json
+import re
 from pathlib import Path
-from typing import Union
+from typing import Optional, Union
 
 import msgspec
 
@@ -10,7 +11,9 @@ from probe.errors import ProbeError
 from probe.model import SCHEMA_VERSION, Report
 
 MAX_RUN_BYTES = 256 * 2**20
-
+_OPENING = re.compile(
+    rb'(?:\xef\xbf\xbd)*(?:(?:```|//|[$#] |\[?\w+@)[^\n]*\n|\s)*(?P<brace>\{)\s*"(?P<key>\w+)"\s*:'
+)
 
 AnyPath = Union[str, Path]
 
@@ -19,6 +22,15 @@ class _Version(msgspec.Struct):
     """Read first, so that a file in a newer format is not called a damaged one."""
 
     schema: int
+
+
+def run_begins_at(start: bytes) -> Optional[int]:
+    """Where a saved run begins in a file's start, if it is one. A prompt or a code fence may come first."""
+    opening = _OPENING.match(start[:4096])
+    if not opening or opening["key"].decode() not in Report.__struct_fields__:
+        return None
+    is_run = opening["key"] in (b"schema", b"canaries") or b'"probe_version"' in start
+    return opening.start("brace") if is_run else None
 
 
 def load_run(path: AnyPath) -> Report:

@@ -206,3 +206,11 @@ def test_pool_faults_leaves_users_mistakes_out_of_the_status(diagnose, saved):
 def test_a_run_saved_again_on_windows_is_diagnosed(diagnose, saved, encoding):
     run = Report(status="WARNING", summary="", findings=[CATALOGUE.finding("stuck-claim", "wn4")])
     assert symptoms(diagnose(saved(msgspec.json.encode(run).decode().encode(encoding)))) == ["stuck-claim"]
+
+
+def test_a_saved_run_is_known_in_any_key_order_and_in_a_code_fence(diagnose, saved):
+    run = msgspec.to_builtins(
+        Report(status="WARNING", summary="", findings=[CATALOGUE.finding("stuck-claim", "wn4")])
+    )
+    for text in (json.dumps(dict(reversed(run.items()))), f"```json\n{json.dumps(run, indent=2)}\n```\n"):
+        assert symptoms(diagnose(saved(text.encode()))) == ["stuck-claim"]

@@ -172,3 +172,7 @@ def test_reading_whole_events_gives_what_reading_their_lines_gives(path, mocker)
     mocker.patch("probe.logs.reader.is_event_log", return_value=False)
     assert by_event == read(1 << 20)
     assert by_event
+
+
+def test_another_programs_long_output_is_not_taken_for_a_log_without_stamps(diagnose, saved):
+    assert diagnose(saved(b"Phase 1 of the fit\nChanging state\n" * 300))["status"] == "UNKNOWN"

@@ -79,10 +79,12 @@ def test_a_carriage_return_in_a_line_does_not_shift_the_numbers(read):
 
 
 def test_the_probes_own_reading_of_a_log_finds_what_a_paste_of_it_gives():
+    def found(read, path):
+        findings = diagnose(read(path.read_text(), path.name), CATALOGUE)
+        return [(f.summary, f.count, f.nodes, [(e.line, e.text) for e in f.evidence]) for f in findings]
+
     for path in LOGS.glob("*/*"):
-        text = path.read_text()
-        own, pasted = (diagnose(read(text, path.name), CATALOGUE) for read in (read_log_text, read_text))
-        assert own == pasted, path
+        assert found(read_log_text, path) == found(read_text, path), path
 
 
 def test_text_that_the_probe_read_itself_is_never_repaired():

@@ -27,9 +27,13 @@ class Repair:
 
     def joined(self, pieces: Sequence[Piece]) -> tuple[str, list[int]]:
         """Without proof of damage, the lines are repaired only where that mends a known message."""
-        retyped = [piece._replace(text=as_typed(piece.text)) for piece in pieces]
-        repaired = unwrap(retyped, self._catalogue.index.vocabulary)
-        plain = unwrap(pieces, self._catalogue.index.vocabulary) if self.damage.wrapped else joined(pieces)
+        vocabulary = self._catalogue.index.vocabulary
+        plain = unwrap(pieces, vocabulary) if self.damage.wrapped else joined(pieces)
+        if not plain[0].isascii() or "&" in plain[0]:
+            pieces = [piece._replace(text=as_typed(piece.text)) for piece in pieces]
+        elif self.damage.wrapped or len(pieces) == 1:
+            return plain
+        repaired = unwrap(pieces, vocabulary)
         if repaired[0] == plain[0] or self._meaning(repaired[0]) <= self._meaning(plain[0]):
             return plain
         return repaired
