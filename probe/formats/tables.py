@@ -66,6 +66,19 @@ def _place_names(results: list[CanaryResult]) -> list[str]:
     return [name or (beside if r.outcome == "skipped" else nowhere) for name, r in zip(names, results)]
 
 
+def passed_in_turn(report: Report) -> list[CanaryResult]:
+    """Passes on single nodes beside a wider sweep, each of which would be a column that is nearly empty."""
+    wider = any(result.target_kind != "node" for result in report.canaries)
+    return [r for r in report.canaries if wider and r.target_kind == "node" and r.outcome == "passed"]
+
+
+def nodes_by_canary(results: Iterable[CanaryResult]) -> list[str]:
+    nodes: dict[str, list[str]] = defaultdict(list)
+    for result in results:
+        nodes[result.name].append(result.target)
+    return [f"{name} on {some(sorted(names, key=natural_order), 8)}" for name, names in nodes.items()]
+
+
 def alike(all_places: Iterable[Place]) -> list[list[Place]]:
     """Places grouped by version and results, so that a thousand healthy nodes take one line."""
     groups: dict[object, list[Place]] = defaultdict(list)

@@ -4,6 +4,7 @@ import io
 from collections.abc import Sequence
 from typing import Optional, TypeVar
 
+from msgspec.structs import replace
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -167,7 +168,9 @@ class _Page:
 
     def grid(self, report: Report) -> None:
         names = tables.canary_names(report)
-        places = tables.places(report)
+        in_turn = {id(result): result for result in tables.passed_in_turn(report)}
+        swept = [result for result in report.canaries if id(result) not in in_turn]
+        places = tables.places(replace(report, canaries=swept))
         groups = [[place] for place in places] if len(places) <= 4 else tables.alike(places)
         shown = self.capped(groups, 12)
         keys = {id(group): f" [{index}]" for index, group in enumerate((g for g in shown if g[1:]), 1)}
@@ -179,6 +182,7 @@ class _Page:
                 members = [place.name for place in group]
                 lead = keys[id(group)].strip()
                 self.prose(lead, some(members, len(members) if self.verbose else 3), len(lead) + 1)
+        self.listing("Also passed", tables.nodes_by_canary(in_turn.values()))
         self.listing("Not proved", tables.reasons(report))
         self.listing("Passed with a remark", reason_lines(report, "passed"))
 

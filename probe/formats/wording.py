@@ -179,7 +179,7 @@ def _coverage(report: Report) -> str:
     if not coverage.targets:
         return ""
     if coverage.each == "pool":
-        return "any node that matched, not each node" if coverage.tested else "no canary was judged"
+        return "the pool as a whole" if coverage.tested else "no canary was judged"
     noun = "version group" if coverage.each == "version" else "node"
     parts = [f"{coverage.tested:,} of {count(coverage.targets, noun)} tested"]
     parts += [f"{coverage.skipped:,} skipped"] if coverage.skipped else []

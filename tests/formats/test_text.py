@@ -167,3 +167,11 @@ def test_mail_starts_with_the_whole_verdict_and_has_no_perfdata():
     output = render(replace(mixed(), summary=summary))
     assert output.startswith(f"HTCONDOR CRITICAL: {summary}\n")
     assert "turnaround=" not in output
+
+
+def test_nodes_that_passed_their_turn_share_a_line_and_one_that_failed_has_a_column():
+    in_turn = [result("control", node, each="node") for node in ("wn3", "wn2")]
+    shown = rows(
+        run_of([*suite("wn1", each="pool"), *in_turn, result("control", "wn4", NEW, "failed", each="node")])
+    )
+    assert ["wn4", "wn1"] in shown and ["control on wn2, wn3"] in shown
