@@ -174,4 +174,4 @@ def test_nodes_that_passed_their_turn_share_a_line_and_one_that_failed_has_a_col
     shown = rows(
         run_of([*suite("wn1", each="pool"), *in_turn, result("control", "wn4", NEW, "failed", each="node")])
     )
-    assert ["wn4", "wn1"] in shown and ["control on wn2, wn3"] in shown
+    assert ["wn4", "wn1"] in shown and ["- control on wn2, wn3"] in shown

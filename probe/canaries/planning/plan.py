@@ -32,6 +32,7 @@ class Extra(NamedTuple):
     canary: str
     node: str
     insist: bool = False  # False: it is skipped if the node is full
+    schedd: str = ""  # the first, if empty
 
 
 def plan(
@@ -85,12 +86,17 @@ def add_extras(
     known = {canary.name: canary for canary in library.all_canaries(session.request.config)}
     extras = [extra for extra in extras if extra.canary in known]
     placer = Placer(session, folder, deadline)
-    sent = {(trial.canary.name, trial.result.node) for trial in batch.trials}
+    sent = {(trial.canary.name, trial.result.node, trial.result.schedd) for trial in batch.trials}
     for extra in extras:
         machine = session.survey.machine(extra.node)
-        if machine and not session.skips[machine.name] and (extra.canary, machine.name) not in sent:
-            sent.add((extra.canary, machine.name))
+        queue = next((each for each in session.queues if each.name == extra.schedd), session.queues[0])
+        if (
+            machine
+            and not session.skips[machine.name]
+            and (extra.canary, machine.name, queue.name) not in sent
+        ):
+            sent.add((extra.canary, machine.name, queue.name))
             target = node_target(machine, session.skips)
-            (trial,) = placer.trials(known[extra.canary], session.queues[0], target)
+            (trial,) = placer.trials(known[extra.canary], queue, target)
             trial.extra, trial.insist = True, extra.insist and trial.insist
             batch.trials.append(trial)
