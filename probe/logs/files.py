@@ -4,6 +4,7 @@ import io
 import os
 import re
 import stat
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -149,13 +150,22 @@ def chunks_of(stream: IO[bytes], source: str) -> Iterator[bytes]:
 
 
 def decompressed(chunks: Iterator[bytes], source: str, allowance: Allowance, depth: int) -> Iterator[bytes]:
-    from xopen import xopen  # only files need it, and it is slow to import
-
     packed = io.BufferedReader(Joined(chunks))
-    with xopen(packed, "rb", threads=0) as stream:
+    with _opened(packed) as stream:
         yield from (
             blocks_of(packed) if stream is packed else allowance.count(_salvaged(stream, source), depth)
         )
+
+
+def _opened(packed: "io.BufferedReader[Any]") -> IO[bytes]:
+    from xopen import xopen  # only files need it, and it is slow to import
+
+    # On Python 3.9, xopen's zstd library takes a file that is cut short for a whole one.
+    if sys.version_info < (3, 10) and packed.peek(4).startswith(b"\x28\xb5\x2f\xfd"):
+        from backports import zstd
+
+        return zstd.open(packed)
+    return xopen(packed, "rb", threads=0)
 
 
 def _salvaged(stream: Any, source: str) -> Iterator[bytes]:
