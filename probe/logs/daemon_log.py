@@ -4,6 +4,7 @@ import re
 from typing import Optional
 
 from probe.catalogue.catalogue import Sign
+from probe.logs.kills import Kills
 from probe.logs.landmarks import Mark
 from probe.logs.retries import Retries
 from probe.logs.sample import Attempt, Sample, is_excused, job_id
@@ -12,7 +13,6 @@ from probe.model import Evidence
 
 _OPEN_SHADOWS = 5000
 _HELD_BACK = 200  # lines that wait to see whether the log excuses them
-_KILLS_REMEMBERED = 50_000
 _SETTLING_SECONDS = 15
 _BLIP_SECONDS = 2
 _JOB = re.compile(r"(?:\b[Jj]ob |\bRejected |\bfor \S+ |\bClusterId )(\d{1,12}\.\d{1,9})\b(?!\.\d)")
@@ -21,7 +21,6 @@ _SLOTS_JOB = re.compile(r"slot\w+\[(\d{1,12}\.\d{1,9})\]: ")
 _CODES = re.compile(r"\(code (\d{1,4}),(-?\d{1,9})\)")
 # A transfer that broke off with no error of its own.
 _CUT_SHORT = re.compile(r"Do(?:Up|Down)load: (?!.*\(errno)")
-_PID = re.compile(r"\bpid (\d+)")
 _TRIES_AGAIN = ("dagman.out", "JobRouterLog")
 _SPEAKS_FOR_ITS_NODE = ("StartLog", "StarterLog")
 
@@ -41,7 +40,7 @@ class DaemonLog:
         self._blipped = False
         self._unplaced: Optional[Evidence] = None
         self._retries = Retries(sample)
-        self._killed: dict[str, None] = {}  # pids and slots that the daemon itself is killing
+        self._kills = Kills()
         self._not_idle: Optional[str] = None  # the job whose match analysis means nothing
         self._node = self._version = self._started = ""
         self._stopping = self._matched = False
@@ -87,12 +86,11 @@ class DaemonLog:
             if len(self._slot_jobs) > _OPEN_SHADOWS:
                 self._slot_jobs.clear()
             self._slot_jobs[text[mark.slot]] = value
+            self._kills.forget(text[mark.slot])
         elif name == "slot_freed":
             self._name_exited_starter(value)
         elif name == "kill":
-            self._killed[value] = None
-            if len(self._killed) > _KILLS_REMEMBERED:
-                del self._killed[next(iter(self._killed))]
+            self._kills.sent(value, time)
         elif name == "trying":
             self._retries.node = value
         elif name == "succeeded":
@@ -162,7 +160,7 @@ class DaemonLog:
                 return
             self._not_idle = None
         text = evidence.text
-        if is_excused(sign, "killed") and (pid := _PID.search(text)) and pid[1] in self._killed:
+        if is_excused(sign, "killed") and self._kills.explain(text, evidence.time):
             return
         named = _SLOTS_JOB.match(text) or _JOB.search(text)
         attempt = Attempt(job_id(job or (named[1] if named else "")))
@@ -217,7 +215,6 @@ class DaemonLog:
             return
         self._end_starter()
         self._started, self._stopping = time, False
-        self._killed.clear()
         if daemon == "STARTER":
             self._starter, self._starter_has_banner = Attempt(), True
 
@@ -237,10 +234,10 @@ class DaemonLog:
         if attempt:
             attempt.slot = slot or attempt.slot
             attempt.job = self._slot_jobs.get(attempt.slot, "")
-            if attempt.slot in self._killed:
+            if self._kills.explain("", attempt.lines[0][1].time, attempt.slot):
                 attempt.excuse("killed")
             self._sample.add(attempt)
-        self._killed.pop(slot, None)
+        self._kills.forget(slot)
 
 
 def _was_asked_for(attempt: Attempt, evidence: Evidence, sign: Optional[Sign]) -> bool:

@@ -104,6 +104,19 @@ def test_a_death_is_excused_only_if_the_daemon_sent_the_signal():
     assert [each.line for each in gremlins(starters, excused_by=("killed",))] == [4]
 
 
+def test_a_kill_excuses_no_later_job_in_that_slot_or_with_that_pid():
+    slot = log_of(
+        "slot1_1: Changing activity: Vacating -> Killing",
+        "slot1_1: Remote job ID is 9.0",
+        "Starter pid 71 gremlin",
+        "slot1_1: State change: starter exited",
+    )
+    pid = log_of("Sent signal 9 to shadow [pid 71] for job 8.0") + log_of(
+        "Shadow pid 71 gremlin", clock="15:00:00"
+    )
+    assert [len(gremlins(log, excused_by=("killed",))) for log in (slot, pid)] == [1, 1]
+
+
 def test_a_flood_of_excusable_lines_does_not_hide_a_later_outage():
     log = "".join(log_of(*["a gremlin"] * 200, clock=clock) for clock in ("10:00:00", "12:00:00", "14:00:00"))
     kept = gremlins(log, excused_by=("restart",))
