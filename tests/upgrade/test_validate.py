@@ -11,7 +11,7 @@ def test_an_older_worker_is_a_regression_and_its_removal_a_fix(make_pool, old_re
     pool.start()
     probe, good, bad = Probe(pool), pool.folder / "good.json", pool.folder / "bad.json"
     baseline = probe.json("validate", "--save", good)
-    assert (baseline.code, len(baseline.outcomes("passed"))) == (0, 11), baseline
+    assert (baseline.code, len(baseline.outcomes("passed"))) == (0, 13), baseline
     assert baseline.report["settings"]["startd wn1.pool.test"]["SEC_DEFAULT_AUTHENTICATION"] == "REQUIRED"
     assert run_probe("compare", good, good).returncode == 0
 
