@@ -55,14 +55,15 @@ def due_failures(
 
 def retests(due: list[Failure], usable: dict[str, Machine], silenced: Collection[str]) -> list[Extra]:
     """Each failed canary again. On a full node it waits for a slot, as only a pass there can clear it."""
-    wanted = {}
+    extras = []
     for failure in due:
         if failure.blamed and failure.node in usable:
-            wanted[failure.canary, failure.node] = failure.only_there and failure.node not in silenced
+            insist = failure.only_there and failure.node not in silenced
+            extras.append(Extra(failure.canary, failure.node, insist, failure.schedd))
         elif not failure.blamed:
             same = failure.node in usable and has_room(usable[failure.node])
-            wanted.setdefault((failure.canary, failure.node if same else ""), not same)
-    return [Extra(canary, node, insist) for (canary, node), insist in wanted.items()][:MAX_RETESTS]
+            extras.append(Extra(failure.canary, failure.node if same else "", not same, failure.schedd))
+    return extras[:MAX_RETESTS]
 
 
 def untried(due: list[Failure], usable: Collection[str], report: Report) -> list[Failure]:

@@ -90,8 +90,10 @@ def test_a_failure_is_sent_to_its_node_until_it_passes_there():
     note(pool, [result("wn3", "failed", "proxy")], blame("wn3", canary="proxy"))
     others = [result("wn4", name="proxy"), result("wn3"), result("wn3", name="proxy", schedd="other")]
     note(pool, [*others, result("wn3", "skipped", "proxy")])
-    assert retests(pool) == retests(pool, request=Request(nodes=["WN3"])) == [Extra("proxy", "wn3", True)]
-    assert retests(pool, silenced={"wn3"}) == [Extra("proxy", "wn3", False)]
+    assert (
+        retests(pool) == retests(pool, request=Request(nodes=["WN3"])) == [Extra("proxy", "wn3", True, "ap")]
+    )
+    assert retests(pool, silenced={"wn3"}) == [Extra("proxy", "wn3", False, "ap")]
     assert retests(pool, TEN[:3]) == retests(pool, request=Request(canaries=["control"])) == []
     note(pool, [result("wn3", name="proxy")])
     assert retests(pool) == []
@@ -100,8 +102,8 @@ def test_a_failure_is_sent_to_its_node_until_it_passes_there():
 def test_a_failure_that_blames_no_node_is_cleared_by_any_pass():
     pool = Watcher(TEN)
     note(pool, [result(node, "failed", "proxy") for node in TEN], blame(scope="access-point", canary="proxy"))
-    assert retests(pool) == [Extra("proxy", "wn9", False)]
-    assert retests(pool, TEN[:3]) == [Extra("proxy", "", True)]
+    assert retests(pool) == [Extra("proxy", "wn9", False, "ap")]
+    assert retests(pool, TEN[:3]) == [Extra("proxy", "", True, "ap")]
     note(pool, [result("wn1", name="proxy")])
     assert retests(pool) == []
 
