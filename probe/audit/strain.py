@@ -12,17 +12,20 @@ from probe.wording import count, span
 def overloaded(snapshot: Snapshot) -> Iterator[Finding]:
     survey, settings, catalogue = snapshot.survey, snapshot.settings, snapshot.catalogue
     # The negotiator is left out: on a large pool it is meant to work without a pause.
-    settling: dict[str, Sequence[Located]] = {
+    roles: dict[str, Sequence[Located]] = {
         "collector": survey.of_type("Collector"),
         "startd": standing_startds(survey),
+        "schedd": survey.of_type("Scheduler"),
     }
-    roles: dict[str, Sequence[Located]] = {
-        role: [ad for ad in ads if not ad.started or ad.my_current_time - ad.started > SETTLED_SECONDS]
-        for role, ads in settling.items()
-    }
-    roles["schedd"] = survey.of_type("Scheduler")
+    unanswered = {view.queue.name for view in snapshot.queues if view.outage}
     for role, ads in roles.items():
-        if busy := [ad for ad in ads if ad.recent_daemon_core_duty_cycle >= settings.duty_cycle]:
+        # Every daemon is busy as it starts, which matters only if it then fails to answer.
+        settled = [
+            ad
+            for ad in ads
+            if not ad.started or ad.my_current_time - ad.started > SETTLED_SECONDS or ad.name in unanswered
+        ]
+        if busy := [ad for ad in settled if ad.recent_daemon_core_duty_cycle >= settings.duty_cycle]:
             worst = max(ad.recent_daemon_core_duty_cycle for ad in busy)
             summary = f"the {role} on {hosts_of(busy)} is busy {worst:.0%} of the time"
             yield about(

@@ -119,6 +119,12 @@ def test_what_a_broken_slot_says(attributes, words):
     assert words in f"{finding.summary}$"
 
 
+@pytest.mark.parametrize(("age", "expected"), [(20, []), (900, [("daemon-overloaded", "WARNING")])])
+def test_a_schedd_is_busy_as_it_starts(age, expected):
+    busy = daemon("Scheduler", "ap", daemon_start_time=NOW - age, recent_daemon_core_duty_cycle=0.96)
+    assert alarms(snapshot(busy)) == expected
+
+
 def test_the_clock_that_differs_from_most_is_the_wrong_one():
     workers = [slot(f"wn{n}", my_current_time=NOW - 3600) for n in range(3)]
     (finding,) = findings(snapshot(slots=workers))
