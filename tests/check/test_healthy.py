@@ -1,10 +1,12 @@
 """A healthy pool is OK, with proof, and is left as it was found."""
 
 import json
+import shutil
 
 import pytest
 
 from probe.demo.faults import stand_in
+from probe.demo.pool import PrivatePool
 from probe.system.x509 import throwaway_proxy
 from tests.harness import Probe, Result, run_probe
 
@@ -12,6 +14,38 @@ FULL = [
     *("control", "shared-fs", "inputs", "outputs", "large-file", "stream-output"),
     *("stream-input", "stream-append", "spool", "proxy", "url"),
 ]
+
+
+@pytest.fixture(scope="module")
+def shared_pool(new_release):
+    with PrivatePool(new_release) as pool:
+        pool.add_worker()
+        pool.start()
+        yield pool
+
+
+@pytest.fixture
+def probe(shared_pool):
+    """For tests that leave the pool's configuration alone. Each starts with no state and no jobs."""
+    probe = Probe(shared_pool)
+    yield probe
+    shared_pool.run("condor_rm", "-all", check=False)
+    shared_pool.wait_until(lambda: not shared_pool.queue(), "the queue to empty")
+    shutil.rmtree(probe.state, ignore_errors=True)
+
+
+def history(probe, result, *options):
+    """Of this run's jobs, once they have all left the queue."""
+    probe.wait_for_empty_queue()
+    first = min(int(canary["job"].split(".")[0]) for canary in result.canaries if canary["job"])
+    return probe.pool.run("condor_history", "-constraint", f"ClusterId >= {first}", *options)
+
+
+def stays_the_first_time(probe, name):
+    """A config whose canary runs until it is stopped, and ends at once when it starts again."""
+    begun = probe.pool.workers[0].log / name
+    script = f"[ -e {begun} ] || {{ touch {begun}; sleep 3600; }}"
+    return probe.config(f'[[canary]]\nname = "slow"\nscript = "{script}"'), begun
 
 
 @pytest.mark.core
@@ -38,7 +72,7 @@ def test_stock_timers_are_slow_but_no_fault(make_pool):
 
 def test_a_wait_for_the_negotiator_is_unknown_and_blames_nothing(make_pool):
     pool = make_pool(fast_timers=False)
-    pool.manager.settings["NEGOTIATOR_CYCLE_DELAY"] = "120"
+    pool.manager.settings["NEGOTIATOR_CYCLE_DELAY"] = "3600"
     pool.start()
     result = Probe(pool).check("--canary", "control", "-t", "14")
     assert (result.code, result.symptoms, result.canaries[0]["outcome"]) == (3, [], "pending"), result
@@ -114,7 +148,7 @@ def test_site_settings_reach_the_job_as_data(probe):
     passed = {name for name, _ in result.outcomes("passed")}
     assert result.code == 0, result
     assert {"has-tmp", "proxy", "url", "shared-fs"} <= passed
-    ads = json.loads(probe.pool.run("condor_history", "-json", "-attributes", "Note,AcctGroup"))
+    ads = json.loads(history(probe, result, "-json", "-attributes", "Note,AcctGroup"))
     assert {(ad["Note"], ad["AcctGroup"]) for ad in ads} == {("$(Cluster) $ENV(HOME) costs $5", "ops")}
     assert list(folder.glob("shared*/*/*")) == []
 
@@ -128,15 +162,13 @@ def test_turnaround_ranges(probe, limits, code):
 
 
 def test_an_ordinary_preemption_is_no_failure(probe):
-    config = probe.config('[[canary]]\nname = "slow"\nscript = "sleep 3"')
+    config, begun = stays_the_first_time(probe, "preempted-canary-began")
     running = probe.start(config, "--canary", "slow")
-    busy = ("-constraint", 'Activity == "Busy"', "-direct", "wn1.pool.test", "-af", "Name")
-    probe.pool.wait_until(lambda: list(probe.pool.workers[0].folder.glob("execute/**/canary.sh")), "a start")
-    assert probe.pool.status(*busy)
+    probe.pool.wait_until(begun.exists, "a start")
     probe.pool.run("condor_vacate", "-name", "wn1.pool.test")
     result = Result.of(running)
     assert (result.code, result.report["findings"]) == (0, []), result
-    assert probe.pool.run("condor_history", "-af", "NumShadowStarts").split() == ["2"]
+    assert history(probe, result, "-af", "NumShadowStarts").split() == ["2"]
 
 
 @pytest.mark.parametrize(
@@ -151,7 +183,7 @@ def test_a_preemption_during_input_transfer_is_no_failure(make_pool, command, wo
     pool = make_pool()
     worker = pool.workers[0]
     begun, plugin = worker.log / "begun", worker.release.program("curl_plugin")
-    slow_once = f'[ -e {begun} ] || {{ touch {begun}; sleep 60; }}\nexec {plugin} "$@"'
+    slow_once = f'[ -e {begun} ] || {{ touch {begun}; sleep 3600; }}\nexec {plugin} "$@"'
     worker.settings["FILETRANSFER_PLUGINS"] = stand_in(worker, "curl_plugin", slow_once)
     if not worker_log_readable:
         worker.settings["STARTD_LOG"] = "/dev/null"
@@ -169,11 +201,8 @@ def test_a_preemption_during_input_transfer_is_no_failure(make_pool, command, wo
 def test_an_admins_hold_on_a_running_canary_is_no_failure(probe):
     pool = probe.pool
     worker = pool.workers[0]
-    begun = worker.log / "held-canary-began"
-    slow_once = f"[ -e {begun} ] || {{ touch {begun}; sleep 60; }}"
-    running = probe.start(
-        probe.config(f'[[canary]]\nname = "slow"\nscript = "{slow_once}"'), "--canary", "slow"
-    )
+    config, begun = stays_the_first_time(probe, "held-canary-began")
+    running = probe.start(config, "--canary", "slow")
     pool.wait_until(begun.exists, "a start")
     pool.run("condor_hold", "-all")
     pool.wait_until(lambda: not list(worker.folder.glob("execute/dir_*")), "the eviction")
