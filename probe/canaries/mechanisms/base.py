@@ -35,6 +35,7 @@ class Surroundings:
     local: Mapping[str, str]  # HTCondor's configuration on this machine
     folder: Path = Path()  # of the canaries' files, once there is one
     by_name: bool = False  # the canaries were named, and not chosen by a profile
+    patient: bool = False  # it follows up a failure, which only a pass can clear, so it waits for a slot
 
 
 class Mechanism:
@@ -43,7 +44,7 @@ class Mechanism:
     feature = ""  # its name in `canaries.features`
     in_queue = ""  # what a user's job looks like when it relies on that feature
     where = ""  # an expression on the slots that it applies to
-    nowhere = ""  # the reason to skip it when no slot satisfies that
+    busy = ""  # if `where` only asks for a free slot, the reason to skip it when there is none
     spools = False
     slow = False  # so it is submitted first
     not_when_spooled = ""  # the reason to skip it then

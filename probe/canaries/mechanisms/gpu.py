@@ -42,7 +42,7 @@ class Gpu(Mechanism):
     feature = "gpu"
     # A pool's GPUs are often all taken for days, which is no reason to wait or to warn.
     where = 'GPUs >= 1 && Cpus >= 1 && Memory >= 256 && member(State, {"Unclaimed", "Backfill"})'
-    nowhere = "no GPU is free"
+    busy = "no GPU is free"
     suspect = _FAILED
     stalls = {"run": _FAILED}
     checks = {"gpu": Check(_FAILED, _FAILED, "{seen}")}

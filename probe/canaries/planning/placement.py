@@ -1,8 +1,9 @@
 """Whether a canary applies to a target, and on which of its slots."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, Optional
+from typing import NamedTuple
 
 from probe.bindings.ads.canaries import SlotPlace
 from probe.bindings.client import with_retries
@@ -12,7 +13,6 @@ from probe.canaries.mechanisms import mechanism_of
 from probe.canaries.mechanisms.base import Problem, Surroundings
 from probe.canaries.mechanisms.shared_fs import sharing_obstacle
 from probe.canaries.planning.targets import Target
-from probe.config import CanarySettings
 from probe.config.canary import Canary
 from probe.deadline import Deadline
 from probe.model import CanaryResult, Evidence
@@ -42,20 +42,21 @@ class Placer:
         )
         self._places: dict[str, dict[str, set[int]]] = {}
 
-    def trials(self, canary: Canary, queue: Queue, target: Target) -> list[Trial]:
+    def trials(self, canary: Canary, queue: Queue, target: Target, *, patient: bool = False) -> list[Trial]:
         """The canary's trial, and a failed one for each node that says itself that it cannot run it.
 
         A target of one node gets exactly one.
         """
-        mechanism, where = mechanism_of(canary), where_of(canary, self._around.config.canaries)
+        around = replace(self._around, patient=patient)
+        mechanism, where = mechanism_of(canary), where_of(canary, around)
         if where and where not in self._places:
             self._places[where] = self._satisfying(where)
-        trial = new_trial(canary, queue, target, self._around, self._places)
+        trial = new_trial(canary, queue, target, around, self._places)
         usable = self._places.get(where, {})
         failed = [
             self._failed(canary, queue, target, machine, problem)
             for machine in target.members
-            if machine.name not in usable and (problem := mechanism.fault(machine, self._around))
+            if machine.name not in usable and (problem := mechanism.fault(machine, around))
         ]
         return failed if failed and trial.done else [trial, *failed]
 
@@ -88,8 +89,9 @@ class Placer:
         return Trial(canary=canary, result=result, cause=cause, started=True, done=True)
 
 
-def where_of(canary: Canary, settings: Optional[CanarySettings] = None) -> str:
-    own = mechanism_of(canary).slots(settings or CanarySettings())
+def where_of(canary: Canary, around: Surroundings) -> str:
+    mechanism = mechanism_of(canary)
+    own = "" if mechanism.busy and around.patient else mechanism.slots(around.config.canaries)
     return all_of(canary.where, own) if canary.where and own else canary.where or own
 
 
@@ -124,7 +126,7 @@ def new_trial(canary: Canary, queue: Queue, target: Target, around: Surroundings
 
 
 def place(canary: Canary, target: Target, around: Surroundings, places: Places) -> Placement:
-    mechanism, where = mechanism_of(canary), where_of(canary, around.config.canaries)
+    mechanism, where = mechanism_of(canary), where_of(canary, around)
     if not target.members:
         unknowable = mechanism.likes_shared_files and mechanism.not_when_spooled
         return (
@@ -139,9 +141,7 @@ def place(canary: Canary, target: Target, around: Surroundings, places: Places) 
         return Placement(skipped=next(iter(obstacles.values())))
     eligible = [machine for machine in able if not where or machine.name in slots]
     if not eligible:
-        return Placement(
-            skipped=(not canary.where and mechanism.nowhere) or f"no slot there satisfies {where}"
-        )
+        return Placement(skipped=(not canary.where and mechanism.busy) or f"no slot there satisfies {where}")
     named = [machine.name for machine in sorted(eligible, key=has_room, reverse=True)[:MAX_NAMED_NODES]]
     if where:
         # By number, since what holds for a partitionable slot may not hold for the piece that the job gets.
