@@ -35,7 +35,8 @@ PEERS = {
         "COLLECTOR": r"collector|(?:non-blocking|TCP|UDP) update|CCB server",
         "NEGOTIATOR": r"negotiator|RESCHEDULE",
         "STARTD": r"startd|_CLAIM|activate.?claim|Request to run on|requesting claim|MATCH_INFO",
-        "SCHEDD": r"schedd|queue manager|submitterName|NEGOTIATE command|\S@\S+ \(<",
+        "SCHEDD": r"schedd|queue manager|submitterName|NEGOTIATE command|\S@\S+ \(<"
+        r"|connection to shadow|^Starter pid",
     }.items()
 }
 # The part of a long transfer error that names the file and what went wrong.

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
-from probe.catalogue import Catalogue, Signature
+from probe.catalogue import Catalogue, Signature, messages
 from probe.catalogue.catalogue import ECHO
 from probe.catalogue.messages import STARTER_IS_GONE as STARTER_IS_GONE
 from probe.logs import events
@@ -62,9 +62,16 @@ def failures_in(evidence: Sequence[Evidence], catalogue: Catalogue) -> tuple[lis
 
 
 def _unexcused(readings: list[Reading], routine: Routine) -> list[Reading]:
-    kept = [reading for reading in readings if not routine.excuses(reading)]
+    kept: list[Reading] = []
+    excused = set()
+    for reading in readings:
+        if not routine.excuses(reading):
+            kept.append(reading)
+            continue
+        excused.add(reading.symptom)
+        if messages.STARTER_WAITS.search(reading.evidence.text):
+            break  # without its shadow, whatever else the starter tries fails too
     # What only restates an excused failure, as the eviction's code after a lost connection does, goes too.
-    excused = {reading.symptom for reading in readings if reading not in kept}
     return [each for each in kept if each.signature or each.role != "effect" or each.symptom not in excused]
 
 

@@ -17,7 +17,7 @@ from probe.rules.classify import Reading
 _SLACK = 5  # between two hosts' clocks, and between a cause and its line in the log
 _LONGEST_RESTART = 900
 _STOPPED = 120  # for a daemon that is not seen to come back
-_SETTLING = 45  # a connection that was opened too early takes 20 s to time out
+_SETTLING = 90  # a daemon behind CCB waits 60 s to register again, and a connection 20 s to time out
 _EVICTING = 30
 _HANDSHAKE_LINES = 40  # with security debugging on
 _FRONTS = ("MASTER", "SHARED_PORT")  # no daemon of a host can be reached without these

@@ -70,11 +70,14 @@ def test_a_vacate_in_the_event_log_excuses_the_transfer_that_it_cut_short(text, 
         ("wn3", "09:00:00", ["shadow-connection-lost"]),
     ],
 )
-def test_a_drain_excuses_the_starters_that_it_ends(host, clock, expected):
+@pytest.mark.parametrize(
+    "order", ["Initiating quick draining.", "State change: received VACATE_ALL_FAST command"]
+)
+def test_a_drain_or_a_vacate_excuses_the_starters_that_it_ends(order, host, clock, expected):
     startd = log(
         "08:00:00 ** condor_startd (CONDOR_STARTD) STARTING UP",
         f"08:00:00 DaemonCore: command socket at <198.51.100.7:9618?alias={host}.example.net>",
-        f"{clock} Initiating quick draining.",
+        f"{clock} {order}",
     )
     assert symptoms_in(shadow(GONE), startd) == expected
 
@@ -100,3 +103,14 @@ def test_a_method_that_fails_is_excused_when_the_next_one_works():
     failed, worked = "10:00:00 TOKEN: No token found.", "10:00:00 Authentication was a Success."
     assert symptoms_in(log(failed, worked)) == []
     assert symptoms_in(log(worked, failed)) == ["authentication-failed"]
+
+
+@pytest.mark.parametrize(("daemon", "expected"), [("SCHEDD", []), ("NEGOTIATOR", ["starter-crashed"])])
+def test_a_schedds_restart_excuses_a_starter_that_it_cut_off_while_starting(daemon, expected):
+    starter = log(
+        "10:00:00 ** condor_starter (CONDOR_STARTER) STARTING UP",
+        "10:00:00 Lost connection to shadow, last activity was 0 secs ago, waiting 0 secs for reconnect",
+        "10:00:00 Failed to get job ad from shadow!",
+    )
+    startd = log("10:00:00 Starter pid 2956 exited with status 1")
+    assert symptoms_in(master(daemon), starter, startd) == expected
