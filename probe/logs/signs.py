@@ -1,7 +1,7 @@
 """Find the sign of an event, a reason or an attribute, once for all texts that differ only in digits."""
 
 from functools import cache, lru_cache
-from typing import Optional
+from typing import Any, Optional
 
 from probe.catalogue import Catalogue
 from probe.catalogue.catalogue import ECHO, HARMLESS, ROUTINE, UNEXPLAINED, Sign
@@ -41,14 +41,25 @@ class Signs:
             sign = phrase.meaning
             if sign.symptom in _NO_FAILURE or not sign.signature.applies_in(kind):
                 continue
-            if phrase.tells_digits_apart or phrase.regex.search(text):
-                if phrase.tells_digits_apart or _tells_digits_apart(sign.signature.unless + sign.veto):
-                    found.append((phrase, False))
-                elif not sign.rules_out(text):
-                    return [*found, (phrase, True)]
+            matches = _matches(phrase, text)
+            if matches is False:
+                continue
+            vetoes = [_matches(_phrase(each), text) for each in (sign.signature.unless, sign.veto) if each]
+            if not any(vetoes):
+                is_certain = matches is True and None not in vetoes
+                found.append((phrase, is_certain))
+                if is_certain:
+                    break
         return found
 
 
+def _matches(phrase: Phrase[Any], shape: str) -> Optional[bool]:
+    """Whether the phrase matches the texts of this shape, or None if their digits decide."""
+    if phrase.tells_digits_apart:
+        return None if all(map(shape.lower().__contains__, phrase.literals)) else False
+    return bool(phrase.regex.search(shape))
+
+
 @cache
-def _tells_digits_apart(pattern: str) -> bool:
-    return Phrase(pattern, None).tells_digits_apart
+def _phrase(pattern: str) -> Phrase[None]:
+    return Phrase(pattern, None)
