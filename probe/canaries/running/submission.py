@@ -91,7 +91,8 @@ class Submitter:
                 proxy = "delegation" in str(error)
                 symptom = "proxy-delegation-failed" if proxy else "input-transfer-failed"
                 self._judge.fail_with(trial, symptom, f"the input could not be spooled: {error}", queue.name)
-        elif _NOT_AUTHORIZED.search(str(error)):
+        # A schedd hangs up so on an anonymous client, but also when it dies.
+        elif _NOT_AUTHORIZED.search(str(error)) or (again and "SECMAN:2007" in str(error)):
             user = self._session.request.account.name
             self._judge.fail_with(
                 trial, "authentication-failed", f"user {user} may not submit: {error}", queue.name
