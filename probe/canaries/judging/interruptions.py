@@ -9,6 +9,7 @@ from probe.catalogue.codes import FIRST_VACATE_CODE, code_named, kind_of
 
 MAX_INTERRUPTIONS = 3
 _ROUNDING_SECONDS = 1.0
+_CCB_SECONDS = 150.0  # a daemon tries its CCB server again every 60 s
 # The access point gives up a claim with these, which it also does after a failure.
 _FROM_THE_ACCESS_POINT = {code_named(name) for name in ("StartdReleaseCommand", "ScheddVacate", "JobRemoved")}
 # A starter that is told to stop during set-up exits 0, or, up to 23.x, with an exception.
@@ -24,6 +25,7 @@ class NodeLook:
     runs: list[StarterRun] = field(default_factory=list)  # of this canary, newest first
     schedd: Optional[Daemon] = None  # by the schedd itself
     stopping: bool = False  # the startd has closed all its slots in order to exit
+    collector_started: float = 0  # read only for a node that is silent
 
 
 class Interruption(NamedTuple):
@@ -39,6 +41,8 @@ def interruption(look: NodeLook, elapsed: float) -> Optional[Interruption]:
         return Interruption("the node has left the pool", lasting=True)
     if closed := _closed(slots):
         return Interruption(closed, lasting=True)
+    if look.own is None and any(_awaits_its_broker(slot, look.collector_started) for slot in slots):
+        return Interruption("the node has not yet registered with the restarted CCB server", lasting=True)
     if look.stopping:
         return Interruption("the node is shutting down", lasting=True)
     if look.runs and (reason := _sent_away(look.runs[0])):
@@ -68,6 +72,15 @@ def excuses(found: Optional[Interruption], earlier_interruptions: int) -> bool:
 
 def may_have_been_told_to_stop(look: NodeLook) -> bool:
     return bool(look.runs) and look.runs[0].starter_exit_status in _WHEN_TOLD_TO_STOP
+
+
+def left_in_good_order(look: NodeLook) -> bool:
+    return bool(look.runs) and look.runs[0].starter_exit_status == 0
+
+
+def _awaits_its_broker(slot: SlotNow, collector_started: float) -> bool:
+    outlived = 0 < slot.started - slot.clock_offset < collector_started - _ROUNDING_SECONDS
+    return "CCBID" in slot.my_address and outlived and slot.last_heard_from - collector_started < _CCB_SECONDS
 
 
 def _closed(slots: list[SlotNow]) -> str:

@@ -68,12 +68,15 @@ def contrast_to(trial: Trial, trials: Sequence[Trial], available: Iterable[Machi
 
 def afresh(trial: Trial) -> Trial:
     """A new job, since the old one's events and ad would go on telling of a failure."""
-    fresh, result = _again(trial, ""), trial.result
+    result = trial.result
+    # A doubt about a node is settled only on that node.
+    same_node = trial.doubtful and result.node
+    fresh = _again(trial, f"TARGET.Machine == {quote(result.node or '')}" if same_node else "")
     fresh.earlier, fresh.contrast, fresh.setback = trial.earlier, trial.contrast, trial.setback
     fresh.interruptions = trial.interruptions + (trial.setback == "interrupted")
     fresh.preempted = bool(fresh.interruptions)
     fresh.result.attempts, fresh.result.reason = result.attempts, result.reason
-    if trial.pinned or trial.earlier:
+    if trial.pinned or trial.earlier or same_node:
         fresh.result.node = result.node
     if result.target_kind != "pool" or trial.earlier:
         fresh.result.version, fresh.result.os = result.version, result.os

@@ -202,7 +202,12 @@ class Judge:
                 return
             trial.doubtful = interruptions.may_have_been_told_to_stop(look)
         self.gatherer.gather(trial, job, slot, logs_here=queue.local, look=look)
-        self.fail(trial, rulings.failure_in(trial.result.evidence, trial, story, job, self._for(trial)))
+        cause = rulings.failure_in(trial.result.evidence, trial, story, job, self._for(trial))
+        unexplained = self._catalogue[cause.symptom].vague or interruptions.left_in_good_order(look)
+        if trial.doubtful and unexplained and not (trial.interruptions or trial.earlier):
+            self._set_aside(trial, Interruption("its starter left before the job began, and gave no reason"))
+        else:
+            self.fail(trial, cause)
 
     def _finished(self, trial: Trial, queue: Queue, end: Event) -> None:
         result = trial.result

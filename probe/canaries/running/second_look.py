@@ -50,7 +50,9 @@ class SecondLook:
         runs = self._runs(address, trial) if own is not None and trial.started else []
         source = Collector(self._session.bindings, address) if own else self._session.collector
         stopping = bool(own or listed) and self._slots(source, all_of(on_node, f"!({_STOPPING})")) == []
-        return NodeLook(listed, own, runs, self._schedd(queue), stopping)
+        return NodeLook(
+            listed, own, runs, self._schedd(queue), stopping, self._collector_started() if own is None else 0
+        )
 
     def _slots(self, source: Collector, constraint: str) -> Optional[list[SlotNow]]:
         with suppress(CondorError, OutOfTime):
@@ -71,6 +73,12 @@ class SecondLook:
                 record="StarterRun",
             )
         return []
+
+    def _collector_started(self) -> float:
+        with suppress(CondorError, OutOfTime):
+            ads = self._session.collector.daemons("Collector", self._deadline.within(ASK_SECONDS))
+            return max((ad.started for ad in ads), default=0)
+        return 0
 
     def _schedd(self, queue: Queue) -> Optional[Daemon]:
         with suppress(CondorError, OutOfTime):

@@ -56,6 +56,11 @@ class Inquiry:
             if match := matches.get(job.cluster_id):
                 # On a full pool, a negotiator that is only slow is not what holds the canary up.
                 slow = stalled and stalled.symptom == "daemon-overloaded" and match.verdict == "full"
+                if (
+                    trial.pinned and match.verdict == "unsatisfied" and trial.result.target in match.clause
+                ):  # the collector does not list it now
+                    self._judge.excused(trial, queue, trial.result.target)
+                    continue
                 for_now = more_may_come and not trial.pinned
                 cause = None if for_now else self._no_match(match)
                 cause = cause or (None if slow or (flocks and not self._session.survey.slots) else stalled)

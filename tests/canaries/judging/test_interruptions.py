@@ -60,3 +60,19 @@ def test_a_restart_excuses_twice_and_a_drain_always():
     )
     assert [excuses(restart, earlier) for earlier in range(3)] == [True, True, False]
     assert excuses(drain, 9) and not excuses(None, 0)
+
+
+@pytest.mark.parametrize(
+    ("address", "collector_started", "excused"),
+    [
+        ("<x?CCBID=1>", NOW - 30, True),
+        ("<x>", NOW - 30, False),
+        ("<x?CCBID=1>", NOW - 900, False),
+        ("<x?CCBID=1>", NOW - 1001, False),
+    ],
+)
+def test_a_silent_ccb_node_is_excused_only_just_after_its_broker_restarts(
+    address, collector_started, excused
+):
+    listed = look(my_address=address, last_heard_from=NOW, daemon_start_time=NOW - 1000).listed
+    assert bool(interruption(NodeLook(listed, None, collector_started=collector_started), ELAPSED)) == excused

@@ -48,3 +48,8 @@ def test_a_trial_only_moves_forward():
     assert (moving.state, moving.started, moving.done) == ("failing", True, False)
     moving.advance("judged")
     assert moving.done
+
+
+def test_a_doubt_about_a_node_is_settled_on_that_node():
+    doubted = trial(outcome="pending", target="pool", setback="interrupted", doubtful=True)
+    assert 'TARGET.Machine == "wn1"' in second_tries.afresh(doubted).constraint
