@@ -97,6 +97,6 @@ def add_extras(
         ):
             sent.add((extra.canary, machine.name, queue.name))
             target = node_target(machine, session.skips)
-            (trial,) = placer.trials(known[extra.canary], queue, target)
-            trial.extra, trial.insist = True, extra.insist and trial.insist
+            (trial,) = placer.trials(known[extra.canary], queue, target, patient=extra.insist)
+            trial.extra, trial.insist = True, extra.insist
             batch.trials.append(trial)
