@@ -22,7 +22,6 @@ def element_settings(
         "JOB_ROUTER_SCHEDD2_NAME": batch,
         "JOB_ROUTER_SCHEDD2_POOL": batch_pool,
         "JOB_ROUTER_SCHEDD2_SPOOL": spool,
-        "JOB_ROUTER_POLLING_PERIOD": "1",
         "JOB_ROUTER_ROUTE_NAMES": "batch",
         "JOB_ROUTER_ROUTE_batch": route(),
         "SEC_DEFAULT_AUTHENTICATION_METHODS": "FS, SCITOKENS",
