@@ -61,6 +61,11 @@ def refused_claims(log: Log, job: str) -> dict[str, Excerpt]:
     return {slot: lines for slot, lines in found.items() if lines}
 
 
+def negotiations(log: Log) -> tuple[Excerpt, Excerpt]:
+    """From SchedLog: the negotiator's visits that were served, and those that were refused."""
+    return log.where("", "Negotiating for "), log.where(r"(DENIED|AUTHENTICATE).*\(NEGOTIATE\)", "NEGOTIATE")
+
+
 def starter_lines(log: Log, job: str, slot: str) -> tuple[Excerpt, str, Optional[str]]:
     """From StartLog: the job's latest whole activation, with its slot and its starter's pid."""
     starts = log.where(rf"Remote job ID is {re.escape(job)}\s*$", f"{slot}: " if slot else job)

@@ -1,5 +1,6 @@
 """Why the schedd on this host fails, by its disks and its logs."""
 
+import errno
 import re
 from collections.abc import Sequence
 from typing import Optional
@@ -13,7 +14,7 @@ from probe.rules import diagnose
 
 # What stops a schedd. Its log also tells of its users' troubles, which do not.
 _FATAL = ("disk-full", "config-invalid", "missing-library", "daemon-crashed")
-_REASON = re.compile(r"SCHEDD:\d+:\s*(.+?)(?= \(.*(?:ERROR|WARNING|errno)|\|\w+:\d+:|$)")
+_REASON = re.compile(r"SCHEDD:(\d+):\s*(.+?)(?= \([^(]*(?:ERROR|WARNING|errno)|\|\w+:\d+:|$)")
 
 
 def why_failing(
@@ -48,11 +49,17 @@ def why_turned_down(name: str, reply: str) -> Optional[Cause]:
     """The schedd's own reason for refusing a canary, without what the bindings logged around it."""
     if not (said := _REASON.search(reply)):
         return None
+    reason = said[2].rstrip(". ")
+    if said[1] == str(errno.EACCES):
+        summary = f"schedd {name} refuses the probe's account: {reason}"
+        remedy = "Enable that account on the schedd with condor_qusers, or run the probe as another."
+        return Cause(
+            "account-barred", "submit-refused", summary, "The schedd gave this reason.", remedy=remedy
+        )
     return Cause(
         "policy",
         "submit-refused",
-        f"schedd {name} refuses the probe's job: {said[1].rstrip('. ')}; "
-        "see [submit] in the probe's configuration",
+        f"schedd {name} refuses the probe's job: {reason}; see [submit] in the probe's configuration",
         proved="The schedd gave this reason.",
         remedy="Give the canaries what the site asks of every job, such as a project, under [submit].",
     )

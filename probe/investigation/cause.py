@@ -28,9 +28,7 @@ def kind_of(finding: Finding) -> str:
     return next((item.kind for item in finding.evidence if item.source == SOURCE), "")
 
 
-def restated(
-    finding: Finding, cause: Cause, catalogue: Catalogue, *, slot: str = "", startd: str = ""
-) -> Finding:
+def restated(finding: Finding, cause: Cause, catalogue: Catalogue, *, slot: str = "") -> Finding:
     """The finding with the cause first. What HTCondor said stays as evidence."""
     fresh = catalogue.finding(
         cause.symptom,
@@ -39,7 +37,7 @@ def restated(
         nodes=finding.nodes,
         schedds=finding.schedds,
         slot=slot.partition("@")[0],
-        startd=startd,
+        startd=slot.partition("@")[2],
     )
     node, job = next(iter(finding.nodes), ""), next(iter(finding.jobs), "")
     seen = Evidence(

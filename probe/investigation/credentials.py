@@ -6,14 +6,17 @@ from collections.abc import Sequence
 from typing import NamedTuple, Optional
 
 from probe.investigation.cause import Cause
-from probe.system.tokens import Token
+from probe.system.tokens import Kind, Token
 from probe.wording import some, span
 
 _FAILED = re.compile(r"Failed to authenticate using (\w+)")
 _DENIED = re.compile(r'"DENIED" from server for user (\S+) using method (\w+)')
+# A token has failed, and the daemon has closed the connection on the anonymous method that came next.
+_HUNG_UP = "SECMAN:2007"
 _KINDS = {"IDTOKENS": "IDTOKEN", "TOKEN": "IDTOKEN", "SCITOKENS": "SciToken"}
 _ANY_AUDIENCE = {"ANY", "https://wlcg.cern.ch/jwt/v1/any"}
 _WLCG_WRITE = {"compute.create", "compute.modify", "compute.cancel"}
+_NEW_AUDIENCE = "Ask the issuer for a token with an audience in the daemon's SCITOKENS_SERVER_AUDIENCE."
 _COMMANDS = ["condor_token_list  # on this host, as the probe's account"]
 
 
@@ -27,19 +30,33 @@ class Refusal(NamedTuple):
     now: float
     trust_domain: str = ""  # the daemon's, where known
     audiences: Sequence[str] = ()  # that it accepts, where known
+    element: bool = False  # it is a compute element's, which takes SciTokens
 
 
 def why_refused(refusal: Refusal) -> Optional[Cause]:
     if denied := _DENIED.search(refusal.reply):
         return _not_authorized(refusal, denied[1], denied[2])
     tried = {_KINDS.get(method) for method in _FAILED.findall(refusal.reply)}
+    if refusal.element and _HUNG_UP in refusal.reply:
+        tried.add("SciToken")
     tokens = [token for token in refusal.tokens if token.kind in tried]
+    if refusal.element and "SciToken" in tried:  # the account's IDTOKENS are for other pools
+        tokens = [t for t in tokens if t.kind == "SciToken" or t.issuer == refusal.trust_domain]
+    if not tokens and refusal.element and "SciToken" in tried:
+        return _cause(
+            "token-missing",
+            f"the probe's account {refusal.account} has no SciToken, and {refusal.daemon} needs one",
+            "Put one where SCITOKENS_FILE or $BEARER_TOKEN_FILE points, or in $BEARER_TOKEN, "
+            "$XDG_RUNTIME_DIR/bt_uUID or /tmp/bt_uUID.",
+            "SciToken",
+        )
     if not tokens and "IDTOKEN" in tried:
         return _cause(
             "token-missing",
             f"the probe's account {refusal.account} has no token in {refusal.directory}, and "
             f"{refusal.daemon} accepts none of its other methods",
             "Put a token there, from condor_token_fetch or condor_token_create.",
+            "IDTOKEN",
         )
     if not tokens:
         return None
@@ -47,8 +64,38 @@ def why_refused(refusal: Refusal) -> Optional[Cause]:
     token = min(tokens, key=lambda each: (bool(each.flaw), _is_foreign(each, refusal)))
     subject = f"the probe's token {token.source}"
     if fault := _fault(token, refusal):
-        return _cause(fault[0], f"{subject} {fault[1]}, so {refusal.daemon} refuses it", fault[2])
-    return None
+        return _cause(fault[0], f"{subject} {fault[1]}, so {refusal.daemon} refuses it", fault[2], token.kind)
+    return _rejected(token, subject, refusal)
+
+
+def _rejected(token: Token, subject: str, refusal: Refusal) -> Cause:
+    """Nothing that can be checked here is wrong with it."""
+    host = refusal.daemon.rpartition(" ")[2].rpartition("@")[2].partition(":")[0].lower()
+    named = any(host in each.lower() or each in _ANY_AUDIENCE for each in token.audience)
+    if token.kind == "SciToken" and not refusal.audiences and not named:
+        return Cause(
+            "token-audience",
+            "authentication-failed",
+            f"{subject} has the audience {some(token.audience) or '(none)'}, and {refusal.daemon} refuses it",
+            likely=f"The audience, since it does not name {host}.",
+            remedy=_NEW_AUDIENCE,
+        )
+    if token.kind == "SciToken":
+        doubt = f"it does not map {token.issuer},{token.subject}, or this host does not trust its certificate"
+        remedy = "Read the daemon's log, and check its map file and both hosts' certificate authorities."
+    else:
+        doubt = f"its signing key {token.key} was changed or removed there, or the token was revoked"
+        remedy = (
+            "Replace it with a new token. If that fails too, see SEC_TOKEN_REVOCATION_EXPR and the clocks."
+        )
+    summary = f"{refusal.daemon} rejects {subject}, which has not expired: likely {doubt}"
+    return Cause(
+        "token-rejected",
+        "authentication-failed",
+        summary,
+        likely=f"{doubt[0].upper()}{doubt[1:]}.",
+        remedy=remedy,
+    )
 
 
 def _is_foreign(token: Token, refusal: Refusal) -> bool:
@@ -63,6 +110,9 @@ def _fault(token: Token, refusal: Refusal) -> Optional[tuple[str, str, str]]:
             token.flaw,
             f"The file must hold a token, belong to {refusal.account} and have mode 600.",
         )
+    if _is_foreign(token, refusal):
+        text = f"has the issuer {token.issuer}, and not the trust domain {refusal.trust_domain}"
+        return "token-issuer", text, "Replace it with a token that this pool issued."
     if token.expires is not None and token.expired(refusal.now):
         when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(token.expires))
         text = f"expired {span(refusal.now - token.expires)} ago, at {when}"
@@ -74,16 +124,13 @@ def _fault(token: Token, refusal: Refusal) -> Optional[tuple[str, str, str]]:
     if (early := max(token.not_before or 0, token.issued or 0) - refusal.now) > 0:
         text = f"is not valid for another {span(early)}"
         return "token-early", text, "Check the clocks of this host and of the one that issued it."
-    if _is_foreign(token, refusal):
-        text = f"has the issuer {token.issuer}, and not the trust domain {refusal.trust_domain}"
-        return "token-issuer", text, "Replace it with a token that this pool issued."
     accepted = {*refusal.audiences, *_ANY_AUDIENCE}
     if token.kind == "SciToken" and refusal.audiences and not accepted & set(token.audience):
         text = f"has the audience {some(token.audience) or '(none)'}, and not {some(refusal.audiences)}"
         return (
             "token-audience",
             text,
-            "Ask the issuer for a token with an audience in SCITOKENS_SERVER_AUDIENCE.",
+            _NEW_AUDIENCE,
         )
     return None
 
@@ -99,7 +146,9 @@ def _not_authorized(refusal: Refusal, identity: str, method: str) -> Cause:
             "token-scope",
             f"the probe's token {tokens[0].source} has the scope {' '.join(tokens[0].scopes)}, and "
             f"{refusal.daemon} needs condor:/{refusal.level}",
-            "Replace it with a token whose scope has both condor:/READ and condor:/WRITE.",
+            "Replace it with a token whose scope has condor:/READ and condor:/WRITE"
+            + (", or compute.read, .create, .modify and .cancel." if tokens[0].kind == "SciToken" else "."),
+            tokens[0].kind,
         )
     return Cause(
         "not-authorized",
@@ -119,6 +168,13 @@ def _lacks_scope(token: Token, level: str) -> bool:
     return limited and not levels & {level, "WRITE", "ADMINISTRATOR", "DAEMON"}
 
 
-def _cause(kind: str, summary: str, remedy: str) -> Cause:
+def _cause(kind: str, summary: str, remedy: str, token: Kind) -> Cause:
     proved = "The probe read its own tokens on this host."
-    return Cause(kind, "authentication-failed", summary, proved, remedy=remedy, commands=_COMMANDS)
+    return Cause(
+        kind,
+        "authentication-failed",
+        summary,
+        proved,
+        remedy=remedy,
+        commands=_COMMANDS if token == "IDTOKEN" else (),
+    )

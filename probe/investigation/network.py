@@ -1,9 +1,12 @@
 """Tell a daemon that is down from a path that is blocked."""
 
+import shlex
 from typing import Optional
 
+from probe.collect.evidence import shortened
 from probe.collect.reaching import Silence, endpoint
 from probe.investigation.cause import Cause
+from probe.model import Evidence
 from probe.wording import span
 
 _CONNECTIONS = {"refused": "are refused", "unroutable": "find no route", "silent": "get no reply"}
@@ -21,13 +24,17 @@ def is_overdue(silence: Silence, update_interval: float) -> bool:
 
 
 def why_silent(
-    silence: Silence, daemon: str, host: str, here: str, update_interval: float
+    silence: Silence, daemon: str, host: str, here: str, update_interval: float, *, was_reached: bool = False
 ) -> Optional[Cause]:
-    """For the `daemon` on `host`, which does not answer the host `here`."""
+    """For the `daemon` on `host`, which does not answer the host `here`, and `was_reached` just before."""
     overdue = is_overdue(silence, update_interval)
     heard = "" if silence.ad_age is None else f"the collector last heard from it {span(silence.ad_age)} ago"
+    doubt = "" if overdue else f", or a firewall blocks the path between it and {here}"
+    gone = f"{host} is down or off the network{doubt}"
+    if silence.brokered and (overdue or (was_reached and not silence.heard_since)):
+        return _gone(gone, "it does not answer through CCB", heard, overdue)
     if silence.brokered:
-        return _behind_ccb(silence, host, here, heard, overdue)
+        return _behind_ccb(silence, host, here, heard)
     if not silence.knock or not (target := endpoint(silence.address)):
         return None
     port = f"{target[0]} port {target[1]}"
@@ -35,6 +42,18 @@ def why_silent(
         summary = f"{here} cannot look up {target[0]}, the host name of the {daemon}"
         remedy = f"Check the spelling of that name, and the resolver and /etc/hosts of {here}."
         return Cause("unresolved", "daemon-unreachable", summary, remedy=remedy)
+    if silence.knock == "open" and silence.losing:
+        return Cause(
+            "lossy",
+            "network-blocked",
+            f"the network loses data from {here} to {host}: connections to {port} open, and then stall",
+            proved="This host's kernel sends the same data again and again, and none of it is acknowledged.",
+            likely="Large packets are dropped, as the small ones that open a connection get through.",
+            remedy="Compare the MTU of both hosts and of the switches and tunnels between them.",
+            commands=[
+                f"ping -c 3 -M do -s 1472 {shlex.quote(target[0])}  # on the access point; any account"
+            ],
+        )
     if silence.knock == "open":
         return Cause(
             "daemon-silent",
@@ -61,13 +80,34 @@ def why_silent(
             remedy=f"Start HTCondor on {host}, and read its MasterLog for why it stopped. If it is running, "
             "a firewall rejects the connection.",
         )
-    doubt = "" if overdue else f", or a firewall blocks {here} from reaching it"
-    return _gone(f"{host} is down or off the network{doubt}", connections, heard, overdue)
+    return _gone(gone, connections, heard, overdue)
 
 
-def _behind_ccb(silence: Silence, host: str, here: str, heard: str, overdue: bool) -> Optional[Cause]:
-    if overdue:
-        return _gone(f"{host} is down or off the network", "it does not answer through CCB", heard, True)
+def why_not_negotiated(manager: str, access_point: str, *, served: bool, refusal: str) -> Optional[Cause]:
+    """For a schedd that is up, and that the negotiator fails with. SchedLog has the other two facts."""
+    if refusal:
+        return Cause(
+            "negotiator-denied",
+            "authentication-failed",
+            f"the schedd on {access_point} refuses the negotiator on {manager}",
+            proved="SchedLog has the refusal.",
+            remedy=f"Allow the negotiator's identity in ALLOW_NEGOTIATOR on {access_point}.",
+            quoted=[Evidence(text=shortened(refusal), source="SchedLog", kind="SchedLog")],
+        )
+    if served or manager == access_point:
+        return None
+    return Cause(
+        "blocked-negotiator",
+        "network-blocked",
+        f"the network seems to block the negotiator on {manager} from reaching the schedd on {access_point}",
+        proved="The negotiator reports that it failed with this schedd, and SchedLog shows no visit from it.",
+        likely="A firewall, since the schedd is up and reaches the collector.",
+        remedy=f"Let {manager} connect to the schedd's port on {access_point}. NegotiatorLog has the error.",
+        side="access-point",
+    )
+
+
+def _behind_ccb(silence: Silence, host: str, here: str, heard: str) -> Optional[Cause]:
     if silence.ad_age is None:
         return None
     return Cause(

@@ -23,6 +23,7 @@ MAX_SECONDS = 8.0
 RECENT_SECONDS = 120
 JUST_NOW_SECONDS = 15
 _UNREACHABLE, _REFUSED = "daemon-unreachable", "authentication-failed"
+_ELEMENT_PORT = ":9619"
 _STAMP_LENGTH = len("12/31/25 23:59:59")
 
 
@@ -128,6 +129,8 @@ def _refusal(
         directory=idtoken_directory(account, session.local),
         now=time.time(),
         trust_domain=next(iter(settings.get("TRUST_DOMAIN", own_domain).replace(",", " ").split()), ""),
+        element=any(queue.element for queue in session.queues)
+        or _ELEMENT_PORT in f"{session.pool_name} {ad and ad.my_address}",
         audiences=settings.get("SCITOKENS_SERVER_AUDIENCE", "").replace(",", " ").split(),
     )
 

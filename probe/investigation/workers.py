@@ -1,16 +1,20 @@
 """Why a canary that reached a worker failed there."""
 
+import re
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Callable, Optional
 
 from probe.catalogue import Catalogue
+from probe.catalogue.codes import code_named
 from probe.collect.inspection import Inspection
 from probe.investigation import exits
 from probe.investigation.cause import Cause
 from probe.investigation.disks import write_flaw
 from probe.model import Evidence, Finding
 from probe.rules import diagnose
+from probe.wording import some
 
 # What a fault of the worker's disks, accounts or network can look like, besides a vague symptom.
 _OF_DISKS = {
@@ -21,6 +25,8 @@ _OF_DISKS = {
     "exec-failed",
 }
 _OF_HOSTS = _OF_DISKS | {"job-user-unusable", "network-blocked", "missing-library", "config-invalid"}
+SLOT_USER = re.compile(r"SLOT\w+_USER|NOBODY_SLOT_USER")
+_SEEN = "The probe looked at that file system on the worker."
 _HISTORY = "The startd's history has this exit status for the canary's starter."
 
 
@@ -42,7 +48,11 @@ class Case:
     logs: Sequence[Evidence] = ()  # this attempt's lines in the worker's logs
     everywhere: bool = False  # no canary passes, and those on other nodes fail alike
     users_run: bool = False  # on the nodes that fail alike
-    account_missing_elsewhere: bool = False
+    account_elsewhere: Optional[bool] = None  # whether inspections of other nodes cleared the account
+
+    @property
+    def runs_as_owner(self) -> bool:
+        return self.as_owner and self.settings.get("STARTER_ALLOW_RUNAS_OWNER", "").lower() != "false"
 
 
 def may_be_the_hosts(finding: Finding, catalogue: Catalogue) -> bool:
@@ -54,6 +64,15 @@ def may_be_the_hosts(finding: Finding, catalogue: Catalogue) -> bool:
     ):
         return False
     return finding.symptom in _OF_HOSTS or bool(catalogue[finding.symptom].vague)
+
+
+def may_run_a_job(finding: Finding, exit_code: Optional[int]) -> bool:
+    """Whether an inspection job has a chance on the node."""
+    return exit_code not in (exits.NOT_EXECUTABLE, exits.NOT_LOADED) and not has_no_scratch(finding)
+
+
+def has_no_scratch(finding: Finding) -> bool:
+    return any(item.code == code_named("ScratchDirError") for item in finding.evidence)
 
 
 def explain(case: Case, catalogue: Catalogue) -> Optional[Cause]:
@@ -70,16 +89,16 @@ def _account(case: Case, catalogue: Catalogue) -> Optional[Cause]:
     named = case.finding.symptom == "job-user-unusable"
     set_up_failed = _is_vague(case, catalogue) and case.exit_code == exits.GENERAL_FAILURE
     soft = case.settings.get("SOFT_UID_DOMAIN", "").lower() == "true"
-    if not case.as_owner or case.executed or soft or not (named or set_up_failed):
+    if not case.runs_as_owner or case.executed or soft or not (named or set_up_failed):
         return None
     exists = case.inspection.has_account if case.inspection else None
     in_logs = any(each.symptom == "job-user-unusable" for each in diagnose(case.logs, catalogue))
     proved = exists is False or (exists is None and (named or in_logs))
     # A job that asks for no account failed too, or the account is there: then it is not the account.
-    suspected = exists is None and not case.inspection_failure and case.everywhere
-    if not proved and not (suspected and (case.users_run or case.account_missing_elsewhere)):
+    suspected = exists is None and case.everywhere and not (case.inspection_failure or case.account_elsewhere)
+    if not proved and not (suspected and (case.users_run or case.account_elsewhere is False)):
         return None
-    certain = proved or case.account_missing_elsewhere
+    certain = proved or case.account_elsewhere is False
     where = "the workers, which share" if case.everywhere else f"{case.node}, which shares"
     summary = (
         f"the probe's account {case.account} {'does' if certain else 'likely does'} not exist on {where} "
@@ -104,7 +123,6 @@ def _account(case: Case, catalogue: Catalogue) -> Optional[Cause]:
 def _disks(case: Case, catalogue: Catalogue) -> Optional[Cause]:
     if not case.inspection or not (case.finding.symptom in _OF_DISKS or _is_vague(case, catalogue)):
         return None
-    seen = "The probe looked at that file system on the worker."
     if execute := case.inspection.directories.get("EXECUTE"):
         name = f"the execute directory {execute.path}"
         if flaw := write_flaw(execute, case.needed_bytes):
@@ -112,21 +130,33 @@ def _disks(case: Case, catalogue: Catalogue) -> Optional[Cause]:
                 f"execute-{flaw.kind}",
                 "execute-dir-unusable",
                 f"{name} {flaw.text}",
-                seen,
+                _SEEN,
                 remedy=flaw.remedy,
             )
         if "noexec" in execute.options and case.finding.symptom == "exec-failed":
             summary = f"{name} is on a file system that is mounted noexec"
             return Cause(
-                "execute-noexec", "execute-dir-unusable", summary, seen, remedy="Mount it with exec."
+                "execute-noexec", "execute-dir-unusable", summary, _SEEN, remedy="Mount it with exec."
             )
     return None
 
 
-def _way_back(case: Case, _: Catalogue) -> Optional[Cause]:
-    reaches = case.inspection.reaches_peer if case.inspection else None
-    if case.finding.symptom != "network-blocked" or reaches:
+def _log_disk(case: Case, _: Catalogue) -> Optional[Cause]:
+    log = case.inspection.directories.get("LOG") if case.inspection else None
+    if case.exit_code != exits.LOG_FAILURE or not log or not (flaw := write_flaw(log)):
         return None
+    summary = f"the worker's LOG directory {log.path} {flaw.text}"
+    return Cause(f"log-{flaw.kind}", "disk-full", summary, _SEEN, remedy=flaw.remedy, side="worker")
+
+
+def _way_back(case: Case, _: Catalogue) -> Optional[Cause]:
+    if case.finding.symptom != "network-blocked":
+        return None
+    reaches = case.inspection.reaches_peer if case.inspection else None
+    if reaches:
+        summary = f"the file transfer never began, though the worker can connect to {case.access_point}"
+        proved = "A later job on the worker opened a connection to the schedd's port."
+        return Cause("unblocked", "input-transfer-failed", summary, proved, quoted=case.logs[:3])
     tried = " A job on the worker could not open the schedd's port either." if reaches is False else ""
     return Cause(
         "blocked-back",
@@ -141,20 +171,48 @@ def _way_back(case: Case, _: Catalogue) -> Optional[Cause]:
 
 def _told(case: Case, catalogue: Catalogue) -> Optional[Cause]:
     """By the worker's own logs, or by a job that has no starter_log to get in the way."""
-    if not _is_vague(case, catalogue):
+    if not _is_vague(case, catalogue) and not has_no_scratch(case.finding):
         return None
     for found in diagnose([*case.logs, *case.inspection_failure], catalogue):
-        if not catalogue[found.symptom].vague and found.symptom in _OF_HOSTS | catalogue.site_ids:
+        if found.symptom in _OF_HOSTS | catalogue.site_ids:
+            kind = f"told-{zlib.crc32(re.sub('[0-9]+', '', found.summary).encode(errors='replace')):08x}"
+            quoted = found.evidence[:3]
             return Cause(
-                "told",
-                found.symptom,
-                found.summary,
-                found.proved,
-                found.likely,
-                side="worker",
-                quoted=found.evidence[:3],
+                kind, found.symptom, found.summary, found.proved, found.likely, side="worker", quoted=quoted
             )
     return None
+
+
+def _scratch(case: Case, _: Catalogue) -> Optional[Cause]:
+    """The starter keeps the error number to its own log, and no job can go and read that."""
+    path = case.settings.get("EXECUTE")
+    if not path or case.inspection or not has_no_scratch(case.finding):
+        return None
+    return Cause(
+        "scratch",
+        "execute-dir-unusable",
+        f"the starter cannot make a directory for the job in {path}: its file system is read-only or full, "
+        "or the path is closed to HTCondor or to the job's account",
+        proved="The starter reported that it could not create or enter the job's scratch directory.",
+    )
+
+
+def _slot_user(case: Case, catalogue: Catalogue) -> Optional[Cause]:
+    """A starter that cannot find the job's account tells the shadow only that it failed to initialize."""
+    users = sorted(
+        f"{name} = {value}" for name, value in case.settings.items() if SLOT_USER.fullmatch(name) and value
+    )
+    spoke = any(item.code == code_named("StarterError") for item in case.finding.evidence)
+    failed = _is_vague(case, catalogue) and case.exit_code == exits.GENERAL_FAILURE and not case.executed
+    if not (users and spoke and failed) or case.runs_as_owner or case.inspection:
+        return None
+    return Cause(
+        "slot-user",
+        "job-user-unusable",
+        f"the account that jobs run as likely does not exist on the worker ({some(users, 2)})",
+        proved=f"The starter reached the shadow, and then {exits.describe_exit(exits.GENERAL_FAILURE)}.",
+        likely="That account, since a starter looks it up at that point and gives no reason if it cannot.",
+    )
 
 
 def _exit_status(case: Case, catalogue: Catalogue) -> Optional[Cause]:
@@ -183,7 +241,10 @@ def _exit_status(case: Case, catalogue: Catalogue) -> Optional[Cause]:
 RULES: Sequence[Callable[[Case, Catalogue], Optional[Cause]]] = (
     _account,
     _disks,
+    _log_disk,
     _way_back,
     _told,
+    _scratch,
+    _slot_user,
     _exit_status,
 )

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import structs
 
 from probe.canaries.mechanisms.sandbox import MIB
-from probe.config import CanarySettings
+from probe.config import CanarySettings, Config
 from probe.config.canary import Canary
 from probe.model import Evidence, Finding
 from probe.pool.survey import Survey
@@ -32,6 +32,13 @@ def users_run_on(nodes: Iterable[str], survey: Survey) -> bool:
 def bytes_needed(canary: Canary, settings: CanarySettings) -> int:
     files = (*canary.inputs, *canary.outputs)
     return sum(settings.large_file_mb * MIB if file.size == "large" else file.size for file in files)
+
+
+def asks_to_run_as_owner(canary: Canary, config: Config) -> bool:
+    commands = {
+        name.lower(): str(value).lower() for name, value in {**config.submit, **canary.submit}.items()
+    }
+    return commands.get("run_as_owner") != "false"
 
 
 def with_cause(evidence: Sequence[Evidence], finding: Finding) -> list[Evidence]:

@@ -14,13 +14,15 @@ from probe.collect.evidence import START_LOG, from_worker_logs, shortened, worke
 from probe.collect.fetching import fetch_log
 from probe.collect.inspection import Questions
 from probe.deadline import Deadline, OutOfTime
+from probe.investigation.workers import SLOT_USER
 from probe.model import Evidence
 from probe.pool.session import Session
 from probe.pool.survey import Machine
 from probe.state.batch import Trial
 
 FETCH_SECONDS = 20.0
-_SETTINGS = r"(SLOT\d+_)?EXECUTE|LOG|START(D|ER)_LOG|SOFT_UID_DOMAIN"
+_OF_ACCOUNTS = f"SOFT_UID_DOMAIN|STARTER_ALLOW_RUNAS_OWNER|{SLOT_USER.pattern}"
+_SETTINGS = rf"(SLOT\d+_)?EXECUTE|LOG|START(D|ER)_LOG|{_OF_ACCOUNTS}"
 
 
 @dataclass
@@ -39,7 +41,9 @@ class Dossier:
         query = {"address": self.machine.ad.my_address, "my_type": "Machine", "pattern": _SETTINGS}
         with suppress(CondorError, OutOfTime):
             patience = deadline.within(4 * ASK_SECONDS)
-            self.settings = session.bindings.call("remote_settings", dict[str, str], patience, **query)
+            found = session.bindings.call("remote_settings", dict[str, str], patience, **query)
+            own = found.get(f"{self.slot.partition('@')[0].partition('_')[0].upper()}_EXECUTE")
+            self.settings = {**found, "EXECUTE": own} if own else found
 
     def fetch_logs(self, session: Session, deadline: Deadline) -> None:
         startd = self.slot.partition("@")[2] or self.machine.ad.startd
@@ -69,8 +73,7 @@ class Dossier:
 
     def questions(self, account: str, peer: Optional[tuple[str, int]]) -> Questions:
         own = self.slot.partition("@")[0]
-        execute = self.settings.get(f"{own.partition('_')[0].upper()}_EXECUTE") or self.settings.get(
-            "EXECUTE", ""
-        )
         logs = {name: worker_log_path(name, self.settings) for name in (START_LOG, f"StarterLog.{own}")}
-        return Questions({"EXECUTE": execute, "LOG": self.settings.get("LOG", "")}, logs, account, peer)
+        return Questions(
+            {name: self.settings.get(name, "") for name in ("EXECUTE", "LOG")}, logs, account, peer
+        )

@@ -27,6 +27,7 @@ from probe.collect.evidence import (
     worker_log_path,
 )
 from probe.deadline import Deadline, OutOfTime
+from probe.investigation.exits import exit_code
 from probe.logs import read_log_text
 from probe.model import Evidence, Unread
 from probe.pool.attempts import has_executed
@@ -42,7 +43,7 @@ CLOCK_MARGIN_SECONDS = 300
 
 class FailedAttempt(NamedTuple):
     slot: str = ""
-    starter_status: Optional[int] = None  # as wait(2) gives it
+    exit_code: Optional[int] = None  # the starter's; negative for a signal
     executed: bool = False
     user: str = ""  # with its domain, where the job's ad was read
 
@@ -71,7 +72,8 @@ class Gatherer:
         result = trial.result
         status = look.runs[0].starter_exit_status if look and look.runs else None
         executed = "run" in trial.marks or bool(job and has_executed(job))
-        self.attempts[trial.sandbox] = FailedAttempt(slot, status, executed, job.user if job else "")
+        code = None if status is None else exit_code(status)
+        self.attempts[trial.sandbox] = FailedAttempt(slot, code, executed, job.user if job else "")
         found = from_ad(job) if job else []
         returned = ""
         if not trial.spooled or trial.retrieved:

@@ -38,6 +38,11 @@ class Visit(NamedTuple):
     inspection: Optional[Inspection] = None
     failure: tuple[Evidence, ...] = ()
 
+    @property
+    def clears_account(self) -> Optional[bool]:
+        """The node has the account, or fails a job that asks for none. None if that is not known."""
+        return True if self.failure else self.inspection.has_account if self.inspection else None
+
 
 class Inspector:
     def __init__(self, session: Session, queue: Queue, batch: Batch, home: str) -> None:

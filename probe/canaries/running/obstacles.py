@@ -14,6 +14,8 @@ from probe.canaries.running.gatherer import Gatherer
 from probe.collect import daemon_logs
 from probe.collect.reaching import startd_is_silent
 from probe.deadline import Deadline
+from probe.investigation.cause import restated
+from probe.investigation.network import why_not_negotiated
 from probe.model import Evidence, Finding
 from probe.pool.session import Session
 from probe.state.batch import Batch, Trial
@@ -147,11 +149,24 @@ class Obstacles:
         )
         if job.user and submitter in re.split(r"[,\s]+", failed):
             summary = f"the negotiator cannot negotiate with schedd {name} for {submitter}"
-            return self._session.observed(
-                "daemon-unreachable", summary, "negotiator ad", scope="access-point"
+            return self._why_not_negotiated(
+                self._session.observed("daemon-unreachable", summary, "negotiator ad", scope="access-point")
             )
         ad = next((ad for ad in self._session.survey.of_type("Scheduler") if ad.name == name), self._queue.ad)
         if ad.max_jobs_running is not None and ad.shadows_running >= ad.max_jobs_running:
             summary = f"schedd {name} is at its MAX_JOBS_RUNNING of {ad.max_jobs_running}"
             return self._session.observed("pool-busy", summary, "schedd ad")
         return None
+
+    def _why_not_negotiated(self, finding: Finding) -> Finding:
+        """The schedd answers the probe, so it is up. Its log shows whether the negotiator gets through."""
+        if not self._queue.local or not self._negotiator:
+            return finding
+        try:
+            served, refused = daemon_logs.negotiations(self._gatherer.access_point_log("SCHEDD_LOG"))
+        except OSError:
+            return finding
+        ends = self._negotiator.machine, self._queue.ad.machine or self._queue.name
+        cause = why_not_negotiated(*ends, served=bool(served), refusal=next(iter(refused.values()), ""))
+        catalogue = self._session.catalogue.at(schedd=self._queue.name, job_left=True)
+        return restated(finding, cause, catalogue) if cause else finding
