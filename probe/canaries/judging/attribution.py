@@ -94,7 +94,11 @@ def _sharpen(trial: Trial, trials: list[Trial], catalogue: Catalogue) -> None:
     if not (cause and symptom and _vagueness(cause, catalogue) and result.outcome == "failed"):
         return
     neighbours = [t for t in trials if t.result.node == result.node and t.canary.mechanism is None]
-    repeated = trial.earlier or sum(t.canary.name == result.name and t.cause is not None for t in trials) > 1
+    repeated = (
+        trial.earlier
+        or trial.interruptions
+        or sum(t.canary.name == result.name and t.cause is not None for t in trials) > 1
+    )
     if repeated and neighbours and all(other.result.outcome == "passed" for other in neighbours):
         result.symptom = symptom
         trial.cause = structs.replace(

@@ -18,6 +18,8 @@ def in_doubt(trial: Trial, settings: CanarySettings) -> bool:
 
 
 def worth_a_retry(trial: Trial, trials: Sequence[Trial], settings: CanarySettings) -> bool:
+    if trial.doubtful and trial.interruptions:  # this was its second try
+        return False
     node_is_broken = any(
         (other.canary.name, other.result.node, other.result.outcome) == (CONTROL, trial.result.node, "failed")
         and (other.earlier or not other.doubtful)

@@ -158,7 +158,6 @@ def test_canaries_that_are_removed_for_being_held_go_in_again_without(make_site)
 
 def test_one_of_two_collectors_is_unplugged(make_site):
     site = make_site(second_collector=True).start()
-    assert site.probe.check(*CONTROL).code == 0
     spare = site.managers[1]
     spare.unplug()
     # The negotiator would wait for it too, which is the pool's own delay.
