@@ -1,7 +1,7 @@
 """Entry points. A command is a module here with `add_arguments(parser)` and `run(args) -> int`."""
 
 import argparse
-import importlib.util
+import importlib
 import sys
 import time
 import traceback
@@ -30,7 +30,6 @@ COMMANDS = {
     "completion": "print a completion script for a shell",
     "manual": "print the man page",
 }
-COMMANDS = {name: text for name, text in COMMANDS.items() if importlib.util.find_spec(f"probe.cli.{name}")}
 PLUGIN_DEFAULTS = {"timeout": 50.0, "carry_over": 3600.0}
 
 
