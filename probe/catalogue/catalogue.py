@@ -67,7 +67,7 @@ class _Indexes:
 
     @cached_property
     def reasons(self) -> PhraseIndex[Sign]:
-        return PhraseIndex(self._phrases())
+        return PhraseIndex(phrase for phrase in self._phrases() if phrase.meaning.symptom != UNEXPLAINED)
 
 
 class Catalogue:

@@ -6,7 +6,7 @@ from typing import Optional
 
 from probe.catalogue import Catalogue, messages
 from probe.catalogue.catalogue import ECHO
-from probe.logs.times import moment, seconds_between
+from probe.logs.times import epoch_of, moment, seconds_between
 from probe.model import Evidence
 from probe.rules.classify import Reading
 from probe.rules.failures import Failure, can_follow, slot_of
@@ -15,6 +15,7 @@ from probe.rules.routine import same_host
 _SAME_JOB_SECONDS = 3600  # a lease can run out this long after the cause
 _OTHER_LOG_SECONDS = 600
 _SAME_LOG_SECONDS = 60
+_ECHO_SECONDS = 5
 _NEXT_JOB_SECONDS = 2
 _SAME_LOG_LINES = 60
 _NEIGHBOURS_TRIED = 30  # of each symptom, which keeps linking linear
@@ -119,10 +120,12 @@ class _Causes:
 def _shares_its_cause(evidence: Evidence, alike: Evidence, cause: Reading, catalogue: Catalogue) -> bool:
     """A worker's fault strikes every job there. What one job did wrong explains no other's lines."""
     fault, side = catalogue.blame(cause.symptom, cause.evidence, cause.signature)
-    if fault == "pool" and (side == "worker" or not _differ(cause.evidence.job, evidence.job)):
-        return True
-    # A slot that fails twice running, in the same way, is working through one batch.
     gap = seconds_between(evidence.time, alike.time)
+    if fault == "pool" and side == "worker" and evidence.node:
+        return True
+    if fault == "pool" and not _differ(cause.evidence.job, evidence.job):
+        return (gap or 0) <= _SAME_LOG_SECONDS
+    # A slot that fails twice running, in the same way, is working through one batch.
     same_slot = evidence.source == alike.source and slot_of(evidence) == slot_of(alike) != ""
     return same_slot and gap is not None and gap <= _NEXT_JOB_SECONDS
 
@@ -148,12 +151,19 @@ def _related(failure: Failure, cause: Failure) -> bool:
     if same_log and gap is None:
         return abs((one.line or 0) - (other.line or 0)) <= _SAME_LOG_LINES
     is_faint = failure.lead.symptom == ECHO or failure.lead.is_unexplained
-    if same_log or (is_faint and one.source != other.source):
+    if is_faint and one.source != other.source:
+        return gap is not None and gap <= _ECHO_SECONDS
+    if same_log:
         return gap is not None and gap <= _SAME_LOG_SECONDS
     # Excerpts of several logs in one text were put together because they belong together.
     if one.source == other.source:
         return True
-    return failure.lead.role == "effect" if gap is None else gap <= _OTHER_LOG_SECONDS
+    if gap is None:
+        return failure.lead.role == "effect"
+    # A cause takes minutes to show only on its own host, and never shows before it happens.
+    is_later = (epoch_of(one.time) or 0) >= (epoch_of(other.time) or 0)
+    is_placed = bool(one.node) == bool(other.node)
+    return gap <= (_OTHER_LOG_SECONDS if is_later and is_placed else _SAME_LOG_SECONDS)
 
 
 def _differ(one: str, other: str) -> bool:

@@ -89,11 +89,11 @@ def can_follow(reading: Reading, cause: Reading, catalogue: Catalogue) -> bool:
         return True
     # Whatever stops a job also cuts its connections and ends its starter and shadow.
     return (
-        reading.role == "effect" and _is_about_a_job(reading, catalogue) and _is_about_a_job(cause, catalogue)
+        reading.role == "effect" and is_about_a_job(reading, catalogue) and is_about_a_job(cause, catalogue)
     )
 
 
-def _is_about_a_job(reading: Reading, catalogue: Catalogue) -> bool:
+def is_about_a_job(reading: Reading, catalogue: Catalogue) -> bool:
     symptom = catalogue[reading.symptom]
     return symptom.area in _AREAS_OF_JOBS or symptom.id in _ALSO_OF_JOBS
 

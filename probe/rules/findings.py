@@ -12,7 +12,7 @@ from probe.logs import events
 from probe.logs.times import epoch_of
 from probe.model import SEVERITY_RANK, Evidence, Finding, Severity
 from probe.rules.classify import Reading
-from probe.rules.failures import Failure, slot_of
+from probe.rules.failures import Failure, is_about_a_job, slot_of
 from probe.rules.wording import filled, likely_cause, summary_of, words_of
 
 LOOP = "shadow-exception-loop"
@@ -73,10 +73,7 @@ def _finding(
     side = next(blames[failure].side for failure in failures if failure.lead is best)
     # The worker that a job was on is not at fault for what failed on the access point.
     nodes = _distinct(
-        each.evidence.node
-        for failure in failures
-        if blames[failure].side != "access-point"
-        for each in (failure.lead, *failure.support, *(c for c in failure.consequences if c.evidence.job))
+        node for each in failures if blames[each].side != "access-point" for node in _nodes(each, catalogue)
     )
     example = next((evidence for evidence in placed if evidence.node), best.evidence)
     signature = best.signature
@@ -113,6 +110,14 @@ def _finding(
             slot=next(filter(None, (slot_of(each) for each in placed if each.node == example.node)), ""),
         ),
     )
+
+
+def _nodes(failure: Failure, catalogue: Catalogue) -> list[str]:
+    """Where it happened. Its effects say so only if it does not, and only for a failure of a job."""
+    own = _distinct(each.evidence.node for each in (failure.lead, *failure.support))
+    if own or not is_about_a_job(failure.lead, catalogue):
+        return own
+    return _distinct(each.evidence.node for each in failure.consequences if each.evidence.job)
 
 
 def _daemon(reading: Reading) -> str:

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from probe.catalogue import Catalogue, messages
@@ -104,7 +105,8 @@ class Routine:
                     continue
                 # A daemon's own start excuses nothing here, or one that never reaches its pool would pass.
                 is_peer = mark.evidence.source != evidence.source and daemon in (peers or {"COLLECTOR"})
-                if mark.what == "down" or is_peer:
+                # Nor does a start explain a connection that broke: the daemon before it had died.
+                if mark.what == "down" or (is_peer and not messages.STARTER_WAITS.search(evidence.text)):
                     return True
         return False
 
@@ -124,6 +126,7 @@ class Routine:
         return False
 
 
+@lru_cache(maxsize=4096)
 def same_host(one: str, other: str) -> bool:
     """Whether nothing says that they are two."""
     return not (one and other) or one.partition(".")[0].lower() == other.partition(".")[0].lower()

@@ -14,7 +14,7 @@ from probe.rules import diagnose
 from tests.harness import PROJECT
 from tests.rules.samples import CATALOGUE, symptoms_in
 
-PHRASES = CATALOGUE.reason_index.phrases
+PHRASES = list(dict.fromkeys([*CATALOGUE.reason_index.phrases, *CATALOGUE.index.phrases]))
 SIGNATURES = [(symptom.id, signature) for symptom in CATALOGUE for signature in symptom.signatures]
 
 
@@ -26,7 +26,7 @@ def test_every_pattern_has_an_example_that_the_index_finds():
     def has_example(phrase):
         examples = phrase.meaning.signature.examples
         return any(
-            phrase.regex.search(e) and phrase in CATALOGUE.reason_index.candidates(e) for e in examples
+            phrase.regex.search(e) and phrase in [*CATALOGUE.reason_index.candidates(e), *CATALOGUE.index.candidates(e)] for e in examples
         )
 
     assert [phrase.pattern for phrase in PHRASES if not has_example(phrase)] == []

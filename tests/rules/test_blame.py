@@ -179,3 +179,16 @@ def test_an_unknown_error_does_not_vanish_under_a_users_mistake():
         ("unclassified", "WARNING"),
         ("exec-failed", "INFO"),
     ]
+
+
+def test_one_workers_fault_does_not_take_in_a_later_failure_elsewhere():
+    broken = log(
+        "10:00:00 ** condor_starter (CONDOR_STARTER) STARTING UP",
+        "10:00:00 DaemonCore: command socket at <198.51.100.7:9618?alias=wn3.example.net>",
+        "10:00:00 couldn't create dir /scratch/dir_22: Read-only file system",
+    )
+    lost = log("10:06:00 (82.0) (4411): Reconnect FAILED: Job disconnected too long")
+    assert [(f.symptom, f.nodes) for f in findings_in(broken, lost)] == [
+        ("execute-dir-unusable", ["wn3.example.net"]),
+        ("shadow-connection-lost", []),
+    ]

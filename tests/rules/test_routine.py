@@ -114,3 +114,9 @@ def test_a_schedds_restart_excuses_a_starter_that_it_cut_off_while_starting(daem
     )
     startd = log("10:00:00 Starter pid 2956 exited with status 1")
     assert symptoms_in(master(daemon), starter, startd) == expected
+
+
+def test_a_schedd_that_starts_without_having_stopped_excuses_no_waiting_starter():
+    starter = log("10:00:00 Lost connection to shadow, waiting 2400 secs for reconnect")
+    schedd = log("10:00:01 ** condor_schedd (CONDOR_SCHEDD) STARTING UP")
+    assert symptoms_in(starter, schedd) == ["shadow-connection-lost", "stuck-claim"]

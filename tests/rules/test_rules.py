@@ -27,6 +27,7 @@ def texts(evidence):
         (13, 256, "non-zero exit (1) from /usr/libexec/condor/curl_plugin", "transfer-plugin-failed"),
         (9, 0, "Failed to execute 'a'", "stream-setup-failed"),
         (26, 0, "Project suspended", "policy-hold"),
+        (26, 0, "HTCondor-CE held job due to no matching routes, route job limit", "job-not-routed"),
         (26, 0, "Your job used too much RAM", "memory-exceeded"),
         (34, 102, "", "memory-exceeded"),
         (34, 104, "Job has exceeded allocated disk (1 GB)", "policy-hold"),
