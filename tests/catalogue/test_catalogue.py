@@ -26,7 +26,9 @@ def test_every_pattern_has_an_example_that_the_index_finds():
     def has_example(phrase):
         examples = phrase.meaning.signature.examples
         return any(
-            phrase.regex.search(e) and phrase in [*CATALOGUE.reason_index.candidates(e), *CATALOGUE.index.candidates(e)] for e in examples
+            phrase.regex.search(e)
+            and phrase in [*CATALOGUE.reason_index.candidates(e), *CATALOGUE.index.candidates(e)]
+            for e in examples
         )
 
     assert [phrase.pattern for phrase in PHRASES if not has_example(phrase)] == []
