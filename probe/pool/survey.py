@@ -20,8 +20,10 @@ A = TypeVar("A", bound=Ad)
 UPDATE_SECONDS = 330  # by default, daemons advertise themselves every five minutes
 _SELF_LISTING_SECONDS = 30
 _MAX_NAMED = 200  # beyond this, matching a list of names costs the collector more than sending every ad
+# The collector evaluates this for every ad, so it first rules out the many dynamic slots.
 _DAEMONS_AND_TROUBLED_SLOTS = (
-    one_of("MyType", ["Scheduler", "Negotiator", "Collector", "DaemonMaster"])
+    "DynamicSlot is true ? SlotBrokenReason isnt undefined : "
+    + one_of("MyType", ["Scheduler", "Negotiator", "Collector", "DaemonMaster"])
     + " || SlotBrokenReason isnt undefined || (Healthy == 0) is true"
     + " || (size(BrokenReasons) > 0) is true || (size(OfflineUniverses) > 0) is true"
 )
@@ -31,7 +33,7 @@ _PILOT = (
     " || GLIDEIN_MASTER_NAME isnt undefined || GLIDEIN_Name isnt undefined || GLIDEIN_Site isnt undefined"
     " || IsAnnex is true || AnnexName isnt undefined || TardisDroneUuid isnt undefined"
 )
-_BUSY_CHILD = 'DynamicSlot is true && Activity is "Busy" && State is "Claimed" && GlobalJobId isnt undefined'
+_BUSY_CHILD = 'DynamicSlot is true && Activity is "Busy"'  # only a Claimed slot can be Busy
 
 
 @dataclass
@@ -184,10 +186,10 @@ def take_survey(collector: Collector, deadline: Deadline, transient: str = "", b
 
 
 def _adopt(busy: list[BusySlot], slots: list[Slot]) -> tuple[list[Slot], set[str]]:
-    """The busy slots as whole ones, and the names of those whose parent is not among `slots`."""
+    """The busy slots as whole ones, and the names of those whose startd has no parent among `slots`."""
     listed = {slot.name for slot in slots}
     parents = {
-        slot.name: structs.replace(
+        slot.startd: structs.replace(
             slot, partitionable_slot=False, dynamic_slot=True, state="Claimed", activity="Busy", unusable=()
         )
         for slot in slots
@@ -195,8 +197,7 @@ def _adopt(busy: list[BusySlot], slots: list[Slot]) -> tuple[list[Slot], set[str
     }
     children, orphans = [], set()
     for ad in busy:
-        own, _, startd = ad.name.partition("@")
-        parent = parents.get(f"{own.rpartition('_')[0]}@{startd}")
+        parent = parents.get(ad.name.partition("@")[2])
         if ad.name in listed:
             continue
         if parent is None or ad.unusable:

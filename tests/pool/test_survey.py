@@ -1,0 +1,50 @@
+"""What the survey makes of a pool's ads."""
+
+from probe.bindings.client import Bindings
+from probe.bindings.daemons import Collector
+from probe.deadline import Deadline
+from probe.pool.survey import Machine, Survey, take_survey
+from tests.audit.snapshots import NOW, daemon, slot
+
+
+def test_backfill_slots_do_not_double_the_cores():
+    slots = [slot("wn1", cpus=64), slot("wn1", name="slot2@wn1", cpus=64, backfill_slot=True)]
+    assert Machine("wn1", slots).cores == 64
+
+
+def test_each_startd_of_a_host_counts_once():
+    names = ["slot1@wn1", "slot2@wn1", "slot1@gpu@wn1"]
+    machine = Machine("wn1", [slot("wn1", name=name, total_cpus=4, total_memory=100) for name in names])
+    assert ([ad.startd for ad in machine.startds], machine.cores, machine.memory) == (
+        ["wn1", "gpu@wn1"],
+        8,
+        200,
+    )
+
+
+def test_a_collector_that_never_lists_itself_is_not_refilling_for_ever():
+    ads = [daemon("Scheduler", "ap"), daemon("DaemonMaster", "ap", last_heard_from=NOW - 200)]
+    assert [Survey([], ads[:1]).refilling, Survey([], ads).refilling] == [True, False]
+
+
+def test_real_nodes_in_brief_and_in_full(make_pool, mocker):
+    pool = make_pool(workers=3)
+    pool.workers[1].settings.update(GLIDEIN_Site='"far"', STARTD_ATTRS="GLIDEIN_Site")
+    pool.start()
+    pool.submit(2, requirements='Machine == "wn1.pool.test"')
+    running = ("-constraint", 'Activity == "Busy" && GlobalJobId isnt undefined', "-af", "Name")
+    pool.wait_until(lambda: len(pool.status(*running)) == 2, "the jobs")
+    mocker.patch.dict("os.environ", pool.environment)
+    with Bindings(pool.account) as bindings:
+        asked = Collector(bindings, None), Deadline.after(120), 'Machine == "wn3.pool.test"'
+        full, brief = take_survey(*asked), take_survey(*asked, brief=True)
+
+    def essence(survey):
+        names = "name", "machine", "state", "activity", "global_job_id", "cpus", "dynamic_slot", "my_address"
+        return sorted(each.describe(*names) for each in survey.slots)
+
+    assert essence(brief) == essence(full) and len(full.slots) == 5
+    assert [machine.transient for machine in brief.machines.values()] == [False, True, True]
+    machine = brief.machines["wn1.pool.test"]
+    assert (machine.cores, machine.memory, machine.gpus) == (8, 8192, 0)
+    assert {"file-transfer", "plugin:https"} <= set(machine.capabilities)
