@@ -12,7 +12,13 @@ LINE = "{:42}{:>9}{:>10}{:>8}{:>9}{:>9}{:>6}"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--only", choices=WORKLOADS, action="append", help="just this work; may be repeated")
+    parser.add_argument(
+        "--only",
+        metavar="WORK",
+        choices=WORKLOADS,
+        action="append",
+        help=f"one of {', '.join(WORKLOADS)}; may be repeated",
+    )
     parser.add_argument("--runs", type=int, default=5, help="runs for each median (default: 5)")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the slots, jobs and log size")
     parser.add_argument("--release", metavar="RELEASE", help="as for demo")
