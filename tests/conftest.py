@@ -1,5 +1,6 @@
 """Fixtures for running the probe as a user would, against real daemons."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from tests.harness import PROJECT, Probe
 
 pytest_plugins = ["tests.site.fixtures"]
 
+os.environ.pop("COLUMNS", None)  # pytest's workers inherit one, and the probe would wrap its lines to it
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
