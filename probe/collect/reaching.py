@@ -18,7 +18,7 @@ KNOCK_SECONDS = 4.0  # three tries at the handshake
 FAIR_KNOCK_SECONDS = 0.5
 DEFAULT_PORT = 9618
 LOST_RETRIES = 4  # in a row, which takes three seconds at least
-_SENDING = ("01", "04")  # ESTABLISHED and FIN_WAIT1
+_CONNECTING = ("02", "03")  # SYN_SENT and SYN_RECV
 _ENDPOINT = re.compile(r"<?(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+))(?::(\d{1,5}))?(?:[?>].*)?")
 
 # What became of a TCP connection to the daemon's port. "" if it was not tried.
@@ -43,6 +43,7 @@ class Silence:
     heard_since: bool = False  # it reached the collector after it had fallen silent here
     seconds: float = 0  # for how long it has been seen to be silent
     losing: bool = False  # data that this host has sent there is never acknowledged
+    reply: str = ""  # the error that the last question met
 
     @property
     def brokered(self) -> bool:
@@ -81,14 +82,16 @@ def knock(address: str, deadline: Deadline) -> Knock:
 
 
 def is_losing_data(address: str) -> bool:
-    """Whether any open connection from this host to that port sends the same data over and over."""
+    """Whether any connection, once open, from here to that port sends the same data over and over."""
     host, port = endpoint(address) or ("", 0)
     with suppress(OSError, ValueError):
         packed = ipaddress.ip_address(host).packed
         peer = "".join(f"{word:08X}" for word in memoryview(packed).cast("I")) + f":{port:04X}"
         with open("/proc/net/tcp" if len(packed) == 4 else "/proc/net/tcp6", encoding="ascii") as table:
             rows = (line.split() for line in table if peer in line)
-            return any(r[2] == peer and r[3] in _SENDING and int(r[6], 16) >= LOST_RETRIES for r in rows)
+            return any(
+                r[2] == peer and r[3] not in _CONNECTING and int(r[6], 16) >= LOST_RETRIES for r in rows
+            )
     return False
 
 

@@ -18,7 +18,8 @@ def watch_startd(session: Session, machine: Machine, deadline: Deadline) -> Iter
     address, began, first = machine.ad.my_address, time.monotonic(), None
     silent = True
     while True:
-        silent = silent and bool(startd_is_silent(Collector(session.bindings, address), deadline))
+        error = startd_is_silent(Collector(session.bindings, address), deadline) if silent else None
+        silent = error is not None
         heard = last_heard(session.collector, machine.name, "Startd", deadline) if silent else None
         first = first or heard
         # The knock comes last, so that it shows the path to be closed after the collector's news.
@@ -28,7 +29,8 @@ def watch_startd(session: Session, machine: Machine, deadline: Deadline) -> Iter
         deadline.check()
         age = None if heard is None else max(0.0, session.survey.now - heard)
         heard_since = bool(heard and first and heard > first)
-        yield Silence(address, port, age, heard_since, seconds, losing) if silent or losing else None
+        silence = Silence(address, port, age, heard_since, seconds, losing, str(error or ""))
+        yield silence if silent or losing else None
         if losing or seconds >= WATCH_SECONDS:
             return
         deadline.sleep(1 if silent else 2)

@@ -10,6 +10,7 @@ from probe.model import Evidence
 from probe.wording import span
 
 _CONNECTIONS = {"refused": "are refused", "unroutable": "find no route", "silent": "get no reply"}
+_UNREGISTERED = "no daemon is currently registered"
 _ALIVE = "It kept reporting to the collector while it did not answer this host, so it is up."
 
 
@@ -31,6 +32,14 @@ def why_silent(
     heard = "" if silence.ad_age is None else f"the collector last heard from it {span(silence.ad_age)} ago"
     doubt = "" if overdue else f", or a firewall blocks the path between it and {here}"
     gone = f"{host} is down or off the network{doubt}"
+    if silence.brokered and _UNREGISTERED in silence.reply:
+        return Cause(
+            "unregistered",
+            "daemon-unreachable",
+            f"the {daemon} on {host} is not registered with its CCB server, so nothing can reach it",
+            proved="The CCB server said so.",
+            remedy=f"Check that HTCondor runs on {host} and can connect to its CCB_ADDRESS.",
+        )
     if silence.brokered and (overdue or (was_reached and not silence.heard_since)):
         return _gone(gone, "it does not answer through CCB", heard, overdue)
     if silence.brokered:

@@ -6,6 +6,7 @@ from probe.collect.reaching import Silence
 from probe.investigation.network import why_not_negotiated, why_silent
 
 DIRECT = "<192.0.2.7:9618?alias=wn2&sock=startd_1>"
+UNREGISTERED = "CCB server rejecting request because no daemon is currently registered with that id"
 BROKERED = "<192.0.2.7:9618?CCBID=192.0.2.1:9618#4&PrivNet=wn2>"
 
 
@@ -23,6 +24,7 @@ BROKERED = "<192.0.2.7:9618?CCBID=192.0.2.1:9618#4&PrivNet=wn2>"
         (Silence("cm.example.org", "unresolved"), "daemon-unreachable", "ap cannot look up cm.example.org"),
         (Silence(BROKERED, "", 2, True), "network-blocked", "(CCB) from wn2 to ap is blocked"),
         (Silence(BROKERED, "", 40), "network-blocked", "(CCB) from wn2 to ap seems blocked"),
+        (Silence(BROKERED, "", 2, True, reply=UNREGISTERED), "daemon-unreachable", "not registered with"),
         (Silence(BROKERED, "", 500), "daemon-unreachable", "wn2 is down or off the network: "),
     ],
 )
