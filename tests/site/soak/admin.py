@@ -49,7 +49,8 @@ class Admin(Noise):
         self._restart(self.site.access_point, "schedd")
 
     def restart_collector(self):
-        self._restart(self.random.choice(self.site.managers), "collector")
+        host = self.random.choice(self.site.managers)
+        self._restart(host, "collector", *self.random.choice([["-pool", host.name], []]))  # one, or both
 
     def restart_negotiator(self):
         self._restart(self.site.manager, "negotiator")
@@ -112,11 +113,11 @@ class Admin(Noise):
         self.note(" ".join(command))
         self.site.run(*command, timeout=90, **options)
 
-    def _restart(self, host, daemon):
+    def _restart(self, host, daemon, *options):
         before, began = set(host.pids(daemon)), int(time.time())
         manner = self.random.choice(["-graceful", "-fast"])
-        self.note(f"condor_restart {manner} -{daemon} on {host}")
-        host.run("condor_restart", manner, "-daemon", daemon, timeout=90)
+        self.note(" ".join(["condor_restart", manner, f"-{daemon}", *options, "on", host.name]))
+        host.run("condor_restart", manner, "-daemon", daemon, *options, timeout=90)
         self.site.wait_until(lambda: not before & set(host.pids(daemon)), f"the {daemon} of {host} to exit")
         self.site.wait_until(lambda: host.pids(daemon), f"a new {daemon} on {host}")
         self.site.wait_for_daemons(self.workers if daemon == "collector" else [host])

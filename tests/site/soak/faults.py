@@ -90,11 +90,11 @@ def execute_dir(worker):
     worker.run("mount", "--bind", "-o", "ro", EXECUTE, EXECUTE)  # root would ignore a chmod
 
 
-@worker_fault("execute-dir-unusable")
+@worker_fault("execute-dir-unusable", booted=True)
 def execute_disk_full(worker):
-    worker.small_disk(EXECUTE, 64)
+    """After the boot, since a startd empties the directory and measures the disk as it starts."""
+    worker.small_disk(EXECUTE)
     worker.fill(EXECUTE)
-    worker.settings["DISK"] = "10000000"  # as when the disk fills after the startd has measured it
 
 
 @worker_fault("transfer-plugin-failed")

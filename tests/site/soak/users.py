@@ -25,7 +25,7 @@ JOBS = {
     "jobs that crash": {"count": 3, "script": "crash.sh"},
     "a misspelt command": {"count": 5, "script": "typo.sh"},
     "a missing interpreter": {"count": 2, "script": "no-interpreter.sh"},
-    "a script from Windows": {"script": "windows.sh"},
+    "a script from Windows": {"script": "windows.sh", "allow_crlf_script": "true"},
     "an executable that no worker has": {"count": 2, "executable": "/opt/lab/bin/simulate"},
     "a missing input": {"count": 6, "arguments": "2", "transfer_input_files": "input.$(Cluster)"},
     "an input with an alarming name": {"transfer_input_files": "condor_starter/No_space_left_on_device"},
