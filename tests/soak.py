@@ -76,11 +76,14 @@ class Soak:
             proved = result.code != 0 or not result.outcomes("pending")
             self.expect(honest and proved, f"{daemon} restart {run}: {result}")
             self.pool.wait_until(lambda old=before: set(host.pids(daemon)) - old, f"a new {daemon}")
-            self.pool.wait_until(
-                lambda: len(self.probe.check(*CHECK).outcomes("passed")) == 22, "recovery", 300
-            )
+            self.pool.wait_until(self.passes_everywhere, "recovery", 300)
             self.expect_nothing_left(f"{daemon} restart {run}")
         print(f"{runs} runs during a {daemon} restart: {dict(verdicts)}", flush=True)
+
+    def passes_everywhere(self):
+        result = self.probe.check(*CHECK)
+        passed = {node for name, node in result.outcomes("passed") if name == "control"}
+        return result.code == 0 and passed == {worker.name for worker in self.pool.workers}
 
     def expect_nothing_left(self, when):
         self.expect(
