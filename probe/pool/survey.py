@@ -197,9 +197,9 @@ def _adopt(busy: list[BusySlot], slots: list[Slot]) -> tuple[list[Slot], set[str
     }
     children, orphans = [], set()
     for ad in busy:
-        parent = parents.get(ad.name.partition("@")[2])
-        if ad.name in listed:
+        if ad.name in listed:  # it became busy between the two queries
             continue
+        parent = parents.get(ad.name.partition("@")[2])
         if parent is None or ad.unusable:
             orphans.add(ad.name)
             continue

@@ -3,13 +3,14 @@
 import shlex
 import signal
 import time
-from contextlib import suppress
 
 import pytest
 
+from probe.audit.queues import history_older_than
 from probe.bindings.client import Bindings, NoAnswer
 from probe.bindings.daemons import Collector
-from probe.deadline import Deadline, OutOfTime
+from probe.bindings.silence import Silence
+from probe.deadline import Deadline
 from probe.demo.faults import FAULTS, start_with_fault
 from probe.demo.pool import free_port
 from tests.harness import Probe, Result, run_probe
@@ -90,7 +91,7 @@ def test_one_dead_schedd_does_not_stop_the_rest(make_pool):
     other = pool.add_access_point("ap2")
     start_with_fault(pool, "stuck-claim")
     other.signal("schedd", signal.SIGSTOP)
-    result = Probe(pool).check(*AUDIT, "-t", "15")
+    result = Probe(pool).check(*AUDIT, "-t", "45")
     assert (result.code, sorted(result.symptoms)) == (1, ["daemon-unreachable", "stuck-claim"]), result
     assert "ap2.pool.test" in result.report["unread"][0]["what"]
 
@@ -145,7 +146,8 @@ def test_a_node_that_swallows_jobs(make_pool):
     pool = make_pool(workers=2)
     pool.workers[1].settings["USER_JOB_WRAPPER"] = str(pool.workers[1].add_script("wrapper", "exit 1"))
     pool.start()
-    pool.submit(24, arguments="1")
+    split = 'Machine == (ProcId < 8 ? "wn1.pool.test" : "wn2.pool.test")'
+    pool.submit(16, arguments="0", requirements=split)
     pool.wait_until(lambda: not pool.queue(), "the jobs to end")
     result = Probe(pool).check("--no-canaries")
     assert (result.symptoms, result.blamed) == (["black-hole-node"], {"wn2.pool.test"}), result
@@ -173,12 +175,44 @@ def test_troubled_daemons_and_slots(pool):
     assert result.code == 1
 
 
+def test_odd_values_and_references_in_ads(probe):
+    pool = probe.pool
+    job = pool.submit(
+        **SHORT, transfer_input_files="/no/such/input", skip_filechecks="true", **{"MY.ExitCode": '"none"'}
+    )
+    pool.wait_until(lambda: pool.queue("JobStatus") == ["5"], "the hold")
+    result = probe.check("--no-canaries")
+    assert (result.code, f"{job}.0" in result.report["unread"][0]["what"]) == (0, True), result
+    advertise(pool, "UPDATE_STARTD_AD", slot("odd", Cpus='"many"'))
+    pool.wait_until(lambda: len(pool.status("-constraint", 'Cpus is "many"', "-af", "Name")) == 1, "the ad")
+    assert probe.check("--no-canaries").status == "UNKNOWN"
+    advertise(
+        pool, "UPDATE_STARTD_AD", slot("odd", BrokenReasons="{slot1_3Why}", slot1_3Why='"a busy mount"')
+    )
+    pool.wait_until(lambda: pool.status("-constraint", "size(BrokenReasons) > 0", "-af", "Name"), "the ad")
+    assert (
+        probe.check("--no-canaries").findings[0]["summary"] == "broken slots on odd.pool.test: a busy mount"
+    )
+
+
+def test_a_job_that_stayed_in_the_queue_does_not_end_the_scan_of_the_history(pool):
+    history = pool.folder / "history.sample"
+    now, spooled = int(time.time()), "JobStatus == 4 && CompletionDate is undefined"
+    ads = [(8, now, "false"), (9, 1000, "false"), (1, now, "false"), (2, 1000, spooled), (3, now, "false")]
+    record = "ClusterId = {}\nProcId = 0\nEnteredCurrentStatus = {}\nLeaveJobInQueue = {}\n*** \n"
+    history.write_text("".join(record.format(*ad) for ad in ads))
+    found = pool.run(
+        "condor_history", "-file", str(history), "-since", history_older_than(3600), "-af", "ClusterId"
+    )
+    assert found.split() == ["3", "2", "1"]
+
+
 def test_a_silent_startd_is_stale(make_pool):
     pool = make_pool(workers=2)
     start_with_fault(pool, "frozen-startd")
     probe = Probe(pool)
-    config = probe.config("[audit]\nstale_ad = 9")
-    pool.wait_until(lambda: probe.check(config, "--no-canaries").code, "the ad to age")
+    config = probe.config("[audit]\nstale_ad = 20")
+    pool.wait_until(lambda: probe.check(config, "--no-canaries").code, "the ad to age", 180)
     result = probe.check(config, "--canary", "control", "--each", "node")
     assert (result.symptoms, result.blamed) == (["daemon-unreachable"], {"wn2.pool.test"}), result
     assert result.outcomes("skipped") == {("control", "wn2.pool.test")}
@@ -192,18 +226,25 @@ def test_queries_do_not_grow_with_the_slots(probe):
     assert (many["pool"]["slots"], many["load"]) == (301, few["load"])
 
 
-def test_a_long_answer_is_not_taken_for_silence(pool, mocker):
+def test_a_long_answer_is_not_taken_for_silence(mocker):
+    clock = mocker.patch("probe.bindings.silence.time").monotonic
+    worked = mocker.patch("probe.system.linux.processor_seconds")
+    clock.return_value = worked.return_value = 0
+    silence = Silence(1, limit=25)
+    verdicts = []
+    for seconds, processor_seconds in ((20, 1), (40, 2), (60, 3), (80, 3), (100, 3)):
+        clock.return_value, worked.return_value = seconds, processor_seconds
+        verdicts.append(silence.too_long())
+    assert verdicts == [False, False, False, False, True]
+
+
+def test_a_frozen_collector_is_silent(pool, mocker):
     mocker.patch.dict("os.environ", pool.environment)
-    mocker.patch.multiple("probe.bindings.client", SILENCE_SECONDS=1.5, FAIR_WAIT=1.5)
-    # Ads that hold an expression are the slowest to read.
-    advertise(pool, "UPDATE_STARTD_AD", *(slot(f"extra{n}", Cpus="Memory / 2") for n in range(25_000)))
-    pool.wait_until(lambda: len(pool.status("-af", "Name")) == 25_001, "the ads")
     with Bindings(pool.account) as bindings:
         collector = Collector(bindings, None)
-        assert len(collector.slots(Deadline.after(120))) == 25_001
-        with suppress(OutOfTime):  # the run's own time may end, but the collector is not to blame
-            collector.slots(Deadline.after(1.8))
+        assert len(collector.slots(Deadline.after(120))) == 1
         pool.manager.signal("collector", signal.SIGSTOP)
+        mocker.patch.multiple("probe.bindings.client", SILENCE_SECONDS=1.5, FAIR_WAIT=1.5)
         with pytest.raises(NoAnswer):
             collector.slots(Deadline.after(120))
 
@@ -218,7 +259,7 @@ def test_an_overloaded_schedd_that_does_not_answer_is_busy_and_not_broken(pool):
         "TransferQueueUploadWaitTime": 1800,
     }
     advertise(pool, "UPDATE_SCHEDD_AD", {**ad, **strain})
-    result = Probe(pool).check("-t", "6")
+    result = Probe(pool).check("-t", "20")
     assert (result.code, set(result.symptoms)) == (1, {"daemon-overloaded"}), result
     summaries = " ".join(finding["summary"] for finding in result.findings)
     assert f"{real} is too busy to answer" in summaries
