@@ -164,15 +164,15 @@ def started(site):
     return site.status("-any", "-constraint", daemons, "-af", "Name", "MyType", "DaemonStartTime")
 
 
-def test_a_real_loop_is_named_from_either_schedd(site):
+@pytest.mark.parametrize("schedd", [0, 1], ids=["with epoch history", "23.x"])
+def test_a_real_loop_is_named(site, schedd):
     broken = site.workers[1]
     broken.write("/srv/die", "")
-    for ap in site.access_points:
-        site.submit(on=ap, **on(broken))
-    site.wait_until(lambda: len(statuses(site, "NumShadowStarts > 3")) == 2, "two loops")
+    cluster = site.submit(on=site.access_points[schedd], **on(broken))
+    site.wait_until(lambda: statuses(site, "NumShadowStarts > 3"), "a loop")
     result = site.probe.check(*AUDIT)
-    assert (set(result.symptoms), result.blamed) == ({"shadow-exception-loop"}, {broken.name}), result
-    assert sum(finding["count"] for finding in result.findings) == 2
+    assert (result.symptoms, result.blamed) == (["shadow-exception-loop"], {broken.name}), result
+    assert result.findings[0]["jobs"] == [f"{cluster}.0"]
 
 
 def test_a_real_black_hole_is_a_suspect_until_a_canary_decides(site):
