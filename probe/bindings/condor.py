@@ -138,6 +138,17 @@ def vacate(schedd: dict[str, Any], constraint: str) -> None:
     _schedd(schedd).act(htcondor2.JobAction.Vacate, constraint)
 
 
+def ask_for_a_cycle(schedd: dict[str, Any], constraint: str) -> None:
+    """A schedd asks for a negotiation cycle after a release, but not after a vacate.
+
+    One operation, so that the job is released even if the probe is killed.
+    """
+    queue, reason = _schedd(schedd), "htcondor-probe: asking for a negotiation cycle"
+    queue.act(htcondor2.JobAction.Hold, f"({constraint}) && JobStatus == 1", (reason, None))
+    ours = f'({constraint}) && regexp("^{reason}", HoldReason)'
+    queue.act(htcondor2.JobAction.Release, ours, (reason, None))
+
+
 def events(path: str) -> list[Event]:
     log = htcondor2.JobEventLog(path)
     try:

@@ -2,7 +2,7 @@
 
 from probe.bindings.daemons import Queue
 from probe.bindings.expressions import IS_CANARY, all_of, quote
-from probe.bindings.records import RUNNING, Job
+from probe.bindings.records import IDLE, RUNNING, Job
 from probe.canaries.mechanisms.base import Check, Mechanism, Surroundings
 from probe.canaries.mechanisms.sandbox import Sandbox
 from probe.config import CanarySettings
@@ -64,7 +64,12 @@ class Checkpoint(Mechanism):
         )
 
     def while_queued(self, trial: Trial, job: Job, queue: Queue, deadline: Deadline) -> None:
-        if job.job_status == RUNNING and job.checkpoint_number >= 0:
-            tag = f"HTCondorProbeSandbox == {quote(trial.sandbox.rpartition('/')[2])}"
-            own = all_of(IS_CANARY, tag, f"ClusterId == {trial.cluster}")
+        if job.checkpoint_number < 0:
+            return
+        tag = f"HTCondorProbeSandbox == {quote(trial.sandbox.rpartition('/')[2])}"
+        own = all_of(IS_CANARY, tag, f"ClusterId == {trial.cluster}")
+        if job.job_status == RUNNING:
             queue.call("vacate", type(None), deadline, constraint=all_of(own, _WAITING))
+        elif job.job_status == IDLE and trial.sent_on_hold and job.num_holds <= 1:
+            # Once, and only where the site's policy has let it be submitted on hold.
+            queue.call("ask_for_a_cycle", type(None), deadline, constraint=own)
