@@ -46,6 +46,7 @@ class Mechanism:
     where = ""  # an expression on the slots that it applies to
     busy = ""  # if `where` only asks for a free slot, the reason to skip it when there is none
     spools = False
+    needs_credd = False  # others go without credentials to a schedd that has none
     slow = False  # so it is submitted first
     not_when_spooled = ""  # the reason to skip it then
     likes_shared_files = False  # so `Trial.shares_files` is worked out

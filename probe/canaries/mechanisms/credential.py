@@ -38,6 +38,7 @@ say credential "$answer"
 
 class Credential(Mechanism):
     feature = "credential"
+    needs_credd = True
     suspect = UNAVAILABLE
     checks = {
         # A starter that is sent no credential runs no job, so one that a job lacks was lost on the worker.
@@ -56,7 +57,7 @@ class Credential(Mechanism):
         return "HTCondor's configuration gives jobs no credentials"
 
     def schedd_obstacle(self, queue: Queue, around: Surroundings) -> str:
-        return "" if has_credd(queue, around.local) else "the schedd is remote, and names no credd"
+        return "a compute element takes no credentials from a credd" if queue.element else ""
 
     def prepare(self, sandbox: Sandbox, trial: Trial, settings: CanarySettings, deadline: Deadline) -> None:
         if providers := _local_providers(sandbox.local):
@@ -70,10 +71,6 @@ def needs_credentials(commands: Mapping[str, object], local: Mapping[str, str]) 
     """Whether condor_submit would go to the credd for such a job."""
     asks = any(name.lower() in _SERVICES and value for name, value in commands.items())
     return asks or bool(local.get("SEC_CREDENTIAL_PRODUCER") or _local_providers(local))
-
-
-def has_credd(queue: Queue, local: Mapping[str, str]) -> bool:
-    return not queue.element and bool(queue.local or queue.ad.credd_address or local.get("CREDD_HOST"))
 
 
 def _local_providers(local: Mapping[str, str]) -> list[str]:

@@ -1,12 +1,13 @@
 """Store canaries' credentials with the credd, as condor_submit does before it queues a job."""
 
 from collections.abc import Mapping
-from typing import Union
+from typing import Optional, Union
 
 from probe.bindings.client import CondorError, with_retries
 from probe.bindings.daemons import Queue
-from probe.canaries.mechanisms.credential import has_credd, needs_credentials
-from probe.canaries.mechanisms.sandbox import Unprepared
+from probe.bindings.expressions import quote
+from probe.canaries.mechanisms.credential import needs_credentials
+from probe.canaries.mechanisms.sandbox import Unprepared, Unsupported
 from probe.deadline import Deadline
 
 CREDD_RESTART_SECONDS = 10.0
@@ -17,16 +18,22 @@ class Credentials:
         self._local = local
         self._deadline = deadline
         # A producer or a credmon can take seconds, so each request is made once in a run.
-        self._answers: dict[tuple[str, str], Union[str, CondorError]] = {}
+        self._answers: dict[tuple[str, str], Union[str, CondorError, None]] = {}
 
-    def added_to(self, commands: dict[str, str], queue: Queue) -> dict[str, str]:
+    def added_to(self, commands: dict[str, str], queue: Queue, *, required: bool = False) -> dict[str, str]:
         """Raises CondorError where condor_submit would fail, and Unprepared if the account must log in."""
-        if not (needs_credentials(commands, self._local) and has_credd(queue, self._local)):
+        if queue.element or not needs_credentials(commands, self._local):
             return commands
         request = {name: value for name, value in commands.items() if "_oauth_" in name}
         key = queue.name, str(request)
         if key not in self._answers:
-            self._answers[key] = self._issue(request, queue)
+            patience = min(CREDD_RESTART_SECONDS, self._deadline.remaining / 4)
+            try:  # storing a credential twice does no harm
+                self._answers[key] = with_retries(
+                    lambda: self._issue(request, queue), self._deadline, patience=patience
+                )
+            except CondorError as error:
+                self._answers[key] = error
         answer = self._answers[key]
         if isinstance(answer, CondorError):
             raise answer
@@ -34,19 +41,19 @@ class Credentials:
             raise Unprepared(
                 "the probe's account has no OAuth token yet; run condor_submit as that account once"
             )
-        return (
-            {**commands, "MY.SendCredential": "true"}
-            if self._local.get("SEC_CREDENTIAL_PRODUCER")
-            else commands
-        )
+        if answer is None and required:
+            raise Unsupported("the schedd is remote, and no credd is known for it")
+        sends_ticket = answer is not None and self._local.get("SEC_CREDENTIAL_PRODUCER")
+        return {**commands, "MY.SendCredential": "true"} if sends_ticket else commands
 
-    def _issue(self, request: dict[str, str], queue: Queue) -> Union[str, CondorError]:
-        credd = "" if queue.configured else queue.ad.credd_address
-        try:
-            return with_retries(  # storing a credential twice does no harm
-                lambda: queue.call("issue_credentials", str, self._deadline, commands=request, credd=credd),
-                self._deadline,
-                patience=min(CREDD_RESTART_SECONDS, self._deadline.remaining / 4),
-            )
-        except CondorError as error:
-            return error
+    def _issue(self, request: dict[str, str], queue: Queue) -> Optional[str]:
+        """Any URL that the account must visit, or None if the schedd has no credd."""
+        credd = ""
+        if not queue.configured:
+            # A schedd names its credd only if that was up before it.
+            beside = f'MyType == "CredD" && Machine == {quote(queue.ad.machine)}'
+            listed = queue.collector.daemons("Any", self._deadline, beside)
+            credd = listed[0].my_address if listed else queue.ad.credd_address
+            if not (credd or queue.local or self._local.get("CREDD_HOST")):
+                return None
+        return queue.call("issue_credentials", str, self._deadline, commands=request, credd=credd)

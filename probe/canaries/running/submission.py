@@ -50,9 +50,7 @@ class Submitter:
             with self._account.files():
                 commands = mechanism_of(trial.canary).wrap(sandbox, commands)
         except (Unsupported, Unprepared) as error:
-            self._judge.conclude(
-                trial, "skipped" if isinstance(error, Unsupported) else "pending", str(error)
-            )
+            self._give_up(trial, error)
             return {}
         trial.sandbox, trial.manifest = str(sandbox.folder), sandbox.manifest
         return commands
@@ -60,9 +58,11 @@ class Submitter:
     def submit(self, trial: Trial, commands: dict[str, str], queue: Queue, *, again: bool = False) -> None:
         """Raises CondorError only if the schedd cannot be asked at all."""
         try:
-            commands = self._credentials.added_to(commands, queue)
-        except Unprepared as reason:
-            self._judge.conclude(trial, "pending", str(reason))
+            commands = self._credentials.added_to(
+                commands, queue, required=mechanism_of(trial.canary).needs_credd
+            )
+        except (Unsupported, Unprepared) as reason:
+            self._give_up(trial, reason)
             return
         except CondorError as refusal:
             text = f"the credentials of user {self._account.name} cannot be stored: {refusal}"
@@ -105,6 +105,9 @@ class Submitter:
             raise ProbeError(f"HTCondor cannot use the configured submit settings: {error}")
         else:
             self._judge.fail_with(trial, "submit-refused", f"the schedd said: {error}", queue.name)
+
+    def _give_up(self, trial: Trial, reason: Exception) -> None:
+        self._judge.conclude(trial, "skipped" if isinstance(reason, Unsupported) else "pending", str(reason))
 
     def _queued(self, trial: Trial, cluster: int, submitted: float) -> None:
         trial.cluster, trial.result.job, trial.result.submitted = cluster, f"{cluster}.0", submitted

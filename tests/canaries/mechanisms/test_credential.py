@@ -53,6 +53,7 @@ def site():
                 TRUST_CREDENTIAL_DIRECTORY="true",
                 LOCAL_CREDMON_PROVIDER_NAME="scitokens",
             )
+        site.add_access_point("ap3")
         for worker in site.workers:
             add_credmon(worker, "STARTD")
         for worker, lost in zip(site.workers[1:], ("${KRB5CCNAME#FILE:}", "$_CONDOR_CREDS/scitokens.use")):
@@ -76,14 +77,25 @@ def test_every_canary_gets_credentials_and_this_one_proves_it(site, probe):
     assert "a-secret-ticket" not in json.dumps(result.report)
 
 
+@pytest.mark.core
 def test_a_remote_schedds_own_credd_gets_them(site, probe):
     remote = site.access_points[1]
     site.give_token(site.access_point, probe.user, site.token(probe.user))
-    named = ("-schedd", remote.name, "-af", "CredDIpAddr isnt undefined")
-    site.wait_until(lambda: site.status(*named) == ["true"], "the schedd to name its credd")
+    credd = ("-any", "-constraint", f'MyType == "CredD" && Machine == "{remote.name}"', "-af", "Name")
+    site.wait_until(lambda: site.status(*credd), "the collector to list the credd")
     result = probe.check("--schedd", remote.name, "--canary=credential", "--node", site.workers[0].name)
     assert (result.code, len(result.outcomes("passed"))) == (0, 1), result
     assert remote.read(f"{KERBEROS}/{probe.user}.cred") == "a-secret-ticket\n"
+
+
+def test_a_remote_schedd_with_no_credd_is_no_fault(site, probe):
+    site.give_token(site.access_point, probe.user, site.token(probe.user))
+    result = probe.check("--schedd", site.access_points[2].name, "--canary=control", "--canary=credential")
+    assert result.code == 0, result
+    assert [c["reason"] for c in result.canaries] == [
+        "",
+        "the schedd is remote, and no credd is known for it",
+    ]
 
 
 def test_a_credential_that_does_not_arrive_names_the_node(site, probe):

@@ -63,7 +63,7 @@ def test_a_site_with_none_of_the_features_gets_none(profile, queue):
         ({"command": "validate", "profile": "full", "queue": REMOTE}, {"checkpoint"}),
         ({"command": "validate", "profile": "full", "queue": ELEMENT}, set()),
         ({"local": {"SEC_CREDENTIAL_PRODUCER": "/bin/producer"}}, {"credential"}),
-        ({"local": {"SEC_CREDENTIAL_PRODUCER": "/bin/producer"}, "queue": REMOTE}, set()),
+        ({"local": {"SEC_CREDENTIAL_PRODUCER": "/bin/producer"}, "queue": ELEMENT}, set()),
         ({"local": {"LOCAL_CREDMON_PROVIDER_NAME": "a"}}, {"credential"}),
         (
             {"local": {"LOCAL_CREDMON_PROVIDER_NAME": "a", "SUBMIT_ADD_LOCAL_CREDMON_PROVIDERS": "False"}},
