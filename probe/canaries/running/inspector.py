@@ -74,8 +74,8 @@ class Inspector:
                 self._queue.remove(own, "the node has been inspected", deadline)
         if output := self._whole_output(folder):
             return Visit(read_answers(output, questions))
-        said = from_ad(job) if job else []
-        return Visit(failure=tuple(said or [Evidence(text="the job printed nothing", source=NAME)]))
+        # Output that merely did not come back says nothing about the node.
+        return Visit(failure=tuple(from_ad(job)) if job and job.job_status != COMPLETED else ())
 
     def _description(self, failed: Trial, folder: Path) -> dict[str, str]:
         trial = Trial(
