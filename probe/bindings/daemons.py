@@ -1,5 +1,6 @@
 """Typed handles on the collector and on a schedd."""
 
+import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Optional, TypeVar
@@ -50,6 +51,7 @@ class Queue:
     configured: bool = False  # the one that HTCondor's configuration points at
     patience: float = 3  # seconds for which a read is repeated
     element: bool = False  # a compute element, whose router passes jobs to a batch system
+    slowest: float = 0  # seconds that any call has taken
 
     @property
     def name(self) -> str:
@@ -59,7 +61,11 @@ class Queue:
         return replace(self, collector=Collector(bindings, self.collector.address))
 
     def call(self, operation: str, result: type[T], deadline: Deadline, **arguments: Any) -> T:
-        return self.collector.bindings.call(operation, result, deadline, schedd=self.ad, **arguments)
+        began = time.monotonic()
+        try:
+            return self.collector.bindings.call(operation, result, deadline, schedd=self.ad, **arguments)
+        finally:
+            self.slowest = max(self.slowest, time.monotonic() - began)
 
     def read(self, operation: str, result: type[T], deadline: Deadline, **arguments: Any) -> T:
         return with_retries(

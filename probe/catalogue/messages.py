@@ -55,3 +55,4 @@ PACKAGING = re.compile(
     r"|Job \S+ going into Hold state \([^)]*\): |Error from (?:starter on )?\S+: "
     r"|\" at line \d+ in file \S+| ?Code -?\d+ Subcode -?\d+|\?[^\s<>]{1,1000}(?=>)|^\"| ?\( URL file = +\)"
 )
+STARTER_EXITS = re.compile(r"Starter pid \d+ exited|\(condor_STARTER\) pid \d+ EXITING")

@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Optional
 
+from msgspec import structs
+
 from probe.bindings.client import ASK_SECONDS, CondorError
+from probe.bindings.expressions import one_of
 from probe.bindings.records import Daemon, machine_of
 from probe.collect import reaching
 from probe.collect.inspection import Inspection, Questions, inspect_here
@@ -34,6 +37,8 @@ def explain_outages(findings: Sequence[Finding], session: Session, deadline: Dea
     named: set[str] = set()
     for finding in findings:
         role, name = _asked(finding)
+        if role == "schedd" and finding.evidence[0].kind == "silence":
+            finding = _allowing_for_restarts(finding, name, session, deadline)
         cause = _cause(finding, role, name, session, deadline) if role else None
         if cause and cause.summary not in named:
             named.add(cause.summary)
@@ -46,11 +51,35 @@ def explain_outages(findings: Sequence[Finding], session: Session, deadline: Dea
     return explained
 
 
+def _allowing_for_restarts(finding: Finding, name: str, session: Session, deadline: Deadline) -> Finding:
+    daemons = list(session.survey.daemons)
+    with suppress(CondorError, OutOfTime):
+        central = one_of("MyType", ["Negotiator", "Collector"])
+        daemons += session.collector.daemons("Any", deadline.within(ASK_SECONDS), central)
+    peer = restarted_peer(name, daemons, session.survey.now)
+    if not peer or finding.severity != "CRITICAL":
+        return finding
+    summary = f"{finding.summary}; it may be waiting for the {peer}, which has just restarted"
+    return structs.replace(
+        finding, summary=summary, severity=session.catalogue.severity(finding.symptom, "WARNING")
+    )
+
+
+def restarted_peer(schedd: str, daemons: Sequence[Daemon], now: float) -> str:
+    """A schedd answers nobody for 20 s at a time while it makes new sessions with a central daemon."""
+    own = max(
+        (ad.started - ad.clock_offset for ad in daemons if (ad.my_type, ad.name) == ("Scheduler", schedd)),
+        default=now,
+    )
+    peers = (ad for ad in daemons if ad.my_type in ("Negotiator", "Collector"))
+    return next((ad.my_type.lower() for ad in peers if ad.started > max(own + 10, now - RECENT_SECONDS)), "")
+
+
 def _asked(finding: Finding) -> tuple[str, str]:
     """The role and name of the daemon that failed a request of the probe's own, or nothing."""
     if finding.symptom not in (_UNREACHABLE, _REFUSED, "submit-refused") or not finding.evidence:
         return "", ""
-    if finding.daemon in ("schedd", "collector") and finding.evidence[0].kind == "reply":
+    if finding.daemon in ("schedd", "collector") and finding.evidence[0].kind in ("reply", "silence"):
         return finding.daemon, finding.evidence[0].source.partition(" ")[2]
     never_queued = finding.canaries and not finding.jobs and finding.symptom != _UNREACHABLE
     return ("schedd", finding.schedds[0]) if never_queued and finding.schedds else ("", "")

@@ -31,7 +31,11 @@ def outage_finding(
         daemon=role,
         schedds=[name] if role == "schedd" and name else [],
         scope="access-point" if role == "schedd" else "pool",
-        evidence=[Evidence(text=str(error), source=daemon, kind="reply")],
+        evidence=[
+            Evidence(
+                text=str(error), source=daemon, kind="silence" if isinstance(error, NoAnswer) else "reply"
+            )
+        ],
     )
 
 

@@ -105,8 +105,11 @@ class Routine:
                     continue
                 # A daemon's own start excuses nothing here, or one that never reaches its pool would pass.
                 is_peer = mark.evidence.source != evidence.source and daemon in (peers or {"COLLECTOR"})
-                # Nor does a start explain a connection that broke: the daemon before it had died.
-                if mark.what == "down" or (is_peer and not messages.STARTER_WAITS.search(evidence.text)):
+                # Nor does a start explain a starter's end, or a connection that broke.
+                of_a_starter = any(
+                    each.search(evidence.text) for each in (messages.STARTER_WAITS, messages.STARTER_EXITS)
+                )
+                if mark.what == "down" or (is_peer and not of_a_starter):
                     return True
         return False
 

@@ -27,7 +27,12 @@ def attribute(trials: list[Trial], catalogue: Catalogue) -> list[Finding]:
         cause, outcome = _cause(trial), trial.result.outcome
         kind = kinds.get((trial.result.node, cause.symptom), "") if cause else ""
         # A policy can hold a canary before it starts, which says nothing of the node it was meant for.
-        if cause and outcome == "failed" and (trial.started or cause.symptom == "policy-hold"):
+        if (
+            cause
+            and outcome == "failed"
+            and (trial.started or cause.symptom == "policy-hold")
+            and cause.symptom != "no-match"
+        ):
             ran[cause.symptom, kind].append(trial)
         elif cause and outcome in ("failed", "pending"):
             waited[cause.symptom, kind, cause.scope].append(trial)

@@ -31,9 +31,11 @@ def on_a_slot(trial: Trial) -> bool:
     return trial.stage in _STAGES
 
 
-def stall(trial: Trial, now: float) -> Optional[Stall]:
+def stall(trial: Trial, now: float, *, schedd_stalled: bool = False) -> Optional[Stall]:
     if not on_a_slot(trial) or now - trial.marks[trial.stage] <= STALLED_SECONDS:
         return None
+    if schedd_stalled:  # a shadow waits for its schedd at every step
+        return Stall("daemon-overloaded", [])
     symptom = mechanism_of(trial.canary).stalls.get(trial.stage, _STAGES[trial.stage][1])
     return Stall(symptom, [trial.result.node] if trial.result.node and symptom != "pool-busy" else [])
 

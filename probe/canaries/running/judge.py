@@ -30,6 +30,7 @@ from probe.wording import count
 # After a failure's first event, the other daemons need a moment to log their side of it.
 SETTLE_SECONDS = 0.3
 SETTLE_OPEN_SECONDS = 1.0
+REBOOT_SECONDS = 15.0
 
 
 class Judge:
@@ -41,6 +42,7 @@ class Judge:
         self._deadline = deadline
         self._second_look = SecondLook(session, deadline)
         self._stories: dict[str, tuple[int, Story]] = {}  # by sandbox, with the log's size
+        self._next_look: dict[str, float] = {}
         self._failed_ads: dict[str, Job] = {}
 
     def follow_events(self, trial: Trial, queue: Queue) -> None:
@@ -48,8 +50,9 @@ class Judge:
         if story.failure or trial.state == "failing":
             self._begin_to_fail(trial)
             settling = SETTLE_SECONDS if story.closed or not story.failure else SETTLE_OPEN_SECONDS
-            if abs(time.time() - trial.failing_since) >= settling:
-                self._judge_failure(trial, queue, story)
+            due = time.monotonic() >= self._next_look.get(trial.sandbox, 0)
+            if due and abs(time.time() - trial.failing_since) >= settling:
+                self._judge_failure(trial, queue, story, patient=True)
         elif story.end:
             self._finished(trial, queue, story.end)
         elif story.removal:
@@ -188,13 +191,21 @@ class Judge:
         hopeless = (found.lasting and trial.pinned) or trial.interruptions + 1 >= MAX_INTERRUPTIONS
         self.rule(trial, Ruling("skipped" if hopeless else "pending", found.reason, setback="interrupted"))
 
-    def _judge_failure(self, trial: Trial, queue: Queue, story: Story) -> None:
+    def _judge_failure(self, trial: Trial, queue: Queue, story: Story, *, patient: bool = False) -> None:
         job = self._failed_ads.get(trial.sandbox)
         slot = story.slot or (job.last_remote_host or job.remote_host if job else "")
         if story.preemptions and not (story.node or job or trial.pinned):  # that was another attempt's node
             trial.result.node = trial.result.version = trial.result.os = None
         look = self._second_look.at(trial.result.node or "", trial, queue) if trial.started else NodeLook()
         if self._excused(trial, look):
+            return
+        silent = bool(look.listed) and look.own is None  # it may be rebooting, and would then say so
+        if (
+            patient
+            and silent
+            and abs(time.time() - trial.failing_since) < REBOOT_SECONDS < self._deadline.remaining
+        ):
+            self._next_look[trial.sandbox] = time.monotonic() + REBOOT_SECONDS / 4
             return
         if preemption.looks_like_one(story, job):
             if not look.runs and not trial.interruptions and self.gatherer.shows_preemption(trial, slot):

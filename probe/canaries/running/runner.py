@@ -29,6 +29,7 @@ TICK_SECONDS = 0.05
 FIRST_INQUIRY_SECONDS = 5.0
 SECOND_TRY_SECONDS = 75.0  # one negotiation cycle on stock timers, and a little more
 HEARTBEAT_SECONDS = 15.0
+SCHEDD_STALL_SECONDS = 10.0
 AT_LIMIT_SECONDS = 2.0  # between tries at a queue that is full
 
 
@@ -267,9 +268,12 @@ class Runner:
         for trial in list(self._batch.trials):
             if trial.optional and (not trial.done or self._not_worth_it(trial)):
                 follow_up.give_up(trial, self._batch)
+        trouble = dict(self._trouble)
         for trial in self._batch.trials:
             if not trial.done:
-                self._inquiry.explain_unfinished(trial)
+                queue = self._queues.get(trial.result.schedd)
+                stalled = not queue or queue.name in trouble or queue.slowest > SCHEDD_STALL_SECONDS
+                self._inquiry.explain_unfinished(trial, schedd_stalled=stalled)
                 if trial.result.schedd in self._trouble:
                     self._session.outage(
                         "schedd", trial.result.schedd, self._trouble.pop(trial.result.schedd)

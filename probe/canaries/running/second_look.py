@@ -16,7 +16,7 @@ from probe.pool.survey import Machine
 from probe.state.batch import Trial
 
 MAX_SILENT_NODES = 8  # each costs seconds, so past this many only the collector is asked
-SILENCE_STANDS_SECONDS = 10.0
+SILENCE_STANDS_SECONDS = 5.0
 _PARENTS = "DynamicSlot isnt true"
 # A slot's requirements are also replaced as a claim changes hands, and when the slot is broken.
 _STOPPING = 'unparse(Requirements) is "false" && State is "Unclaimed" && SlotBrokenReason is undefined'

@@ -9,6 +9,7 @@ from probe.bindings.daemons import Queue
 from probe.bindings.expressions import all_of, one_of
 from probe.bindings.records import Job, Match
 from probe.canaries.judging import element_waits, waits
+from probe.canaries.judging.rulings import Ruling
 from probe.canaries.running.cleanup import own_jobs
 from probe.canaries.running.judge import Judge
 from probe.canaries.running.negotiator import NegotiatorWatch
@@ -20,7 +21,7 @@ from probe.pool.survey import take_survey
 from probe.state.batch import Batch, Trial
 
 LOOKS_TO_CONFIRM = 2
-RESTART_SECONDS = 12.0  # a daemon that is absent for less may only be restarting
+RESTART_SECONDS = 18.0  # a daemon that is absent for less may only be restarting
 _PARENTS = "DynamicSlot isnt true"
 
 
@@ -61,6 +62,9 @@ class Inquiry:
                 ):  # the collector does not list it now
                     self._judge.excused(trial, queue, trial.result.target)
                     continue
+                if trial.pinned and match.verdict == "closed":
+                    self._judge.rule(trial, Ruling("skipped", match.explanation, setback="interrupted"))
+                    continue
                 for_now = more_may_come and not trial.pinned
                 cause = None if for_now else self._no_match(match)
                 cause = cause or (None if slow or (flocks and not self._session.survey.slots) else stalled)
@@ -87,14 +91,17 @@ class Inquiry:
             return reason
         return waits.pending_reason(trial, time.time(), has_slots=bool(self._session.survey.slots))
 
-    def explain_unfinished(self, trial: Trial) -> None:
+    def explain_unfinished(self, trial: Trial, *, schedd_stalled: bool = False) -> None:
         """Give a pending canary its reason. A long stall may be load, so it only warns."""
-        trial.result.reason = self.reason(trial)
+        trial.result.reason, cause = self.reason(trial), trial.waiting_on
+        silences = self._looks.get((trial.sandbox, "daemon-unreachable"))
         if waits.on_a_slot(trial):
-            stall = waits.stall(trial, time.time())
+            stall = waits.stall(trial, time.time(), schedd_stalled=schedd_stalled)
             trial.waiting_on = stall and self._session.observed(
                 stall.symptom, trial.result.reason, "event log", "WARNING", nodes=stall.nodes
             )
+        elif cause and cause.nodes and silences and silences[-1] - silences[0] < RESTART_SECONDS / 2:
+            trial.waiting_on = None  # it may only be rebooting
 
     def _record(self, trial: Trial, queue: Queue, cause: Optional[Finding]) -> None:
         trial.waiting_on = cause

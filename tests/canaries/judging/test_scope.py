@@ -93,3 +93,8 @@ def test_a_canary_with_needs_of_its_own_is_skipped_where_they_are_not_met():
 def test_a_node_that_lost_what_a_built_in_canary_needs_is_not_excused():
     unmatched = failed("url", cause="no-match", started=False)
     assert only_finding(trial(), unmatched, trial("url", "wn2")).symptom == "no-match"
+
+
+def test_a_canary_that_was_sent_away_and_then_refused_blames_no_node():
+    finding = only_finding(failed(cause="no-match"), trial(node="wn2"))
+    assert (finding.severity, finding.nodes) == ("WARNING", [])

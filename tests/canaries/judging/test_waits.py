@@ -19,6 +19,11 @@ def test_a_stall_blames_the_node_unless_a_limit_or_policy_holds_the_job_up(name,
     assert stall(trial(name, outcome="pending", stage=stage, marks={stage: 100}), 100 + seconds) == expected
 
 
+def test_a_stall_under_a_stalled_schedd_blames_no_node():
+    stuck = trial(outcome="pending", stage="output", marks={"output": 100})
+    assert stall(stuck, 200, schedd_stalled=True) == ("daemon-overloaded", [])
+
+
 GROUPS = [
     GroupAccount("<none>", 0, 0, "no"),
     GroupAccount("cms", 8, 2, "no"),
