@@ -16,6 +16,9 @@ class SlotPlace(Ad):
 
 class SlotNow(Slot):
     start: Optional[bool] = None  # None where it depends on the job
+    requirements: Optional[bool] = None
+    memory: float = 0
+    slot_broken_reason: str = ""
     last_drain_start_time: float = 0
     last_drain_stop_time: float = 0
 

@@ -24,7 +24,6 @@ class NodeLook:
     own: Optional[list[SlotNow]] = None  # by the startd itself
     runs: list[StarterRun] = field(default_factory=list)  # of this canary, newest first
     schedd: Optional[Daemon] = None  # by the schedd itself
-    stopping: bool = False  # the startd has closed all its slots in order to exit
     collector_started: float = 0  # read only for a node that is silent
 
 
@@ -43,8 +42,6 @@ def interruption(look: NodeLook, elapsed: float) -> Optional[Interruption]:
         return Interruption(closed, lasting=True)
     if look.own is None and any(_awaits_its_broker(slot, look.collector_started) for slot in slots):
         return Interruption("the node has not yet registered with the restarted CCB server", lasting=True)
-    if look.stopping:
-        return Interruption("the node is shutting down", lasting=True)
     if look.runs and (reason := _sent_away(look.runs[0])):
         return Interruption(reason)
 
@@ -92,7 +89,13 @@ def _closed(slots: list[SlotNow]) -> str:
         return "the node is in use by its owner"
     if all(slot.start is False for slot in slots):
         return "the node's policy refuses every job"
-    return ""
+    return "the node is shutting down" if all(map(_closed_though_free, slots)) else ""
+
+
+def _closed_though_free(slot: SlotNow) -> bool:
+    """Requirements are also false for a slot that is full, changing hands or broken."""
+    free = slot.state == "Unclaimed" and slot.cpus > 0 and slot.memory > 0
+    return free and slot.requirements is False and not slot.slot_broken_reason
 
 
 def _sent_away(run: StarterRun) -> str:

@@ -18,8 +18,6 @@ from probe.state.batch import Trial
 MAX_SILENT_NODES = 8  # each costs seconds, so past this many only the collector is asked
 SILENCE_STANDS_SECONDS = 5.0
 _PARENTS = "DynamicSlot isnt true"
-# A slot's requirements are also replaced as a claim changes hands, and when the slot is broken.
-_STOPPING = 'unparse(Requirements) is "false" && State is "Unclaimed" && SlotBrokenReason is undefined'
 # A startd counts only the preemptions by a better claim; a drain or an owner shows in its slots.
 _SENDING_JOBS_AWAY = (
     "RecentJobPreemptions > 0 || Draining is true || "
@@ -48,10 +46,8 @@ class SecondLook:
                 self._silent[node] = time.monotonic()
                 listed = self._slots(self._session.collector, on_node)  # it may have been on its way out
         runs = self._runs(address, trial) if own is not None and trial.started else []
-        source = Collector(self._session.bindings, address) if own else self._session.collector
-        stopping = bool(own or listed) and self._slots(source, all_of(on_node, f"!({_STOPPING})")) == []
         return NodeLook(
-            listed, own, runs, self._schedd(queue), stopping, self._collector_started() if own is None else 0
+            listed, own, runs, self._schedd(queue), self._collector_started() if own is None else 0
         )
 
     def _slots(self, source: Collector, constraint: str) -> Optional[list[SlotNow]]:

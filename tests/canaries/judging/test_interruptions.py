@@ -22,7 +22,7 @@ def look(run=None, schedd=None, **slot):
         (look(state="Owner"), True, True),
         (look(start=False), True, True),
         (NodeLook(listed=[], own=None), True, True),
-        (NodeLook(look().listed, look().own, stopping=True), True, True),
+        (look(requirements=False, cpus=4, memory=100), True, True),
         (look(last_drain_stop_time=NOW - 5), False, True),
         (look({"vacate_reason_code": 1010, "starter_exit_status": 0}), False, True),
         (look({"badput_caused_by_preemption": True, "starter_exit_status": 1024}), False, True),
@@ -40,6 +40,8 @@ def test_work_on_the_node_or_schedd_interrupts(seen, lasting, deliberate):
     "seen",
     [
         look(),
+        look(requirements=False, cpus=0, memory=100),
+        look(requirements=False, cpus=4, memory=100, slot_broken_reason="no scratch"),
         NodeLook(),  # nothing could be read
         NodeLook(listed=look().listed, own=None),  # silent, with no goodbye
         look(daemon_start_time=NOW - 300, last_drain_start_time=NOW - 200, last_drain_stop_time=NOW - 100),

@@ -14,6 +14,8 @@ from tests.site.soak.faults import FAULTS
 # Each list is run in turn by one lane, and the lanes run side by side.
 LANES = (
     [("--name", "pool", "--carry-over", 3600)],  # the shipped cron flags
+    [("--name", "plugin", "--carry-over", 3600, "--profile", "quick")],
+    [("--name", "by-hand")],
     [("--name", "nodes", "--each", "node")] * 4 + [("--name", "full", "--each", "node", "--profile", "full")],
 )
 HUNT = ("--each", "node", "--profile", "full", "--claim-grace", 20)
