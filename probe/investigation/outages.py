@@ -42,7 +42,12 @@ def explain_outages(findings: Sequence[Finding], session: Session, deadline: Dea
         cause = _cause(finding, role, name, session, deadline) if role else None
         if cause and cause.summary not in named:
             named.add(cause.summary)
-            explained.append(restated(finding, cause, session.catalogue))
+            found = restated(finding, cause, session.catalogue)
+            if cause.symptom in (_UNREACHABLE, "network-blocked") and role not in found.summary:
+                found.summary = (
+                    f"{role} {name} cannot be reached: {found.summary}"  # the cause names only its host
+                )
+            explained.append(found)
         elif not cause:
             explained.append(finding)
     # The audit reports this host's disks too, without knowing what they have done to the schedd.
