@@ -38,7 +38,8 @@ def test_fault_beside_a_healthy_worker(make_pool, fault, symptom, blamed, in_log
     if blamed:
         assert {c["outcome"] for c in result.canaries if c["node"] == HEALTHY} == {"passed"}, result
     assert set(probe.canaries_queued("JobStatus")) <= {"3"}
-    assert probe.work_files() == []
+    # The shadow of a job that is slow to leave remakes its directory, which the next run sweeps.
+    assert list(probe.state.glob("work/*/*/canary.sh")) == []
     if fault == "stream-setup":  # its failed canaries linger on healthy nodes, which is no stuck claim
         assert probe.check("--no-canaries", "--claim-grace", "0").symptoms == []
     if in_logs:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Optional
 
-from probe.bindings.expressions import all_of, quote
+from probe.bindings.expressions import all_of, conjuncts, quote
 from probe.canaries.mechanisms import mechanism_of
 from probe.config import CanarySettings
 from probe.config.canary import CONTROL
@@ -41,7 +41,7 @@ def _is_lone(trial: Trial, trials: Sequence[Trial]) -> bool:
 def retry_of(trial: Trial, settings: CanarySettings) -> Trial:
     """The same canary on the node where it failed."""
     result = trial.result
-    retry = _again(trial, f"TARGET.Machine == {quote(result.node or '')}")
+    retry = _again(trial, _on(result.node))
     retry.earlier, retry.result.node, retry.result.attempts = trial, result.node, result.attempts
     retry.shares_files &= not mechanism_of(trial.canary).doubts(trial, settings)
     retry.result.version, retry.result.os = result.version, result.os
@@ -63,7 +63,9 @@ def contrast_to(trial: Trial, trials: Sequence[Trial], available: Iterable[Machi
     key = (result.target, result.schedd, result.symptom)
     if not elsewhere or any((other.target, other.schedd, other.symptom) == key for other in alike):
         return None
-    contrast = _again(trial, f"TARGET.Machine != {quote(result.node or '')}")
+    contrast, here = _again(trial, ""), _on(result.node)
+    sweep = (clause for clause in conjuncts(trial.constraint) if clause != here)  # a doubt may have pinned it
+    contrast.constraint = all_of(*sweep, f"TARGET.Machine != {quote(result.node or '')}")
     contrast.contrast = True
     return contrast
 
@@ -73,7 +75,7 @@ def afresh(trial: Trial) -> Trial:
     result = trial.result
     # A doubt about a node is settled only on that node.
     same_node = trial.doubtful and result.node
-    fresh = _again(trial, f"TARGET.Machine == {quote(result.node or '')}" if same_node else "")
+    fresh = _again(trial, _on(result.node) if same_node else "")
     fresh.earlier, fresh.contrast, fresh.setback = trial.earlier, trial.contrast, trial.setback
     fresh.interruptions = trial.interruptions + (trial.setback == "interrupted")
     fresh.preempted = bool(fresh.interruptions)
@@ -83,6 +85,10 @@ def afresh(trial: Trial) -> Trial:
     if result.target_kind != "pool" or trial.earlier:
         fresh.result.version, fresh.result.os = result.version, result.os
     return fresh
+
+
+def _on(node: Optional[str]) -> str:
+    return f"TARGET.Machine == {quote(node or '')}"
 
 
 def _again(trial: Trial, where: str) -> Trial:

@@ -53,3 +53,12 @@ def test_a_trial_only_moves_forward():
 def test_a_doubt_about_a_node_is_settled_on_that_node():
     doubted = trial(outcome="pending", target="pool", setback="interrupted", doubtful=True)
     assert 'TARGET.Machine == "wn1"' in second_tries.afresh(doubted).constraint
+
+
+def test_a_contrast_is_not_bound_to_the_node_that_was_in_doubt():
+    doubted = trial(
+        outcome="pending", target="pool", setback="interrupted", doubtful=True, constraint="Cpus > 0"
+    )
+    again = failed(target="pool", constraint=second_tries.afresh(doubted).constraint)
+    contrast = second_tries.contrast_to(again, [again], [Machine("wn2", [Slot(machine="wn2")])])
+    assert contrast.constraint == '(Cpus > 0) && (TARGET.Machine != "wn1")'
