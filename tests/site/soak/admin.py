@@ -50,7 +50,9 @@ class Admin(Noise):
 
     def restart_collector(self):
         host = self.random.choice(self.site.managers)
-        self._restart(host, "collector", *self.random.choice([["-pool", host.name], []]))  # one, or both
+        self._restart(
+            host, "collector", *self.random.choice([["-pool", host.name, "-name", host.name], []])
+        )  # one, or both
 
     def restart_negotiator(self):
         self._restart(self.site.manager, "negotiator")
