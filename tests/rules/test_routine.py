@@ -120,3 +120,17 @@ def test_a_schedd_that_starts_without_having_stopped_excuses_no_waiting_starter(
     starter = log("10:00:00 Lost connection to shadow, waiting 2400 secs for reconnect")
     schedd = log("10:00:01 ** condor_schedd (CONDOR_SCHEDD) STARTING UP")
     assert symptoms_in(starter, schedd) == ["shadow-connection-lost", "stuck-claim"]
+
+
+def test_a_startd_that_is_slow_to_exit_excuses_its_jobs_from_the_start_of_its_shutdown():
+    lost = log("10:00:01 (81.0) (4410): Reconnect FAILED: Job not found at execution machine")
+    assert (
+        symptoms_in(log("10:00:00 Got SIGQUIT.  Performing fast shutdown.", "10:00:00 shutdown fast"), lost)
+        == []
+    )
+    assert symptoms_in(lost) == ["shadow-connection-lost"]
+
+
+def test_a_collectors_start_does_not_excuse_a_starter_that_exits():
+    started = log("10:00:00 ** condor_collector (CONDOR_COLLECTOR) STARTING UP")
+    assert symptoms_in(started, log("10:00:09 Starter pid 4410 exited with status 1")) == ["starter-crashed"]

@@ -28,6 +28,8 @@ def parse_arguments():
     option("--seed", type=int, default=1, help="chooses the actions; timing still differs between runs")
     option("--checks", type=int, default=300, help="on the healthy site (default: 300)")
     option("--faults", nargs="*", choices=FAULTS, default=list(FAULTS), metavar="NAME", help="default: all")
+    actions = [name for name, _ in Admin.ACTIONS]
+    option("--admin", nargs="+", choices=actions, default=actions, metavar="ACTION", help="default: all")
     option("--release", choices=["new", "old"], default="new")
     option("--timeout", type=int, default=60, help="each check's -t (default: 60)")
     option("--admin-pause", type=float, default=6, help="mean seconds between the admin's actions")
@@ -58,7 +60,7 @@ def main():
         build(site)
         with (
             Users(site, args.seed, args.user_pause) as users,
-            Admin(site, args.seed, args.admin_pause) as admin,
+            Admin(site, args.seed, args.admin_pause, args.admin) as admin,
         ):
             checks = Checks(site, admin, users, output, args.timeout)
             try:

@@ -25,8 +25,9 @@ class Admin(Noise):
         ("run_a_pilot", 1),
     )
 
-    def __init__(self, site, seed, interval):
+    def __init__(self, site, seed, interval, actions):
         super().__init__(site, seed, interval)
+        self.ACTIONS = [(name, weight) for name, weight in self.ACTIONS if name in actions]
         self.workers = list(site.workers)  # not those that are added to be broken
         self.pilots = []
 
