@@ -72,6 +72,8 @@ def plan(
         skipped=len(skipped),
         deferred=len(available) - len(chosen),
     )
+    if batch.coverage.each != "pool" and session.survey.of_type("Collector") and session.survey.refilling:
+        batch.notes.append("the collector has just restarted, so it may not list every node yet")
     if batch.coverage.deferred:
         batch.notes.append(
             f"the cap of {count(request.config.canaries.max_per_run, 'canary', 'canaries')} leaves "
