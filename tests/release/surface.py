@@ -4,6 +4,7 @@ python tests/release/surface.py > tests/release/names-VERSION.json
 """
 
 import ast
+import enum
 import importlib
 import inspect
 import json
@@ -42,7 +43,8 @@ def surface(module):
     for name in defined_names(module):
         value = getattr(module, name)
         own = callable(value) and getattr(value, "__module__", "").startswith("probe")
-        found[name] = parameters(value) if own else None
+        # An enumeration's call is Python's own, and differs between its versions.
+        found[name] = parameters(value) if own and not isinstance(value, enum.EnumMeta) else None
         for member, raw in vars(value).items() if own and inspect.isclass(value) else ():
             if member.startswith("_"):
                 continue
