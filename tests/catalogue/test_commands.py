@@ -67,7 +67,7 @@ def test_every_command_works_as_printed():
             if not re.search("compute element|directory of the DAG|^htcondor-probe", command)
         }
         failed = {}
-        for command in sorted(commands, key=lambda each: each.startswith("condor_off")):
+        for command in sorted(commands, key=lambda each: (each.startswith("condor_off"), each)):
             host = next((host for place, host in hosts.items() if f"# on {place}" in command), manager)
             env = {"_CONDOR_COLLECTOR_HOST": ""} if "# on any host" in command else {}
             user = "root" if "ADMINISTRATOR" in command or host is access_point else "nobody"

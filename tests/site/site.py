@@ -24,6 +24,7 @@ COMMON = {
     "PREEN": "",
     "CONDOR_DEVELOPERS": "NONE",
     "CONDOR_DEVELOPERS_COLLECTOR": "NONE",
+    "MASTER_UPDATE_INTERVAL": "10",  # or a first ad that is lost is missed for five minutes
     "MASTER_BACKOFF_CONSTANT": "1",
     "MASTER_BACKOFF_CEILING": "2",
     # The others are Python scripts, which every starter would run to ask what they can do.
@@ -205,6 +206,9 @@ def _advertised(collector, hosts):
             and (ad[3] == "true" or not host.settings.get("CCB_ADDRESS"))
             for ad in ads
         ):
+            return False
+        # Tools find a worker through its master.
+        if host.role == "execute" and not any(ad[:2] == [host.name, "DaemonMaster"] for ad in ads):
             return False
     return True
 
