@@ -60,6 +60,9 @@ _NEW_HOMES = {
 MOVED = {f"probe.{old}": [f"probe.{new}" for new in homes] for old, homes in _NEW_HOMES.items()}
 
 
+_OVERRIDDEN: dict[tuple[str, str], Any] = {}  # the values that were there before
+
+
 @cache
 def _home_of(old: str, name: str) -> Optional[ModuleType]:
     homes = () if name.startswith("__") else map(importlib.import_module, MOVED[old])
@@ -82,6 +85,7 @@ class _OldModule(ModuleType):
     def __setattr__(self, name: str, value: Any) -> None:
         home = None if isinstance(value, ModuleType) else _home_of(self.__name__, name)
         if home:
+            _OVERRIDDEN.setdefault((self.__name__, name), getattr(home, name))
             setattr(home, name, value)
         if not home or name in vars(self):
             super().__setattr__(name, value)
@@ -89,8 +93,10 @@ class _OldModule(ModuleType):
     def __delattr__(self, name: str) -> None:
         if name in vars(self):
             super().__delattr__(name)
+        elif (self.__name__, name) in _OVERRIDDEN:  # how mock and pytest undo a patch
+            setattr(_home_of(self.__name__, name), name, _OVERRIDDEN.pop((self.__name__, name)))
         else:
-            delattr(_home_of(self.__name__, name), name)
+            raise AttributeError(name)
 
 
 class _Loader(SourceFileLoader):

@@ -60,6 +60,9 @@ def test_a_name_that_is_patched_at_its_old_path_changes_where_it_now_is():
     with mock.patch("probe.runfile.MAX_RUN_BYTES", 7):
         assert saved_runs.MAX_RUN_BYTES == 7
     assert limit == saved_runs.MAX_RUN_BYTES
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(importlib.import_module("probe.runfile"), "MAX_RUN_BYTES", 7)
+    assert limit == saved_runs.MAX_RUN_BYTES
 
 
 def test_every_package_goes_into_the_wheel():
