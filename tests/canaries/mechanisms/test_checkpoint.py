@@ -12,11 +12,9 @@ ON_RESUMING = 'if grep -q "^CheckpointNumber" "$_CONDOR_JOB_AD"; then {}; fi\nex
 @pytest.mark.core
 def test_it_evicts_only_itself_locally_and_through_a_remote_schedd(probe):
     pool = probe.pool
-    script = pool.access_point.add_script(
-        "user.sh", "[ -e saved ] || { : > saved; exit 85; }\nexec sleep 3600"
-    )
-    user = pool.submit(executable=str(script), checkpoint_exit_code="85", transfer_checkpoint_files="saved")
-    pool.wait_until(lambda: pool.queue("CheckpointNumber") == ["0"], "the user's checkpoint")
+    user = pool.submit(checkpoint_exit_code="85")
+    pool.wait_until(lambda: pool.queue("JobStatus", "NumShadowStarts") == ["2 1"], "the user's job", 300)
+    pool.run("condor_qedit", str(user), "CheckpointNumber", "0")  # so that only the tag spares it
     for arguments in ([], ["--remote", "--canary=checkpoint"]):  # the user's job puts it in `standard`
         result = probe.check(*arguments)
         assert (result.code, result.report["findings"]) == (0, []), result
