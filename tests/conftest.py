@@ -59,6 +59,15 @@ def pool(make_pool):
     return pool
 
 
+@pytest.fixture(scope="module")
+def shared_pool(new_release):
+    """Like `pool`, for all the tests of a module that leave it as it was."""
+    with PrivatePool(new_release) as pool:
+        pool.add_worker()
+        pool.start()
+        yield pool
+
+
 @pytest.fixture
 def probe(pool):
     return Probe(pool)

@@ -15,6 +15,11 @@ def one_of(attribute: str, values: Iterable[str]) -> str:
     return f"member({attribute}, {{{', '.join(map(quote, values))}}})"
 
 
+def of_sandbox(path: str) -> str:
+    """The jobs of one trial, even before its cluster is known."""
+    return f"HTCondorProbeSandbox == {quote(path.rpartition('/')[2])}"
+
+
 def all_of(*clauses: str) -> str:
     return " && ".join(f"({clause})" for clause in clauses if clause)
 

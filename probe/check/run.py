@@ -154,9 +154,7 @@ class _Run:
             self._campaign.run_added(deadline)
 
     def _check_expressions(self) -> None:
-        config = self._request.config
-        transient = [("nodes.transient", config.nodes.transient)] if config.nodes.transient else []
-        for where, expression in (*site_expressions(config), *transient):
+        for where, expression in site_expressions(self._request.config):
             if not self._session.bindings.local("parses", bool, self._clock.work, expression=expression):
                 raise ProbeError(f"{where}: {expression!r} is not a ClassAd expression")
 

@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 from probe.demo.faults import stand_in
-from probe.demo.pool import PrivatePool
 from probe.system.x509 import throwaway_proxy
 from tests.harness import Probe, Result, run_probe
 
@@ -14,14 +13,6 @@ FULL = [
     *("control", "shared-fs", "inputs", "outputs", "large-file", "stream-output"),
     *("stream-input", "stream-append", "spool", "proxy", "url"),
 ]
-
-
-@pytest.fixture(scope="module")
-def shared_pool(new_release):
-    with PrivatePool(new_release) as pool:
-        pool.add_worker()
-        pool.start()
-        yield pool
 
 
 @pytest.fixture

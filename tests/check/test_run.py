@@ -12,17 +12,8 @@ from probe.check import run_check
 from probe.config import Config
 from probe.config.canary import Canary
 from probe.config.request import Request
-from probe.demo.pool import PrivatePool
 
 SECRET = "hunter2hunter2"
-
-
-@pytest.fixture(scope="module")
-def shared_pool(new_release):
-    with PrivatePool(new_release) as pool:
-        pool.add_worker()
-        pool.start()
-        yield pool
 
 
 @pytest.fixture

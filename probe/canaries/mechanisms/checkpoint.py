@@ -1,7 +1,7 @@
 """A self-checkpointing job that is evicted, and must find its state again."""
 
 from probe.bindings.daemons import Queue
-from probe.bindings.expressions import IS_CANARY, all_of, quote
+from probe.bindings.expressions import IS_CANARY, all_of, of_sandbox
 from probe.bindings.records import IDLE, RUNNING, Job
 from probe.canaries.mechanisms.base import Check, Mechanism, Surroundings
 from probe.canaries.mechanisms.sandbox import Sandbox
@@ -66,7 +66,7 @@ class Checkpoint(Mechanism):
     def while_queued(self, trial: Trial, job: Job, queue: Queue, deadline: Deadline) -> None:
         if job.checkpoint_number < 0:
             return
-        tag = f"HTCondorProbeSandbox == {quote(trial.sandbox.rpartition('/')[2])}"
+        tag = of_sandbox(trial.sandbox)
         own = all_of(IS_CANARY, tag, f"ClusterId == {trial.cluster}")
         if job.job_status == RUNNING:
             queue.call("vacate", type(None), deadline, constraint=all_of(own, _WAITING))

@@ -7,7 +7,7 @@ from typing import Optional
 from probe.bindings.ads.canaries import SlotNow, StarterRun
 from probe.bindings.client import ASK_SECONDS, CondorError
 from probe.bindings.daemons import Collector, Queue
-from probe.bindings.expressions import all_of, quote
+from probe.bindings.expressions import all_of, of_sandbox, quote
 from probe.bindings.records import Daemon
 from probe.canaries.judging.interruptions import NodeLook
 from probe.deadline import Deadline, OutOfTime
@@ -63,7 +63,7 @@ class SecondLook:
                 list[StarterRun],
                 self._deadline.within(2 * ASK_SECONDS),
                 address=address,
-                constraint=f"HTCondorProbeSandbox == {quote(trial.sandbox.rpartition('/')[2])}",
+                constraint=of_sandbox(trial.sandbox),
                 limit=1,
                 since=f"CompletionDate < time() - {age}",
                 record="StarterRun",

@@ -5,7 +5,7 @@ import time
 
 from probe.bindings.client import CondorError, NoAnswer
 from probe.bindings.daemons import Queue
-from probe.bindings.expressions import all_of, quote
+from probe.bindings.expressions import all_of, of_sandbox
 from probe.bindings.records import HELD
 from probe.canaries.mechanisms import mechanism_of
 from probe.canaries.mechanisms.credential import UNAVAILABLE
@@ -82,7 +82,7 @@ class Submitter:
         if self._deadline.expired:
             raise error
         # The job may be in the queue all the same, and must not go in twice.
-        tag = f"HTCondorProbeSandbox == {quote(trial.sandbox.rpartition('/')[2])}"
+        tag = of_sandbox(trial.sandbox)
         found = queue.jobs(all_of(of_batch(self._batch), tag), self._deadline)
         lost = isinstance(error, NoAnswer) or _NOT_CONNECTED.search(str(error))
         if found:
