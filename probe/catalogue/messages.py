@@ -10,7 +10,7 @@ STARTER_GAVE_UP = re.compile(
     r"No reconnect from shadow|exited with status 2\b|reconnection failed|Reconnect FAILED"
 )
 SHADOW_EXCEPTION = re.compile(r'^ERROR ".*condor_shadow|^Shadow exception!|^Shadow pid .* status 4\b')
-FROM_A_STARTER = re.compile(r"Error from slot")
+FROM_A_STARTER = re.compile(r"Error from (?:slot|starter on )")
 ERRNO = re.compile(r"\(errno")
 NAMED_STARTD = re.compile(r"\bslot\d\w{0,20}@((?:[\w.-]{1,100}@){1,3}[A-Za-z0-9](?:[\w.-]{0,250}\w)?)")
 HOST_IN_ADDRESS = re.compile(r"[?&]alias=([\w.-]+)")
@@ -36,7 +36,7 @@ PEERS = {
         "NEGOTIATOR": r"negotiator|RESCHEDULE",
         "STARTD": r"startd|_CLAIM|activate.?claim|Request to run on|requesting claim|MATCH_INFO",
         "SCHEDD": r"schedd|queue manager|submitterName|NEGOTIATE command|\S@\S+ \(<"
-        r"|connection to shadow|^Starter pid",
+        r"|connection to shadow|^Starter pid|initiate file transfer|^FileTransfer: Unable",
     }.items()
 }
 # The part of a long transfer error that names the file and what went wrong.
@@ -56,3 +56,9 @@ PACKAGING = re.compile(
     r"|\" at line \d+ in file \S+| ?Code -?\d+ Subcode -?\d+|\?[^\s<>]{1,1000}(?=>)|^\"| ?\( URL file = +\)"
 )
 STARTER_EXITS = re.compile(r"Starter pid \d+ exited|\(condor_STARTER\) pid \d+ EXITING")
+# How only a daemon begins a message. Prose does not, so such a line needs no time stamp to count.
+OWN_OPENING = re.compile(
+    r"(?:DaemonCore|SECMAN|AUTHENTICATE\w*|DC_[A-Z_]+|CCB(?:Client|Listener)?|SharedPort\w+|FILETRANSFER|CREDMON"
+    r"|Do(?:Up|Down)load|IPVERIFY|Create_Process(?:\(\S*\))?|CronJob\w*|ProcFamily\w+|slot\d\w*): "
+    r"|JobRouter(?: failure| WARNING)? ?[(:]|(?:ReliSock|FileTransfer|DC[A-Z]\w+|DaemonCore|Scheduler)::"
+)

@@ -64,7 +64,7 @@ class DaemonLog:
             attempt := self._attempt(evidence.kind, "", pid, evidence.time)
         ):
             evidence.job, evidence.node = attempt.job, attempt.node
-        elif evidence.kind in _SPEAKS_FOR_ITS_NODE:
+        elif evidence.kind in (*_SPEAKS_FOR_ITS_NODE, "MasterLog"):
             evidence.node = self._node
             if "STARTING UP" in evidence.text:  # the host is named a few lines further on
                 self._unplaced = evidence

@@ -30,6 +30,7 @@ WITH_REASON = FAILURES | {ABORTED}
 _STAGES = {
     EXECUTING: 0, REMOTE_ERROR: 1, DISCONNECTED: 1, RECONNECTED: 1, EXECUTABLE_ERROR: 2, SHADOW_EXCEPTION: 2,
     RECONNECT_FAILED: 2, GLOBUS_SUBMIT_FAILED: 2, EVICTED: 3, HELD: 4, TERMINATED: 5, ABORTED: 5,
+    JobEvent.GRID_RESOURCE_DOWN.value: 1, JobEvent.GRID_RESOURCE_UP.value: 1,
 }  # fmt: skip
 _ENDING = 2
 FOLLOWED = frozenset({SUBMITTED, *_STAGES})
@@ -75,7 +76,7 @@ class EventLog:
             if alias := _ALIAS.search(event.text):
                 attempt.node = alias[1]
         attempt.place(event.text)
-        if event.event == RECONNECTED:
+        if event.event in (RECONNECTED, JobEvent.GRID_RESOURCE_UP):
             attempt.excuse("reconnect")
         elif _tells(event, sign):
             if event.event in (RECONNECT_FAILED, SHADOW_EXCEPTION) and job.progress:

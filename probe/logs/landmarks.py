@@ -5,13 +5,15 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
+from probe.catalogue.messages import OWN_OPENING
 from probe.catalogue.phrases import Phrase, PhraseIndex
+from probe.model import Evidence
 
 _LANDMARKS = {
     "start": [r"\*\* (?:\S+ )?\(CONDOR_(?P<value>\w+)\) STARTING UP"],
     "exit": [r"\*\*\*\* \S+ \(condor_\w+\) pid \d+ EXITING WITH STATUS"],
     "version": [r"\$CondorVersion: (?P<value>\d+\.\d+\.\d+)"],
-    "host": [r"DaemonCore: command socket at <\S{0,500}?[?&]alias=(?P<value>[\w.-]+)"],
+    "host": [r"DaemonCore: (?:private )?command socket at <\S{0,500}?[?&]alias=(?P<value>[\w.-]+)"],
     "job": [
         r"Starting a \w+ universe job with ID: (?P<value>\d+\.\d+)",
         r"Skipping execution of Job (?P<value>\d+\.\d+)",
@@ -30,6 +32,7 @@ _LANDMARKS = {
         r"Accepted request to reconnect from",
         r"Recovered connection to shadow",
         r"CCBListener: registered with CCB server",
+        r"resource \S+ is now up",
     ],
     "match": [
         r"Successfully matched with",
@@ -93,6 +96,7 @@ _KINDS = {
     "dagman.out": (
         "(CONDOR_DAGMAN)", "(condor_DAGMAN)", "DAG status: ", "Submitting node ", "Condor Node ", "DAGMAN_",
         "Event: ULOG_", "Job submit try ", "Aborting DAG", "Rescue DAG", "DAGMan Runtime", "nodes total:",
+        "Condor log file(s)", "Pending DAG nodes",
     ),
     "ShadowLog": ("(CONDOR_SHADOW)",),
 }  # fmt: skip
@@ -152,4 +156,10 @@ def kind_by_name(source: str) -> str:
 
 def sounds_like_htcondor(message: str, *, stamped: bool) -> bool:
     """Prose about HTCondor uses its words too, so they count only on a line with a time stamp."""
-    return bool(_TOOL_OUTPUT.search(message) or (stamped and _DAEMON_WORDS.search(message)))
+    is_own = _TOOL_OUTPUT.search(message) or OWN_OPENING.match(message)
+    return bool(is_own or (stamped and _DAEMON_WORDS.search(message)))
+
+
+def is_a_daemons(line: Evidence) -> bool:
+    """Whether a daemon wrote the line, and not the person who pasted it."""
+    return bool(line.time or OWN_OPENING.match(line.text))

@@ -13,7 +13,7 @@ from probe.logs import ads, events
 from probe.logs.ad_log import AdLog
 from probe.logs.daemon_log import DaemonLog
 from probe.logs.decoding import line_blocks, with_start
-from probe.logs.landmarks import Mark, kind_by_name, landmark_index, log_kind, marks_in
+from probe.logs.landmarks import Mark, is_a_daemons, kind_by_name, landmark_index, log_kind, marks_in
 from probe.logs.layout import Form, Layouts, cut, is_bare, tidy
 from probe.logs.pasted.repair import Repair
 from probe.logs.pieces import Record
@@ -30,7 +30,9 @@ _LINES_OF_A_MESSAGE = 20
 _ENOUGH_ECHOES = 5000  # they are only ever quoted, never counted
 _ERRORS_HELD_BACK = 200
 _ROW_CODES = re.compile(r"(\d{1,4})/(-?\d{1,9})\s+")
-_SAYS_IT_FAILED = re.compile(r"(?:Last ?)?Hold ?[Rr]eason:|Job was held\. \S|Shadow exception!")
+_SAYS_IT_FAILED = re.compile(
+    r"(?:Last ?)?Hold ?[Rr]eason:|Job was held\. \S|Shadow exception!|Error from (?:slot|starter on )"
+)
 _OTHER_PROGRAMS_JSON = re.compile(r'[\[{\s]{0,8}"[a-z_]')  # HTCondor's own names start with a capital
 _LONG_STRING = re.compile(r'(?<=:) ?"(?=[^"]{20})[^"\\]*(?:\\.[^"\\]*)*"')
 
@@ -183,7 +185,7 @@ class Reader:
                 self._layouts.retire_echoes()
         elif sign.symptom == UNEXPLAINED or sign.signature.only_in:
             # Any program might have said it.
-            if sign.symptom == UNEXPLAINED and is_excused(sign, "bulk") and not evidence.time:
+            if sign.symptom == UNEXPLAINED and is_excused(sign, "bulk") and not is_a_daemons(evidence):
                 return False
             if not self.saw_htcondor and len(self._errors) < _ERRORS_HELD_BACK:
                 self._errors.append((evidence, sign))

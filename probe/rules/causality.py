@@ -49,7 +49,11 @@ def explain_consequences(
             alike[1].lead.symptom in sampled
             or _shares_its_cause(failure.lead.evidence, alike[0].lead.evidence, alike[1].lead, catalogue)
         ):
-            links.append((failure, alike[1]))
+            # One job's mistake may stand for the rest of its batch, but their lines are not its own.
+            lead = alike[1].lead
+            is_users = catalogue.blame(lead.symptom, lead.evidence, lead.signature).fault == "user"
+            if not (is_users and _differ(failure.lead.evidence.job, alike[0].lead.evidence.job)):
+                links.append((failure, alike[1]))
         else:
             roots.append(failure)
     parents = dict(links)

@@ -10,12 +10,14 @@ from probe.catalogue.catalogue import ECHO, HARMLESS, ROLE_RANK, ROUTINE, UNEXPL
 from probe.catalogue.codes import kind_of
 from probe.catalogue.symptom import Role, Symptom
 from probe.logs import events
+from probe.logs.landmarks import is_a_daemons
 from probe.logs.layout import MAX_MESSAGE, tidy
 from probe.model import Evidence
 
 UNCLASSIFIED = "unclassified"
 # Evidence of these kinds reports a failure even when nothing in it is recognised.
 _FAILURE_KINDS = ("job-ad", "reply", "hold-reason")
+_SLOT = re.compile(r"\bslot\d\w{0,20}(?![\w/])")
 
 
 class Reading(NamedTuple):
@@ -53,6 +55,11 @@ def ranked(reading: Reading, catalogue: Catalogue) -> Reading:
     signatures = catalogue[reading.symptom].signatures
     position = next((n for n, each in enumerate(signatures) if each is reading.signature), len(signatures))
     return reading._replace(strength=(rank, catalogue.precedence[reading.symptom], position))
+
+
+def slot_of(evidence: Evidence) -> str:
+    match = _SLOT.search(f"{evidence.attempt} {evidence.text} {evidence.source}")
+    return match[0] if match else ""
 
 
 def _read(evidence: Evidence, catalogue: Catalogue) -> Optional[Reading]:
@@ -103,7 +110,7 @@ def _read(evidence: Evidence, catalogue: Catalogue) -> Optional[Reading]:
 
 def _unexplained(reading: Reading, catalogue: Catalogue) -> Optional[Reading]:
     """An error that nothing names belongs to the symptom of its log, or else of its topic."""
-    if reading.symptom == ROUTINE or (not reading.evidence.time and reading.is_loose):
+    if reading.symptom == ROUTINE or (reading.is_loose and not is_a_daemons(reading.evidence)):
         return None
     evidence = reading.evidence
     symptoms = sorted(catalogue, key=lambda symptom: catalogue.precedence[symptom.id])

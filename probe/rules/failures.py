@@ -1,23 +1,23 @@
 """Group evidence by job and attempt, and pick the line that explains each attempt."""
 
-import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
-from probe.catalogue import Catalogue, Signature, messages
+from probe.catalogue import Catalogue, Signature
 from probe.catalogue.catalogue import ECHO
 from probe.catalogue.messages import STARTER_IS_GONE as STARTER_IS_GONE
 from probe.logs import events
 from probe.logs.times import seconds_between
 from probe.model import Evidence
 from probe.rules.classify import Reading, classify, ranked
+from probe.rules.classify import slot_of as slot_of
+from probe.rules.excuses import LOST, WORKER_WAS_RESET, unexcused
 from probe.rules.routine import Routine
 
 _AT_ONCE = 60  # seconds
 _AREAS_OF_JOBS = ("claim", "transfer", "stream", "run", "credentials", "other")
 _ALSO_OF_JOBS = ("user-log-or-iwd-unusable", "network-blocked")
-_SLOT = re.compile(r"\bslot\d\w{0,20}(?![\w/])")
 _GONE_BEFORE_THE_JOB_RAN = Signature(
     pattern="",
     summary="The starter likely crashed: it vanished before the job began, and StartLog has its exit status",
@@ -46,12 +46,10 @@ def failures_in(evidence: Sequence[Evidence], catalogue: Catalogue) -> tuple[lis
         key = (each.source, each.job, each.attempt) if each.attempt else position
         attempts.setdefault(key, []).append(each)
     lost = Counter(each.job for each in evidence if _starter_is_gone(each))
-    routine = Routine(evidence, catalogue)
+    read = [[found for each in lines if (found := classify(each, catalogue))] for lines in attempts.values()]
     failures: list[Failure] = []
     echoes: list[Reading] = []
-    for attempt in attempts.values():
-        readings = [reading for each in attempt if (reading := classify(each, catalogue))]
-        readings = _unexcused(readings, routine)
+    for attempt, readings in zip(attempts.values(), unexcused(read, Routine(evidence, catalogue), catalogue)):
         if _never_ran(attempt, lost[attempt[0].job]):
             readings = [_as_crash(reading, catalogue) for reading in readings]
         if all(reading.symptom == ECHO for reading in readings):
@@ -61,25 +59,11 @@ def failures_in(evidence: Sequence[Evidence], catalogue: Catalogue) -> tuple[lis
     return failures, echoes
 
 
-def _unexcused(readings: list[Reading], routine: Routine) -> list[Reading]:
-    kept: list[Reading] = []
-    excused = set()
-    for reading in readings:
-        if not routine.excuses(reading):
-            kept.append(reading)
-            continue
-        excused.add(reading.symptom)
-        if messages.STARTER_WAITS.search(reading.evidence.text):
-            break  # without its shadow, whatever else the starter tries fails too
-    # What only restates an excused failure, as the eviction's code after a lost connection does, goes too.
-    return [each for each in kept if each.signature or each.role != "effect" or each.symptom not in excused]
-
-
 def can_follow(reading: Reading, cause: Reading, catalogue: Catalogue) -> bool:
     """Whether the one is what the other would bring about."""
     if reading.symptom == ECHO:
         return True
-    if cause.strength >= reading.strength:
+    if cause.strength >= reading.strength or cause.signature is WORKER_WAS_RESET:
         return False
     if (
         reading.is_unexplained
@@ -118,11 +102,6 @@ def _split(readings: list[Reading], catalogue: Catalogue) -> list[Failure]:
     return failures
 
 
-def slot_of(evidence: Evidence) -> str:
-    match = _SLOT.search(f"{evidence.attempt} {evidence.text} {evidence.source}")
-    return match[0] if match else ""
-
-
 def _starter_is_gone(evidence: Evidence) -> bool:
     ends_attempt = evidence.event in (events.RECONNECT_FAILED, events.SHADOW_EXCEPTION)
     return ends_attempt and bool(STARTER_IS_GONE.search(evidence.text))
@@ -141,6 +120,6 @@ def _never_ran(attempt: list[Evidence], attempts_lost: int) -> bool:
 
 
 def _as_crash(reading: Reading, catalogue: Catalogue) -> Reading:
-    if reading.symptom != "shadow-connection-lost":
+    if reading.symptom != LOST or reading.signature is WORKER_WAS_RESET:
         return reading
     return ranked(Reading(reading.evidence, "starter-crashed", "effect", _GONE_BEFORE_THE_JOB_RAN), catalogue)

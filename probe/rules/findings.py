@@ -12,11 +12,11 @@ from probe.logs import events
 from probe.logs.times import epoch_of
 from probe.model import SEVERITY_RANK, Evidence, Finding, Severity
 from probe.rules.classify import Reading
+from probe.rules.excuses import LOST
 from probe.rules.failures import Failure, is_about_a_job, slot_of
 from probe.rules.wording import filled, likely_cause, summary_of, words_of
 
 LOOP = "shadow-exception-loop"
-LOST = "shadow-connection-lost"
 STUCK = "stuck-claim"
 _LOOP_FROM = 2  # shadow exceptions of one job, in the same words
 _FAULTS = ("pool", "unknown", "user")  # one failure by the pool is not excused by many of the users

@@ -5,7 +5,7 @@ import pytest
 from probe.logs import read_text
 from probe.logs.times import epoch_of
 from probe.rules import diagnose
-from tests.rules.samples import CATALOGUE, LOGS, findings_in, log, symptoms_in
+from tests.rules.samples import CATALOGUE, LOGS, event, findings_in, log, symptoms_in
 
 
 def captured(name):
@@ -137,3 +137,35 @@ def test_a_finding_says_when_it_was_first_and_last_seen():
     (finding,) = findings_in(log(*(f"{hour:02}:00:00 {EXCEPTION}" for hour in (9, 10, 17))))
     assert finding.first_seen == epoch_of("03/03/22 09:00:00")
     assert finding.last_seen == finding.first_seen + 8 * 3600
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("DaemonCore: the tide table is missing", ["unclassified"]),
+        ("JobRouter (src=81.0): giving up on the tides", ["job-not-routed"]),
+        ("Error from starter on slot1@wn3.example.net: the moon is full", ["unclassified"]),
+        ('ERROR "tides() called in an unexpected state"', ["daemon-crashed"]),
+        ("My jobs failed, and DaemonCore: is all I see.\nslot1: State change: IS_OWNER is false", []),
+    ],
+)
+def test_a_daemons_error_needs_no_time_stamp_but_prose_is_no_error(text, expected):
+    assert symptoms_in(text) == expected
+
+
+def test_a_masters_own_restart_is_no_crash_loop():
+    assert (
+        symptoms_in(log("10:00:00 All daemons are gone.", "10:00:00 Restarting master in 120 seconds.")) == []
+    )
+
+
+def test_a_grid_resource_is_unreachable_until_it_is_back():
+    resource = "GridResource: condor ce.example.net ce.example.net:9619"
+    down = event(26, 81, "Detected Down Grid Resource", resource)
+    (finding,) = findings_in(down)
+    assert (finding.symptom, finding.jobs) == ("daemon-unreachable", ["81.0"])
+    assert "ce.example.net" in finding.summary
+    assert symptoms_in(down + event(25, 81, "Grid Resource Back Up", resource)) == []
+    lost = "10:00:00 [4410] resource ce.example.net is now down"
+    assert symptoms_in(log(lost)) == ["daemon-unreachable"]
+    assert symptoms_in(log(lost, "10:05:00 [4410] resource ce.example.net is now up")) == []

@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.rules.samples import event, log, symptoms_in
+from probe.logs import read_text
+from probe.rules import diagnose
+from tests.rules.samples import CATALOGUE, event, findings_in, log, symptoms_in
 
 AP = "<198.51.100.3:9618?alias=ap.example.net&sock=schedd_96>"
 
@@ -134,3 +136,75 @@ def test_a_startd_that_is_slow_to_exit_excuses_its_jobs_from_the_start_of_its_sh
 def test_a_collectors_start_does_not_excuse_a_starter_that_exits():
     started = log("10:00:00 ** condor_collector (CONDOR_COLLECTOR) STARTING UP")
     assert symptoms_in(started, log("10:00:09 Starter pid 4410 exited with status 1")) == ["starter-crashed"]
+
+
+def worker_master(*lines, host="wn3", start="10:00:20", touched="3/3 07:59:50"):
+    return log(
+        *lines,
+        f"{start} ** condor_master (CONDOR_MASTER) STARTING UP",
+        f"{start} ** Log last touched {touched}",
+        f"{start} DaemonCore: private command socket at <198.51.100.7:0?alias={host}.example.net>",
+    )
+
+
+@pytest.mark.parametrize(
+    ("worker", "severity"),
+    [
+        (worker_master(), "INFO"),
+        (worker_master(start="09:55:00"), "INFO"),  # the dead connection is found minutes later
+        (worker_master(host="wn4"), "CRITICAL"),
+        (worker_master(touched="time unavailable (No such file or directory)"), "CRITICAL"),
+        (worker_master(start="09:00:00"), "CRITICAL"),
+        (worker_master(start="11:00:00"), "CRITICAL"),
+    ],
+)
+def test_jobs_lost_to_a_worker_that_was_reset_and_came_back_are_told_of_but_no_alarm(worker, severity):
+    (finding,) = findings_in(shadow(GONE), worker)
+    assert (finding.symptom, finding.severity) == ("shadow-connection-lost", severity)
+    assert (finding.nodes, finding.jobs) == (["wn3.example.net"], ["81.0"])
+
+
+def test_a_reset_hides_no_failure_with_a_cause_of_its_own():
+    failure = shadow(f"{CUT_SHORT}: (errno 5) Input/output error")
+    (finding,) = findings_in(failure, worker_master())
+    assert (finding.symptom, finding.severity) == ("input-transfer-failed", "CRITICAL")
+
+
+@pytest.mark.parametrize(("host", "expected"), [("wn3", []), ("wn4", ["daemon-unreachable"])])
+def test_a_workers_shutdown_excuses_no_failure_to_reach_another(host, expected):
+    stop = "10:00:00 **** condor_master (condor_MASTER) pid 9 EXITING WITH STATUS 0"
+    failure = shadow("attempt to connect to <198.51.100.7:9618> failed: Connection refused")
+    assert symptoms_in(worker_master(host=host, start="08:00:00") + log(stop), failure) == expected
+
+
+TOLD_TO_STOP = log(
+    "08:00:00 ** condor_schedd (CONDOR_SCHEDD) STARTING UP",
+    "10:00:00 Got SIGTERM. Performing graceful shutdown.",
+)
+
+
+@pytest.mark.parametrize(("clock", "expected"), [("10:00:01", []), ("09:50:00", ["network-blocked"])])
+def test_a_schedd_that_is_stopping_excuses_a_transfer_that_never_began_and_the_starters_exit(clock, expected):
+    starter = log(f'{clock} ERROR "Could not initiate file transfer" at line 9 in file jic_shadow.cpp')
+    startd = log(
+        f"{clock} Starter pid 4410 exited with status 4", f"{clock} slot1_4: State change: starter exited"
+    )
+    evidence = [
+        *read_text(TOLD_TO_STOP, "SchedLog"),
+        *read_text(starter, "StarterLog.slot1_4"),
+        *read_text(startd, "StartLog"),
+    ]
+    assert [finding.symptom for finding in diagnose(evidence, CATALOGUE)] == expected
+
+
+def test_a_restart_excuses_an_authentication_that_timed_out_but_not_one_that_was_refused():
+    slow = log("10:00:20 ERROR: AUTHENTICATE:1006:exceeded 1646301620 deadline during authentication")
+    refusal = log("10:00:20 ERROR: AUTHENTICATE:1004:Failed to authenticate using IDTOKENS")
+    assert symptoms_in(master("COLLECTOR"), slow) == []
+    assert symptoms_in(slow) == symptoms_in(master("COLLECTOR"), refusal) == ["authentication-failed"]
+
+
+@pytest.mark.parametrize(("clock", "expected"), [("10:03:00", []), ("12:00:00", ["shadow-connection-lost"])])
+def test_an_attempt_that_a_restart_cut_off_may_end_soon_after_but_not_hours_later(clock, expected):
+    cut_off = shadow("CCBClient: received failure message from CCB server collector 198.51.100.2:9618")
+    assert symptoms_in(master("COLLECTOR"), cut_off + log(f"{clock} (81.0) (4410): {GONE}")) == expected
