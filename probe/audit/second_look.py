@@ -41,9 +41,17 @@ def jobless_claims(session: Session, views: Sequence[QueueView], deadline: Deadl
     survey, grace = session.survey, session.request.claim_grace
     known = {view.queue.name: view for view in views if view.complete}
     now = survey.now
-    suspects = [
+    running = {job for view in known.values() for job in view.running}
+    prefixes = tuple(f"{name}#" for name in known)
+    # Nearly every slot of a large pool runs a job that its schedd lists, or one of another schedd.
+    unproved = [
         slot
         for slot in survey.slots
+        if not (job := slot.global_job_id) or (job.startswith(prefixes) and job not in running)
+    ]
+    suspects = [
+        slot
+        for slot in unproved
         if _jobless(slot, known) and max(0, now - slot.entered_current_activity + slot.clock_offset) >= grace
     ]
     if not suspects:

@@ -60,12 +60,16 @@ class Bindings:
         self.load = load or Load()
         self._process: Optional[subprocess.Popen[bytes]] = None
         self._log: Optional[IO[bytes]] = None
+        self._greeted = False
+        self.spare: Optional[Bindings] = None  # a second worker that is already loading
 
     def __enter__(self) -> "Bindings":
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+        if self.spare:
+            self.spare.close()
 
     def another(self) -> "Bindings":
         """A second worker, for another thread."""
@@ -78,6 +82,7 @@ class Bindings:
                 self._process.communicate(timeout=0.2)
             self._log.close()
         self._process = self._log = None
+        self._greeted = False
 
     def local(self, operation: str, result: type[T], deadline: Deadline, **arguments: Any) -> T:
         """Run an operation that asks nothing of any daemon."""
@@ -88,8 +93,10 @@ class Bindings:
         self.load.queries += 1
         return self._exchange(operation, result, deadline, arguments, SILENCE_SECONDS)
 
-    def _start(self, deadline: Deadline) -> None:
-        deadline.check()
+    def launch(self) -> None:
+        """Let the worker load the bindings while this process does something else."""
+        if self._process:
+            return
         memory = hasattr(os, "memfd_create")  # works on a full disk too
         self._log = open(os.memfd_create("log"), "rb+") if memory else tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
@@ -99,6 +106,11 @@ class Bindings:
             stderr=self._log,
             start_new_session=True,  # Ctrl-C is for the parent, which needs this process to clean up
         )
+
+    def _start(self, deadline: Deadline) -> None:
+        deadline.check()
+        self.launch()
+        self._greeted = True
         try:
             self._exchange("local_settings", dict, deadline, {"names": []})
         except NoAnswer:
@@ -109,7 +121,7 @@ class Bindings:
     def _exchange(
         self, operation: str, result: type[T], deadline: Deadline, arguments: Any, patience: float = math.inf
     ) -> T:
-        if self._process is None:
+        if not self._greeted:
             self._start(deadline)
         assert self._process and self._process.stdin and self._log
         deadline.check()

@@ -16,6 +16,8 @@ from probe.bindings import element_trust, matching
 from probe.bindings.records import ADS, Ad, Daemon, Event, Match
 
 MAX_EVENTS = 300
+_BATCH = 200  # ads that are converted at once
+_EXPRESSION = "/Expr("  # how JSON marks what must be evaluated
 _fields = cache(msgspec.structs.fields)
 _RECORDS = {**ADS, **further_records.load()}
 
@@ -49,35 +51,35 @@ def parses(expression: str) -> bool:
         return False
 
 
-def ads(address: Optional[str], ad_type: str, record: str, constraint: str) -> list[msgspec.Raw]:
+def ads(address: Optional[str], ad_type: str, record: str, constraint: str) -> list[Ad]:
     """Ask a collector, or one daemon about itself."""
     collector = htcondor2.Collector(address)
     found = collector.query(getattr(htcondor2.AdType, ad_type), constraint, _projection(record))
     return _records(found, record)
 
 
-def local_schedd() -> msgspec.Raw:
+def local_schedd() -> Ad:
     location = htcondor2.Collector().locate(htcondor2.DaemonType.Schedd)
     if location is None:
         raise OSError("its address is unknown")
     return _records([location], "Daemon")[0]
 
 
-def jobs(schedd: dict[str, Any], record: str, constraint: str, limit: int = -1) -> list[msgspec.Raw]:
+def jobs(schedd: dict[str, Any], record: str, constraint: str, limit: int = -1) -> list[Ad]:
     found = _schedd(schedd).query(constraint, _projection(record), limit=limit)
     return _records(found, record)
 
 
 def history(
     schedd: dict[str, Any], constraint: str, limit: int, since: str = "false", record: str = "Job"
-) -> list[msgspec.Raw]:
+) -> list[Ad]:
     found = _schedd(schedd).history(constraint, _projection(record), limit, classad2.ExprTree(since))
     return _records(found, record)
 
 
 def epochs(
     schedd: dict[str, Any], constraint: str, limit: int, since: str = "false", record: str = "Job"
-) -> list[msgspec.Raw]:
+) -> list[Ad]:
     """One ad for each attempt to run a job, newest first."""
     found = _schedd(schedd).jobEpochHistory(constraint, _projection(record), limit, classad2.ExprTree(since))
     return _records(found, record)
@@ -85,7 +87,7 @@ def epochs(
 
 def startd_history(
     address: str, constraint: str, limit: int, since: str = "false", record: str = "Job"
-) -> list[msgspec.Raw]:
+) -> list[Ad]:
     """One ad for each starter that a startd has run, newest first."""
     startd = htcondor2.Startd(classad2.ClassAd({"MyAddress": address, "CondorVersion": htcondor2.version()}))
     until = None if since == "false" else classad2.ExprTree(since)  # a startd takes no constant
@@ -182,21 +184,27 @@ def _projection(record: str) -> list[str]:
     return list(_RECORDS[record].__struct_encode_fields__)
 
 
-def _records(found: list[Any], record: str) -> list[msgspec.Raw]:
-    """Each ad is freed as soon as it is encoded, so a large answer is never in memory twice."""
+def _records(found: list[Any], record: str) -> list[Ad]:
+    """Ads are freed as they are converted, so a large answer is never in memory twice."""
     kind = _RECORDS[record]
-    decode = msgspec.json.Decoder(kind).decode
-    records = []
-    found.reverse()
+    decode_all = msgspec.json.Decoder(list[kind]).decode  # type: ignore[valid-type]
+    records: list[Ad] = []
     while found:
-        ad = found.pop()
-        try:
-            text = ad.printJson()
-            values = _evaluate(ad, kind) if "/Expr(" in text else decode(text)
-        except (msgspec.DecodeError, UnicodeError):
-            values = _evaluate(ad, kind)
-        records.append(msgspec.Raw(msgspec.msgpack.encode(values)))
+        batch, found[:_BATCH] = found[:_BATCH], []
+        with suppress(msgspec.DecodeError, UnicodeError):
+            text = ",".join(map(classad2.ClassAd.printJson, batch))
+            if _EXPRESSION not in text:
+                records += decode_all(f"[{text}]")
+                continue
+        records += (_record(ad, kind) for ad in batch)
     return records
+
+
+def _record(ad: Any, kind: type[Ad]) -> Ad:
+    with suppress(msgspec.DecodeError, UnicodeError):
+        if _EXPRESSION not in (text := ad.printJson()):
+            return msgspec.json.decode(text, type=kind)
+    return _evaluate(ad, kind)
 
 
 def _evaluate(ad: Any, kind: type[Ad]) -> Ad:

@@ -4,15 +4,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from typing import Callable, Optional
+from typing import TYPE_CHECKING, Callable, Optional
 
 from msgspec import structs
 
 from probe.bindings.client import Bindings, CondorError
-from probe.canaries.planning import coverage, library
-from probe.canaries.running.campaign import Campaign
+from probe.canaries.planning import library
 from probe.canaries.running.description import site_expressions
-from probe.canaries.running.workspace import NoWorkspace, Workspace
+from probe.canaries.running.workspace import NoWorkspace
 from probe.check import auditing, inventory
 from probe.check.clock import Clock
 from probe.check.remembering import Memory
@@ -22,15 +21,19 @@ from probe.config.request import Request
 from probe.deadline import OutOfTime
 from probe.errors import ProbeError
 from probe.investigation.outages import explain_outages
-from probe.model import CanaryResult, Finding, Report
+from probe.model import Finding, Report
 from probe.pool.session import Session
 from probe.privacy import scrub_report
 from probe.state import history
 from probe.state.memory import losses
-from probe.state.memory.records import Failure, Recollection
+from probe.state.memory.records import Recollection
 from probe.state.model import State
 from probe.state.store import Store, check_id
 from probe.wording import count, span
+
+if TYPE_CHECKING:
+    from probe.canaries.running.campaign import Campaign
+    from probe.check.sending import Sending
 
 __all__ = ["Audit", "Checked", "Clock", "run_check"]
 
@@ -45,7 +48,10 @@ class Checked:
 
 
 def run_check(
-    request: Request, clock: Optional[Clock] = None, progress: Callable[[str], None] = lambda _: None
+    request: Request,
+    clock: Optional[Clock] = None,
+    progress: Callable[[str], None] = lambda _: None,
+    bindings: Optional[Bindings] = None,
 ) -> Checked:
     """Check the pool. Raises ProbeError for the probe's own trouble; the pool's is in the report."""
     clock = clock or Clock(request.timeout)
@@ -58,8 +64,8 @@ def run_check(
         last = state.report
         if overlapped:
             return Checked(scrub_report(_overlapped(request, last, started)), news=False)
-        with Bindings(request.account) as bindings:
-            session = Session(request, request.config.catalogue(), bindings, progress)
+        with bindings or Bindings(request.account) as worker:
+            session = Session(request, request.config.catalogue(), worker, progress)
             memory = Memory(store, request, clock.cleanup, last)
             report = scrub_report(_Run(session, clock, store, state, memory, started).perform(canaries))
         return Checked(report, history.is_news(report, last) or bool(store.notes or memory.notes))
@@ -86,6 +92,7 @@ class _Run:
         self._state = state
         self._memory = memory
         self._surveyed = False
+        self._sending: Optional[Sending] = None
         self._campaign: Optional[Campaign] = None
         self._inspection = auditing.Inspection()
         self._report = Report(
@@ -187,25 +194,15 @@ class _Run:
         return self._memory.observe(session.survey, began)
 
     def _send(self, canaries: list[Canary]) -> None:
-        request = self._request
-        workspace = Workspace(request.account, self._store.folder, request.config.canaries.shared_dir)
-        # The state file holds no secret, and so may not hold a site's canary whole.
-        defined = {canary.name: canary for canary in library.all_canaries(request.config)}
-        for trial in self._state.batch.trials if self._state.batch else ():
-            trial.canary = defined.get(trial.canary.name, trial.canary)
-        self._campaign = Campaign(self._session, self._state, workspace)
-        known, usable = self._memory.known, inventory.usable(self._session)
-        extras = coverage.retests(self._due_failures(), usable, self._memory.silenced)
-        self._campaign.run(canaries, self._clock.work, extras + coverage.rotation(known, usable, request))
+        from probe.check.sending import Sending  # an audit alone need not wait for these imports
 
-    def _due_failures(self) -> list[Failure]:
-        canaries = {canary.name for canary in library.all_canaries(self._request.config)}
-        schedds = {queue.name for queue in self._session.queues}
-        return coverage.due_failures(self._memory.known, self._request, canaries, schedds)
+        self._sending = Sending(self._session, self._store, self._state, self._memory)
+        self._campaign = self._sending.campaign
+        self._sending.send(canaries, self._clock.work)
 
     def _conclude(self) -> Report:
         session, memory, report, inspection = self._session, self._memory, self._report, self._inspection
-        fresh = self._add_canaries()
+        fresh = self._sending.add_verdict(report) if self._sending else []
         memory.note_results(fresh, report.findings)
         session.note_collectors_down()
         # What the canaries met comes last, and so names the symptom whichever thread was quicker.
@@ -231,27 +228,11 @@ class _Run:
         memory.note_run(report, unsilenced, fresh, saw_all=saw_all)
         return report
 
-    def _add_canaries(self) -> list[CanaryResult]:
-        """Put the canaries' verdict in the report, and return the results that are news."""
-        report = self._report
-        verdict, standing = self._campaign.verdict() if self._campaign else (None, False)
-        if verdict:
-            report.canaries, report.coverage = verdict.canaries, verdict.coverage
-            report.findings = [structs.replace(finding) for finding in verdict.findings]
-            report.verdict_time = verdict.time if standing or verdict.time < report.started else None
-            report.notes += verdict.notes
-            report.details += verdict.details
-        if self._campaign:
-            report.notes += self._campaign.notes
-            report.details += self._campaign.details
-        return [] if standing else report.canaries
-
     def _losses(self) -> list[Finding]:
         if not self._surveyed:
             return []
         known, catalogue = self._memory.known, self._session.catalogue
-        due = self._due_failures() if self._campaign else []
-        untried = coverage.untried(due, inventory.usable(self._session), self._report)
+        untried = self._sending.untried(self._report) if self._sending else []
         return [
             *losses.vanished(known, catalogue, self._request.vanish_grace, self._memory.silenced),
             *inventory.named_but_absent(self._session, known),

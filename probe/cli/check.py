@@ -3,8 +3,7 @@
 import argparse
 from typing import Callable
 
-from probe.check import Clock, run_check
-from probe.check.verdict import check_range
+from probe.bindings.client import Bindings
 from probe.cli import output, pool_options
 from probe.cli.supervision import on_stop_signals, watchdog
 from probe.config import load_config
@@ -43,13 +42,22 @@ def perform(
     args: argparse.Namespace, request: Request, finish: Callable[[Report], Report] = lambda r: r
 ) -> int:
     """Check the pool within the request's time, and print the report."""
-    check_range(request.warning, "-w")
-    check_range(request.critical, "-c")
-    request.read_settings |= bool(args.save)
-    args.name = check_id(request.identity())  # so that an error replaces this check's own metrics
-    clock = Clock(request.timeout, args.started)
-    with watchdog(args, request.timeout), on_stop_signals(clock.interrupt):
-        checked = run_check(request, clock, output.progress(args))
-        return output.emit(
-            finish(checked.report), args, silent=getattr(args, "quiet", False) and not checked.news
-        )
+    with watchdog(args, request.timeout), Bindings(request.account) as bindings:
+        bindings.launch()
+        if request.no_canaries:  # then the survey is most of the run
+            bindings.spare = bindings.another()
+            bindings.spare.launch()
+        # Most of the probe is imported only now, while HTCondor's bindings load in the other process.
+        from probe.check import Clock, run_check
+        from probe.check.verdict import check_range
+
+        check_range(request.warning, "-w")
+        check_range(request.critical, "-c")
+        request.read_settings |= bool(args.save)
+        args.name = check_id(request.identity())  # so that an error replaces this check's own metrics
+        clock = Clock(request.timeout, args.started)
+        with on_stop_signals(clock.interrupt):
+            checked = run_check(request, clock, output.progress(args), bindings)
+            return output.emit(
+                finish(checked.report), args, silent=getattr(args, "quiet", False) and not checked.news
+            )

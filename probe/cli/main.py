@@ -1,6 +1,7 @@
 """Entry points. A command is a module here with `add_arguments(parser)` and `run(args) -> int`."""
 
 import argparse
+import gc
 import importlib
 import sys
 import time
@@ -30,6 +31,7 @@ COMMANDS = {
     "completion": "print a completion script for a shell",
     "manual": "print the man page",
 }
+RARE_COLLECTIONS = 100_000
 PLUGIN_DEFAULTS = {"timeout": 50.0, "carry_over": 3600.0}
 
 
@@ -65,6 +67,8 @@ def plugin_main(argv: Optional[Sequence[str]] = None) -> int:
 def _guarded(given: Optional[Sequence[str]], *, plugin: bool) -> int:
     argv = list(sys.argv[1:] if given is None else given)
     args = argparse.Namespace(started=launch_time() if given is None else time.monotonic())
+    if given is None:  # the process is ours, and collecting takes a tenth of a run that leaves few cycles
+        gc.set_threshold(RARE_COLLECTIONS)
     try:
         parser = _plugin_parser() if plugin else _main_parser(argv[:1])
         vars(args).update(vars(parser.parse_args(argv)))
@@ -81,6 +85,8 @@ def _guarded(given: Optional[Sequence[str]], *, plugin: bool) -> int:
         message = f"bug in the probe: {type(error).__name__}: {error} (-v shows where)"
     finally:
         display.LINE.clear()
+        if given is None:
+            gc.freeze()  # or the interpreter would collect once more as it ends
     if not hasattr(args, "command"):
         args = output.salvage_arguments(argv)
     return output.emit_error(message, args)

@@ -9,9 +9,8 @@ import msgspec
 
 from probe import formats
 from probe.errors import ProbeError
-from probe.logs.saved_runs import AnyPath
 from probe.model import SCHEMA_VERSION, Report
-from probe.system.atomic import write_atomically
+from probe.system.atomic import AnyPath, write_atomically
 
 
 def save_run(report: Report, path: AnyPath) -> None:

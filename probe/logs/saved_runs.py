@@ -2,20 +2,18 @@
 
 import json
 import re
-from pathlib import Path
 from typing import Optional, Union
 
 import msgspec
 
 from probe.errors import ProbeError
 from probe.model import SCHEMA_VERSION, Report
+from probe.system.atomic import AnyPath
 
 MAX_RUN_BYTES = 256 * 2**20
 _OPENING = re.compile(
     rb'(?:\xef\xbf\xbd)*(?:(?:```|//|[$#] |\[?\w+@)[^\n]*\n|\s)*(?P<brace>\{)\s*"(?P<key>\w+)"\s*:'
 )
-
-AnyPath = Union[str, Path]
 
 
 class _Version(msgspec.Struct):

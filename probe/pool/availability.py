@@ -12,7 +12,7 @@ def skip_reason(machine: Machine, survey: Survey, stale_after: float) -> str:
         return "offline"
     if survey.clock - machine.ad.last_heard_from > stale_after:
         return f"silent for {span(survey.clock - machine.ad.last_heard_from)}"
-    parents = [slot for slot in machine.slots if not slot.dynamic_slot] or machine.slots
+    parents = machine.parents or machine.slots
     if all(slot.draining or slot.state == "Drained" for slot in parents):
         return "draining"
     if all(slot.state == "Owner" for slot in parents):

@@ -39,7 +39,7 @@ def starts_in(survey: Survey) -> list[Start]:
     for machine in survey.machines.values():
         for newest in machine.startds:
             # The collector counts for each slot, so it must be the same one every time.
-            own = (s for s in machine.slots if not s.dynamic_slot and s.startd == newest.startd)
+            own = (s for s in machine.parents if s.startd == newest.startd)
             first = min((s for s in own if s.started == newest.started), key=lambda s: s.name, default=None)
             ads += [("startd", first.startd, first)] if first else []
     return [

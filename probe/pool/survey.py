@@ -3,7 +3,8 @@
 import socket
 import time
 from collections import defaultdict
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Optional, TypeVar
 
@@ -43,10 +44,14 @@ class Machine:
     transient: bool = False  # it comes and goes by design, as a pilot does
 
     @cached_property
+    def parents(self) -> list[Slot]:
+        """Its static and partitionable slots."""
+        return [slot for slot in self.slots if not slot.dynamic_slot]
+
+    @cached_property
     def startds(self) -> list[Slot]:
         """The newest ad of each startd on this host: after an upgrade, old ones linger in the collector."""
-        parents = [slot for slot in self.slots if not slot.dynamic_slot] or self.slots
-        by_age = sorted(parents, key=lambda slot: slot.last_heard_from)
+        by_age = sorted(self.parents or self.slots, key=lambda slot: slot.last_heard_from)
         return list({slot.startd: slot for slot in by_age}.values())
 
     @cached_property
@@ -61,10 +66,10 @@ class Machine:
     def os(self) -> str:
         return self.ad.op_sys_and_ver
 
-    @property
+    @cached_property
     def cores(self) -> int:
         # Slots' ads lag each other, and backfill slots offer the same cores again, so the totals come first.
-        own = (slot for slot in self.slots if not slot.dynamic_slot and not slot.backfill_slot)
+        own = (slot for slot in self.parents if not slot.backfill_slot)
         return round(
             sum(ad.total_cpus for ad in self.startds) or sum(s.total_slot_cpus or s.cpus for s in own)
         )
@@ -78,7 +83,7 @@ class Machine:
     def gpus(self) -> int:
         return round(sum(ad.total_gpus for ad in self.startds))
 
-    @property
+    @cached_property
     def capabilities(self) -> list[str]:
         """Such as "file-transfer", "docker", "singularity" and "plugin:https"."""
         found: set[str] = set()
@@ -167,22 +172,27 @@ def take_survey(collector: Collector, deadline: Deadline, transient: str = "", b
     job and cores, and what they say of their machine is taken from their parent.
     """
 
-    def ask(record: type[A], ad_type: str, constraint: str) -> list[A]:
-        return with_retries(lambda: collector.ads(record, ad_type, deadline, constraint), deadline)
+    spare = collector.bindings.spare
+    aside = replace(collector, bindings=spare) if spare else collector
 
-    daemons = ask(Daemon, "Any", _DAEMONS_AND_TROUBLED_SLOTS)
-    if brief:
-        slots = ask(Slot, "Startd", f"!({_BUSY_CHILD})")
-        children, orphans = _adopt(ask(BusySlot, "Startd", _BUSY_CHILD), slots)
-        if orphans:
-            named = one_of("Name", orphans) if len(orphans) <= _MAX_NAMED else ""
-            children += [s for s in ask(Slot, "Startd", all_of(_BUSY_CHILD, named)) if s.name in orphans]
-        slots += children
-    else:
-        slots = ask(Slot, "Startd", "true")
+    def ask(record: type[A], ad_type: str, constraint: str, of: Collector = collector) -> list[A]:
+        return with_retries(lambda: of.ads(record, ad_type, deadline, constraint), deadline)
+
+    def ask_for_busy() -> list[BusySlot]:
+        return ask(BusySlot, "Startd", _BUSY_CHILD) if brief else []
+
     comes_and_goes = f"{_PILOT} || ({transient or 'false'}) is true"
-    passing = ask(AdName, "Any", all_of("DynamicSlot isnt true", comes_and_goes))
-    return Survey(slots, daemons, frozenset(ad.name for ad in passing))
+    with ThreadPoolExecutor(1) as threads:
+        # On a large pool the busy slots take longer than all the rest, so those are asked for meanwhile.
+        busy = threads.submit(ask_for_busy).result if spare else ask_for_busy
+        daemons = ask(Daemon, "Any", _DAEMONS_AND_TROUBLED_SLOTS, aside)
+        slots = ask(Slot, "Startd", f"!({_BUSY_CHILD})" if brief else "true", aside)
+        passing = ask(AdName, "Any", all_of("DynamicSlot isnt true", comes_and_goes), aside)
+        children, orphans = _adopt(busy(), slots)
+    if orphans:
+        named = one_of("Name", orphans) if len(orphans) <= _MAX_NAMED else ""
+        children += [s for s in ask(Slot, "Startd", all_of(_BUSY_CHILD, named)) if s.name in orphans]
+    return Survey(slots + children, daemons, frozenset(ad.name for ad in passing))
 
 
 def _adopt(busy: list[BusySlot], slots: list[Slot]) -> tuple[list[Slot], set[str]]:
@@ -197,7 +207,7 @@ def _adopt(busy: list[BusySlot], slots: list[Slot]) -> tuple[list[Slot], set[str
     }
     children, orphans = [], set()
     for ad in busy:
-        if ad.name in listed:  # it became busy between the two queries
+        if ad.name in listed:  # it changed between the two queries
             continue
         parent = parents.get(ad.name.partition("@")[2])
         if parent is None or ad.unusable:

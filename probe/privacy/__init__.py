@@ -1,6 +1,7 @@
 """Keep secrets out of every output, and on request mask what identifies a site or a person."""
 
 from enum import Enum
+from functools import lru_cache
 from typing import Any, Callable, TypeVar
 
 import msgspec
@@ -11,18 +12,14 @@ from probe.privacy.secrets import HIDDEN, scrub
 __all__ = ["HIDDEN", "redact_report", "scrub", "scrub_report", "scrubbed"]
 
 Value = TypeVar("Value")
+_NO_TEXT = frozenset({int, float, bool, type(None)})
+# A report is scrubbed for its state, for its caller and for its output.
+_scrub_again = lru_cache(maxsize=16_384)(scrub)
 
 
 def scrubbed(value: Value) -> Value:
     """A copy with every string scrubbed, in any nest of structs, lists, tuples, sets and dicts."""
-    done: dict[str, str] = {}
-
-    def scrub_once(text: str, _field: str) -> str:
-        if text not in done:
-            done[text] = scrub(text)
-        return done[text]
-
-    return _rewrite(value, scrub_once)
+    return _rewrite(value, lambda text, _field: _scrub_again(text))
 
 
 def scrub_report(report: Report) -> Report:
@@ -43,6 +40,8 @@ def _rewrite(whole: Value, change: Callable[[str, str], str]) -> Value:
     """A copy with `change(string, name of its field)` applied to every string."""
 
     def walk(value: Any, field: str) -> Any:
+        if type(value) in _NO_TEXT:
+            return value
         if isinstance(value, str):
             return change(value, field) if value and not isinstance(value, Enum) else value
         if isinstance(value, (list, tuple, set, frozenset)):

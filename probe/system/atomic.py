@@ -6,8 +6,10 @@ import tempfile
 from pathlib import Path
 from typing import Union
 
+AnyPath = Union[str, Path]
 
-def write_atomically(path: Union[str, Path], data: bytes, mode: int = 0o644) -> None:
+
+def write_atomically(path: AnyPath, data: bytes, mode: int = 0o644) -> None:
     """Give `path` this content and exactly this mode, or raise OSError and leave it as it was."""
     target = Path(path)
     # The suffix hides the draft from readers that match on one, as node_exporter does on *.prom.

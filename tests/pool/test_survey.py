@@ -38,12 +38,15 @@ def test_real_nodes_in_brief_and_in_full(make_pool, mocker):
     with Bindings(pool.account) as bindings:
         asked = Collector(bindings, None), Deadline.after(120), 'Machine == "wn3.pool.test"'
         full, brief = take_survey(*asked), take_survey(*asked, brief=True)
+        bindings.spare = bindings.another()
+        side_by_side = take_survey(*asked, brief=True)
 
     def essence(survey):
         names = "name", "machine", "state", "activity", "global_job_id", "cpus", "dynamic_slot", "my_address"
         return sorted(each.describe(*names) for each in survey.slots)
 
-    assert essence(brief) == essence(full) and len(full.slots) == 5
+    assert essence(brief) == essence(side_by_side) == essence(full) and len(full.slots) == 5
+    assert side_by_side.transient == brief.transient
     assert [machine.transient for machine in brief.machines.values()] == [False, True, True]
     machine = brief.machines["wn1.pool.test"]
     assert (machine.cores, machine.memory, machine.gpus) == (8, 8192, 0)
