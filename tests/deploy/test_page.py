@@ -1,4 +1,4 @@
-"""The deployment page's own commands, typed as root on the hosts that it names."""
+"""The deployment page's own commands, typed on the hosts that it names."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,7 @@ import pytest
 
 from tests.harness import PROJECT
 from tests.site.machine import DOMAIN, Machine
-from tests.site.site import Site
+from tests.site.site import USERS, Site
 
 pytestmark = pytest.mark.live
 PAGE = (PROJECT / "docs/deployment.md").read_text().replace("example.org", DOMAIN)
@@ -54,7 +54,7 @@ def follow_the_page(site, host):
     printed = host.shell(*blocks("Run it once"))
     assert re.findall(r"(?m)^HTCONDOR (\w+)", printed) == ["OK", "OK"], printed
     schedule, status = blocks("Run it every five minutes")
-    host.shell(schedule, cwd=PROJECT)
+    host.shell(schedule)
     start_cron(host)
     site.wait_until(lambda: host.execute("sh", "-c", status).returncode == 0, "cron's first verdict", 300)
     return printed
@@ -101,6 +101,18 @@ def test_with_a_shared_uid_domain(site, install):
         assert "UID_DOMAIN" in follow_the_page(site, host)
     finally:
         host.path("/etc/cron.d/htcondor-probe").unlink(missing_ok=True)
+
+
+def test_without_root(make_site, public_install):
+    site = make_site(1, expose=[public_install.parent]).start()
+    host, user = site.access_point, USERS[0]
+    _, schedule, status = blocks("Run it without root")
+    host.run("ln", "-s", public_install.parent, "htcondor-probe", user=user)
+    assert host.shell(schedule, user=user).startswith("HTCONDOR OK")
+    start_cron(host)
+    site.wait_until(
+        lambda: host.execute("sh", "-c", status, user=user).returncode == 0, "cron's first verdict", 300
+    )
 
 
 def test_with_a_token_from_a_machine_that_has_no_htcondor(site, install):
