@@ -90,12 +90,19 @@ _QUERY = re.compile(r"(://[^\s?]{1,1000}\?)([^\s\"'|)]+)")
 _RANDOM_VALUE = re.compile(
     r"(?<![^=&])(?=[\w%+~-]{0,200}\d)(?=[\w%+~-]{0,200}[A-Za-z])[\w%+~-]{16,}=*(?=&|[:,.;]?\Z)"
 )
+# Where HTCondor quotes a job's arguments, and among them a word that is too long and mixed to be a name.
+_ARGUMENTS = re.compile(
+    r"""(with arguments |\bArg(?:ument)?s"? ?[=:] |About to exec \S+ |Create_Process\([^\s,]+,)(.+)"""
+)
+_RANDOM_WORD = re.compile(
+    r"(?<![\w./@+-])(?=\d{0,40}(?:[A-Za-z+]{1,40}\d{1,40}){4})[A-Za-z\d+]{20,}={0,2}(?![\w/@-]|\.\w)"
+)
 # Every secret above holds one of these, in lower case; most text holds none.
 _HINTS = (
     "#", ";]", "eyj", "key", "bearer", "token", "auth", "pass", "secret", "x-amz", "://", "sig=",
     "signature=", "claimid", "capability", "ey ", "ey\n", "ey\\", "ey\r", "yj", "credential", "jwt", "_p",
     "-p", "-u", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "glpat-",
-    "hf_", "xox", "hvs.", "hvb.",
+    "hf_", "xox", "hvs.", "hvb.", "arguments", "args", "about to exec", "create_process(",
 )  # fmt: skip
 
 
@@ -105,4 +112,5 @@ def scrub(text: str) -> str:
         for pattern, replacement in _SECRETS:
             text = re.sub(pattern, replacement, text)
         text = _QUERY.sub(lambda url: url[1] + _RANDOM_VALUE.sub(HIDDEN, url[2]), text)
+        text = _ARGUMENTS.sub(lambda call: call[1] + _RANDOM_WORD.sub(HIDDEN, call[2]), text)
     return text

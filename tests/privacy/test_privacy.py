@@ -171,3 +171,23 @@ def test_a_jobs_secrets_reach_no_format_and_no_saved_run(name, tmp_path, capsys)
 )
 def test_redaction_masks_the_whole_of_a_name_and_no_more(text, masked):
     assert redact_report(Report(status="OK", summary=text)).summary == masked
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Failed to execute '/data/fit' with arguments upload {} now: (errno=2: 'No such file or directory')",
+        "About to exec /data/fit upload {}",
+        "Create_Process(/data/fit,{}, ...) failed",
+        'Arguments = "upload {}"',
+    ],
+)
+def test_a_bare_argument_is_hidden_if_it_looks_random(message):
+    for secret in ("q7Lw2ZpX9vRk4TnB8sYd", "9f86d081884c7d659a2feaa0c55ad015"):
+        assert scrub(message.format(secret)) == message.format("[hidden]")
+    for name in (
+        "DoubleMuonRun2018AMiniAODv2",
+        "9f86d081884c7d659a2feaa0c55ad015.root",
+        "20240101120000123456",
+    ):
+        assert scrub(message.format(name)) == message.format(name)
