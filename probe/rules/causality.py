@@ -45,16 +45,10 @@ def explain_consequences(
     for failure in unexplained:
         # The log with the cause may cover fewer jobs than the log with the effect.
         alike = explained.get(_sort(failure))
-        if alike and (
-            alike[1].lead.symptom in sampled
-            or _shares_its_cause(failure.lead.evidence, alike[0].lead.evidence, alike[1].lead, catalogue)
-        ):
-            # One job's mistake may stand for the rest of its batch, but their lines are not its own.
-            lead = alike[1].lead
-            is_users = catalogue.blame(lead.symptom, lead.evidence, lead.signature).fault == "user"
-            if not (is_users and _differ(failure.lead.evidence.job, alike[0].lead.evidence.job)):
-                links.append((failure, alike[1]))
-        else:
+        evidence = failure.lead.evidence
+        if alike and _shares_its_cause(evidence, alike[0].lead.evidence, alike[1].lead, catalogue):
+            links.append((failure, alike[1]))
+        elif not (alike and alike[1].lead.symptom in sampled):  # else it is counted with those
             roots.append(failure)
     parents = dict(links)
     listed: dict[Failure, list[Reading]] = {}
@@ -131,7 +125,7 @@ def _shares_its_cause(evidence: Evidence, alike: Evidence, cause: Reading, catal
         return (gap or 0) <= _SAME_LOG_SECONDS
     # A slot that fails twice running, in the same way, is working through one batch.
     same_slot = evidence.source == alike.source and slot_of(evidence) == slot_of(alike) != ""
-    return same_slot and gap is not None and gap <= _NEXT_JOB_SECONDS
+    return fault != "user" and same_slot and gap is not None and gap <= _NEXT_JOB_SECONDS
 
 
 def _related(failure: Failure, cause: Failure) -> bool:

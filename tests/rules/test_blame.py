@@ -192,3 +192,17 @@ def test_one_workers_fault_does_not_take_in_a_later_failure_elsewhere():
         ("execute-dir-unusable", ["wn3.example.net"]),
         ("shadow-connection-lost", []),
     ]
+
+
+def test_one_jobs_mistake_does_not_take_in_the_next_job_on_its_slot():
+    def starter_exit(job, clock):
+        lines = f"slot1_1: Remote job ID is {job}", "Starter pid 44 exited with status 4"
+        return log(*(f"{clock} {line}" for line in (*lines, "slot1_1: State change: starter exited")))
+
+    reason = "Error from slot1_1@wn3.example.net: Failed to execute '/data/fit': (errno=2: 'No such file')"
+    held = event(12, 81, "Job was held.", reason, "Code 6 Subcode 2")
+    findings = findings_in(held, starter_exit("81.0", "10:00:00") + starter_exit("82.0", "10:00:01"))
+    assert [(each.symptom, each.jobs) for each in findings] == [
+        ("exec-failed", ["81.0"]),
+        ("starter-crashed", ["82.0"]),
+    ]
