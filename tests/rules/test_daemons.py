@@ -169,3 +169,10 @@ def test_a_grid_resource_is_unreachable_until_it_is_back():
     lost = "10:00:00 [4410] resource ce.example.net is now down"
     assert symptoms_in(log(lost)) == ["daemon-unreachable"]
     assert symptoms_in(log(lost, "10:05:00 [4410] resource ce.example.net is now up")) == []
+
+
+def test_a_setting_that_is_ignored_is_reported_but_not_everything_that_a_daemon_does_without():
+    assert symptoms_in(log("10:00:00 ignoring TIDES, it is not a valid expression: a,, b")) == [
+        "config-invalid"
+    ]
+    assert symptoms_in(log("10:00:00 Failed to find the moon, ignoring")) == []
