@@ -70,6 +70,35 @@ def advertised(survey: Survey) -> dict[str, Sequence[Located]]:
 
 def missing(snapshot: Snapshot) -> Iterator[Finding]:
     """Daemons that their master lists and the collector does not."""
+    down = defaultdict(list)
+    for role, master, alarming in _absent(snapshot):
+        down[role, alarming and (role, master.machine) not in snapshot.returned].append(master)
+    for (role, alarming), group in down.items():
+        yield about(
+            "daemon-unreachable",
+            f"the master on {hosts_of(group)} should run a {role}, but none is advertised"
+            if alarming
+            else f"the {role} on {hosts_of(group)} is not running: it may be turned off, or restarting",
+            group,
+            [f"{role}_start_time"],
+            snapshot.catalogue,
+            blame=alarming and role == "startd",
+            severity="WARNING" if alarming else "INFO",
+            daemon=role,
+        )
+
+
+def maybe_restarting(snapshot: Snapshot) -> set[tuple[str, str]]:
+    """The role and host of each that looks as if it failed to start, as it also does during a restart."""
+    return {
+        (role, master.machine)
+        for role, master, alarming in _absent(snapshot)
+        if alarming and not getattr(master, f"{role}_start_time")
+    }
+
+
+def _absent(snapshot: Snapshot) -> Iterator[tuple[str, Daemon, bool]]:
+    """Each one's role, its master, and whether that is alarming."""
     survey = snapshot.survey
     if survey.refilling:
         return
@@ -79,35 +108,20 @@ def missing(snapshot: Snapshot) -> Iterator[Finding]:
         if role == "negotiator" and not ads:
             continue  # that is an outage, which has a rule of its own
         listed = survey.machines.keys() if role == "startd" else {ad.machine for ad in ads}
-        attribute = f"{role}_start_time"
-        down = defaultdict(list)
         for master in masters:
-            started = getattr(master, attribute)
+            started = getattr(master, f"{role}_start_time")
             if started is None or master.machine in listed or (not started and _stands_by(master, role, ads)):
                 continue
             if (role, master.machine) in last_seen:
                 # A known startd's absence is node-vanished, which allows for planned work.
                 absent = snapshot.now - last_seen[role, master.machine]
-                down[role != "startd" and snapshot.settings.stale_ad < absent < GONE_SECONDS].append(master)
+                yield role, master, role != "startd" and snapshot.settings.stale_ad < absent < GONE_SECONDS
             elif started and master.my_current_time - started > SETTLED_SECONDS:
-                down[True].append(master)
+                yield role, master, True
             elif not started and master.my_current_time - master.started > LAUNCH_SECONDS:
                 # The master says 0 after condor_off too. Only soon after its own start is that a failure.
                 age = snapshot.now - master.started + master.clock_offset
-                down[age < snapshot.settings.window].append(master)
-        for alarming, group in down.items():
-            yield about(
-                "daemon-unreachable",
-                f"the master on {hosts_of(group)} should run a {role}, but none is advertised"
-                if alarming
-                else f"the {role} on {hosts_of(group)} is not running: it may be turned off, or restarting",
-                group,
-                [attribute],
-                snapshot.catalogue,
-                blame=alarming and role == "startd",
-                severity="WARNING" if alarming else "INFO",
-                daemon=role,
-            )
+                yield role, master, age < snapshot.settings.window
 
 
 def _stands_by(master: Daemon, role: str, active: Sequence[Located]) -> bool:

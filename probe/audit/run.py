@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Callable, TypeVar
 
-from probe.audit import black_holes, queues, second_look
+from probe.audit import black_holes, daemons, queues, second_look
 from probe.audit.host import HostFacts, read_host
 from probe.audit.snapshot import Snapshot
 from probe.audit.table import RULES, bug, judge
@@ -113,7 +113,13 @@ def _read(
         host=host,
         starts=starts,
     )
-    return snapshot, gaps
+    returned: frozenset[tuple[str, str]] = part(
+        "a second look for stopped daemons",
+        {"missing-daemons"},
+        lambda: second_look.daemons_that_return(daemons.maybe_restarting(snapshot), session, deadline),
+        frozenset(),
+    )
+    return replace(snapshot, returned=returned) if returned else snapshot, gaps
 
 
 def _odd_ads(ads: "Sequence[Daemon | Slot]") -> list[Unread]:

@@ -1,7 +1,7 @@
 """Look again at what the survey made suspect: jobs end all the time, and the collector lags."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Optional
 
@@ -29,12 +29,28 @@ def negotiator_returns(session: Session, deadline: Deadline) -> bool:
     expected = any(ad.negotiator_start_time is not None for ad in survey.of_type("DaemonMaster"))
     if survey.of_type("Negotiator") or not expected:
         return False
+    return any(session.collector.daemons("Negotiator", deadline) for _ in _each_second_of_a_restart(deadline))
+
+
+def daemons_that_return(
+    absent: set[tuple[str, str]], session: Session, deadline: Deadline
+) -> frozenset[tuple[str, str]]:
+    """Which of these roles and hosts were only being restarted."""
+    awaited = set(absent)
+    for _ in _each_second_of_a_restart(deadline) if absent else ():
+        for role in {role for role, _ in awaited}:
+            hosts = one_of("Machine", {host for each, host in awaited if each == role})
+            awaited -= {(role, ad.machine) for ad in session.collector.daemons(role.title(), deadline, hosts)}
+        if not awaited:
+            break
+    return frozenset(absent - awaited)
+
+
+def _each_second_of_a_restart(deadline: Deadline) -> Iterator[None]:
     patience = deadline.within(min(RESTART_SECONDS, deadline.remaining / 2))
     while not patience.expired:
         patience.sleep(1)
-        if session.collector.daemons("Negotiator", deadline):
-            return True
-    return False
+        yield
 
 
 def jobless_claims(session: Session, views: Sequence[QueueView], deadline: Deadline) -> list[JoblessClaim]:

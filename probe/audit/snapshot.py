@@ -38,6 +38,7 @@ class Snapshot:
     host: HostFacts = field(default_factory=HostFacts)
     starts: Sequence[Start] = ()  # remembered from earlier runs
     canaries: Sequence[CanaryResult] = ()  # this run's, once they have been judged
+    returned: frozenset[tuple[str, str]] = frozenset()  # role and host of what only a second look found
 
     @cached_property
     def witnesses(self) -> list[Witness]:

@@ -2,7 +2,10 @@
 
 import pytest
 
+from probe.audit.daemons import maybe_restarting
 from probe.audit.host import Credential, Disk, HostFacts
+from probe.audit.second_look import daemons_that_return
+from probe.deadline import Deadline
 from probe.pool.starts import Start
 from tests.audit.snapshots import LONG_AGO, NOW, alarms, daemon, findings, slot, snapshot
 
@@ -168,3 +171,15 @@ def test_a_credential_that_is_about_to_expire(credentials, warns):
         credentials=[Credential(kind, "/file", "issuer", *times) for kind, *times in credentials]
     )
     assert alarms(snapshot(host=host)) == [("credential-expiring", "WARNING")] * warns
+
+
+def test_a_new_nodes_startd_that_is_back_at_a_second_look_was_only_restarting(mocker):
+    stopped = [master(host, startd_start_time=0, daemon_start_time=NOW - 60) for host in ("wn3", "wn4")]
+    awaited = maybe_restarting(snapshot(*stopped, master("wn5", startd_start_time=0)))
+    assert awaited == {("startd", "wn3"), ("startd", "wn4")}
+
+    mocker.patch("probe.audit.second_look._each_second_of_a_restart", return_value=range(3))
+    session = mocker.Mock()
+    session.collector.daemons.side_effect = [[], [daemon("Machine", "wn3")], []]
+    returned = daemons_that_return(awaited, session, Deadline.after(60))
+    assert alarms(snapshot(*stopped, returned=returned)) == [(UNREACHABLE, "WARNING", "wn4")]
