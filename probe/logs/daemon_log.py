@@ -4,6 +4,7 @@ import re
 from typing import Optional
 
 from probe.catalogue.catalogue import Sign
+from probe.catalogue.messages import STARTER_IS_GONE
 from probe.logs.kills import Kills
 from probe.logs.landmarks import Mark
 from probe.logs.retries import Retries
@@ -64,6 +65,8 @@ class DaemonLog:
             attempt := self._attempt(evidence.kind, "", pid, evidence.time)
         ):
             evidence.job, evidence.node = attempt.job, attempt.node
+        elif named := _JOB.search(evidence.text):
+            evidence.job = named[1]
         elif evidence.kind in (*_SPEAKS_FOR_ITS_NODE, "MasterLog"):
             evidence.node = self._node
             if "STARTING UP" in evidence.text:  # the host is named a few lines further on
@@ -242,7 +245,7 @@ class DaemonLog:
 
 def _was_asked_for(attempt: Attempt, evidence: Evidence, sign: Optional[Sign]) -> bool:
     """Whether the line only tells of the attempt being stopped."""
-    if attempt.withdrawn and _CUT_SHORT.match(evidence.text):
+    if attempt.withdrawn and (_CUT_SHORT.match(evidence.text) or STARTER_IS_GONE.search(evidence.text)):
         return True
     return attempt.stopping and is_excused(sign, "shutdown")
 

@@ -142,7 +142,8 @@ class Routine:
             else:
                 is_wide = mark.what != "vacate"  # a drain or a shutdown ends every job of its node
                 fits = mark.time <= time + SLACK and same_host(proof.node, evidence.node)
-                fits = fits and (is_wide or same_job or proof.source == evidence.source)
+                in_its_log = proof.source == evidence.source and proof.kind == "StarterLog"
+                fits = fits and (is_wide or same_job or in_its_log)
             if fits:
                 return True
         return False

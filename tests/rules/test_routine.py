@@ -208,3 +208,15 @@ def test_a_restart_excuses_an_authentication_that_timed_out_but_not_one_that_was
 def test_an_attempt_that_a_restart_cut_off_may_end_soon_after_but_not_hours_later(clock, expected):
     cut_off = shadow("CCBClient: received failure message from CCB server collector 198.51.100.2:9618")
     assert symptoms_in(master("COLLECTOR"), cut_off + log(f"{clock} (81.0) (4410): {GONE}")) == expected
+
+
+@pytest.mark.parametrize(("job", "expected"), [("81.0", []), ("82.0", ["shadow-connection-lost"])])
+def test_a_schedd_that_preempts_a_job_excuses_its_lost_connection(job, expected):
+    schedd = log(f"10:00:00 Sent vacate command to <198.51.100.7:9618> for job {job}")
+    assert symptoms_in(shadow(GONE), schedd) == expected
+
+
+def test_a_starter_that_is_gone_after_its_job_was_removed_is_no_loss():
+    gone = log(f"10:00:50 (81.0) (4410): {GONE}")
+    assert symptoms_in(shadow("Requesting graceful removal of job.") + gone) == []
+    assert symptoms_in(shadow("File transfer completed successfully.") + gone) == ["shadow-connection-lost"]
