@@ -9,6 +9,7 @@ STARTER_WAITS = re.compile(r"Lost connection to shadow")
 STARTER_GAVE_UP = re.compile(
     r"No reconnect from shadow|exited with status 2\b|reconnection failed|Reconnect FAILED"
 )
+EXPIRED_LEASE = re.compile(r"JobLeaseDuration \((\d{1,6}) seconds\) expired")
 SHADOW_EXCEPTION = re.compile(r'^ERROR ".*condor_shadow|^Shadow exception!|^Shadow pid .* status 4\b')
 FROM_A_STARTER = re.compile(r"Error from (?:slot|starter on )")
 ERRNO = re.compile(r"\(errno")

@@ -133,7 +133,9 @@ class Routine:
         return False
 
     def _was_sent_away(self, evidence: Evidence, time: float) -> bool:
-        for mark in self._evictions.between(time - _EVICTING, time + _EVICTING):
+        lease = messages.EXPIRED_LEASE.search(evidence.text)  # what cut the job off was that much earlier
+        earliest = time - _EVICTING - (int(lease[1]) if lease else 0)
+        for mark in self._evictions.between(earliest, time + _EVICTING):
             proof = mark.evidence
             same_job = bool(proof.job) and proof.job == evidence.job
             if proof.event is not None:

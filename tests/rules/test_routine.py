@@ -220,3 +220,21 @@ def test_a_starter_that_is_gone_after_its_job_was_removed_is_no_loss():
     gone = log(f"10:00:50 (81.0) (4410): {GONE}")
     assert symptoms_in(shadow("Requesting graceful removal of job.") + gone) == []
     assert symptoms_in(shadow("File transfer completed successfully.") + gone) == ["shadow-connection-lost"]
+
+
+@pytest.mark.parametrize(("clock", "expected"), [("09:40:10", []), ("09:30:00", ["shadow-connection-lost"])])
+def test_an_expired_lease_is_excused_by_a_shutdown_during_it(clock, expected):
+    expired = shadow("Reconnect FAILED: Job disconnected too long: JobLeaseDuration (1200 seconds) expired")
+    assert symptoms_in(log(f"{clock} shutdown graceful"), expired) == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "symptom"),
+    [
+        ("NewCluster(): MAX_JOBS_SUBMITTED exceeded, submit failed. Current total is 9.", "submit-refused"),
+        ("(81.0) (4410): activateClaim(): Too many retries, giving up.", "claim-activation-failed"),
+    ],
+)
+def test_what_a_busy_pool_logs_counts_only_when_somebody_picks_it_out(line, symptom):
+    assert symptoms_in(log(f"10:00:00 {line}")) == [symptom]
+    assert symptoms_in(log(*["09:59:00 Number of Active Workers 0"] * 70, f"10:00:00 {line}")) == []
