@@ -14,6 +14,7 @@ SHADOW_EXCEPTION = re.compile(r'^ERROR ".*condor_shadow|^Shadow exception!|^Shad
 FROM_A_STARTER = re.compile(r"Error from (?:slot|starter on )")
 ERRNO = re.compile(r"\(errno")
 NAMED_STARTD = re.compile(r"\bslot\d\w{0,20}@((?:[\w.-]{1,100}@){1,3}[A-Za-z0-9](?:[\w.-]{0,250}\w)?)")
+BEHIND_CCB = re.compile(r"reversed connection to|no daemon is currently registered")
 HOST_IN_ADDRESS = re.compile(r"[?&]alias=([\w.-]+)")
 
 # The daemon that writes each kind of log, as DAEMON_LIST and the *_LOG settings name it.

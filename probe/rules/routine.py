@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from posixpath import dirname
 from typing import NamedTuple
 
 from probe.catalogue import Catalogue, messages
@@ -59,6 +60,7 @@ class Routine:
         )
         self._is_empty = not marks
         self._absences: dict[str, _Timeline] = {}
+        self._behind: dict[str, set[str]] = {}  # by log directory, the daemons behind its fronts
         self._evictions = _Timeline()
         self._successes = _Timeline()
         self._resets = _resets(marks)
@@ -75,6 +77,8 @@ class Routine:
         for mark in marks:
             if mark.daemon:
                 self._absences.setdefault(mark.daemon, _Timeline()).add(mark)
+            if mark.daemon and mark.daemon not in _FRONTS:
+                self._behind.setdefault(dirname(mark.evidence.source), set()).add(mark.daemon)
             if mark.what == "success":
                 self._successes.add(mark)
             elif mark.what in ("drain", "vacate") or (mark.what, mark.daemon) == ("down", "STARTD"):
@@ -115,12 +119,17 @@ class Routine:
 
     def _peer_was_restarting(self, evidence: Evidence, time: float) -> bool:
         peers = {daemon for daemon, wording in messages.PEERS.items() if wording.search(evidence.text)}
+        if messages.BEHIND_CCB.search(evidence.text):
+            peers.add("STARTD")
         hosts = _hosts_sought(evidence)
         for daemon in self._absences.keys() & {*peers, *_FRONTS} if peers else self._absences:
             for mark in self._absences[daemon].between(time - LONGEST_RESTART - _SETTLING, time + SLACK):
                 # Every worker has these daemons, so another's restart excuses nothing.
                 is_elsewhere = hosts and not any(same_host(host, mark.evidence.node) for host in hosts)
                 if time > mark.until or (is_elsewhere and daemon in ("STARTD", *_FRONTS)):
+                    continue
+                behind = self._behind.get(dirname(mark.evidence.source))
+                if daemon in _FRONTS and peers and behind and not peers & behind:
                     continue
                 # A daemon's own start excuses nothing here, or one that never reaches its pool would pass.
                 is_peer = mark.evidence.source != evidence.source and daemon in (peers or {"COLLECTOR"})

@@ -233,8 +233,16 @@ def test_an_expired_lease_is_excused_by_a_shutdown_during_it(clock, expected):
     [
         ("NewCluster(): MAX_JOBS_SUBMITTED exceeded, submit failed. Current total is 9.", "submit-refused"),
         ("(81.0) (4410): activateClaim(): Too many retries, giving up.", "claim-activation-failed"),
+        ("slot1: State change: claim no longer recognized by the schedd - removing claim", "stuck-claim"),
     ],
 )
 def test_what_a_busy_pool_logs_counts_only_when_somebody_picks_it_out(line, symptom):
     assert symptoms_in(log(f"10:00:00 {line}")) == [symptom]
     assert symptoms_in(log(*["09:59:00 Number of Active Workers 0"] * 70, f"10:00:00 {line}")) == []
+
+
+def test_a_workers_shutdown_does_not_excuse_another_that_cannot_reach_the_schedd():
+    stop = master("STARTD") + log("10:00:00 **** condor_master (condor_MASTER) pid 9 EXITING WITH STATUS 0")
+    starter = log('10:00:05 ERROR "Could not initiate file transfer" at line 9 in file jic_shadow.cpp')
+    evidence = [*read_text(stop, "wn4/MasterLog"), *read_text(starter, "wn3/StarterLog.slot1")]
+    assert [finding.symptom for finding in diagnose(evidence, CATALOGUE)] == ["network-blocked"]
