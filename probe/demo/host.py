@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import Optional
 
@@ -91,4 +92,5 @@ class Host:
 
     def signal(self, daemon: str, signum: int) -> None:
         for pid in self.pids(daemon):
-            os.kill(pid, signum)
+            with suppress(ProcessLookupError):  # a daemon forks short-lived copies of itself
+                os.kill(pid, signum)

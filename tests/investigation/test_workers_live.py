@@ -54,7 +54,8 @@ def sweep(site):
         ("full", "execute-dir-unusable", f"{EXECUTE} is full"),
         ("library", "missing-library", "status 127"),
         ("walled", "network-blocked", "walled.site.test from opening connections to the access point ap."),
-        ("ccb", "network-blocked", "(CCB) from ccb.site.test to ap.site.test is blocked"),
+        # It "is" or only "seems" blocked, by whether the worker's next ad came in time.
+        ("ccb", "network-blocked", "reverse connection (CCB) from ccb.site.test to ap.site.test"),
         ("cable", "daemon-unreachable", "cable.site.test is down or off the network"),
         ("readonly", "execute-dir-unusable", f"cannot make a directory for the job in {EXECUTE}"),
         ("slotuser", "job-user-unusable", "NOBODY_SLOT_USER = absent"),

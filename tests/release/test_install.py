@@ -55,7 +55,9 @@ def test_an_install_from_a_git_url(tmp_path, pool):
     target = tmp_path / "site"
     pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", target]
     subprocess.run([*pip, f"git+{PROJECT.as_uri()}"], check=True)
-    assert {path.name for path in target.iterdir() if not path.name.endswith("-info")} == {"bin", "probe"}
+    installed = {path.name for path in target.iterdir() if not path.name.endswith("-info")}
+    assert installed == {"bin", "probe", "share"}
+    assert (target / "share/htcondor-probe/htcondor-probe.cron").is_file()
     env = {**pool.environment, "PYTHONPATH": str(target)}
     where = run_probe(
         "-c", "import probe.jobs as j; print(j.__file__)", command=[sys.executable], env=env, cwd="/"

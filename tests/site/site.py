@@ -142,7 +142,10 @@ class Site:
     def queue(self, *attributes, constraint="true", on=None):
         """One line for each job in an access point's queue."""
         query = ["-allusers", "-constraint", constraint, "-af", *(attributes or ["ClusterId"])]
-        return (on or self.access_point).run("condor_q", *query).splitlines()
+        # A new schedd and its negotiator can block each other for as long as condor_q waits.
+        host = on or self.access_point
+        first = host.execute("condor_q", *query)
+        return (host.run("condor_q", *query) if first.returncode else first.stdout).splitlines()
 
     def submit(self, count=1, user=USERS[0], on=None, **commands):
         """Queue a user's jobs, by default long sleepers, from that user's home. Returns the cluster."""
