@@ -46,7 +46,7 @@ def test_real_nodes_in_brief_and_in_full(make_pool, mocker):
         return sorted(each.describe(*names) for each in survey.slots)
 
     assert essence(brief) == essence(side_by_side) == essence(full) and len(full.slots) == 5
-    assert side_by_side.transient == brief.transient
+    assert [machine.transient for machine in side_by_side.machines.values()] == [False, True, True]
     assert [machine.transient for machine in brief.machines.values()] == [False, True, True]
     machine = brief.machines["wn1.pool.test"]
     assert (machine.cores, machine.memory, machine.gpus) == (8, 8192, 0)
