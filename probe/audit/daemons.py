@@ -1,10 +1,10 @@
 """Daemons that are missing or silent."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from probe.audit.ads import SAMPLE, SETTLED_SECONDS, about, hosts_of, standing_startds
-from probe.audit.snapshot import Snapshot
+from probe.audit.snapshot import ANY_HOST, Snapshot
 from probe.audit.strain import broken_slots, overloaded
 from probe.bindings.records import Daemon, Located
 from probe.catalogue import Catalogue
@@ -28,10 +28,9 @@ def findings(survey: Survey, settings: AuditSettings, catalogue: Catalogue) -> l
 
 def no_negotiator(snapshot: Snapshot) -> Iterator[Finding]:
     survey = snapshot.survey
-    if survey.of_type("Negotiator") or snapshot.negotiator_returned:
+    if survey.of_type("Negotiator") or ("negotiator", ANY_HOST) in snapshot.returned:
         return
-    expected = any(ad.negotiator_start_time is not None for ad in survey.of_type("DaemonMaster"))
-    if not expected and not standing_startds(survey):
+    if not _is_meant_to_negotiate(survey) and not standing_startds(survey):
         yield _absence(
             snapshot, "negotiator", f"{MISSING_NEGOTIATOR}, so jobs can only run elsewhere", "INFO"
         )
@@ -40,6 +39,10 @@ def no_negotiator(snapshot: Snapshot) -> Iterator[Finding]:
         yield _absence(snapshot, "negotiator", f"{MISSING_NEGOTIATOR}; {excuse}", "WARNING")
     else:
         yield _absence(snapshot, "negotiator", MISSING_NEGOTIATOR, "CRITICAL")
+
+
+def _is_meant_to_negotiate(survey: Survey) -> bool:
+    return any(ad.negotiator_start_time is not None for ad in survey.of_type("DaemonMaster"))
 
 
 def no_slots(snapshot: Snapshot) -> Iterator[Finding]:
@@ -88,13 +91,17 @@ def missing(snapshot: Snapshot) -> Iterator[Finding]:
         )
 
 
-def maybe_restarting(snapshot: Snapshot) -> set[tuple[str, str]]:
-    """The role and host of each that looks as if it failed to start, as it also does during a restart."""
-    return {
+def maybe_restarting(snapshot: Snapshot, off: Collection[str] = ()) -> set[tuple[str, str]]:
+    """The role and host of each that the rules would report, but that may be amid a restart."""
+    survey = snapshot.survey
+    awaited = {
         (role, master.machine)
-        for role, master, alarming in _absent(snapshot)
+        for role, master, alarming in (() if "missing-daemons" in off else _absent(snapshot))
         if alarming and not getattr(master, f"{role}_start_time")
     }
+    if "negotiator" not in off and not survey.of_type("Negotiator") and _is_meant_to_negotiate(survey):
+        awaited.add(("negotiator", ANY_HOST))
+    return awaited
 
 
 def _absent(snapshot: Snapshot) -> Iterator[tuple[str, Daemon, bool]]:

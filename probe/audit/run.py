@@ -7,6 +7,7 @@ from typing import Callable, TypeVar
 
 from probe.audit import black_holes, daemons, queues, second_look
 from probe.audit.host import HostFacts, read_host
+from probe.audit.returns import daemons_that_return
 from probe.audit.snapshot import Snapshot
 from probe.audit.table import RULES, bug, judge
 from probe.bindings.client import CondorError
@@ -104,19 +105,13 @@ def _read(
             lambda: second_look.jobless_claims(session, views, deadline),
             [],
         ),
-        negotiator_returned=part(
-            "a second look for the negotiator",
-            {"negotiator"},
-            lambda: second_look.negotiator_returns(session, deadline),
-            False,
-        ),
         host=host,
         starts=starts,
     )
     returned: frozenset[tuple[str, str]] = part(
         "a second look for stopped daemons",
-        {"missing-daemons"},
-        lambda: second_look.daemons_that_return(daemons.maybe_restarting(snapshot), session, deadline),
+        {"negotiator", "missing-daemons"},
+        lambda: daemons_that_return(daemons.maybe_restarting(snapshot, off), session, deadline),
         frozenset(),
     )
     return replace(snapshot, returned=returned) if returned else snapshot, gaps

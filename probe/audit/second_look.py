@@ -1,7 +1,7 @@
-"""Look again at what the survey made suspect: jobs end all the time, and the collector lags."""
+"""Look again at the claims that the survey made suspect: jobs end all the time, and the collector lags."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Optional
 
@@ -20,55 +20,16 @@ SECOND_LOOK_SECONDS = 1.0
 COLLECTOR_LAG_SECONDS = 5.0  # a startd reports a change of state after about three
 MAX_NODES_ASKED = 8
 AD_LIFETIME_SECONDS = 900.0  # by default, the collector keeps an ad this long
-RESTART_SECONDS = 15.0  # by default, a master waits ten seconds before it restarts a daemon
-
-
-def negotiator_returns(session: Session, deadline: Deadline) -> bool:
-    """Whether a negotiator that the survey missed was only being restarted."""
-    survey = session.survey
-    expected = any(ad.negotiator_start_time is not None for ad in survey.of_type("DaemonMaster"))
-    if survey.of_type("Negotiator") or not expected:
-        return False
-    return any(session.collector.daemons("Negotiator", deadline) for _ in _each_second_of_a_restart(deadline))
-
-
-def daemons_that_return(
-    absent: set[tuple[str, str]], session: Session, deadline: Deadline
-) -> frozenset[tuple[str, str]]:
-    """Which of these roles and hosts were only being restarted."""
-    awaited = set(absent)
-    for _ in _each_second_of_a_restart(deadline) if absent else ():
-        for role in {role for role, _ in awaited}:
-            hosts = one_of("Machine", {host for each, host in awaited if each == role})
-            awaited -= {(role, ad.machine) for ad in session.collector.daemons(role.title(), deadline, hosts)}
-        if not awaited:
-            break
-    return frozenset(absent - awaited)
-
-
-def _each_second_of_a_restart(deadline: Deadline) -> Iterator[None]:
-    patience = deadline.within(min(RESTART_SECONDS, deadline.remaining / 2))
-    while not patience.expired:
-        patience.sleep(1)
-        yield
 
 
 def jobless_claims(session: Session, views: Sequence[QueueView], deadline: Deadline) -> list[JoblessClaim]:
     survey, grace = session.survey, session.request.claim_grace
     known = {view.queue.name: view for view in views if view.complete}
     now = survey.now
-    running = {job for view in known.values() for job in view.running}
-    prefixes = tuple(f"{name}#" for name in known)
-    # Nearly every slot of a large pool runs a job that its schedd lists, or one of another schedd.
-    unproved = [
-        slot
-        for slot in survey.slots
-        if not (job := slot.global_job_id) or (job.startswith(prefixes) and job not in running)
-    ]
     suspects = [
         slot
-        for slot in unproved
-        if _jobless(slot, known) and max(0, now - slot.entered_current_activity + slot.clock_offset) >= grace
+        for slot in _jobless(survey.slots, known)
+        if max(0, now - slot.entered_current_activity + slot.clock_offset) >= grace
     ]
     if not suspects:
         return []
@@ -85,7 +46,7 @@ def jobless_claims(session: Session, views: Sequence[QueueView], deadline: Deadl
                 with suppress(CondorError):  # bindings before 24.11 cannot ask
                     held.update(view.queue.call("claims", Optional[list[str]], deadline) or ())  # type: ignore[arg-type]
     # An idle claim that its schedd still holds is being kept for the next job.
-    suspects = [s for s in suspects if _jobless(s, known) and (s.global_job_id or s.name not in held)]
+    suspects = [slot for slot in _jobless(suspects, known) if slot.global_job_id or slot.name not in held]
     fresh, direct = _ask_again(suspects, session, began, deadline)
     found = []
     for slot in suspects:
@@ -106,15 +67,27 @@ def _schedd_of(slot: Slot, known: dict[str, QueueView]) -> Optional[QueueView]:
     return on_that_host[0] if len(on_that_host) == 1 else None
 
 
-def _jobless(slot: Slot, known: dict[str, QueueView]) -> bool:
+def _jobless(slots: Sequence[Slot], known: dict[str, QueueView]) -> list[Slot]:
+    """The claims for which their schedd runs no job."""
+    running = {job for view in known.values() for job in view.running}
+    ours = tuple(f"{name}#" for name in known)
+    return [
+        slot
+        for slot in slots
+        # Nearly every slot of a large pool has a job, so that is the quick test.
+        if (
+            job.startswith(ours) and job not in running
+            if (job := slot.global_job_id)
+            else slot.activity != "Busy" and _schedd_of(slot, known)
+        )
+        and _is_claimed_for_one_job(slot)
+    ]
+
+
+def _is_claimed_for_one_job(slot: Slot) -> bool:
     if slot.state not in ("Claimed", "Preempting") or slot.partitionable_slot or slot.ocu or slot.offline:
         return False
-    if slot.remote_user.startswith("DedicatedScheduler"):  # it gathers idle claims for parallel jobs
-        return False
-    view = _schedd_of(slot, known)
-    if view is None:
-        return False
-    return slot.global_job_id not in view.running if slot.global_job_id else slot.activity != "Busy"
+    return not slot.remote_user.startswith("DedicatedScheduler")  # it gathers idle claims for parallel jobs
 
 
 def _departures(view: QueueView, jobs: set[str], session: Session, deadline: Deadline) -> dict[str, float]:

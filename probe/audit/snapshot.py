@@ -15,6 +15,8 @@ from probe.model import CanaryResult
 from probe.pool.starts import Start, starts_in
 from probe.pool.survey import Survey
 
+ANY_HOST = ""  # a pool needs one negotiator, wherever it runs
+
 
 class JoblessClaim(NamedTuple):
     """A slot for which its schedd had no job, at the first look and at a second."""
@@ -34,7 +36,6 @@ class Snapshot:
     claim_grace: float = 0
     queues: Sequence[QueueView] = ()
     claims: Sequence[JoblessClaim] = ()
-    negotiator_returned: bool = False  # the survey had none, and a second look found one
     host: HostFacts = field(default_factory=HostFacts)
     starts: Sequence[Start] = ()  # remembered from earlier runs
     canaries: Sequence[CanaryResult] = ()  # this run's, once they have been judged

@@ -1,6 +1,5 @@
 """The child process: runs the functions of `condor` on request, until its input closes."""
 
-import gc
 import importlib
 import math
 import os
@@ -13,11 +12,10 @@ from typing import Any
 import msgspec
 
 from probe.bindings.records import Reply
-from probe.system import linux
+from probe.system import garbage, linux
 from probe.system.account import Account
 
 HEADER = struct.Struct("!QQ")  # the sizes of the two msgpack parts that follow
-RARE_COLLECTIONS = 100_000  # ads hold no cycles, and a large answer would set off hundreds
 
 
 def frame(first: Any, second: Any) -> list[bytes]:
@@ -30,7 +28,7 @@ def main(run_as: str) -> None:
     os.dup2(2, 1)  # the bindings print warnings
     sys.stdout = open(os.devnull, "w")  # noqa: SIM115  (24.0 echoes each submit description)
     signal.alarm(60)
-    gc.set_threshold(RARE_COLLECTIONS)
+    garbage.collect_rarely()
     condor = _load_bindings(Account.named(run_as))
     os.chdir("/")
     while True:

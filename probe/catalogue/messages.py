@@ -15,6 +15,10 @@ FROM_A_STARTER = re.compile(r"Error from (?:slot|starter on )")
 ERRNO = re.compile(r"\(errno")
 NAMED_STARTD = re.compile(r"\bslot\d\w{0,20}@((?:[\w.-]{1,100}@){1,3}[A-Za-z0-9](?:[\w.-]{0,250}\w)?)")
 BEHIND_CCB = re.compile(r"reversed connection to|no daemon is currently registered")
+# A daemon can have several of these, and lose and regain each by itself.
+ONE_OF_ITS_PEERS = re.compile(
+    r"(?:\bresource (?=\S+ is (?:now|still) )|CCBListener: [a-z ]{1,40} CCB server (?!in ))(\S+)"
+)
 HOST_IN_ADDRESS = re.compile(r"[?&]alias=([\w.-]+)")
 
 # The daemon that writes each kind of log, as DAEMON_LIST and the *_LOG settings name it.

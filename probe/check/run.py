@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 __all__ = ["Audit", "Checked", "Clock", "run_check"]
 
 Audit = tuple[list[Finding], bool]
-RESTART_SECONDS = 20.0  # for a daemon to be listed again after condor_restart
+RELISTING_SECONDS = 20.0  # for a daemon to be listed again after condor_restart
 
 
 @dataclass
@@ -93,7 +93,6 @@ class _Run:
         self._memory = memory
         self._surveyed = False
         self._sending: Optional[Sending] = None
-        self._campaign: Optional[Campaign] = None
         self._inspection = auditing.Inspection()
         self._report = Report(
             status="UNKNOWN",
@@ -106,6 +105,10 @@ class _Run:
             critical=request.critical,
             load=session.bindings.load,
         )
+
+    @property
+    def _campaign(self) -> "Optional[Campaign]":
+        return self._sending.campaign if self._sending else None
 
     def perform(self, canaries: list[Canary]) -> Report:
         keep = False
@@ -168,7 +171,7 @@ class _Run:
     def _survey(self) -> None:
         """What was there at the last look and is not now may be restarting, so give it a little time."""
         deadline, last = self._clock.work, self._state.report
-        patience = deadline.within(min(RESTART_SECONDS, deadline.remaining / 4))
+        patience = deadline.within(min(RELISTING_SECONDS, deadline.remaining / 4))
         answered = bool(last and not any(finding.daemon == "collector" for finding in last.findings))
         before = None
         while True:
@@ -197,7 +200,6 @@ class _Run:
         from probe.check.sending import Sending  # an audit alone need not wait for these imports
 
         self._sending = Sending(self._session, self._store, self._state, self._memory)
-        self._campaign = self._sending.campaign
         self._sending.send(canaries, self._clock.work)
 
     def _conclude(self) -> Report:

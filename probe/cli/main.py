@@ -1,7 +1,6 @@
 """Entry points. A command is a module here with `add_arguments(parser)` and `run(args) -> int`."""
 
 import argparse
-import gc
 import importlib
 import sys
 import time
@@ -14,6 +13,7 @@ from probe.cli import display, helptext, output
 from probe.cli.launch import launch_time
 from probe.errors import ProbeError
 from probe.model import EXIT_CODES
+from probe.system import garbage
 
 COMMANDS = {
     "doctor": "check that this machine and account are set up to probe the pool",
@@ -31,7 +31,6 @@ COMMANDS = {
     "completion": "print a completion script for a shell",
     "manual": "print the man page",
 }
-RARE_COLLECTIONS = 100_000
 PLUGIN_DEFAULTS = {"timeout": 50.0, "carry_over": 3600.0}
 
 
@@ -67,8 +66,8 @@ def plugin_main(argv: Optional[Sequence[str]] = None) -> int:
 def _guarded(given: Optional[Sequence[str]], *, plugin: bool) -> int:
     argv = list(sys.argv[1:] if given is None else given)
     args = argparse.Namespace(started=launch_time() if given is None else time.monotonic())
-    if given is None:  # the process is ours, and collecting takes a tenth of a run that leaves few cycles
-        gc.set_threshold(RARE_COLLECTIONS)
+    if given is None:  # the process is ours, and not a calling program's
+        garbage.collect_rarely()
     try:
         parser = _plugin_parser() if plugin else _main_parser(argv[:1])
         vars(args).update(vars(parser.parse_args(argv)))
@@ -86,7 +85,7 @@ def _guarded(given: Optional[Sequence[str]], *, plugin: bool) -> int:
     finally:
         display.LINE.clear()
         if given is None:
-            gc.freeze()  # or the interpreter would collect once more as it ends
+            garbage.skip_last_collection()
     if not hasattr(args, "command"):
         args = output.salvage_arguments(argv)
     return output.emit_error(message, args)

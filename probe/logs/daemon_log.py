@@ -4,7 +4,7 @@ import re
 from typing import Optional
 
 from probe.catalogue.catalogue import Sign
-from probe.catalogue.messages import STARTER_IS_GONE
+from probe.catalogue.messages import ONE_OF_ITS_PEERS, STARTER_IS_GONE
 from probe.logs.kills import Kills
 from probe.logs.landmarks import Mark
 from probe.logs.retries import Retries
@@ -114,9 +114,7 @@ class DaemonLog:
             self._stopping = True
             self._at_startup.clear()
         elif name == "reconnect":
-            self._excusable = [
-                each for each in self._excusable if not is_excused(each.lines[0][2], "reconnect")
-            ]
+            self._excusable = [each for each in self._excusable if not _is_mended_by(text, each)]
 
     def dismiss_analysis(self, job: str) -> None:
         """The job is not waiting for a match. Releases differ in whether they say so first or last."""
@@ -248,6 +246,12 @@ def _was_asked_for(attempt: Attempt, evidence: Evidence, sign: Optional[Sign]) -
     if attempt.withdrawn and (_CUT_SHORT.match(evidence.text) or STARTER_IS_GONE.search(evidence.text)):
         return True
     return attempt.stopping and is_excused(sign, "shutdown")
+
+
+def _is_mended_by(reconnection: str, attempt: Attempt) -> bool:
+    _, evidence, sign = attempt.lines[0]
+    lost, back = ONE_OF_ITS_PEERS.search(evidence.text), ONE_OF_ITS_PEERS.search(reconnection)
+    return is_excused(sign, "reconnect") and not (lost and back and lost[1] != back[1])
 
 
 def _update(attempt: Attempt, landmark: str, value: str, time: str) -> None:

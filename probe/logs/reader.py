@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from probe.catalogue import Catalogue
 from probe.catalogue.catalogue import ECHO, HARMLESS, ROUTINE, UNEXPLAINED, Sign
+from probe.catalogue.messages import FROM_A_STARTER
 from probe.catalogue.phrases import Phrase
 from probe.logs import ads, events
 from probe.logs.ad_log import AdLog
@@ -31,7 +32,7 @@ _ENOUGH_ECHOES = 5000  # they are only ever quoted, never counted
 _ERRORS_HELD_BACK = 200
 _ROW_CODES = re.compile(r"(\d{1,4})/(-?\d{1,9})\s+")
 _SAYS_IT_FAILED = re.compile(
-    r"(?:Last ?)?Hold ?[Rr]eason:|Job was held\. \S|Shadow exception!|Error from (?:slot|starter on )"
+    r"(?:Last ?)?Hold ?[Rr]eason:|Job was held\. \S|Shadow exception!|" + FROM_A_STARTER.pattern
 )
 _OTHER_PROGRAMS_JSON = re.compile(r'[\[{\s]{0,8}"[a-z_]')  # HTCondor's own names start with a capital
 _LONG_STRING = re.compile(r'(?<=:) ?"(?=[^"]{20})[^"\\]*(?:\\.[^"\\]*)*"')

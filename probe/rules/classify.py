@@ -18,6 +18,14 @@ UNCLASSIFIED = "unclassified"
 # Evidence of these kinds reports a failure even when nothing in it is recognised.
 _FAILURE_KINDS = ("job-ad", "reply", "hold-reason")
 _SLOT = re.compile(r"\bslot\d\w{0,20}(?![\w/])")
+WORKER_WAS_RESET = Signature(
+    pattern="",
+    severity="INFO",
+    summary="A worker came back without having shut down, and the jobs that it was running were lost",
+    proved="Its MasterLog shows a start with no shutdown before it, just when these jobs were cut off.",
+    likely="It lost power, was reset, or its kernel crashed.",
+    remedy="Nothing, if that was intended: the jobs start again. Otherwise read the worker's system log.",
+)
 
 
 class Reading(NamedTuple):
@@ -35,6 +43,11 @@ class Reading(NamedTuple):
     def is_loose(self) -> bool:
         """Whether healthy daemons, and prose, use its wording too."""
         return bool(self.signature and "bulk" in self.signature.excused_by)
+
+    @property
+    def is_reset(self) -> bool:
+        """Whether a worker's reset explains it, so that no other cause is to be sought."""
+        return self.signature is WORKER_WAS_RESET
 
 
 def classify(evidence: Evidence, catalogue: Catalogue) -> Optional[Reading]:

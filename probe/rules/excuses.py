@@ -3,21 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from probe.catalogue import Catalogue, Signature, messages
+from probe.catalogue import Catalogue, messages
 from probe.catalogue.catalogue import ECHO
 from probe.logs.times import epoch_of
-from probe.rules.classify import Reading, ranked, slot_of
+from probe.rules.classify import WORKER_WAS_RESET, Reading, ranked, slot_of
 from probe.rules.routine import LONGEST_RESTART, SLACK, Routine, same_host
 
 LOST = "shadow-connection-lost"
-WORKER_WAS_RESET = Signature(
-    pattern="",
-    severity="INFO",
-    summary="A worker came back without having shut down, and the jobs that it was running were lost",
-    proved="Its MasterLog shows a start with no shutdown before it, just when these jobs were cut off.",
-    likely="It lost power, was reset, or its kernel crashed.",
-    remedy="Nothing, if that was intended: the jobs start again. Otherwise read the worker's system log.",
-)
 
 
 class _Upset(NamedTuple):
@@ -59,7 +51,7 @@ def _left_of(readings: list[Reading], routine: Routine, upsets: dict[str, list[_
 def _is_aftermath(reading: Reading, upsets: dict[str, list[_Upset]]) -> bool:
     """Whether it is only how an attempt ends, in any log, once something excused has cut it off."""
     evidence = reading.evidence
-    if not upsets or reading.role != "effect" or reading.signature is WORKER_WAS_RESET:
+    if not upsets or reading.role != "effect" or reading.is_reset:
         return False
     if reading.symptom != LOST and not messages.STARTER_EXITS.search(evidence.text):
         return False

@@ -12,7 +12,7 @@ from probe.logs.times import seconds_between
 from probe.model import Evidence
 from probe.rules.classify import Reading, classify, ranked
 from probe.rules.classify import slot_of as slot_of
-from probe.rules.excuses import LOST, WORKER_WAS_RESET, unexcused
+from probe.rules.excuses import LOST, unexcused
 from probe.rules.routine import Routine
 
 _AT_ONCE = 60  # seconds
@@ -63,7 +63,7 @@ def can_follow(reading: Reading, cause: Reading, catalogue: Catalogue) -> bool:
     """Whether the one is what the other would bring about."""
     if reading.symptom == ECHO:
         return True
-    if cause.strength >= reading.strength or cause.signature is WORKER_WAS_RESET:
+    if cause.strength >= reading.strength or cause.is_reset:
         return False
     if (
         reading.is_unexplained
@@ -120,6 +120,6 @@ def _never_ran(attempt: list[Evidence], attempts_lost: int) -> bool:
 
 
 def _as_crash(reading: Reading, catalogue: Catalogue) -> Reading:
-    if reading.symptom != LOST or reading.signature is WORKER_WAS_RESET:
+    if reading.symptom != LOST or reading.is_reset:
         return reading
     return ranked(Reading(reading.evidence, "starter-crashed", "effect", _GONE_BEFORE_THE_JOB_RAN), catalogue)

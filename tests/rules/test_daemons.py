@@ -171,6 +171,25 @@ def test_a_grid_resource_is_unreachable_until_it_is_back():
     assert symptoms_in(log(lost, "10:05:00 [4410] resource ce.example.net is now up")) == []
 
 
+@pytest.mark.parametrize(
+    ("lost", "back"),
+    [
+        ("[4410] resource {} is now down", "[4410] resource {} is now up"),
+        (
+            "CCBListener: connection to CCB server {} failed; will try to reconnect in 60 seconds.",
+            "CCBListener: registered with CCB server {} as ccbid 198.51.100.2:9618#7",
+        ),
+    ],
+)
+def test_a_peer_that_comes_back_excuses_only_its_own_absence(lost, back):
+    both = [f"10:00:00 {lost.format(peer)}" for peer in ("one.example.net", "two.example.net")]
+    returns = [f"10:05:00 {back.format(peer)}" for peer in ("one.example.net", "two.example.net")]
+    (finding,) = findings_in(log(*both, returns[0]))
+    assert finding.symptom == "daemon-unreachable"
+    assert ["two.example.net" in each.text for each in finding.evidence] == [True]
+    assert symptoms_in(log(*both, *returns)) == []
+
+
 def test_a_setting_that_is_ignored_is_reported_but_not_everything_that_a_daemon_does_without():
     assert symptoms_in(log("10:00:00 ignoring TIDES, it is not a valid expression: a,, b")) == [
         "config-invalid"
