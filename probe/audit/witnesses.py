@@ -15,7 +15,6 @@ from probe.catalogue.codes import is_retried, name_of
 from probe.model import Evidence, Fault, Finding, Severity
 from probe.pool.attempts import Attempt, from_epoch, last_attempt
 from probe.pool.survey import Survey
-from probe.rules import diagnose
 from probe.wording import count
 
 SAMPLE = 5
@@ -69,7 +68,7 @@ def witnesses_in(views: Sequence[QueueView], survey: Survey, catalogue: Catalogu
             # Thousands of jobs fail in a few ways, which differ only in their numbers.
             key = re.sub(r"\d+", "", evidence.text), evidence.code, evidence.subcode
             if key not in causes:
-                causes[key] = next(iter(diagnose([evidence], catalogue)), None)
+                causes[key] = _cause_of(evidence, catalogue)
             if not (cause := causes[key]):
                 continue
             began = attempt.began and attempt.began - view.clock_offset
@@ -99,6 +98,12 @@ def witnesses_in(views: Sequence[QueueView], survey: Survey, catalogue: Catalogu
 
 def _started_since(moment: float, ads: Sequence[Located]) -> bool:
     return bool(moment and ads) and all(ad.started - ad.clock_offset > moment for ad in ads)
+
+
+def _cause_of(evidence: Evidence, catalogue: Catalogue) -> Optional[Finding]:
+    from probe.rules import diagnose  # slow to import, and needed only once a job has failed
+
+    return next(iter(diagnose([evidence], catalogue)), None)
 
 
 def _attempts(view: QueueView) -> Iterator[Attempt]:

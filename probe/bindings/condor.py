@@ -189,8 +189,9 @@ def _records(found: list[Any], record: str) -> list[Ad]:
     kind = _RECORDS[record]
     decode_all = msgspec.json.Decoder(list[kind]).decode  # type: ignore[valid-type]
     records: list[Ad] = []
-    while found:
-        batch, found[:_BATCH] = found[:_BATCH], []
+    for start in range(0, len(found), _BATCH):
+        batch = found[start : start + _BATCH]
+        found[start : start + _BATCH] = [None] * len(batch)
         with suppress(msgspec.DecodeError, UnicodeError):
             text = ",".join(map(classad2.ClassAd.printJson, batch))
             if _EXPRESSION not in text:

@@ -20,7 +20,6 @@ from probe.config.canary import Canary
 from probe.config.request import Request
 from probe.deadline import OutOfTime
 from probe.errors import ProbeError
-from probe.investigation.outages import explain_outages
 from probe.model import Finding, Report
 from probe.pool.session import Session
 from probe.privacy import scrub_report
@@ -211,7 +210,10 @@ class _Run:
         outages = {**inspection.outages, **session.outages}
         report.findings = [*outages.values(), *self._losses(), *report.findings]
         report.findings += inspection.audited.settled(report.canaries) if inspection.audited else []
-        report.findings = explain_outages(report.findings, session, self._clock.cleanup)
+        if report.findings:
+            from probe.investigation.outages import explain_outages  # a healthy pool need not wait for this
+
+            report.findings = explain_outages(report.findings, session, self._clock.cleanup)
         report.settings = inspection.settings
         report.unread = list({each.what: each for each in (*inspection.unread, *session.unread)}.values())
         report.nodes = inventory.nodes(session)

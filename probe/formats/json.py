@@ -9,8 +9,9 @@ from probe.model import Report
 
 
 def render(report: Report) -> str:
-    document = json.dumps(msgspec.to_builtins(report), ensure_ascii=False, indent=2)
-    return re.sub(r"[^\x00-\x7e]+", _escaped, document) + "\n"
+    document = json.dumps(msgspec.to_builtins(report), ensure_ascii=False)
+    # With an indent of its own, json.dumps takes five times as long.
+    return msgspec.json.format(re.sub(r"[^\x00-\x7e]+", _escaped, document), indent=2) + "\n"
 
 
 def _escaped(match: re.Match[str]) -> str:

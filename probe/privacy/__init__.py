@@ -13,8 +13,8 @@ __all__ = ["HIDDEN", "redact_report", "scrub", "scrub_report", "scrubbed"]
 
 Value = TypeVar("Value")
 _NO_TEXT = frozenset({int, float, bool, type(None)})
-# A report is scrubbed for its state, for its caller and for its output.
-_scrub_again = lru_cache(maxsize=16_384)(scrub)
+# A report is scrubbed for its state, its caller and its output. Each node adds a few strings to it.
+_scrub_again = lru_cache(maxsize=131_072)(scrub)
 
 
 def scrubbed(value: Value) -> Value:
