@@ -70,7 +70,7 @@ class _Causes:
     def add(self, failure: Failure, root: Failure) -> None:
         self._roots[failure] = root
         evidence = failure.lead.evidence
-        for shelf in (("job", evidence.job), ("time", _period(evidence)), "all"):
+        for shelf in (("job", evidence.job), ("time", _period(evidence)), "all", _place(evidence)):
             self._shelves.setdefault(shelf, {}).setdefault(failure.lead.symptom, []).append(failure)
 
     def of(self, failure: Failure) -> Optional[Failure]:
@@ -110,7 +110,8 @@ class _Causes:
         shelves: list[Hashable] = [("job", evidence.job)] if evidence.job else []
         if period is not None:
             shelves += [("time", period + step) for step in (0, -1, 1)]
-        for shelf in (*shelves, "all"):
+        # A fault that strikes many slots fills the other shelves with the first of them.
+        for shelf in (*shelves, "all", _place(evidence), _place(evidence, -1)):
             for failures in self._shelves.get(shelf, {}).values():
                 yield from islice(failures, _NEIGHBOURS_TRIED)
 
@@ -171,6 +172,10 @@ def _differ(one: str, other: str) -> bool:
 def _period(evidence: Evidence) -> Optional[int]:
     when = moment(evidence.time)
     return when.seconds // _OTHER_LOG_SECONDS if when else None
+
+
+def _place(evidence: Evidence, step: int = 0) -> Hashable:
+    return "slot", evidence.node, slot_of(evidence), (_period(evidence) or 0) + step
 
 
 def _sort(failure: Failure) -> Hashable:

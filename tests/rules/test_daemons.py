@@ -195,3 +195,22 @@ def test_a_setting_that_is_ignored_is_reported_but_not_everything_that_a_daemon_
         "config-invalid"
     ]
     assert symptoms_in(log("10:00:00 Failed to find the moon, ignoring")) == []
+
+
+def test_a_fault_on_every_slot_of_a_worker_is_one_finding():
+    banner = "** condor_starter (CONDOR_STARTER) STARTING UP"
+    evidence, exits = [], []
+    for slot in range(1, 46):
+        pid = 5000 + slot
+        lines = banner, f"couldn't create dir /var/lib/condor/execute/dir_{pid}: Permission denied"
+        text = log(*(f"10:00:00 (pid:{pid}) {line}" for line in lines))
+        evidence += read_text(text, f"StarterLog.slot1_{slot:02}")
+        exits += [f"Starter pid {pid} exited with status 1", f"slot1_{slot:02}: State change: starter exited"]
+
+    def symptoms(*more):
+        startd = read_text(log(*(f"10:00:01 {line}" for line in (*exits, *more))), "StartLog")
+        return [finding.symptom for finding in diagnose(evidence + startd, CATALOGUE)]
+
+    assert symptoms() == ["execute-dir-unusable"]
+    elsewhere = "Starter pid 7001 died on signal 11", "slot2: State change: starter exited"
+    assert symptoms(*elsewhere) == ["execute-dir-unusable", "starter-crashed"]
