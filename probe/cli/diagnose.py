@@ -82,7 +82,10 @@ def run(args: argparse.Namespace) -> int:
         findings=findings,
         unread=unread,
         notes=_notes(inputs, findings, period),
-        details=[f"{name} is not a log, and was passed over" for name in inputs.companions],
+        details=[
+            *(f"no HTCondor output in {name}" for name in inputs.bystanders),
+            *(f"{name} is not a log, and was passed over" for name in inputs.companions),
+        ],
         started=started,
         duration=time.time() - started,
     )
@@ -106,7 +109,8 @@ def _all_clear(findings: list[Finding], read: list[str], period: Optional[Period
 
 def _worst(findings: list[Finding]) -> str:
     first, others = findings[0], len(findings) - 1
-    times = f" ({first.count} {'jobs' if len(first.jobs) > 1 else 'times'})" if first.count > 1 else ""
+    counts_jobs = len(first.jobs) > 1 and any(each.job for each in first.evidence)
+    times = f" ({first.count} {'jobs' if counts_jobs else 'times'})" if first.count > 1 else ""
     more = f"; {count(others, 'more finding')}" if others else ""
     return f"{first.symptom}: {first.summary}{times}{more}"
 
@@ -120,8 +124,9 @@ def _why_unknown(foreign: list[str], gaps: list[Unread]) -> str:
 
 def _notes(inputs: Inputs, findings: list[Finding], period: Optional[Period]) -> list[str]:
     notes = []
-    if inputs.recognised and inputs.foreign:
-        notes.append(f"no HTCondor output in {some(inputs.foreign, _FILES_NAMED)}")
+    found = set(inputs.bystanders)
+    if inputs.recognised and (named := [source for source in inputs.foreign if source not in found]):
+        notes.append(f"no HTCondor output in {some(named, _FILES_NAMED)}")
     if period and any(epoch_of(each.time) is None for finding in findings for each in finding.evidence):
         notes.append("some of the evidence has no date, so it is shown whatever --since and --until say")
     return notes

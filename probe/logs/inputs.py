@@ -52,6 +52,7 @@ class Inputs:
         self.runs: dict[str, Report] = {}
         self.recognised: list[str] = []  # sources with HTCondor's output in them
         self.foreign: list[str] = []  # sources without
+        self.bystanders: list[str] = []  # those of them that only lay in a directory or an archive
         self.companions: list[str] = []  # address files, locks, sockets and the like
         self.unread: list[Unread] = []
 
@@ -160,6 +161,7 @@ class Inputs:
                 self.unread.append(Unread(source, "it is named like a log, but holds no HTCondor output"))
             else:
                 self.foreign.append(source)
+                self.bystanders += [source] if among_others else []
 
     def _until_damage(self, chunks: Iterator[bytes], source: str) -> Iterator[bytes]:
         try:

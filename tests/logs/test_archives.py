@@ -176,7 +176,9 @@ def log_directory(tmp_path, monkeypatch):
 def test_a_real_log_directory_is_ok(diagnose, log_directory):
     report = diagnose(log_directory)
     assert (report["status"], report["unread"]) == ("OK", [])
-    assert "KernelTuning.log" in report["notes"][0]
+    assert report["notes"] == []
+    assert "KernelTuning.log" in report["details"][0]
+    assert "KernelTuning.log" in diagnose(log_directory / "KernelTuning.log", log_directory)["notes"][0]
     assert any("schedd_77_ab12" in line for line in report["details"])
 
 
