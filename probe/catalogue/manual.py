@@ -5,6 +5,7 @@ import textwrap
 from probe.catalogue.catalogue import Catalogue
 from probe.catalogue.loading import load_catalogue
 from probe.catalogue.symptom import Area, Symptom
+from probe.system.wrapping import hanging
 
 AREAS: dict[Area, str] = {
     "daemons": "Daemons",
@@ -26,35 +27,36 @@ _WIDTH = 100
 _EXAMPLES_SHOWN = 4
 
 
-def listing(catalogue: Catalogue) -> str:
-    width = max(len(symptom.id) for symptom in catalogue)
+def listing(catalogue: Catalogue, width: int = _WIDTH) -> str:
+    longest = max(len(symptom.id) for symptom in catalogue)
     lines = []
     for area, heading in AREAS.items():
         lines.append(heading)
-        lines += [
-            f"  {symptom.id:{width}}  {catalogue.severity(symptom.id):8}  {symptom.title}"
-            for symptom in catalogue
-            if symptom.area == area
-        ]
+        for symptom in (each for each in catalogue if each.area == area):
+            lead = f"  {symptom.id:{longest}}  {catalogue.severity(symptom.id):8}  "
+            lines += hanging(lead, symptom.title, width)
     return "\n".join([*lines, "", "`htcondor-probe explain SYMPTOM` tells more."])
 
 
-def explanation(symptom: Symptom, catalogue: Catalogue, *, verbose: bool = False) -> str:
+def explanation(symptom: Symptom, catalogue: Catalogue, *, verbose: bool = False, width: int = _WIDTH) -> str:
+    def fitted(text: str, lead: str = "") -> str:
+        return "\n".join(hanging(lead, " ".join(text.split()), width))
+
     examples = (
         [each for signature in symptom.signatures for each in signature.examples]
         if verbose
         else _examples(symptom)
     )
     sections = {
-        "Likely causes": [_wrapped(cause, "  - ") for cause in symptom.causes],
-        "What to do": [_wrapped(symptom.remedy, "  ")],
+        "Likely causes": [fitted(cause, "  - ") for cause in symptom.causes],
+        "What to do": [fitted(symptom.remedy, "  ")],
         "Run": [f"  {command}" for command in catalogue.commands(symptom.id)],
-        **{label: [_wrapped(text, "  ")] for label, text in _facts(symptom)},
-        "Looks like": [f"  {example}" for example in examples],
+        **{label: [fitted(text, "  ")] for label, text in _facts(symptom)},
+        "Looks like": [fitted(example, "  - ") for example in examples],
     }
     parts = [
-        f"{symptom.id} ({catalogue.severity(symptom.id)}): {symptom.title}",
-        _wrapped(symptom.explanation),
+        fitted(f"{symptom.id} ({catalogue.severity(symptom.id)}): {symptom.title}"),
+        fitted(symptom.explanation),
     ]
     parts += ["\n".join([label, *lines]) for label, lines in sections.items() if any(lines)]
     return "\n\n".join(filter(None, parts))

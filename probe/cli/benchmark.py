@@ -8,7 +8,8 @@ from probe.demo.releases import find_release
 from probe.errors import ProbeError
 
 HEADINGS = ("work", "probe", "baseline", "ratio", "memory", "queries", "jobs")
-LINE = "{:42}{:>9}{:>10}{:>8}{:>9}{:>9}{:>6}"
+WORK_WIDTH = 33
+LINE = f"{{:{WORK_WIDTH}}}" + "{:>8}{:>9}{:>8}{:>9}{:>8}{:>5}"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,4 +42,5 @@ def _line(row: Row) -> str:
     baseline = (f"{row.baseline:.2f} s", f"{row.probe / row.baseline:.2f}x") if row.baseline else ("-", "-")
     memory = f"{row.megabytes:.0f} MB" if row.megabytes else "-"
     load = (row.load.queries, row.load.jobs) if row.load else ("-", "-")
-    return LINE.format(row.work, f"{row.probe:.2f} s", *baseline, memory, *load)
+    above, beside = (f"{row.work}\n", "") if len(row.work) > WORK_WIDTH else ("", row.work)
+    return above + LINE.format(beside, f"{row.probe:.2f} s", *baseline, memory, *load)

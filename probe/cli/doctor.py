@@ -1,7 +1,6 @@
 """`doctor`: check that this machine and account are set up to probe the pool."""
 
 import argparse
-import shutil
 
 import msgspec
 
@@ -52,6 +51,6 @@ def _emit(checklist: Checklist, args: argparse.Namespace) -> int:
     if args.format == "json":
         document = msgspec.json.format(msgspec.json.encode(checklist)).decode() + "\n"
     else:
-        document = text.render(checklist, min(shutil.get_terminal_size((100, 25)).columns, 160))
+        document = text.render(checklist, output.terminal_width() or 100)
     lost = output.emit_document(document)
     return EXIT_CODES[checklist.status] or lost

@@ -7,6 +7,7 @@ import msgspec
 
 from probe.catalogue import manual
 from probe.catalogue.loading import require_known
+from probe.cli.output import terminal_width
 from probe.config import load_config
 
 
@@ -27,14 +28,15 @@ def run(args: argparse.Namespace) -> int:
     wanted = args.symptom and args.symptom.strip().lower().replace("_", "-")
     if wanted:
         require_known(wanted, symptoms)
+    width = terminal_width() or 100
     if args.format == "json":
         text = msgspec.json.format(
             msgspec.json.encode(symptoms[wanted] if wanted else [*symptoms.values()])
         ).decode()
     elif wanted:
-        text = manual.explanation(symptoms[wanted], catalogue, verbose=bool(args.verbose))
+        text = manual.explanation(symptoms[wanted], catalogue, verbose=bool(args.verbose), width=width)
     else:
-        text = manual.listing(catalogue)
+        text = manual.listing(catalogue, width)
     with contextlib.suppress(BrokenPipeError):
         print(text, flush=True)
     return 0

@@ -8,13 +8,10 @@ from sqlite3 import Connection
 from probe.cli import memory_options, output
 from probe.config import load_config
 from probe.formats.wording import moment
-from probe.formats.wrapping import wrap
 from probe.logs.period import period_of
 from probe.state.memory import store, views
 from probe.state.memory.records import PastRun
 from probe.wording import count, some, span
-
-WIDTH = 76
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,7 +64,7 @@ def _lines(history: views.History) -> Iterator[str]:
         yield ""
         yield f"{moment(first.since)} to {end} ({span((first.until or history.until) - first.since)})"
         what = f"{first.severity} {first.symptom} on {some(nodes, 10) or 'the pool'}"
-        yield from (f"    {row}" for text in (what, first.summary) for row in wrap(text, WIDTH))
+        yield from (f"    {text}" for text in (what, first.summary) if text)
     if not history.episodes:
         yield "Nothing failed." if history.runs else "No check ran in that time."
     yield from (f"Note: {note}" for note in history.notes)

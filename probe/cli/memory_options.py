@@ -21,6 +21,7 @@ from probe.state.memory import aliases, store
 from probe.state.memory.database import FILE_NAME, Database, Unavailable
 from probe.system.account import Account
 from probe.system.tomlfile import nearest
+from probe.system.wrapping import hanging
 from probe.wording import natural_order, some
 
 LOCK_SECONDS = 15.0
@@ -105,7 +106,15 @@ def resolve(typed: Sequence[str], known: Collection[str], what: str = "known nod
 
 
 def emit_lines(lines: Sequence[str]) -> int:
-    return output.emit_document("".join(f"{printable(line).rstrip()}\n" for line in lines))
+    """Only a terminal's lines are wrapped, so that grep finds each one whole."""
+    rows = [printable(line).rstrip() for line in lines]
+    if width := output.terminal_width():
+        rows = [row for line in rows for row in hanging(_indent_of(line), line.lstrip(" "), width)]
+    return output.emit_document("".join(f"{row}\n" for row in rows))
+
+
+def _indent_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" "))]
 
 
 def emit_json(value: object) -> int:

@@ -1,16 +1,19 @@
 """`nodes`: every node that the probe knows, without touching the pool."""
 
 import argparse
+import math
 import time
 from collections.abc import Iterator
 from sqlite3 import Connection
 
-from probe.cli import memory_options
+from probe.cli import memory_options, output
 from probe.config import load_config
 from probe.formats.wording import moment
 from probe.state.memory import store
 from probe.state.memory.views import NodeEntry, NodeList, node_list
 from probe.wording import count, span
+
+_BESIDE_THE_NAME = 50  # columns
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,13 +45,18 @@ def _lines(listing: NodeList, now: float) -> Iterator[str]:
         f"{count(len(nodes), 'node')}: {gone:,} gone, {failing:,} with findings, "
         f"{listing.proved_in_last_day:,} proved in the last day"
     )
-    width = max((len(node.name) for node in nodes), default=0)
-    row = f"{{:{max(width, 4)}}}  {{:9}}  {{:13}}  {{:13}}  {{}}".format
-    yield from ("", row("NODE", "STATE", "LAST SEEN", "LAST PROVED", "VERSION")) if nodes else ()
+    longest = max(len(name) for name in ("NODE", *(node.name for node in nodes)))
+    is_narrow = longest + _BESIDE_THE_NAME > (output.terminal_width() or math.inf)
+
+    def row(name: str, state: str, seen: str, proved: str, version: str) -> list[str]:
+        rest = f"{state:9}  {seen:13}  {proved:13}  {version}"
+        return [name, f"  {rest}"] if is_narrow else [f"{name:{longest}}  {rest}"]
+
+    yield from ("", *row("NODE", "STATE", "LAST SEEN", "LAST PROVED", "VERSION")) if nodes else ()
     for node in nodes:
         state = "gone" if not node.present else "transient" if node.transient else "present"
         proved = f"{span(now - node.last_proved)} ago" if node.last_proved else "never"
-        yield row(node.name, state, f"{span(now - node.last_seen)} ago", proved, node.version)
+        yield from row(node.name, state, f"{span(now - node.last_seen)} ago", proved, node.version)
         yield from (f"    {remark}" for remark in _remarks(node))
     yield from (f"Note: {note}" for note in listing.notes)
 

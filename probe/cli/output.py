@@ -204,11 +204,16 @@ def _print(report: Report, args: argparse.Namespace, *, error: bool = False) -> 
     render = (chosen.render_error if error else None) or chosen.render
     view = formats.View(
         colour=_is_capable_terminal(sys.stdout) and not os.environ.get("NO_COLOR"),
-        width=min(shutil.get_terminal_size((0, 0)).columns, 160) or None,
+        width=terminal_width(),
         verbose=bool(getattr(args, "verbose", 0)),
     )
     display.LINE.clear()
     return _send(sys.stdout, render(report, view), None if chosen.for_people else "utf-8")
+
+
+def terminal_width() -> Optional[int]:
+    """The columns to fill, or None where the output is no terminal's."""
+    return min(shutil.get_terminal_size((0, 0)).columns, 160) or None
 
 
 def _is_capable_terminal(stream: Optional[TextIO]) -> bool:

@@ -92,7 +92,7 @@ class Bench:
                     lags.append(
                         run.ended - _last_first_word(log.read_bytes()[offset:].decode(), len(report.canaries))
                     )
-                yield Row(f"verdict after the event, {fault}", statistics.median(lags), load=report.load)
+                yield Row(f"time to verdict, {fault}", statistics.median(lags), load=report.load)
 
     def audit(self) -> Iterator[Row]:
         slots, jobs = int(SLOTS * self.scale), int(JOBS * self.scale)

@@ -2,7 +2,7 @@
 
 from probe.doctor.checklist import TOPICS, Checklist
 from probe.formats.wording import printable
-from probe.formats.wrapping import wrap
+from probe.system.wrapping import wrap
 
 _MARK_WIDTH = len("CRITICAL ")
 _INDENT = _MARK_WIDTH + max(map(len, TOPICS)) + 1

@@ -23,8 +23,8 @@ from probe.formats.wording import (
     silence_remark,
     unread_lines,
 )
-from probe.formats.wrapping import wrap
 from probe.model import Comparison, Evidence, Finding, Report
+from probe.system.wrapping import wrap
 from probe.wording import count, some, span
 
 STYLES = {

@@ -215,3 +215,14 @@ def test_the_benchmark_runs(mocker):
     mocker.patch("probe.demo.benchmark_memory.DAYS", 2)
     works = [work.split(",")[0] for work, _ in a_year_of_runs(1, 0.01)]
     assert works == ["keeping one run of 50 nodes", "status", "nodes", "history", "history page"]
+
+
+@pytest.mark.parametrize("command", ["nodes", "history", "silence"])
+@pytest.mark.parametrize("columns", [80, 56])
+def test_a_terminal_gets_every_word_within_its_width(probe, monkeypatch, command, columns):
+    probe("silence", "wn1", "--for=2h", "--reason=" + "waiting for the vendor " * 8)
+    piped = probe(command)
+    monkeypatch.setenv("COLUMNS", str(columns))
+    fitted = probe(command)
+    assert max(map(len, fitted.splitlines())) <= columns
+    assert fitted.split() == piped.split()

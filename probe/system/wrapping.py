@@ -7,6 +7,7 @@ from rich.cells import cell_len
 
 # Where a path, address or list that is longer than a whole line may break, the least harmful first.
 _BREAKS = (r"(?<= )(?! )", r"(?<=[/,;&?])", r"(?<=[-_.:=@+])", r"(?<=.)")
+_NARROWEST = 20
 
 
 def wrap(text: str, width: int) -> list[str]:
@@ -16,6 +17,12 @@ def wrap(text: str, width: int) -> list[str]:
             rows.append("")
         rows[-1] += piece
     return [row.rstrip(" ") for row in rows if row.strip(" ")]
+
+
+def hanging(lead: str, text: str, width: int) -> list[str]:
+    """The text after `lead`, with its further rows under the first."""
+    first, *rest = wrap(text, max(width - cell_len(lead), _NARROWEST)) or [""]
+    return [f"{lead}{first}".rstrip(" "), *(" " * cell_len(lead) + row for row in rest)]
 
 
 def _pieces(text: str, width: int, breaks: Sequence[str]) -> Iterator[str]:
