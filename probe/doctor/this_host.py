@@ -19,6 +19,7 @@ from probe.state.folder import fallback_folders, open_state_folder
 from probe.system.account import Account
 
 LOGS = {"SchedLog": "SCHEDD_LOG", "ShadowLog": "SHADOW_LOG", "MasterLog": "MASTER_LOG"}
+USUAL_STATE_DIR = "/var/lib/htcondor-probe"
 
 
 def bad_configuration(error: ProbeError) -> Item:
@@ -54,9 +55,7 @@ def account(request: Request) -> Item:
 def state(request: Request) -> tuple[Item, Optional[Path]]:
     """Also the state directory, if it can be used."""
     user = request.account
-    wanted = os.path.abspath(os.path.expanduser(request.state_dir or "/var/lib/htcondor-probe"))
-    create = [shlex.join(["install", "-d", "-o", user.name, "-m", "700", wanted])]
-    fix = f"As root, give {user.name} a directory of its own, and name it with --state-dir."
+    fix, create = _own_directory(request.state_dir or USUAL_STATE_DIR, user)
     try:
         directory, keeper = open_state_folder(request.state_dir, user)
     except (ProbeError, OSError) as error:
@@ -70,6 +69,25 @@ def state(request: Request) -> tuple[Item, Optional[Path]]:
         summary = f"{user.name} has no usable home, so state is kept in {directory}, where it may be deleted"
         return Item("state", "WARNING", summary, fix, create), directory
     return Item("state", "OK", f"{directory} can be written"), directory
+
+
+def _own_directory(named: str, user: Account) -> tuple[str, list[str]]:
+    """The fix and its command, which never takes a directory from another account."""
+    wanted = os.path.abspath(os.path.expanduser(named))
+    fix = f"As root, give {user.name} a directory of its own, and name it with --state-dir."
+    if _is_taken(wanted, user):
+        fix += f" If {wanted} is the probe's already, run the probe as its owner instead."
+        wanted = f"{USUAL_STATE_DIR}-{user.name}"
+    return fix, [shlex.join(["install", "-d", "-o", user.name, "-m", "700", wanted])]
+
+
+def _is_taken(directory: str, user: Account) -> bool:
+    """An empty directory of root's is one that an admin made and forgot to hand over."""
+    try:
+        owner = os.lstat(directory).st_uid
+        return owner != user.uid and (owner != 0 or bool(os.listdir(directory)))
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError)
 
 
 def local_logs(settings: Mapping[str, str], user: Account) -> Item:

@@ -76,6 +76,25 @@ def test_every_local_problem_is_listed_at_once(site):
     assert [item["status"] for item in checklist["items"] if item["topic"] == "configuration"] == ["UNKNOWN"]
 
 
+@pytest.mark.parametrize(
+    ("making", "given"),
+    [
+        ("true", "/srv/kept"),
+        ("mkdir /srv/kept", "/srv/kept"),
+        ("mkdir /srv/kept && touch /srv/kept/data", "/var/lib/htcondor-probe-probe"),
+        ("install -d -o nobody -m 700 /srv/kept", "/var/lib/htcondor-probe-probe"),
+    ],
+)
+def test_the_fix_for_the_state_directory_works_and_takes_none_that_is_in_use(site, making, given):
+    host = site.access_point
+    host.shell(f"rm -rf /srv/kept /var/lib/htcondor-probe-probe; {making}")
+    _, troubles, _ = doctor(site.probe, "--no-canaries", "--state-dir", "/srv/kept")
+    assert troubles["state"]["commands"] == [f"install -d -o probe -m 700 {given}"]
+    host.shell(*troubles["state"]["commands"])
+    code, _, checklist = doctor(site.probe, "--no-canaries", "--state-dir", given)
+    assert code == 0, checklist
+
+
 def test_a_broken_htcondor_configuration_is_named(site):
     broken = site.access_point.write("/srv/condor_config", "this is no setting\n")
     code, troubles, _ = doctor(SiteProbe(site, env={"CONDOR_CONFIG": broken}))
