@@ -61,7 +61,7 @@ def render(
         page.finding(finding, said=finding is report.findings[0] and finding.summary in report.summary)
     page.left_out(report.findings, 20, "finding")
     page.listing("Skipped nodes", tables.skipped_nodes(report))
-    page.listing("Not read", unread_lines(report))
+    page.listing("Not read", [line for line in unread_lines(report) if line not in page.quoted])
     page.listing("Notes", report.notes + (report.details if verbose else []))
     if report.comparison:
         page.comparison(report.comparison)
@@ -81,6 +81,7 @@ class _Page:
         self.width = max(width or USUAL_WIDTH, 40)
         self.on_screen = width is not None
         self.verbose = verbose
+        self.quoted: set[str] = set()
         self.buffer = io.StringIO()
         self.console = Console(
             file=self.buffer,
@@ -202,6 +203,7 @@ class _Page:
     def quotes(self, label: str, evidence: list[Evidence], limit: int) -> None:
         for index, item in enumerate(self.capped(evidence, limit)):
             lead = ("" if index else f"  {label}").ljust(LABEL_WIDTH)
+            self.quoted.add(f"{location(item)}: {item.text}")
             first, *rest = (row if self.verbose else clip(row, 600) for row in printable_lines(item.text))
             self.statement(lead, _text(f"{location(item)}: ", "magenta"), _text(first))
             for row in self.capped(rest, 6):
@@ -213,7 +215,10 @@ class _Page:
         for title, changes in change_sections(comparison):
             self.listing(title, [change.summary for change in changes])
         self.blank()
-        self.statement("", _text(comparison.decision, "OK" if comparison.go else "CRITICAL"))
+        decision = comparison.decision
+        if self.on_screen and comparison.regressions:  # the verdict and the list have named them
+            decision = f"NO-GO: {count(len(comparison.regressions), 'regression')}, shown above"
+        self.statement("", _text(decision, "OK" if comparison.go else "CRITICAL"))
 
 
 def _widest(cells: list[Text]) -> int:

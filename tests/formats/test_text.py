@@ -162,6 +162,23 @@ def test_the_failure_is_said_once_and_the_status_again_at_the_end():
     assert "proxy fails on 23.9.6 workers" in render(replace(mixed(), summary="something else"))
 
 
+def test_on_a_screen_the_decision_counts_the_regressions_that_the_verdict_named():
+    output = render(compare_runs(healthy(), mixed()), width=80)
+    assert output.count("regression: proxy-delegation-failed") == 1
+    assert output.endswith("\nNO-GO: 1 regression, shown above\n")
+    assert render(compare_runs(healthy(), healthy()), width=80).endswith("\nGO: no regression\n")
+
+
+def test_a_refusal_that_a_finding_quotes_is_not_listed_again_as_unread():
+    unread = [Unread(what=f"collector {host}", reason="connection refused") for host in ("cm1", "cm2")]
+    report = replace(mixed(), unread=unread)
+    evidence = [Evidence(text="connection refused", source="collector cm1")]
+    report.findings = [replace(report.findings[0], evidence=evidence)]
+    output = render(report, width=80)
+    assert output.count("collector cm1: connection refused") == 1
+    assert "Not read\n  - collector cm2: connection refused\n" in output
+
+
 def test_mail_starts_with_the_whole_verdict_and_has_no_perfdata():
     summary = "many words " * 30 + "end"
     output = render(replace(mixed(), summary=summary))
