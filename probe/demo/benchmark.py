@@ -1,7 +1,6 @@
 """The probe against HTCondor's own tools, doing the same work on the same private pool."""
 
 import calendar
-import random
 import re
 import statistics
 import sys
@@ -17,7 +16,7 @@ from probe.demo import benchmark_logs
 from probe.demo.benchmark_memory import a_year_of_runs
 from probe.demo.faults import start_with_fault
 from probe.demo.measure import Command, Timed, peak_megabytes, timed
-from probe.demo.pool import PrivatePool
+from probe.demo.pool import FAST_TIMERS, PrivatePool
 from probe.demo.releases import Release
 from probe.errors import ProbeError
 from probe.model import Load, Report
@@ -34,6 +33,7 @@ STATUS_ATTRIBUTES = (
     "Cpus",
     "CondorVersion",
 )
+CYCLE_SECONDS = float(FAST_TIMERS["NEGOTIATOR_INTERVAL"])
 FAULTS = ("starter-dies", "execute-dir", "stream-setup", "transfer-plugin")
 _EVENT = re.compile(
     r"^(00[457]|012|02[14]) \((\d+)\.\d+\.\d+\) (\S+)[ T](\d\d:\d\d:\d\d)(\.\d+)", re.MULTILINE
@@ -43,7 +43,7 @@ _EVENT = re.compile(
 @dataclass
 class Row:
     work: str
-    probe: float  # median seconds
+    probe: float  # seconds; the median, unless the work says otherwise
     baseline: Optional[float] = None
     megabytes: Optional[float] = None
     load: Optional[Load] = None
@@ -69,9 +69,18 @@ class Bench:
                 pool.run("condor_wait", str(log))
                 return time.perf_counter() - began
 
-            yield self._pair(
-                "full profile", pool, check, baseline, runs=3 * self.runs, pause=lambda: _settle(pool)
-            )
+            # A run takes one negotiation cycle more or less, and a median would jump between the two.
+            pairs = 6 * self.runs
+            ours, theirs = [], []
+            for pause in (CYCLE_SECONDS * pair / pairs for pair in range(pairs)):
+                _settle(pool, pause)
+                run = timed(check, pool.environment)
+                load = _report(run, "OK").load
+                ours.append(run.seconds)
+                _settle(pool, pause)
+                theirs.append(baseline())
+            memory = peak_megabytes(check, pool.environment)
+            yield Row("full profile, mean", statistics.mean(ours), statistics.mean(theirs), memory, load)
 
     def faults(self) -> Iterator[Row]:
         for fault in FAULTS:
@@ -84,8 +93,8 @@ class Bench:
                 )
                 start_with_fault(pool, fault)
                 lags = []
-                for _ in range(self.runs):
-                    _settle(pool)
+                for number in range(self.runs):
+                    _settle(pool, CYCLE_SECONDS * number / self.runs)
                     offset = log.stat().st_size if log.exists() else 0
                     run = timed(_check(pool, "--profile=full"), pool.environment)
                     report = _report(run, "CRITICAL")
@@ -150,22 +159,12 @@ class Bench:
         pool.add_worker()
         return pool
 
-    def _pair(
-        self,
-        work: str,
-        pool: PrivatePool,
-        command: Command,
-        baseline: Callable[[], float],
-        runs: int = 0,
-        pause: Callable[[], None] = lambda: None,
-    ) -> Row:
+    def _pair(self, work: str, pool: PrivatePool, command: Command, baseline: Callable[[], float]) -> Row:
         ours, theirs = [], []
-        for _ in range(runs or self.runs):
-            pause()
+        for _ in range(self.runs):
             run = timed(command, pool.environment)
             report = _report(run, "OK")
             ours.append(run.seconds)
-            pause()
             theirs.append(baseline())
         memory = peak_megabytes(command, pool.environment)
         return Row(work, statistics.median(ours), statistics.median(theirs), memory, report.load)
@@ -207,10 +206,10 @@ def _report(run: Timed, status: str) -> Report:
     return report
 
 
-def _settle(pool: PrivatePool) -> None:
-    """Start from an idle pool, at a random point of the negotiator's cycle."""
+def _settle(pool: PrivatePool, pause: float) -> None:
+    """Start from an idle pool; the pause decides at which point of the negotiator's cycle."""
     pool.wait_until(lambda: not pool.queue() and len(pool.status("-af", "Name")) == 1, "an idle pool")
-    time.sleep(random.uniform(0, 2))
+    time.sleep(pause)
 
 
 def _last_first_word(events: str, canaries: int) -> float:
