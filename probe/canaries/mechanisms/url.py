@@ -20,6 +20,7 @@ class Url(Mechanism):
     feature = "url"
     in_queue = 'regexp("://", TransferInput)'
     likes_shared_files = True
+    slow = True  # the starter has to launch a plugin
     suspect = _FAILED
     stalls = {"input": _FAILED}
     checks = {"url": Check(missing=_FAILED), "copy": Check(missing=_FAILED)}
