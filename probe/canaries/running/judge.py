@@ -36,11 +36,11 @@ REBOOT_SECONDS = 15.0
 class Judge:
     def __init__(self, session: Session, batch: Batch, deadline: Deadline) -> None:
         self.gatherer = Gatherer(session, batch, deadline)
+        self.second_look = SecondLook(session, deadline)
         self._session = session
         self._catalogue = session.catalogue.at(job_left=True)
         self._batch = batch
         self._deadline = deadline
-        self._second_look = SecondLook(session, deadline)
         self._stories: dict[str, tuple[int, Story]] = {}  # by sandbox, with the log's size
         self._next_look: dict[str, float] = {}
         self._failed_ads: dict[str, Job] = {}
@@ -96,7 +96,7 @@ class Judge:
 
     def excused(self, trial: Trial, queue: Queue, node: str) -> bool:
         """Look at the node again, and set the trial aside if work on it explains the trouble."""
-        return self._excused(trial, self._second_look.at(node, trial, queue))
+        return self._excused(trial, self.second_look.at(node, trial, queue))
 
     def fail(self, trial: Trial, cause: Finding) -> None:
         self.rule(trial, rulings.failed(renamed(cause, trial, self._for(trial))))
@@ -196,7 +196,7 @@ class Judge:
         slot = story.slot or (job.last_remote_host or job.remote_host if job else "")
         if story.preemptions and not (story.node or job or trial.pinned):  # that was another attempt's node
             trial.result.node = trial.result.version = trial.result.os = None
-        look = self._second_look.at(trial.result.node or "", trial, queue) if trial.started else NodeLook()
+        look = self.second_look.at(trial.result.node or "", trial, queue) if trial.started else NodeLook()
         if self._excused(trial, look):
             return
         silent = bool(look.listed) and look.own is None  # it may be rebooting, and would then say so

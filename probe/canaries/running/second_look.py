@@ -27,6 +27,7 @@ _SENDING_JOBS_AWAY = (
 
 class SecondLook:
     def __init__(self, session: Session, deadline: Deadline) -> None:
+        self.answered: dict[str, float] = {}  # when each node's startd last did, on the monotonic clock
         self._session = session
         self._deadline = deadline
         self._silent: dict[str, float] = {}
@@ -45,6 +46,8 @@ class SecondLook:
             if own is None:
                 self._silent[node] = time.monotonic()
                 listed = self._slots(self._session.collector, on_node)  # it may have been on its way out
+            else:
+                self.answered[node] = time.monotonic()
         runs = self._runs(address, trial) if own is not None and trial.started else []
         return NodeLook(
             listed, own, runs, self._schedd(queue), self._collector_started() if own is None else 0

@@ -28,7 +28,7 @@ class Silences:
         self._background = background
         self._interval = network.update_interval(session.local.get("UPDATE_INTERVAL", ""))
         self._watches: dict[str, Future[None]] = {}  # by node, like the next
-        self._seen: dict[str, Optional[Silence]] = {}
+        self._seen: dict[str, tuple[Optional[Silence], float]] = {}  # and when that look began
 
     def follow(self, trial: Trial, queue: Queue) -> None:
         """A shadow can take minutes to notice that its worker is gone, so this may fail the trial."""
@@ -38,7 +38,7 @@ class Silences:
         if node not in self._session.survey.machines:
             return
         self._watch(node)
-        silence = self._seen.get(node)
+        silence = self._silence(node)
         lost = trial.started and silence and silence.seconds >= WATCH_SECONDS and silence.knock != "open"
         if lost and self._why(trial, queue, node) and not self._judge.excused(trial, queue, node):
             self._judge.fail_with(trial, _UNREACHABLE, waits.pending_reason(trial, time.time()), "event log")
@@ -51,17 +51,24 @@ class Silences:
 
     def _watch(self, node: str) -> None:
         def watch(session: Session) -> None:
+            began = time.monotonic()
             for silence in watch_startd(session, session.survey.machines[node], self._background.deadline):
-                self._seen[node] = silence
+                self._seen[node], began = (silence, began), time.monotonic()
 
-        last, seen = self._watches.get(node), self._seen.get(node)
+        last, seen = self._watches.get(node), self._silence(node)
         # Lost data shows only while something is being sent, so another look could only miss it.
         again = last and last.done() and not (seen and seen.losing)
         if again or (not last and len(self._watches) < MAX_NODES):
             self._watches[node] = self._background.start(watch)
 
+    def _silence(self, node: str) -> Optional[Silence]:
+        """Any later answer ends it, but for a path that loses data: that lets short questions through."""
+        silence, began = self._seen.get(node, (None, 0.0))
+        over = self._judge.second_look.answered.get(node, began) > began
+        return None if over and not (silence and silence.losing) else silence
+
     def _why(self, trial: Trial, queue: Queue, node: str) -> Optional[Cause]:
-        silence, here = self._seen.get(node), self._session.local["FULL_HOSTNAME"]
+        silence, here = self._silence(node), self._session.local["FULL_HOSTNAME"]
         # The probe's own path to a worker is the access point's only if it runs there.
         if not silence or not (queue.local or network.is_overdue(silence, self._interval)):
             return None
