@@ -143,8 +143,10 @@ class Runner:
     def _poll_interval(self) -> float:
         """Events cost the schedd nothing, so only spooled jobs need frequent looks at the queue."""
         quiet = time.monotonic() - self._last_news
-        spooled = any(trial.spooled and trial.queued for trial in self._batch.trials)
-        return min(10.0, max(0.3 if spooled else 2.0, quiet / 10))
+        spooled = [trial.spooled for trial in self._batch.trials if trial.queued]
+        if not any(spooled):
+            return min(10.0, max(2.0, quiet / 10))
+        return min(10.0, max(0.1 if all(spooled) else 0.3, quiet / 10))  # the run may wait for nothing else
 
     def _poll(self) -> None:
         for name, queue in self._queues.items():
