@@ -30,6 +30,9 @@ COMMON = {
     # The others are Python scripts, which every starter would run to ask what they can do.
     "FILETRANSFER_PLUGINS": "$(LIBEXEC)/curl_plugin, $(LIBEXEC)/data_plugin",
 }
+# A schedd that first calls the negotiator just as that calls it stalls both for 20 s. A check with a
+# shorter deadline needs these settings, under which only the negotiator calls.
+NO_FIRST_STALL = {"SCHEDD_SEND_RESCHEDULE": "false"}
 BEHIND_CCB = {"CCB_ADDRESS": "$(COLLECTOR_HOST)", "PRIVATE_NETWORK_NAME": "$(FULL_HOSTNAME)"}
 ADS = {
     "central_manager": ("NEGOTIATOR", "Negotiator"),
@@ -129,7 +132,7 @@ class Site:
             )
         for host in hosts:
             if host in self.access_points:
-                # A schedd that first meets the negotiator in mid-cycle stalls both for 20 s.
+                # Against the stall that NO_FIRST_STALL describes. A 25.x schedd ignores it.
                 host.run("condor_reschedule", check=False)
 
     def run(self, *command, **options):

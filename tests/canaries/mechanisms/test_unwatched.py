@@ -1,8 +1,10 @@
 """With carry-over, the slow canaries must finish while no run is watching."""
 
+from tests.site.site import NO_FIRST_STALL
+
 
 def test_a_checkpoint_and_a_dag_are_collected_by_the_next_run(make_site):
-    site = make_site()
+    site = make_site(settings=NO_FIRST_STALL)
     gate = site.workers[0].path("/srv/open")
     site.workers[0].settings.update(
         USER_JOB_WRAPPER=site.workers[0].add_script(

@@ -4,6 +4,7 @@ import pytest
 
 from tests.harness import Result
 from tests.site.probe import SiteProbe
+from tests.site.site import NO_FIRST_STALL
 
 CONTROL = ("--canary", "control")
 SIGNALS = "/var/lib/signals"
@@ -205,7 +206,7 @@ def test_a_node_with_no_working_starter_is_broken_and_one_that_excludes_the_prob
 
 
 def test_an_accounting_group_with_no_quota_is_named(make_site):
-    site = make_site()
+    site = make_site(settings=NO_FIRST_STALL)
     site.manager.settings.update(GROUP_NAMES="physics, ops", GROUP_QUOTA_physics="8", GROUP_QUOTA_ops="0")
     site.start()
     site.wait_until(lambda: "ops" in site.status("-any", "-af", "Name"), "the groups' ads")
