@@ -25,7 +25,6 @@ def site():
             site.add_worker(release).remove_account("probe")
         site.manager.add_account("probe", 61000)
         site.access_point.settings.update(POLICY)
-        site.access_point.small_disk(SPOOL)
         site.start().submit(1)
         site.wait_until(
             lambda: site.status("-constraint", 'Activity == "Busy"', "-af", "Name"), "a user's job"
@@ -96,14 +95,17 @@ def test_a_refused_submission_points_to_the_submit_table(site):
     assert "refuses the probe's job: Every job needs a project; see [submit]" in first["summary"], result
 
 
-def test_a_full_spool(site):
+def test_a_full_spool(make_site):
+    site = make_site()
+    site.access_point.small_disk(SPOOL)
+    # Restarted, the schedd would be up or down by chance when the probe calls.
+    site.access_point.settings.update(MASTER_BACKOFF_CONSTANT="3600", MASTER_BACKOFF_CEILING="3600")
+    site.start()
     # What the schedd frees is taken at once, until the filler's input is closed.
     filler = f"while cat /dev/zero >> {SPOOL}/.filler 2>&-; read -t 0.05; [ $? != 1 ]; do :; done"
     with site.access_point.popen("bash", "-c", filler, stdin=subprocess.PIPE):
         site.wait_until(lambda: _stops_the_schedd(site), "the schedd to fail for good")
-        result = site.probe.use_state("spool").check("--canary", "control", "-t", "20")
-    site.access_point.free(SPOOL)
-    site.wait_until(lambda: site.access_point.execute("condor_q").returncode == 0, "the schedd")
+        result = site.probe.check(*CONTROL)
     assert (result.symptoms[0], result.blamed) == ("disk-full", set()), result
     assert f"SPOOL directory {SPOOL} is full" in result.findings[0]["summary"]
     assert not {"daemon-unreachable", "authentication-failed"} & set(result.symptoms), result
@@ -112,7 +114,7 @@ def test_a_full_spool(site):
 def _stops_the_schedd(site):
     text = "executable = /bin/true\nhold = true\nqueue 20\n"
     site.access_point.execute("condor_submit", "-", user="bob", stdin=text)
-    return site.access_point.log("SchedLog").count("errno = 28") > 1
+    return "errno = 28" in site.access_point.log("SchedLog") and not site.access_point.pids("schedd")
 
 
 def test_a_negotiator_that_cannot_reach_the_schedd(make_site):
