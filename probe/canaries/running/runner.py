@@ -144,9 +144,10 @@ class Runner:
         """Events cost the schedd nothing, so only spooled jobs need frequent looks at the queue."""
         quiet = time.monotonic() - self._last_news
         spooled = [trial.spooled for trial in self._batch.trials if trial.queued]
-        if not any(spooled):
-            return min(10.0, max(2.0, quiet / 10))
-        return min(10.0, max(0.1 if all(spooled) else 0.3, quiet / 10))  # the run may wait for nothing else
+        shortest = 2.0
+        if any(spooled):
+            shortest = 0.1 if all(spooled) else 0.3  # with only those left, the run waits for this look
+        return min(10.0, max(shortest, quiet / 10))
 
     def _poll(self) -> None:
         for name, queue in self._queues.items():
