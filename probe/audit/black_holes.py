@@ -74,10 +74,17 @@ def _verdict(node: str, victims: list[Witness], snapshot: Snapshot) -> tuple[Opt
         name not in catalogue or catalogue[name].side not in ("access-point", "pool") for name in symptoms
     ):
         return None, "and so did a canary"
+    # A fast drain or vacate ends starting jobs as a dying starter does, but a black hole then takes more.
+    if all(witness.began and witness.lost_at for witness in victims) and _overlap(victims):
+        return "INFO", "all at once, as in a drain or a vacate"
     # A node that swallows jobs always has room for one more. This one had none, so it is working.
     if there and not any(witness.pools_fault for witness in victims):
         return "INFO", "where a canary has yet to run"
     return "WARNING", "where no canary has run"
+
+
+def _overlap(lost: list[Witness]) -> bool:
+    return max(witness.began for witness in lost) <= min(witness.lost_at for witness in lost)
 
 
 def _victims(snapshot: Snapshot) -> dict[str, list[Witness]]:

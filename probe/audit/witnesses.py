@@ -33,6 +33,7 @@ class Witness:
     began: float = 0  # by the collector's clock
     interrupted: bool = False  # it was running, and lost touch for no reason given
     outdated: bool = False  # a daemon has restarted or gone since, which explains it or may have mended it
+    lost_at: float = 0  # when it lost touch for no reason given, by the collector's clock, if that is known
 
     @property
     def symptom(self) -> str:
@@ -91,6 +92,7 @@ def witnesses_in(views: Sequence[QueueView], survey: Survey, catalogue: Catalogu
                     began=began,
                     interrupted=interrupted,
                     outdated=bool(restarted or (interrupted and attempt.node and not machine)),
+                    lost_at=attempt.ended - view.clock_offset if lost_touch and attempt.ended else 0,
                 )
             )
     return found

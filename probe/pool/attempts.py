@@ -4,7 +4,7 @@ import re
 import time
 from typing import NamedTuple, Optional
 
-from probe.bindings.records import HELD, RUNNING, Job, machine_of
+from probe.bindings.records import HELD, IDLE, RUNNING, Job, machine_of
 from probe.catalogue import codes
 from probe.model import Evidence
 from probe.privacy import scrub
@@ -27,6 +27,7 @@ class Attempt(NamedTuple):
     subcode: int
     began: float  # by the schedd's clock
     executed: bool  # the job's own program had started
+    ended: float = 0  # by the schedd's clock, if the ad says
 
     @property
     def evidence(self) -> Evidence:
@@ -47,7 +48,8 @@ def from_epoch(ad: Job) -> Attempt:
     """An epoch ad is the job as one attempt ended, so its host and its reason belong together."""
     reason = ad.vacate_reason, ad.vacate_reason_code, ad.vacate_reason_sub_code
     node = machine_of(ad.remote_host)
-    return Attempt(ad, ad.num_shadow_starts, node, *reason, ad.job_current_start_date, has_executed(ad))
+    began, ended = ad.job_current_start_date, ad.epoch_write_date
+    return Attempt(ad, ad.num_shadow_starts, node, *reason, began, has_executed(ad), ended)
 
 
 def last_attempt(job: Job) -> Optional[Attempt]:
@@ -71,7 +73,8 @@ def last_attempt(job: Job) -> Optional[Attempt]:
     executed = job.job_current_start_executing_date > 0 if running else has_executed(job)
     # A running job's ad has lost the start of the attempt before, which was no earlier than its first.
     began = job.job_current_start_date if not running else job.job_last_start_date or job.job_start_date
-    return Attempt(job, ended, node, *reason, began, executed)
+    idle_since = job.entered_current_status if job.job_status == IDLE else 0
+    return Attempt(job, ended, node, *reason, began, executed, idle_since)
 
 
 def has_executed(job: Job) -> bool:

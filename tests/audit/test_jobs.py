@@ -12,6 +12,10 @@ from tests.audit.snapshots import NOW, alarms, daemon, findings, job, slot, snap
 
 LOOP, HOLE = "shadow-exception-loop", "black-hole-node"
 LOST = {"vacate_reason_code": 1008, "vacate_reason": "Reconnect is not supported"}
+NO_LIBRARY = {
+    "vacate_reason_code": 1007,
+    "vacate_reason": "error while loading shared libraries: libssl.so.3",
+}
 
 
 def failed_on(node, times=1, **attributes):
@@ -86,6 +90,31 @@ def test_jobs_that_failed_once_and_have_left_the_queue_still_show_a_black_hole()
 def test_one_event_that_ends_many_jobs_is_no_black_hole(workers, attributes):
     jobs = [failed_on("wn2", owner=f"u{n}", **attributes) for n in range(8)]
     assert suspects(snapshot(troubled=jobs, slots=[slot("wn1"), *workers])) == []
+
+
+def lost_between(began, ended, recorded_in, **attributes):
+    queued = failed_on("wn2", job_current_start_date=began, entered_current_status=ended, **attributes)
+    if recorded_in == "troubled":
+        return queued
+    return epochs_of(queued, "wn2", epoch_write_date=ended, **attributes)[0]
+
+
+@pytest.mark.parametrize("recorded_in", ["epochs", "troubled"])
+@pytest.mark.parametrize(
+    ("last_began", "reason", "canary", "expected"),
+    [
+        (NOW - 90, {}, None, []),
+        (NOW - 89, {}, None, [(HOLE, "WARNING", "wn2")]),  # it took another job after losing one
+        (NOW - 90, NO_LIBRARY, None, [(HOLE, "WARNING", "wn2")]),
+        (NOW - 90, {}, "starter-crashed", [(HOLE, "CRITICAL", "wn2")]),
+    ],
+)
+def test_starting_jobs_lost_at_once_are_left_to_a_canary(recorded_in, last_began, reason, canary, expected):
+    jobs = [lost_between(NOW - 100, NOW - 90, recorded_in, **reason) for _ in range(4)]
+    jobs.append(lost_between(last_began, NOW - 80, recorded_in, **reason))
+    results = [CanaryResult(name="control", node="wn2", outcome="failed", symptom=canary)] if canary else []
+    seen = snapshot(**{recorded_in: jobs}, canaries=results)
+    assert (alarms(seen), suspects(seen)) == (expected, ["wn2"])
 
 
 def test_a_job_that_met_three_reboots_is_in_no_loop():
