@@ -50,7 +50,8 @@ def four():
 @pytest.fixture
 def site(four, request):
     four.probe.use_state(request.node.name)
-    return four.start()
+    four.start().wait_for_daemons(four.hosts)  # the test before may have emptied the collector
+    return four
 
 
 def test_three_of_four_workers_are_shut_down_and_return(site):
