@@ -1,6 +1,7 @@
 """A central manager, access points and workers, all on loopback."""
 
 import os
+import random
 import shutil
 import signal
 import socket
@@ -8,6 +9,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Callable, Optional
 
@@ -16,6 +18,8 @@ from probe.demo.releases import Release
 from probe.errors import ProbeError
 from probe.system.account import Account
 
+# Below those that Linux hands out, one of which another process could get before the collector binds it.
+PORTS = range(10_000, 32_768)
 FAST_TIMERS = {
     "NEGOTIATOR_INTERVAL": "2",
     "NEGOTIATOR_CYCLE_DELAY": "1",
@@ -249,6 +253,8 @@ class PrivatePool:
 
 
 def free_port() -> int:
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return int(listener.getsockname()[1])
+    for port in random.SystemRandom().sample(PORTS, min(100, len(PORTS))):
+        with socket.socket() as listener, suppress(OSError):
+            listener.bind(("127.0.0.1", port))
+            return port
+    raise ProbeError(f"the private pool found no free port from {PORTS[0]} to {PORTS[-1]}")
