@@ -14,6 +14,7 @@ AREAS: dict[Area, str] = {
     "security": "Security",
     "credentials": "Accounts and credentials",
     "submit": "Submit and match",
+    "waits": "Canaries that wait or fail",
     "claim": "Claim",
     "transfer": "Transfer",
     "stream": "Stream",

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Optional
 
 from msgspec import Meta, Struct
 
-from probe.model import Evidence, Fault, Severity, Side
+from probe.model import DisruptionKind, Evidence, Fault, Severity, Side
 
 Area = Literal[
     "daemons",
@@ -20,6 +20,7 @@ Area = Literal[
     "security",
     "credentials",
     "workflow",
+    "waits",
 ]
 # root: explains other errors. cause: an ordinary failure. effect: a failure that usually has a deeper
 # cause, and is a finding only when none is in sight.
@@ -73,6 +74,7 @@ class Symptom(Struct, kw_only=True, forbid_unknown_fields=True):
     subcodes: list[tuple[int, int]] = []  # code and subcode, which win over the code alone
     refined_by: list[str] = []  # symptoms that the text may name instead, despite the code
     follows: list[str] = []  # symptoms that bring this one about
+    caused_by: list[DisruptionKind] = []  # the disruptions that can bring it about, and so excuse it
     signatures: list[Signature] = []
     side: Optional[Side] = None  # where it arises, if that is always the same
     fault: Fault = "pool"  # whose it usually is to mend
