@@ -20,6 +20,9 @@ Phase = str  # one of PHASES, or a further one that only some canaries have, suc
 Scope = Literal["node", "version", "feature", "access-point", "pool"]
 Fault = Literal["pool", "user", "unknown"]
 Side = Literal["worker", "access-point", "pool"]
+# vacate: one job was sent away. closed: the node takes no jobs. shutdown: a daemon was told to stop.
+# restart: it has started anew. reset: its host came back without a shutdown. crash: it died.
+DisruptionKind = Literal["drain", "vacate", "closed", "shutdown", "restart", "reset", "crash"]
 
 EXIT_CODES: dict[Status, int] = {"OK": 0, "WARNING": 1, "CRITICAL": 2, "UNKNOWN": 3}
 SEVERITY_RANK: dict[Severity, int] = {"INFO": 0, "WARNING": 1, "CRITICAL": 2}
@@ -77,6 +80,22 @@ class Finding(Struct, kw_only=True):
     first_seen: Optional[float] = None  # when its evidence begins
     last_seen: Optional[float] = None  # and ends
     daemon: str = ""  # the kind that is missing or failing: collector, negotiator, schedd or startd
+    cause: str = ""  # tells two causes of one symptom apart, such as "execute-full" and "execute-noexec"
+    jobs_lost: dict[str, int] = {}  # by node, the users' jobs that it has cost since it began
+    users: list[str] = []  # whose those were
+
+
+class Excuse(Struct, kw_only=True):
+    """A failure that does not count, and the disruption that explains it."""
+
+    symptom: str
+    node: str = ""
+    job: str = ""
+    kind: DisruptionKind
+    reason: str
+    time: float  # when the disruption began
+    proof: Optional[Evidence] = None
+    count: int = 1
 
 
 class CanaryResult(Struct, kw_only=True):
@@ -114,6 +133,10 @@ class Node(Struct, kw_only=True):
     gpus: int = 0
     capabilities: list[str] = []  # container runtimes and transfer plugins
     transient: bool = False  # it comes and goes by design, as a pilot does
+    last_worked: Optional[float] = None  # when a user's job last showed that it works
+    # Set by `validate --baseline` where the version or system has changed: by canary, why it has not
+    # passed there since.
+    unproved: dict[str, str] = {}
 
 
 class Silence(Struct, kw_only=True):
@@ -122,6 +145,25 @@ class Silence(Struct, kw_only=True):
     node: str
     until: float
     reason: str = ""
+
+
+class Quarantine(Struct, kw_only=True):
+    """A node that is closed to users' new jobs, and open to canaries."""
+
+    node: str
+    until: float
+    since: Optional[float] = None
+    by: str = ""  # who set it
+    reason: str = ""
+    automatic: bool = False  # `check` set it, and may lift it
+
+
+class UsersJobs(Struct, kw_only=True):
+    """The users' jobs that lately finished well, as evidence that the pool works."""
+
+    jobs: int
+    nodes: int
+    latest: float  # when the last of them ended
 
 
 class Schedd(Struct, kw_only=True):
@@ -212,6 +254,9 @@ class Report(Struct, kw_only=True):
     comparison: Optional[Comparison] = None
     silences: list[Silence] = []
     details: list[str] = []  # routine notes, which people see only with -v
+    excuses: list[Excuse] = []
+    quarantines: list[Quarantine] = []
+    users_jobs: Optional[UsersJobs] = None
 
 
 def worst_status(findings: Iterable[Finding], *, proved: bool) -> Status:

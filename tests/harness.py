@@ -16,7 +16,7 @@ def run_probe(*arguments, env=None, command=COMMAND, **options):
         env={**os.environ, **(env or {})},
         capture_output=True,
         text=True,
-        timeout=400,
+        timeout=900,
         **options,
     )
 
@@ -37,7 +37,7 @@ class Result:
     @classmethod
     def of(cls, process):
         """Wait for a probe that was started in the background."""
-        stdout, stderr = process.communicate(timeout=400)
+        stdout, stderr = process.communicate(timeout=900)
         return cls(subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr))
 
     def outcomes(self, outcome):

@@ -3,9 +3,11 @@
 import importlib
 import math
 import os
+import pkgutil
 import signal
 import struct
 import sys
+from operator import attrgetter
 from types import ModuleType
 from typing import Any
 
@@ -41,7 +43,7 @@ def main(run_as: str) -> None:
         # Should the probe be killed while a daemon hangs, nobody else would end this process.
         signal.alarm(math.ceil(seconds) + 2)
         try:
-            reply = frame(Reply(), getattr(condor, operation)(**arguments))
+            reply = frame(Reply(), attrgetter(operation)(condor)(**arguments))
         except Exception as error:
             reply = frame(Reply(str(error) or repr(error), type(error).__name__), None)
         replies.writelines(reply)
@@ -61,8 +63,10 @@ def _load_bindings(account: Account) -> ModuleType:
         config = os.environ.get("CONDOR_CONFIG", "")
         if os.path.exists(config) and not os.access(config, os.R_OK):
             os.setresuid(0, 0, 0)  # only root can load this one
-    from probe.bindings import condor
+    from probe.bindings import condor, operations
 
+    for each in pkgutil.iter_modules(operations.__path__):
+        setattr(condor, each.name, importlib.import_module(f"{operations.__name__}.{each.name}"))
     importlib.import_module("_strptime")  # job events would load it later, when it may be out of reach
     if switching:
         linux.set_file_identity(account.uid, account.gid)

@@ -1,6 +1,5 @@
 """The audit as one step that shares nothing with the canaries, so that it can run beside them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Optional
 
@@ -11,7 +10,7 @@ from probe.errors import ProbeError
 from probe.model import Finding, Unread
 from probe.pool.daemon_settings import read_settings
 from probe.pool.session import Session
-from probe.pool.starts import Start
+from probe.state.memory.records import PoolState
 
 
 @dataclass
@@ -31,11 +30,12 @@ def apart(session: Session, bindings: Bindings) -> Session:
     return replace(session.through(bindings), outages=dict(session.outages), unread=[])
 
 
-def inspect(session: Session, starts: Sequence[Start], deadline: Deadline) -> Inspection:
+def inspect(session: Session, known: PoolState, deadline: Deadline) -> Inspection:
     """Audit the pool, and read its settings if they are wanted. A bug in either costs only that."""
     found = Inspection(outages=session.outages, unread=session.unread)
     step = "the audit"
     try:
+        starts = [start for starts in known.starts.values() for start in starts]
         found.audited = run_audit(session, deadline, starts)
         step = "the daemons' settings"
         if session.request.read_settings:
@@ -49,6 +49,6 @@ def inspect(session: Session, starts: Sequence[Start], deadline: Deadline) -> In
     return found
 
 
-def inspect_and_hang_up(session: Session, starts: Sequence[Start], deadline: Deadline) -> Inspection:
+def inspect_and_hang_up(session: Session, known: PoolState, deadline: Deadline) -> Inspection:
     with session.bindings:
-        return inspect(session, starts, deadline)
+        return inspect(session, known, deadline)

@@ -6,7 +6,7 @@ from probe.model import Finding, Node, Pool, Schedd
 from probe.pool.session import Session
 from probe.pool.survey import Machine
 from probe.state.memory import losses
-from probe.state.memory.records import Recollection
+from probe.state.memory.records import PoolState
 from probe.system.tomlfile import nearest
 from probe.wording import some
 
@@ -35,7 +35,7 @@ def usable(session: Session) -> dict[str, Machine]:
     return {name: machine for name, machine in session.survey.machines.items() if not skips[name]}
 
 
-def pool(session: Session, listed: list[Node], known: Recollection) -> Pool:
+def pool(session: Session, listed: list[Node], known: PoolState) -> Pool:
     return Pool(
         name=session.pool_name,
         nodes=len(listed),
@@ -47,7 +47,7 @@ def pool(session: Session, listed: list[Node], known: Recollection) -> Pool:
     )
 
 
-def named_but_absent(session: Session, known: Recollection) -> list[Finding]:
+def named_but_absent(session: Session, known: PoolState) -> list[Finding]:
     """For each --node that the collector does not list."""
     survey = session.survey
     missing = {short: name for name in losses.missing_nodes(known) for short in (name, name.split(".")[0])}

@@ -10,21 +10,23 @@ from msgspec.structs import replace
 
 from probe.config.request import Request
 from probe.deadline import Deadline
+from probe.judge import Timers
 from probe.model import CanaryResult, Finding, Report, Silence
 from probe.pool.survey import Survey
-from probe.state.memory import aliases, presence, proofs, store
+from probe.state.memory import aliases, episodes, presence, proofs, store
 from probe.state.memory.database import Damaged, Database, Unavailable
-from probe.state.memory.records import Episode, PastRun, Recollection
+from probe.state.memory.episode_records import Episode, PastRun
+from probe.state.memory.records import PoolState
 from probe.state.store import Store
 
 LOCK_SECONDS = 10.0
-Change = Callable[[Recollection], Recollection]
+Change = Callable[[PoolState], PoolState]
 
 
 class Memory:
     def __init__(self, state: Store, request: Request, deadline: Deadline, last: Optional[Report]) -> None:
         self.notes: list[str] = []
-        self.known = Recollection()
+        self.known = PoolState()
         self.silences: list[Silence] = []
         self._database = Database(state.folder, state.keeper) if state.folder else None
         self._request = request
@@ -41,12 +43,22 @@ class Memory:
     def name_pool(self, pool_name: str) -> None:
         self._pool_name, self._names = pool_name, aliases.named(pool_name)
 
-    def observe(self, survey: Survey, began: float) -> Recollection:
+    def timer_settings(self) -> tuple[dict[str, str], float]:
+        """Those that an earlier run read, and when. They are needed before the pool has answered."""
+        with suppress(Unavailable):
+            if self._database:
+                stored = self._database.read(
+                    lambda db: store.pools(db).get(store.find_pool(db, self._names) or 0), self._patience()
+                )
+                return (stored.timers, stored.timers_read) if stored else ({}, 0)
+        return {}, 0
+
+    def observe(self, survey: Survey, began: float, timers: Timers = Timers()) -> PoolState:
         """Take in a survey that began then, and return what was known before."""
         self._names += aliases.advertised(survey)
         earlier = []
 
-        def change(known: Recollection) -> Recollection:
+        def change(known: PoolState) -> PoolState:
             earlier.append(known)
             now = time.time()
             if began < known.pool.looked <= now:  # another check has looked since
@@ -54,15 +66,15 @@ class Memory:
             # Where nothing can be written, no run is ever the second to miss a node.
             backdate = presence.BACKDATE_SECONDS if self._writable else float("inf")
             stale = self._request.config.audit.stale_ad
-            seen = presence.observe(known, survey, now, silent_after=stale, backdate=backdate)
+            seen = presence.observe(known, survey, now, silent_after=stale, timers=timers, backdate=backdate)
             seen.pool.name, seen.pool.local = self._pool_name, known.pool.local or not self._request.pool
             return seen
 
-        self._update(change)
+        self.update(change)
         return earlier[-1]
 
     def note_results(self, results: Sequence[CanaryResult], findings: Sequence[Finding]) -> None:
-        self._update(lambda known: proofs.note_results(known, results, findings, time.time()))
+        self.update(lambda known: proofs.note_results(known, results, findings, time.time()))
 
     def note_run(
         self, report: Report, findings: Sequence[Finding], fresh: Sequence[CanaryResult], *, saw_all: bool
@@ -70,8 +82,8 @@ class Memory:
         """`findings` are the report's as they were before silences, and `fresh` its own canaries."""
         ended: list[Episode] = []
 
-        def change(known: Recollection) -> Recollection:
-            known, ended[:] = proofs.note_findings(
+        def change(known: PoolState) -> PoolState:
+            known, ended[:] = episodes.note_findings(
                 known, findings, report.check, report.started, saw_all=saw_all, sent=bool(fresh)
             )
             return replace(known, pool=replace(known.pool, name=known.pool.name or self._pool_name))
@@ -88,14 +100,16 @@ class Memory:
             store.add_history(db, pool, [run], ended)
             store.prune(db, time.time())
 
-        self._update(change, add_history)
+        self.update(change, add_history)
 
-    def _update(self, change: Change, also: Callable[[Connection, int], None] = lambda *_: None) -> None:
-        def read(db: Connection) -> Recollection:
+    def update(self, change: Change, also: Callable[[Connection, int], None] = lambda *_: None) -> None:
+        """Apply a change to what is stored now, which another check may have added to."""
+
+        def read(db: Connection) -> PoolState:
             self.silences = store.silences(db, time.time())
             return store.load(db, store.find_pool(db, self._names))
 
-        def write(db: Connection) -> Recollection:
+        def write(db: Connection) -> PoolState:
             pool = store.enrol_pool(db, self._names)
             before = read(db)
             after = change(before if before.pool.name else self.known)

@@ -14,7 +14,7 @@ from probe.canaries.running.description import site_expressions
 from probe.canaries.running.workspace import NoWorkspace
 from probe.check import auditing, inventory
 from probe.check.clock import Clock
-from probe.check.remembering import Memory
+from probe.check.pool_state import Memory
 from probe.check.verdict import decide
 from probe.config.canary import Canary
 from probe.config.request import Request
@@ -22,10 +22,11 @@ from probe.deadline import OutOfTime
 from probe.errors import ProbeError
 from probe.model import Finding, Report
 from probe.pool.session import Session
+from probe.pool.timers import read_timer_settings, timers_from
 from probe.privacy import scrub_report
 from probe.state import history
 from probe.state.memory import losses
-from probe.state.memory.records import Recollection
+from probe.state.memory.records import PoolState
 from probe.state.model import State
 from probe.state.store import Store, check_id
 from probe.wording import count, span
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 __all__ = ["Audit", "Checked", "Clock", "run_check"]
 
 Audit = tuple[list[Finding], bool]
+TIMERS_STAND_SECONDS = 3600.0
 RELISTING_SECONDS = 20.0  # for a daemon to be listed again after condor_restart
 
 
@@ -132,6 +134,8 @@ class _Run:
         session, deadline = self._session, self._clock.work
         session.read_local_settings(deadline)
         self._memory.name_pool(session.pool_name)
+        remembered, read_at = self._memory.timer_settings()
+        session.timers = timers_from(session.local, remembered)
         self._check_expressions()
         try:
             self._survey()
@@ -140,13 +144,15 @@ class _Run:
             return
         session.progress(f"pool {session.pool_name}: {count(len(session.survey.machines), 'node')}")
         session.find_queues(deadline)
-        starts = [start for starts in self._memory.known.starts.values() for start in starts]
+        if not 0 <= time.time() - read_at < TIMERS_STAND_SECONDS:
+            self._read_timers(remembered)
+        known = self._memory.known
         if not canaries:
-            self._inspection = auditing.inspect(auditing.apart(session, session.bindings), starts, deadline)
+            self._inspection = auditing.inspect(auditing.apart(session, session.bindings), known, deadline)
             return
         threads = ThreadPoolExecutor(1)
         own = auditing.apart(session, session.bindings.another())
-        inspection = threads.submit(auditing.inspect_and_hang_up, own, starts, deadline)
+        inspection = threads.submit(auditing.inspect_and_hang_up, own, known, deadline)
         threads.shutdown(wait=False)
         try:
             self._send(canaries)
@@ -161,6 +167,17 @@ class _Run:
         if self._campaign and self._inspection.audited:
             self._campaign.add_nodes(self._inspection.audited.suspects)
             self._campaign.run_added(deadline)
+
+    def _read_timers(self, remembered: dict[str, str]) -> None:
+        session = self._session
+        read = read_timer_settings(session.survey, session.queues, session.bindings, self._clock.work)
+        settings = {**remembered, **read}
+        session.timers = timers_from(session.local, settings)
+        self._memory.update(
+            lambda known: structs.replace(
+                known, pool=structs.replace(known.pool, timers=settings, timers_read=time.time())
+            )
+        )
 
     def _check_expressions(self) -> None:
         for where, expression in site_expressions(self._request.config):
@@ -189,11 +206,11 @@ class _Run:
             self._session.progress("daemons are missing; waiting to see whether they are restarting")
             patience.sleep(2)
 
-    def _look(self) -> Recollection:
+    def _look(self) -> PoolState:
         session, began = self._session, time.time()
         session.take_survey(self._clock.work)
         self._surveyed = True
-        return self._memory.observe(session.survey, began)
+        return self._memory.observe(session.survey, began, session.timers)
 
     def _send(self, canaries: list[Canary]) -> None:
         from probe.check.sending import Sending  # an audit alone need not wait for these imports
@@ -214,12 +231,11 @@ class _Run:
             from probe.investigation.outages import explain_outages  # a healthy pool need not wait for this
 
             report.findings = explain_outages(report.findings, session, self._clock.cleanup)
+        report.excuses = list(session.excuses)
         report.settings = inspection.settings
         report.unread = list({each.what: each for each in (*inspection.unread, *session.unread)}.values())
         report.nodes = inventory.nodes(session)
-        report.pool = inventory.pool(
-            session, report.nodes, memory.known if self._surveyed else Recollection()
-        )
+        report.pool = inventory.pool(session, report.nodes, memory.known if self._surveyed else PoolState())
         report.notes += inventory.absence_notes(report.pool, {n for f in report.findings for n in f.nodes})
         report.coverage = structs.replace(
             report.coverage, proved_in_last_day=memory.known.proved_in_last_day(time.time())

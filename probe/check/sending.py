@@ -6,7 +6,7 @@ from probe.canaries.planning import coverage, library
 from probe.canaries.running.campaign import Campaign
 from probe.canaries.running.workspace import Workspace
 from probe.check import inventory
-from probe.check.remembering import Memory
+from probe.check.pool_state import Memory
 from probe.config.canary import Canary
 from probe.deadline import Deadline
 from probe.model import CanaryResult, Report

@@ -10,7 +10,7 @@ from probe.config import load_config
 from probe.formats.wording import moment
 from probe.logs.period import period_of
 from probe.state.memory import store, views
-from probe.state.memory.records import PastRun
+from probe.state.memory.episode_records import PastRun
 from probe.wording import count, some, span
 
 

@@ -13,7 +13,7 @@ from probe.formats.wording import printable, silence_lines
 from probe.logs.period import seconds_in
 from probe.model import Report, Silence
 from probe.privacy import scrub
-from probe.state.memory import proofs, store
+from probe.state.memory import episodes, store
 from probe.wording import some
 
 MAX_REASON = 200
@@ -83,7 +83,7 @@ def _carry_out(db: Connection, args: argparse.Namespace) -> Outcome:
     elif args.forget:
         outcome.forgotten = memory_options.resolve(args.hosts, names)
         for pool, known in pools.items():
-            rest, ended = proofs.forget(known, set(outcome.forgotten), now)
+            rest, ended = episodes.forget(known, set(outcome.forgotten), now)
             store.save(db, pool, known, rest)
             store.add_history(db, pool, [], ended)
     elif args.seconds:

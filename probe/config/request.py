@@ -6,6 +6,7 @@ from typing import Any, Optional
 
 from probe.config.canary import Profile
 from probe.config.schema import Config, Each
+from probe.model import Report
 from probe.system.account import Account
 
 # The config file's top-level keys, each with its value when neither that file nor the caller sets it.
@@ -51,6 +52,7 @@ class Request:
     state_dir: Optional[str] = _UNSET
     read_settings: bool = False
     vanish_grace: float = _UNSET
+    baseline: Optional[Report] = None  # each node that has changed since this run gets every canary
 
     def __post_init__(self) -> None:
         for name, default in DEFAULTS.items():

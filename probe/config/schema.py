@@ -36,7 +36,7 @@ class CanarySettings(Struct, forbid_unknown_fields=True, kw_only=True):
     shared_dir: str = ""
     container_image: str = ""
     features: list[Feature] = []
-    lease: Annotated[int, Meta(ge=20, le=2400)] = 30
+    lease: Annotated[int, Meta(ge=20, le=MAX_SECONDS)] = 30
     max_per_run: Count = 300
     max_in_flight: Count = 100
     nodes_per_run: Annotated[int, Meta(ge=0, le=1000)] = 4  # further nodes that get a control canary
@@ -56,6 +56,7 @@ class AuditSettings(Struct, forbid_unknown_fields=True, kw_only=True):
     duty_cycle: Annotated[float, Meta(gt=0, le=1)] = 0.95
     transfer_wait: Seconds = 600
     off: list[str] = []  # names of audit rules that do not apply
+    schedds: list[str] = []  # those that count as this pool's own
 
 
 class NodeSettings(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -68,9 +69,16 @@ class InvestigationSettings(Struct, forbid_unknown_fields=True, kw_only=True):
     admin_token_dir: str = ""  # tokens that only condor_fetchlog uses
 
 
+class QuarantineSettings(Struct, forbid_unknown_fields=True, kw_only=True):
+    token_dir: str = ""  # of the token that may set a quarantine
+    automatic: bool = False
+    max_fraction: Annotated[float, Meta(ge=0, le=1)] = 0.1
+
+
 class StateSettings(Struct, forbid_unknown_fields=True, kw_only=True):
     max_age: Seconds = 3600
     confirm: Annotated[int, Meta(ge=1, le=20)] = 1
+    group: str = ""  # its members may read `status`, `nodes` and `history`
 
 
 class Config(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -95,6 +103,7 @@ class Config(Struct, forbid_unknown_fields=True, kw_only=True):
     audit: AuditSettings = field(default_factory=AuditSettings)
     nodes: NodeSettings = field(default_factory=NodeSettings)
     investigation: InvestigationSettings = field(default_factory=InvestigationSettings)
+    quarantine: QuarantineSettings = field(default_factory=QuarantineSettings)
     state: StateSettings = field(default_factory=StateSettings)
     severity: dict[str, Severity] = {}
     symptom: list[Symptom] = []

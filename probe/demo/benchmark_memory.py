@@ -18,7 +18,7 @@ from pathlib import Path
 from sqlite3 import Connection
 
 from probe.bindings.records import Daemon, Slot
-from probe.check.remembering import Memory
+from probe.check.pool_state import Memory
 from probe.config.request import Request
 from probe.deadline import Deadline
 from probe.demo.measure import timed
@@ -28,8 +28,9 @@ from probe.pool.survey import Survey
 from probe.state import history
 from probe.state.memory import aliases, store
 from probe.state.memory.database import Database
-from probe.state.memory.proofs import MAX_SUMMARY
-from probe.state.memory.records import DAY, Episode, PastRun
+from probe.state.memory.episode_records import Episode, PastRun
+from probe.state.memory.episodes import MAX_SUMMARY
+from probe.state.memory.records import DAY
 from probe.state.store import Store
 from probe.system.account import Account
 

@@ -13,7 +13,8 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from probe.formats import wording
-from probe.state.memory.records import DAY, Episode, PastRun
+from probe.state.memory.episode_records import Episode, PastRun
+from probe.state.memory.records import DAY
 from probe.state.memory.views import History, together
 from probe.wording import count, natural_order, some, span
 

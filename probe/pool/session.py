@@ -13,7 +13,9 @@ from probe.catalogue import Catalogue
 from probe.config.request import Request
 from probe.deadline import Deadline
 from probe.errors import ProbeError
-from probe.model import Evidence, Finding, Severity, Unread
+from probe.judge import Timers
+from probe.judge.timers import SETTINGS as TIMER_SETTINGS
+from probe.model import Evidence, Excuse, Finding, Severity, Unread
 from probe.pool import element, schedds
 from probe.pool.availability import skip_reasons
 from probe.pool.collectors import RollCall, collector_names
@@ -37,8 +39,6 @@ LOCAL_SETTINGS = [
     "SBIN",
     "COLLECTOR_PORT",
     "FS_LOCAL_DIR",
-    "SCHEDD_INTERVAL",
-    "UPDATE_INTERVAL",
     "TRUST_DOMAIN",
     "BIN",
     "CREDD_HOST",
@@ -50,6 +50,7 @@ LOCAL_SETTINGS = [
     "LOCAL_CREDMON_PROVIDER_NAMES",
     "CLIENT_CREDMON_PROVIDER_NAMES",
     *TOKEN_SETTINGS,
+    *TIMER_SETTINGS,
 ]
 
 
@@ -64,6 +65,8 @@ class Session:
     queues: list[Queue] = field(default_factory=list)  # the schedds that canaries go through
     outages: dict[str, Finding] = field(default_factory=dict)  # by daemon, so each is reported once
     unread: list[Unread] = field(default_factory=list)
+    timers: Timers = field(default_factory=Timers)
+    excuses: list[Excuse] = field(default_factory=list)  # any thread may add to these
     _roll_call: Optional[RollCall] = None
     _chosen_collector: Optional[str] = None  # of several
     _skips: tuple[Optional[Survey], dict[str, str]] = (None, {})

@@ -52,6 +52,7 @@ class Trial(Struct, kw_only=True):
     failing_since: float = 0
     sent_on_hold: bool = False
     extra: bool = False  # sent to one node, beside the sweep's targets
+    suspected: dict[str, float] = {}  # since when each reason for its wait has held without a break
     insist: bool = True  # False: it gives way if its node is full
 
     def __post_init__(self) -> None:

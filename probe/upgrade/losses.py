@@ -6,7 +6,7 @@ from typing import NamedTuple
 from probe.catalogue import Catalogue
 from probe.model import Change, Evidence, Finding, Node
 from probe.state.memory.presence import shortfall
-from probe.state.memory.records import Outfit
+from probe.state.memory.records import NodeResources
 from probe.upgrade.runs import Run
 from probe.wording import natural_order, some
 
@@ -59,8 +59,8 @@ def find(before: Run, after: Run, catalogue: Catalogue) -> Losses:
 
 def _shortfall(then: Node, now: Node) -> list[str]:
     if not now.memory:  # saved by a release that recorded only the cores
-        return shortfall(Outfit(then.cores), Outfit(now.cores))
-    had, has = (Outfit(n.cores, n.memory, n.gpus, tuple(n.capabilities)) for n in (then, now))
+        return shortfall(NodeResources(then.cores), NodeResources(now.cores))
+    had, has = (NodeResources(n.cores, n.memory, n.gpus, tuple(n.capabilities)) for n in (then, now))
     return shortfall(had, has)
 
 

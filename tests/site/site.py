@@ -1,10 +1,11 @@
 """A pool of separate hosts: root daemons, user switching, shared port and IDTOKENS."""
 
+import os
 import sys
 import time
 from pathlib import Path
 
-from probe.demo.pool import FAST_TIMERS, WORKER
+from probe.demo.pool import WORKER
 from probe.demo.releases import find_release
 from tests.harness import PROJECT
 from tests.site.host import Host
@@ -24,12 +25,34 @@ COMMON = {
     "PREEN": "",
     "CONDOR_DEVELOPERS": "NONE",
     "CONDOR_DEVELOPERS_COLLECTOR": "NONE",
-    "MASTER_UPDATE_INTERVAL": "10",  # or a first ad that is lost is missed for five minutes
-    "MASTER_BACKOFF_CONSTANT": "1",
-    "MASTER_BACKOFF_CEILING": "2",
     # The others are Python scripts, which every starter would run to ask what they can do.
     "FILETRANSFER_PLUGINS": "$(LIBEXEC)/curl_plugin, $(LIBEXEC)/data_plugin",
 }
+# A tenth of each default keeps their proportions, so that a wait which is tuned to the tests shows.
+TIMERS = {
+    "default": {},
+    "tenth": {
+        "NEGOTIATOR_INTERVAL": "6",
+        "NEGOTIATOR_CYCLE_DELAY": "2",
+        "NEGOTIATOR_MIN_INTERVAL": "1",
+        "NEGOTIATOR_UPDATE_INTERVAL": "30",
+        "SCHEDD_INTERVAL": "30",
+        "SCHEDD_MIN_INTERVAL": "1",
+        "UPDATE_INTERVAL": "30",
+        "MASTER_UPDATE_INTERVAL": "30",
+        "COLLECTOR_UPDATE_INTERVAL": "90",
+        "CLASSAD_LIFETIME": "90",
+        "ALIVE_INTERVAL": "30",
+        "CCB_RECONNECT_TIME": "6",
+        "MASTER_BACKOFF_CONSTANT": "1",
+        "MASTER_BACKOFF_CEILING": "360",
+        "MASTER_RECOVER_FACTOR": "30",
+        "PERIODIC_EXPR_INTERVAL": "6",
+        "JOB_ROUTER_POLLING_PERIOD": "1",
+    },
+}
+DEFAULT_TIMERS = os.environ.get("SITE_TIMERS", "tenth")
+SCALE = 10 if DEFAULT_TIMERS == "default" else 1  # for a test's own limits, which suit the tenth
 # A schedd that first calls the negotiator just as that calls it stalls both for 20 s. A check with a
 # shorter deadline needs these settings, under which only the negotiator calls.
 NO_FIRST_STALL = {"SCHEDD_SEND_RESCHEDULE": "false"}
@@ -63,7 +86,7 @@ class Site:
         *,
         second_collector=False,
         shared_uid_domain=False,
-        fast_timers=True,
+        timers=None,
         settings=None,
         expose=(),
     ):
@@ -78,7 +101,7 @@ class Site:
             **COMMON,
             "CONDOR_HOST": ", ".join(f"{name}.{DOMAIN}" for name in managers),
             **({"UID_DOMAIN": DOMAIN} if shared_uid_domain else {}),
-            **(FAST_TIMERS if fast_timers else {}),
+            **TIMERS[timers or DEFAULT_TIMERS],
             **(settings or {}),
         }
         self.network = Network()
@@ -175,12 +198,12 @@ class Site:
     @staticmethod
     def wait_until(condition, what, seconds=180):
         """Returns the condition's first true value."""
-        give_up, pause = time.monotonic() + seconds, 0.05
+        give_up, pause = time.monotonic() + seconds * SCALE, 0.05
         while not (value := condition()):
             if time.monotonic() > give_up:
                 raise TimeoutError(f"waited {seconds:.0f} s in vain for {what}")
             time.sleep(pause)
-            pause = min(pause * 1.3, 0.5)
+            pause = min(pause * 1.3, 1.5)
         return value
 
     def _add(self, group, name, role, release, settings):

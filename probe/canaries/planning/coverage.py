@@ -8,12 +8,12 @@ from probe.config.request import Request
 from probe.model import Report
 from probe.pool.availability import has_room
 from probe.pool.survey import Machine
-from probe.state.memory.records import Failure, KnownNode, Recollection
+from probe.state.memory.records import Failure, KnownNode, PoolState
 
 MAX_RETESTS = 20
 
 
-def rotation(known: Recollection, usable: dict[str, Machine], request: Request) -> list[Extra]:
+def rotation(known: PoolState, usable: dict[str, Machine], request: Request) -> list[Extra]:
     """Control canaries for the nodes whose turn it is. A full node keeps its place in the line."""
     places = request.config.canaries.nodes_per_run
     whole_pool = request.command == "check" and request.each != "node"
@@ -37,7 +37,7 @@ def rotation(known: Recollection, usable: dict[str, Machine], request: Request) 
 
 
 def due_failures(
-    known: Recollection, request: Request, canaries: Collection[str], schedds: Collection[str]
+    known: PoolState, request: Request, canaries: Collection[str], schedds: Collection[str]
 ) -> list[Failure]:
     """The open failures that this check answers for, those tried least recently first."""
     if request.command != "check" or request.no_canaries:

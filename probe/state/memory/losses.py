@@ -7,7 +7,7 @@ from typing import Any, Optional
 from probe.catalogue import Catalogue
 from probe.model import Evidence, Finding, Severity
 from probe.state.memory.presence import shortfall
-from probe.state.memory.records import Failure, KnownNode, Recollection
+from probe.state.memory.records import Failure, KnownNode, PoolState
 from probe.wording import count, natural_order, some, span
 
 SAMPLE = 5
@@ -15,16 +15,16 @@ MAX_KINDS = 10  # of loss, each with a finding of its own
 SOURCE = "the probe's memory"
 
 
-def missing_nodes(known: Recollection) -> list[str]:
+def missing_nodes(known: PoolState) -> list[str]:
     """The standing nodes that the collector no longer lists."""
     return sorted((name for name, node in known.nodes.items() if not node.listed), key=natural_order)
 
 
-def awaited_nodes(known: Recollection) -> list[str]:
+def awaited_nodes(known: PoolState) -> list[str]:
     return [name for name in missing_nodes(known) if known.nodes[name].awaited_until > known.pool.looked]
 
 
-def mass_loss(known: Recollection, grace: float, silenced: Collection[str]) -> list[str]:
+def mass_loss(known: PoolState, grace: float, silenced: Collection[str]) -> list[str]:
     """The nodes that are gone, if they are several and had over half of the cores."""
     gone = [name for name in _gone(known) if name not in silenced]
     overdue = _overdue(known, gone, grace)
@@ -34,7 +34,7 @@ def mass_loss(known: Recollection, grace: float, silenced: Collection[str]) -> l
     return lost if len(lost) > 1 and 2 * _cores(known, lost) > total else []
 
 
-def is_sudden(before: Recollection, known: Recollection, grace: float, silenced: Collection[str]) -> bool:
+def is_sudden(before: PoolState, known: PoolState, grace: float, silenced: Collection[str]) -> bool:
     """Whether something has gone since the look before that would make the pool CRITICAL."""
     newly = (
         name in before.nodes and before.nodes[name].present for name in mass_loss(known, grace, silenced)
@@ -43,7 +43,7 @@ def is_sudden(before: Recollection, known: Recollection, grace: float, silenced:
 
 
 def vanished(
-    known: Recollection, catalogue: Catalogue, grace: float, silenced: Collection[str]
+    known: PoolState, catalogue: Catalogue, grace: float, silenced: Collection[str]
 ) -> list[Finding]:
     lost = mass_loss(known, grace, silenced)
     # While a silent node's ads linger, the audit reports it.
@@ -57,7 +57,7 @@ def vanished(
     return findings
 
 
-def diminished(known: Recollection, catalogue: Catalogue) -> list[Finding]:
+def diminished(known: PoolState, catalogue: Catalogue) -> list[Finding]:
     losses = {
         name: "; ".join(shortfall(node.had, node.has))
         for name, node in known.nodes.items()
@@ -82,7 +82,7 @@ def diminished(known: Recollection, catalogue: Catalogue) -> list[Finding]:
     return findings
 
 
-def uncleared(known: Recollection, failures: Iterable[Failure], catalogue: Catalogue) -> list[Finding]:
+def uncleared(known: PoolState, failures: Iterable[Failure], catalogue: Catalogue) -> list[Finding]:
     """For failures on nodes that this run could not try again: waiting is no proof that they are mended."""
     by_symptom = defaultdict(list)
     for failure in failures:
@@ -102,23 +102,23 @@ def uncleared(known: Recollection, failures: Iterable[Failure], catalogue: Catal
     return findings
 
 
-def _gone(known: Recollection) -> list[str]:
+def _gone(known: PoolState) -> list[str]:
     def is_gone(node: KnownNode) -> bool:
         return not node.present and not node.transient and node.awaited_until <= known.pool.looked
 
     return sorted((name for name, node in known.nodes.items() if is_gone(node)), key=natural_order)
 
 
-def _overdue(known: Recollection, names: list[str], grace: float) -> list[str]:
+def _overdue(known: PoolState, names: list[str], grace: float) -> list[str]:
     return [name for name in names if known.pool.looked - (known.nodes[name].missing_since or 0) >= grace]
 
 
-def _cores(known: Recollection, names: list[str]) -> int:
+def _cores(known: PoolState, names: list[str]) -> int:
     return sum(known.nodes[name].has.cores for name in names)
 
 
 def _absence(
-    known: Recollection, names: list[str], catalogue: Catalogue, severity: Optional[Severity] = None
+    known: PoolState, names: list[str], catalogue: Catalogue, severity: Optional[Severity] = None
 ) -> Finding:
     standing = [name for name, node in known.nodes.items() if not node.transient]
     ages = {name: known.pool.looked - known.last_seen(known.nodes[name]) for name in names}
@@ -139,7 +139,7 @@ def _finding(
     summary: str,
     names: list[str],
     lines: dict[str, str],
-    known: Recollection,
+    known: PoolState,
     catalogue: Catalogue,
     severity: Optional[Severity] = None,
     **fields: Any,

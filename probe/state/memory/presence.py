@@ -6,10 +6,11 @@ from typing import Optional
 
 from msgspec.structs import replace
 
+from probe.judge import Timers
 from probe.model import Report
 from probe.pool.starts import Start, starts_in
 from probe.pool.survey import UPDATE_SECONDS, Machine, Survey
-from probe.state.memory.records import DAY, FORGET_SECONDS, KnownNode, Outfit, PoolRecord, Recollection
+from probe.state.memory.records import DAY, FORGET_SECONDS, KnownNode, NodeResources, PoolRecord, PoolState
 
 # A node left at some time between two runs. Dating that from the second would let cron's jitter put off
 # a finding by a whole run, and dating it from the first would use up the grace when runs are rare.
@@ -21,13 +22,14 @@ MAX_STARTS = 50
 
 
 def observe(
-    known: Recollection,
+    known: PoolState,
     survey: Survey,
     now: float,
     *,
     silent_after: float,
+    timers: Timers = Timers(),
     backdate: float = BACKDATE_SECONDS,
-) -> Recollection:
+) -> PoolState:
     """`silent_after` is the age at which an ad no longer shows that its node is there."""
     pool, refilled = _collector(known.pool, survey, now)
     nodes = {}
@@ -64,7 +66,7 @@ def observe(
     )
 
 
-def from_report(report: Report) -> Recollection:
+def from_report(report: Report) -> PoolState:
     """What one check's last report can restore of a memory that was lost."""
     seen = report.started
     nodes = {
@@ -73,14 +75,14 @@ def from_report(report: Report) -> Recollection:
     }
     for node in report.nodes:
         if node.memory:  # reports without it do not tell pilots from standing nodes either
-            has = Outfit(node.cores, node.memory, node.gpus, tuple(node.capabilities))
+            has = NodeResources(node.cores, node.memory, node.gpus, tuple(node.capabilities))
             nodes[node.name] = KnownNode(
                 version=node.version, os=node.os, has=has, transient=node.transient, first_seen=seen
             )
-    return Recollection(pool=PoolRecord(looked=seen), nodes=nodes)
+    return PoolState(pool=PoolRecord(looked=seen), nodes=nodes)
 
 
-def shortfall(had: Outfit, has: Outfit) -> list[str]:
+def shortfall(had: NodeResources, has: NodeResources) -> list[str]:
     """In words, what a node lacks of what it had."""
     lost = [f"{has.cores} of {had.cores} cores"] if has.cores < had.cores else []
     if 0 < has.memory < had.memory * (1 - MEMORY_TOLERANCE):
@@ -119,7 +121,7 @@ def _collector(pool: PoolRecord, survey: Survey, now: float) -> tuple[PoolRecord
 
 
 def _listed(before: Optional[KnownNode], machine: Machine, now: float) -> KnownNode:
-    has = Outfit(machine.cores, machine.memory, machine.gpus, tuple(machine.capabilities))
+    has = NodeResources(machine.cores, machine.memory, machine.gpus, tuple(machine.capabilities))
     started = max(ad.started for ad in machine.startds)
     node = KnownNode(
         version=machine.version,
@@ -142,8 +144,8 @@ def _listed(before: Optional[KnownNode], machine: Machine, now: float) -> KnownN
     return node
 
 
-def _most(one: Outfit, other: Outfit) -> Outfit:
-    return Outfit(
+def _most(one: NodeResources, other: NodeResources) -> NodeResources:
+    return NodeResources(
         max(one.cores, other.cores),
         max(one.memory, other.memory),
         max(one.gpus, other.gpus),

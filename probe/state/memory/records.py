@@ -4,14 +4,16 @@ from typing import Optional
 
 from msgspec import Struct, field
 
-from probe.model import Severity, Status
 from probe.pool.starts import Start
+from probe.state.memory.episode_records import Episode
+from probe.state.memory.quarantines import QuarantineRecord
+from probe.state.memory.work import NodeWork
 
 DAY = 86400.0
 FORGET_SECONDS = 30 * DAY  # an absence, a loss or a failure that has stood this long is dropped
 
 
-class Outfit(Struct, omit_defaults=True, frozen=True):
+class NodeResources(Struct, omit_defaults=True, frozen=True):
     """What a node offers to jobs."""
 
     cores: int = 0
@@ -23,8 +25,8 @@ class Outfit(Struct, omit_defaults=True, frozen=True):
 class KnownNode(Struct, kw_only=True, omit_defaults=True):
     version: str = ""
     os: str = ""
-    has: Outfit = Outfit()
-    had: Optional[Outfit] = None  # the most that it ever had, while it has less
+    has: NodeResources = NodeResources()
+    had: Optional[NodeResources] = None  # the most that it ever had, while it has less
     diminished_since: Optional[float] = None
     transient: bool = False
     startd_started: float = 0  # by its own clock
@@ -40,6 +42,15 @@ class KnownNode(Struct, kw_only=True, omit_defaults=True):
     @property
     def present(self) -> bool:
         return self.missing_since is None
+
+
+class Proofs(Struct, kw_only=True, omit_defaults=True):
+    """The canaries that have run on one node since its version or system last changed."""
+
+    system: str = ""  # that version and system
+    passed: dict[str, float] = {}  # by canary, its latest pass
+    streak: dict[str, int] = {}  # by canary, its passes since it last failed there
+    waiting_since: float = 0  # since when it has had room, and a canary that was sent there has not run
 
 
 class Failure(Struct, kw_only=True, omit_defaults=True):
@@ -64,28 +75,6 @@ def failure_key(canary: str, schedd: str, node: str) -> str:
     return f"{canary} {schedd} {node}"
 
 
-class Episode(Struct, kw_only=True):
-    """One symptom in one place, from the first run that reported it to the first that found it gone."""
-
-    symptom: str
-    node: Optional[str]  # None if it blames no node
-    severity: Severity  # the worst that it reached
-    summary: str  # the latest
-    canaries: list[str] = []
-    check: str  # the latest to report it
-    since: float
-    last: float
-    until: Optional[float] = None
-
-
-class PastRun(Struct, kw_only=True):
-    time: float
-    check: str
-    status: Status
-    turnaround: Optional[float] = None
-    passed: list[str] = []  # the nodes on which a canary passed
-
-
 class PoolRecord(Struct, kw_only=True):
     name: str = ""
     local: bool = False  # HTCondor's configuration on this machine names it
@@ -93,9 +82,11 @@ class PoolRecord(Struct, kw_only=True):
     collector_started: float = 0  # by the collector's clock
     restart_noticed: float = 0
     roles: list[str] = []  # which of Negotiator, Scheduler and Machine it listed
+    timers: dict[str, str] = {}  # the settings that other hosts gave
+    timers_read: float = 0
 
 
-class Recollection(Struct, kw_only=True):
+class PoolState(Struct, kw_only=True):
     """All that is known of one pool now."""
 
     pool: PoolRecord = field(default_factory=PoolRecord)
@@ -103,6 +94,10 @@ class Recollection(Struct, kw_only=True):
     failures: dict[str, Failure] = {}
     episodes: dict[str, Episode] = {}  # the open ones
     starts: dict[str, list[Start]] = {}  # by daemon, oldest first
+    work: dict[str, NodeWork] = {}  # by node, like the next
+    quarantines: dict[str, QuarantineRecord] = {}
+    proofs: dict[str, Proofs] = {}
+    cursors: dict[str, float] = {}  # by schedd, how far its history has been read
 
     def last_seen(self, node: KnownNode) -> float:
         return self.pool.looked if node.last_seen is None else node.last_seen

@@ -9,7 +9,10 @@ import msgspec
 from probe.model import Silence
 from probe.pool.starts import Start
 from probe.state.memory.database import used_bytes
-from probe.state.memory.records import DAY, Episode, Failure, KnownNode, PastRun, PoolRecord, Recollection
+from probe.state.memory.episode_records import Episode, PastRun
+from probe.state.memory.quarantines import QuarantineRecord
+from probe.state.memory.records import DAY, Failure, KnownNode, PoolRecord, PoolState, Proofs
+from probe.state.memory.work import NodeWork
 
 HISTORY_SECONDS = 400 * DAY
 MAX_BYTES = 150 * 10**6
@@ -20,6 +23,10 @@ _KINDS: dict[str, "msgspec.json.Decoder[Any]"] = {
     "failures": msgspec.json.Decoder(Failure),
     "episodes": msgspec.json.Decoder(Episode),
     "starts": msgspec.json.Decoder(list[Start]),
+    "work": msgspec.json.Decoder(NodeWork),
+    "quarantines": msgspec.json.Decoder(QuarantineRecord),
+    "proofs": msgspec.json.Decoder(Proofs),
+    "cursors": msgspec.json.Decoder(float),
 }
 
 
@@ -52,15 +59,15 @@ def enrol_pool(db: Connection, names: Sequence[str]) -> int:
     return pool or 0
 
 
-def load(db: Connection, pool: Optional[int]) -> Recollection:
-    known = Recollection(pool=pools(db).get(pool or 0) or PoolRecord())
+def load(db: Connection, pool: Optional[int]) -> PoolState:
+    known = PoolState(pool=pools(db).get(pool or 0) or PoolRecord())
     for kind, decoder in _KINDS.items():
         rows = db.execute("SELECT key, record FROM facts WHERE pool = ? AND kind = ?", [pool, kind])
         setattr(known, kind, {key: decoder.decode(record) for key, record in rows})
     return known
 
 
-def save(db: Connection, pool: int, before: Recollection, after: Recollection) -> None:
+def save(db: Connection, pool: int, before: PoolState, after: PoolState) -> None:
     """Write only what has changed: on most runs, a few nodes of thousands."""
     record = msgspec.json.encode(after.pool)
     db.execute("UPDATE pools SET looked = ?, record = ? WHERE id = ?", [after.pool.looked, record, pool])

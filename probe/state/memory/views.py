@@ -7,8 +7,9 @@ from typing import Optional
 from msgspec import Struct
 
 from probe.model import Silence, Status
+from probe.state.memory.episode_records import Episode, PastRun
 from probe.state.memory.presence import shortfall
-from probe.state.memory.records import Episode, PastRun, Recollection
+from probe.state.memory.records import PoolState
 from probe.wording import natural_order
 
 
@@ -50,7 +51,7 @@ class History(Struct, kw_only=True):
     notes: list[str] = []
 
 
-def node_list(known: Recollection, silences: Sequence[Silence], now: float) -> NodeList:
+def node_list(known: PoolState, silences: Sequence[Silence], now: float) -> NodeList:
     silence_of = {silence.node: silence for silence in silences}
     findings = defaultdict(list)
     for episode in known.episodes.values():
@@ -85,7 +86,7 @@ def node_list(known: Recollection, silences: Sequence[Silence], now: float) -> N
 
 
 def history(
-    known: Recollection,
+    known: PoolState,
     ended: Sequence[Episode],
     runs: Sequence[PastRun],
     silences: Sequence[Silence],

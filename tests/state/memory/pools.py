@@ -4,7 +4,7 @@ from probe.bindings.records import Daemon, Slot
 from probe.catalogue import load_catalogue
 from probe.pool.survey import Survey
 from probe.state.memory import losses, presence
-from probe.state.memory.records import Recollection
+from probe.state.memory.records import PoolState
 
 CATALOGUE = load_catalogue()
 START = 1_800_000_000.0
@@ -44,7 +44,7 @@ def survey(nodes, now=START, collector_started=START - 9999, pilots=(), host="cm
 
 class Watcher:
     def __init__(self, nodes=FOUR, **options):
-        self.known, self.now = Recollection(), START
+        self.known, self.now = PoolState(), START
         self.look(nodes, after=0, **options)
 
     def look(self, nodes, after=300, grace=900, silenced=(), **options):

@@ -12,7 +12,8 @@ from probe.config.request import Request
 from probe.demo.benchmark_memory import a_year_of_runs
 from probe.formats.history_page import render
 from probe.model import Report
-from probe.state.memory.records import DAY, Episode, PastRun
+from probe.state.memory.episode_records import Episode, PastRun
+from probe.state.memory.records import DAY
 from probe.state.memory.views import History
 from probe.state.model import State
 from probe.state.store import Store

@@ -4,7 +4,7 @@ from probe.canaries.planning import coverage
 from probe.canaries.planning.plan import Extra
 from probe.config.request import Request
 from probe.model import CanaryResult, Finding, Report
-from probe.state.memory import losses, proofs
+from probe.state.memory import episodes, losses, proofs
 from tests.state.memory.pools import CATALOGUE, Watcher, survey
 
 TEN = [f"wn{number}" for number in range(10)]
@@ -140,7 +140,7 @@ def test_an_episode_lasts_until_a_run_that_could_see_it_finds_it_over():
 
     def run(*findings, check="pool", saw_all=True):
         pool.look(TEN)
-        pool.known, ended = proofs.note_findings(
+        pool.known, ended = episodes.note_findings(
             pool.known, findings, check, pool.now, saw_all=saw_all, sent=True
         )
         return [(episode.node, episode.until - episode.since) for episode in ended]

@@ -11,14 +11,15 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from probe.check.remembering import Memory
+from probe.check.pool_state import Memory
 from probe.config.request import Request
 from probe.deadline import Deadline
 from probe.errors import ProbeError
 from probe.model import Node, Pool, Report, Silence
 from probe.state.memory import aliases, database, losses, store
 from probe.state.memory.database import FILE_NAME, Database
-from probe.state.memory.records import DAY, PastRun
+from probe.state.memory.episode_records import PastRun
+from probe.state.memory.records import DAY
 from probe.state.store import Store
 from probe.system.account import Account
 from tests.state.memory.pools import CATALOGUE, FOUR, survey

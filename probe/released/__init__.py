@@ -1,6 +1,11 @@
-"""The import paths of earlier releases. They serve other people's programs; nothing here uses them."""
+"""The names of earlier releases. They serve other people's programs; nothing else here uses them.
+
+A name that has only moved is in the table below. One that needs an adapter is in a module of this package
+that is named for its old module: `audit_jobs.py` has those of `probe.audit.jobs`.
+"""
 
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 from functools import cache
@@ -57,6 +62,10 @@ _NEW_HOMES = {
     "tomlfile": ["system.tomlfile"],
     "verdict": ["check.verdict"],
 }
+for _file in os.listdir(__path__[0]):
+    if _file.endswith(".py") and not _file.startswith("_"):
+        _old = _file[:-3] if _file[:-3] in _NEW_HOMES else _file[:-3].replace("_", ".", 1)
+        _NEW_HOMES[_old] = [*_NEW_HOMES.get(_old, ()), f"released.{_file[:-3]}"]
 MOVED = {f"probe.{old}": [f"probe.{new}" for new in homes] for old, homes in _NEW_HOMES.items()}
 
 

@@ -1,0 +1,1 @@
+"""Further operations of the bindings' process. A caller names one as "module.function"."""
