@@ -73,7 +73,7 @@ def jobs(schedd: dict[str, Any], record: str, constraint: str, limit: int = -1) 
 def history(
     schedd: dict[str, Any], constraint: str, limit: int, since: str = "false", record: str = "Job"
 ) -> list[Ad]:
-    found = _schedd(schedd).history(constraint, _projection(record), limit, classad2.ExprTree(since))
+    found = _schedd(schedd).history(constraint, _projection(record), limit, _until(since))
     return _records(found, record)
 
 
@@ -81,7 +81,7 @@ def epochs(
     schedd: dict[str, Any], constraint: str, limit: int, since: str = "false", record: str = "Job"
 ) -> list[Ad]:
     """One ad for each attempt to run a job, newest first."""
-    found = _schedd(schedd).jobEpochHistory(constraint, _projection(record), limit, classad2.ExprTree(since))
+    found = _schedd(schedd).jobEpochHistory(constraint, _projection(record), limit, _until(since))
     return _records(found, record)
 
 
@@ -90,8 +90,7 @@ def startd_history(
 ) -> list[Ad]:
     """One ad for each starter that a startd has run, newest first."""
     startd = htcondor2.Startd(classad2.ClassAd({"MyAddress": address, "CondorVersion": htcondor2.version()}))
-    until = None if since == "false" else classad2.ExprTree(since)  # a startd takes no constant
-    return _records(startd.history(constraint, _projection(record), limit, until), record)
+    return _records(startd.history(constraint, _projection(record), limit, _until(since)), record)
 
 
 def claims(schedd: dict[str, Any]) -> Optional[list[str]]:
@@ -169,6 +168,11 @@ def matches(
         projection.update(name.rpartition(".")[2] for name in job.externalRefs(job.lookup("Requirements")))
     slots = htcondor2.Collector(pool).query(htcondor2.AdType.Startd, slot_constraint, sorted(projection))
     return matching.match_all(idle, slots, classad2.ExprTree)
+
+
+def _until(since: str) -> Any:
+    """Where a search of a history stops. Daemons reject a constant, so "false" is left out."""
+    return None if since.strip().lower() in ("", "false") else classad2.ExprTree(since)
 
 
 def _schedd(location: dict[str, Any]) -> Any:
