@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Callable, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Callable, Optional, TypeVar
 
 from probe.audit import black_holes, daemons, queues, second_look
 from probe.audit.host import HostFacts, read_host
@@ -14,9 +14,10 @@ from probe.bindings.client import CondorError
 from probe.bindings.records import Daemon, Slot
 from probe.deadline import Deadline, OutOfTime
 from probe.errors import ProbeError
-from probe.model import CanaryResult, Finding, Unread
+from probe.model import CanaryResult, Finding, Unread, UsersJobs
 from probe.pool.session import Session
 from probe.pool.starts import Start
+from probe.state.memory.records import PoolState
 from probe.system.tomlfile import nearest
 from probe.wording import count, some
 
@@ -30,6 +31,11 @@ class Audited:
     by_rule: dict[str, list[Finding]]
     complete: bool  # everything was read and judged; without that there is no OK
     suspects: list[str]  # nodes that seem to swallow jobs, worst first: a canary should decide
+    users_jobs: Optional[UsersJobs] = None
+    features_in_use: set[str] = field(default_factory=set)
+
+    def remember(self, known: PoolState) -> PoolState:
+        return known
 
     @property
     def findings(self) -> list[Finding]:
@@ -107,6 +113,7 @@ def _read(
         ),
         host=host,
         starts=starts,
+        timers=session.timers,
     )
     returned: frozenset[tuple[str, str]] = part(
         "a second look for stopped daemons",

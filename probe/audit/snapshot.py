@@ -11,6 +11,7 @@ from probe.audit.witnesses import Witness, witnesses_in
 from probe.bindings.records import Slot
 from probe.catalogue import Catalogue
 from probe.config import AuditSettings
+from probe.judge import Timers
 from probe.model import CanaryResult
 from probe.pool.starts import Start, starts_in
 from probe.pool.survey import Survey
@@ -40,6 +41,7 @@ class Snapshot:
     starts: Sequence[Start] = ()  # remembered from earlier runs
     canaries: Sequence[CanaryResult] = ()  # this run's, once they have been judged
     returned: frozenset[tuple[str, str]] = frozenset()  # role and host of what only a second look found
+    timers: Timers = field(default_factory=Timers)
 
     @cached_property
     def witnesses(self) -> list[Witness]:
