@@ -87,6 +87,7 @@ class Slot(Located):
     updates_sequenced: int = 0
     singularity_offline_reason: str = ""
     docker_offline_reason: str = ""
+    is_data_slot: bool = False  # it holds files that several jobs share, and runs none
 
     @property
     def startd(self) -> str:

@@ -1,12 +1,22 @@
 """The probe from this checkout, run on a site's host by an ordinary account."""
 
 import compileall
+import re
 import shlex
 from functools import cache
 
 from tests.harness import COMMAND, PROJECT, Probe
 
 PROBE_USER = "probe"
+
+# A tenth of the default deadline, and time for a daemon that is blocked, which no setting shortens.
+TENTH_DEADLINE = 40
+
+
+def cron_arguments():
+    """The options that the shipped cron line gives to `check`, except where and how it reports."""
+    line = (PROJECT / "deploy/htcondor-probe.cron").read_text().strip().splitlines()[-1]
+    return re.sub(r"--quiet|--(format|state-dir) \S+|\$\w+", "", line.partition(" check ")[2]).split()
 
 
 @cache
@@ -34,6 +44,11 @@ class SiteProbe(Probe):
 
     def run(self, command, *arguments):
         return self.host.execute(*COMMAND, command, *self.options, *arguments, user=self.user, env=self.env)
+
+    def cron(self, *arguments):
+        """One run of the shipped cron line, with a deadline that suits the site's timers."""
+        deadline = ["-t", TENTH_DEADLINE] if self.pool.timers == "tenth" else []
+        return self.check(*cron_arguments(), *deadline, *arguments)
 
     def start(self, *arguments):
         command = [*COMMAND, "check", *self.options, "--format", "json", *arguments]

@@ -97,11 +97,12 @@ class Site:
         self._uids = {name: 61000 + n for n, name in enumerate((PROBE_USER, *USERS))}
         self._shared_uid_domain = shared_uid_domain
         managers = ["cm", "cm2"] if second_collector else ["cm"]
+        self.timers = timers or DEFAULT_TIMERS
         self._common = {
             **COMMON,
             "CONDOR_HOST": ", ".join(f"{name}.{DOMAIN}" for name in managers),
             **({"UID_DOMAIN": DOMAIN} if shared_uid_domain else {}),
-            **TIMERS[timers or DEFAULT_TIMERS],
+            **TIMERS[self.timers],
             **(settings or {}),
         }
         self.network = Network()
@@ -153,10 +154,6 @@ class Site:
             self.wait_until(
                 lambda asked=collector: _advertised(asked, hosts), f"{collector} to hear from {hosts}"
             )
-        for host in hosts:
-            if host in self.access_points:
-                # Against the stall that NO_FIRST_STALL describes. A 25.x schedd ignores it.
-                host.run("condor_reschedule", check=False)
 
     def run(self, *command, **options):
         """Run a command on the access point, by default as root, who administers the pool."""
@@ -181,6 +178,18 @@ class Site:
         )
         return int(answer.split(".")[0])
 
+    def fill(self, idle=100, cores=4, users=USERS[:2], **commands):
+        """Leave no core free, and `idle` more jobs waiting. Returns the clusters, one for each user.
+
+        The jobs sleep, and each takes several cores, so that a full pool costs few processes.
+        """
+        room = sum(int(line) // cores for line in self.status("-af", "Cpus"))
+        each = -(-(room + idle) // len(users))
+        clusters = [self.submit(each, user, request_cpus=cores, **commands) for user in users]
+        unfilled = f'PartitionableSlot is true ? Cpus >= {cores} : Activity != "Busy"'
+        self.wait_until(lambda: not self.status("-constraint", unfilled, "-af", "Name"), "the pool to fill")
+        return clusters
+
     def token(self, identity, lifetime=None, scopes=()):
         """The text of a token that every host accepts, with scopes such as "READ"."""
         options = ["-identity", identity if "@" in identity else f"{identity}@{DOMAIN}"]
@@ -201,7 +210,7 @@ class Site:
         give_up, pause = time.monotonic() + seconds * SCALE, 0.05
         while not (value := condition()):
             if time.monotonic() > give_up:
-                raise TimeoutError(f"waited {seconds:.0f} s in vain for {what}")
+                raise TimeoutError(f"waited {seconds * SCALE:.0f} s in vain for {what}")
             time.sleep(pause)
             pause = min(pause * 1.3, 1.5)
         return value

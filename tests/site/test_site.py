@@ -20,9 +20,14 @@ def site():
 
 
 def test_a_healthy_site_passes_on_every_node(site):
-    result = site.probe.check("--each", "node", "-t", 150)
+    result = site.probe.cron("--each", "node", "-t", 150)
     assert result.status == "OK", result
     assert {node for _, node in result.outcomes("passed")} == {worker.name for worker in site.workers}
+
+
+def test_a_filled_site_has_no_free_core_and_a_queue(site):
+    site.fill(idle=10)
+    assert sorted(site.queue("JobStatus")) == ["1"] * 10 + ["2"] * 4
 
 
 def test_the_network_has_no_way_out(site):
