@@ -53,6 +53,8 @@ class Trial(Struct, kw_only=True):
     sent_on_hold: bool = False
     extra: bool = False  # sent to one node, beside the sweep's targets
     suspected: dict[str, float] = {}  # since when each reason for its wait has held without a break
+    expires: float = 0  # when its job removes itself
+    avoid: str = ""  # a pilot that has ended under it, and whose ads can still be matched
     insist: bool = True  # False: it gives way if its node is full
 
     def __post_init__(self) -> None:

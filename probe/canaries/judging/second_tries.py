@@ -75,7 +75,8 @@ def afresh(trial: Trial) -> Trial:
     result = trial.result
     # A doubt about a node is settled only on that node.
     same_node = trial.doubtful and result.node
-    fresh = _again(trial, _on(result.node) if same_node else "")
+    elsewhere = f"TARGET.Machine != {quote(trial.avoid)}" if trial.avoid else ""
+    fresh = _again(trial, _on(result.node) if same_node else elsewhere)
     fresh.earlier, fresh.contrast, fresh.setback = trial.earlier, trial.contrast, trial.setback
     fresh.interruptions = trial.interruptions + (trial.setback == "interrupted")
     fresh.preempted = bool(fresh.interruptions)

@@ -19,7 +19,7 @@ from probe.state.batch import Manifest, Trial
 from probe.system.untrusted import open_inside, read_inside, stat_inside
 
 _CHECKS = {
-    "script": Check(wrong="unclassified", complaint="{what} exited with status {seen}{stderr}"),
+    "script": Check(wrong="canary-failed", complaint="{what} exited with status {seen}{stderr}"),
     "runs": Check(wrong="exec-failed", complaint="{what} arrived whole but would not run{stderr}"),
     **{key: check for mechanism in MECHANISMS.values() for key, check in mechanism.checks.items()},
 }

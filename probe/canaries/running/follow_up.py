@@ -1,7 +1,6 @@
 """Change the batch when one of its trials has been judged."""
 
 from probe.canaries.judging import second_tries
-from probe.canaries.mechanisms import mechanism_of
 from probe.pool.session import Session
 from probe.state.batch import Batch, Trial
 
@@ -14,9 +13,6 @@ def after_verdict(trial: Trial, batch: Batch, session: Session, seconds_left: fl
     if result.outcome == "pending" and trial.setback in ("interrupted", "removed-on-hold"):
         batch.may_hold &= trial.setback != "removed-on-hold"
         batch.trials[_position(batch, trial)] = second_tries.afresh(trial)
-    if result.outcome == "failed" and (excuse := mechanism_of(trial.canary).excuse(trial, settings)):
-        result.outcome, result.reason, result.symptom = "skipped", excuse, None
-        result.turnaround, trial.cause = None, None
     if result.outcome == "passed" and trial.earlier and second_tries.in_doubt(trial.earlier, settings):
         trial.earlier = None
     if result.outcome != "failed" or not result.node or not trial.started or trial.optional:

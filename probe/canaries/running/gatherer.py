@@ -11,7 +11,7 @@ from msgspec import structs
 from probe.bindings.client import CondorError
 from probe.bindings.records import Job
 from probe.canaries.judging import preemption
-from probe.canaries.judging.interruptions import NodeLook
+from probe.canaries.judging.disruptions import NodeLook
 from probe.canaries.mechanisms.sandbox import EVENTS, STARTER_LOG
 from probe.canaries.running.cleanup import own_jobs
 from probe.canaries.running.second_look import under_way_on

@@ -1,15 +1,19 @@
-"""Follow each canary's events, ad and files to its outcome. The deciding is in `judging`."""
+"""Follow each canary's events, ad and files, name its failure, and act on what the judge says of that."""
 
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Optional
+
+from msgspec import structs
 
 from probe.bindings.client import CondorError
 from probe.bindings.daemons import Queue
 from probe.bindings.records import COMPLETED, HELD, REMOVED, Event, Job, machine_of
-from probe.canaries.judging import interruptions, preemption, rulings
+from probe.canaries.judging import preemption, rulings
+from probe.canaries.judging.disruptions import NodeLook, disruptions_in
 from probe.canaries.judging.events import TERMINATED, Story, ad_tells_of_failure, phases, read_story
-from probe.canaries.judging.interruptions import MAX_INTERRUPTIONS, Interruption, NodeLook
+from probe.canaries.judging.interruptions import MAX_INTERRUPTIONS
 from probe.canaries.judging.rulings import Ruling
 from probe.canaries.judging.verify import examine, renamed
 from probe.canaries.mechanisms import mechanism_of
@@ -21,6 +25,8 @@ from probe.canaries.running.second_look import SecondLook
 from probe.catalogue import Catalogue
 from probe.catalogue.codes import SPOOLING, SUBMITTED_ON_HOLD
 from probe.deadline import Deadline
+from probe.judge import Answer, Attempt, Contact, Counts, Disruption, Excused, Facts, LookAgain, Place, judge
+from probe.judge.timers import SLACK_SECONDS, Wait
 from probe.model import Finding, Outcome, Unread
 from probe.pool.session import Session
 from probe.state.batch import Batch, Trial
@@ -30,19 +36,18 @@ from probe.wording import count
 # After a failure's first event, the other daemons need a moment to log their side of it.
 SETTLE_SECONDS = 0.3
 SETTLE_OPEN_SECONDS = 1.0
-REBOOT_SECONDS = 15.0
 
 
 class Judge:
     def __init__(self, session: Session, batch: Batch, deadline: Deadline) -> None:
         self.gatherer = Gatherer(session, batch, deadline)
         self.second_look = SecondLook(session, deadline)
+        self.look_again: dict[str, float] = {}  # by sandbox, when the judge wants to be asked again
         self._session = session
         self._catalogue = session.catalogue.at(job_left=True)
         self._batch = batch
         self._deadline = deadline
         self._stories: dict[str, tuple[int, Story]] = {}  # by sandbox, with the log's size
-        self._next_look: dict[str, float] = {}
         self._failed_ads: dict[str, Job] = {}
 
     def follow_events(self, trial: Trial, queue: Queue) -> None:
@@ -50,21 +55,23 @@ class Judge:
         if story.failure or trial.state == "failing":
             self._begin_to_fail(trial)
             settling = SETTLE_SECONDS if story.closed or not story.failure else SETTLE_OPEN_SECONDS
-            due = time.monotonic() >= self._next_look.get(trial.sandbox, 0)
+            due = time.time() >= self.look_again.get(trial.sandbox, 0)
             if due and abs(time.time() - trial.failing_since) >= settling:
                 self._judge_failure(trial, queue, story, patient=True)
         elif story.end:
-            self._finished(trial, queue, story.end)
+            self.finish(trial, queue, story.end)
         elif story.removal:
             self._removed(trial, story.removal.text, story)
 
     def follow_ad(self, trial: Trial, queue: Queue, job: Optional[Job]) -> None:
         """Call with a fresh ad, or None if the queue no longer has the job."""
+        if job and trial.state == "failing" and ad_tells_of_failure(job, 0):
+            self._failed_ads.setdefault(trial.sandbox, job)  # an earlier run may have seen it fail
         self.follow_events(trial, queue)  # events say more, and may have come since
         if trial.done or trial.state == "failing":
             return
         if job is None:
-            expired = time.time() > self._batch.expires
+            expired = time.time() > (trial.expires or self._batch.expires)
             self.conclude(
                 trial, "pending", "it expired unfinished" if expired else "it vanished from the queue"
             )
@@ -76,7 +83,7 @@ class Judge:
         if job.num_shadow_starts:
             trial.advance("started")
         if job.job_status == COMPLETED and trial.spooled:
-            self._retrieve(trial, queue, job)
+            self._finish_spooled(trial, queue, job)
         elif job.job_status == REMOVED and trial.spooled:
             self._removed(trial, job.remove_reason, story)
         elif failing:
@@ -90,16 +97,65 @@ class Judge:
             mechanism_of(trial.canary).while_queued(trial, job, queue, self._deadline)
 
     def settle_now(self, trial: Trial, queue: Queue) -> None:
-        """The run is ending: a failure that was seen counts, whatever its logs have said so far."""
+        """The run is ending: a failure that was seen is judged on what is known, unless a run follows."""
         if trial.state == "failing":
-            self._judge_failure(trial, queue, self._stories.get(trial.sandbox, (0, Story()))[1])
+            story = self._stories.get(trial.sandbox, (0, Story()))[1]
+            self._judge_failure(trial, queue, story, patient=bool(self._session.request.carry_over))
+
+    def weigh(
+        self,
+        trial: Trial,
+        queue: Queue,
+        symptom: str,
+        node: str,
+        *,
+        since: Optional[float] = None,
+        outlasts: Wait = "none",
+        contacts: Sequence[Contact] = (),
+    ) -> Answer:
+        """Look at the node again and ask the judge. A trial that is excused is set aside."""
+        look = self.second_look.at(node, trial, queue)
+        return self._ask(trial, queue, symptom, look, since=since, outlasts=outlasts, contacts=contacts)
 
     def excused(self, trial: Trial, queue: Queue, node: str) -> bool:
-        """Look at the node again, and set the trial aside if work on it explains the trouble."""
-        return self._excused(trial, self.second_look.at(node, trial, queue))
+        return isinstance(self.weigh(trial, queue, "claim-activation-failed", node), Excused)
+
+    def finish(self, trial: Trial, queue: Queue, end: Event) -> None:
+        """Judge a canary that has run to its end, by its files."""
+        result = trial.result
+        with self._session.request.account.files():
+            problem, remark = examine(trial, end, self._deadline)
+        if problem:
+            cause = rulings.wrong_result(trial, *problem, self._for(trial))
+            look = self.second_look.at(result.node or "", trial, queue)
+            if not isinstance(self._ask(trial, queue, cause.symptom, look, ran_to_its_end=True), Excused):
+                self.fail(trial, cause)
+        elif trial.pinned and (result.node or "").lower() != result.target.lower():
+            elsewhere, result.node, result.version, result.os = result.node, result.target, None, None
+            self.conclude(trial, "skipped", f"the site's policy sent it to {elsewhere} instead")
+        else:
+            self.conclude(trial, "passed", remark)
+
+    def retrieve(self, trial: Trial, queue: Queue) -> bool:
+        """Fetch a spooled canary's output, or else give the trial its outcome."""
+        try:
+            queue.read("retrieve", type(None), self._deadline, constraint=own_jobs(self._batch, [trial]))
+            trial.retrieved = True
+        except CondorError as error:
+            queue.jobs_once("false", self._deadline)  # if this fails too, the trouble is the schedd's
+            symptom, text = "output-transfer-failed", f"the spooled output cannot be retrieved: {error}"
+            if not isinstance(self.weigh(trial, queue, symptom, ""), Excused):
+                self.fail_with(trial, symptom, text, queue.name)
+        return trial.retrieved
 
     def fail(self, trial: Trial, cause: Finding) -> None:
-        self.rule(trial, rulings.failed(renamed(cause, trial, self._for(trial))))
+        cause = renamed(cause, trial, self._for(trial))
+        trial.result.symptom, trial.result.reason = cause.symptom, cause.summary
+        if reason := mechanism_of(trial.canary).excuse(trial, self._session.request.config.canaries):
+            trial.result.symptom = None
+            self.conclude(trial, "skipped", reason)
+        else:
+            self.rule(trial, rulings.failed(cause))
 
     def fail_with(self, trial: Trial, symptom: str, text: str, source: str) -> None:
         """Fail on something that the probe saw for itself."""
@@ -181,73 +237,88 @@ class Judge:
             trial.failing_since = time.time()
             trial.advance("failing")
 
-    def _excused(self, trial: Trial, look: NodeLook) -> bool:
-        found = interruptions.interruption(look, time.time() - (trial.result.submitted or time.time()))
-        if found and interruptions.excuses(found, trial.interruptions):
-            self._set_aside(trial, found)
-        return trial.done
+    def _ask(
+        self,
+        trial: Trial,
+        queue: Queue,
+        symptom: str,
+        look: NodeLook,
+        *,
+        since: Optional[float] = None,
+        outlasts: Wait = "none",
+        contacts: Sequence[Contact] = (),
+        also: Sequence[Disruption] = (),
+        ran_to_its_end: bool = False,
+    ) -> Answer:
+        result, timers, now = trial.result, self._session.timers, time.time()
+        submitted = result.submitted or now
+        steps = [at for stage, at in trial.marks.items() if stage not in ("failure", "end")]
+        attempt = Attempt(
+            job=result.job,
+            schedd=look.schedd.machine if look.schedd else queue.ad.machine,
+            node=look.node,
+            began=since or min(steps, default=submitted),
+            ended=trial.marks.get("failure") or trial.failing_since or None,
+            symptom=symptom,
+        )
+        failure = structs.replace(attempt.failure(now, trial.interruptions), outlasts=outlasts)
+        found = [*also, *disruptions_in(look, result.job, submitted, failure.seen, timers)]
+        if ran_to_its_end:  # so nothing sent it away
+            found = [each for each in found if each.kind not in ("drain", "vacate")]
+        facts = Facts(tuple(found), (*self.second_look.contacts, *contacts))
+        answer = judge(failure, facts, timers, self._catalogue, now)
+        self.look_again.pop(trial.sandbox, None)
+        if isinstance(answer, Excused):
+            self._session.excuses.append(answer.record(failure))
+            still_away = answer.by.end is None and answer.by.place.daemon == "startd"
+            trial.avoid = look.node if still_away and look.transient else ""
+            self._set_aside(trial, answer.by.reason, still_away=still_away)
+        elif isinstance(answer, LookAgain):
+            self.look_again[trial.sandbox] = answer.at
+        return answer
 
-    def _set_aside(self, trial: Trial, found: Interruption) -> None:
-        hopeless = (found.lasting and trial.pinned) or trial.interruptions + 1 >= MAX_INTERRUPTIONS
-        self.rule(trial, Ruling("skipped" if hopeless else "pending", found.reason, setback="interrupted"))
+    def _set_aside(self, trial: Trial, reason: str, *, still_away: bool = False) -> None:
+        """It is sent again, unless its only node is away or it has been cut short too often."""
+        hopeless = (still_away and trial.pinned) or trial.interruptions + 1 >= MAX_INTERRUPTIONS
+        self.rule(trial, Ruling("skipped" if hopeless else "pending", reason, setback="interrupted"))
 
     def _judge_failure(self, trial: Trial, queue: Queue, story: Story, *, patient: bool = False) -> None:
-        job = self._failed_ads.get(trial.sandbox)
+        result, job, now = trial.result, self._failed_ads.get(trial.sandbox), time.time()
         slot = story.slot or (job.last_remote_host or job.remote_host if job else "")
         if story.preemptions and not (story.node or job or trial.pinned):  # that was another attempt's node
-            trial.result.node = trial.result.version = trial.result.os = None
-        look = self.second_look.at(trial.result.node or "", trial, queue) if trial.started else NodeLook()
-        if self._excused(trial, look):
-            return
-        silent = bool(look.listed) and look.own is None  # it may be rebooting, and would then say so
-        if (
-            patient
-            and silent
-            and abs(time.time() - trial.failing_since) < REBOOT_SECONDS < self._deadline.remaining
-        ):
-            self._next_look[trial.sandbox] = time.monotonic() + REBOOT_SECONDS / 4
-            return
-        if preemption.looks_like_one(story, job):
-            if not look.runs and not trial.interruptions and self.gatherer.shows_preemption(trial, slot):
-                self._set_aside(trial, Interruption(PREEMPTED_EARLY))
-                return
-            trial.doubtful = interruptions.may_have_been_told_to_stop(look)
+            result.node = result.version = result.os = None
+        look = self.second_look.at(result.node or "", trial, queue, slot) if trial.started else NodeLook()
+        early, also = preemption.looks_like_one(story, job), []
+        if early and not (look.runs or trial.interruptions) and self.gatherer.shows_preemption(trial, slot):
+            also = [
+                Disruption("vacate", Place(job=result.job), result.submitted or now, now, PREEMPTED_EARLY)
+            ]
+        result.unread = []
         self.gatherer.gather(trial, job, slot, logs_here=queue.local, look=look)
-        cause = rulings.failure_in(trial.result.evidence, trial, story, job, self._for(trial))
-        unexplained = self._catalogue[cause.symptom].vague or interruptions.left_in_good_order(look)
-        if trial.doubtful and unexplained and not (trial.interruptions or trial.earlier):
-            self._set_aside(trial, Interruption("its starter left before the job began, and gave no reason"))
-        else:
-            self.fail(trial, cause)
+        cause = rulings.failure_in(result.evidence, trial, story, job, self._for(trial))
+        # A node that is away now has been so since the failure, which an earlier run may have seen.
+        away = [each for each in self.second_look.contacts[-1:] if look.away and each.place.host == look.node]
+        contacts = [structs.replace(each, time=trial.failing_since) for each in away]
+        answer = self._ask(trial, queue, cause.symptom, look, contacts=contacts, also=also)
+        if isinstance(answer, LookAgain) and patient:
+            pause = max(2 * SLACK_SECONDS, (now - trial.failing_since) / 2)  # it may be back sooner
+            self.look_again[trial.sandbox] = min(answer.at, now + pause)
+            result.reason = f"{look.node} does not answer, and may be restarting: {cause.summary}"
+        elif isinstance(answer, (LookAgain, Counts)):
+            trial.doubtful = early and look.may_have_been_told_to_stop
+            unexplained = self._catalogue[cause.symptom].vague or look.left_in_good_order
+            if trial.doubtful and unexplained and not (trial.interruptions or trial.earlier):
+                self._set_aside(trial, "its starter left before the job began, and gave no reason")
+            else:
+                self.fail(trial, cause)
 
-    def _finished(self, trial: Trial, queue: Queue, end: Event) -> None:
-        result = trial.result
-        with self._session.request.account.files():
-            problem, remark = examine(trial, end, self._deadline)
-        if problem:
-            if not self.excused(trial, queue, result.node or ""):
-                self.fail(trial, rulings.wrong_result(trial, *problem, self._for(trial)))
-        elif trial.pinned and result.node != result.target:
-            elsewhere, result.node = result.node, result.target
-            self.conclude(trial, "skipped", f"the site's policy sent it to {elsewhere} instead")
-        else:
-            self.conclude(trial, "passed", remark)
-
-    def _retrieve(self, trial: Trial, queue: Queue, job: Job) -> None:
-        try:
-            queue.read("retrieve", type(None), self._deadline, constraint=own_jobs(self._batch, [trial]))
-        except CondorError as error:
-            queue.jobs_once("false", self._deadline)  # if this fails too, the trouble is the schedd's
-            if not self.excused(trial, queue, ""):
-                text = f"the spooled output cannot be retrieved: {error}"
-                self.fail_with(trial, "output-transfer-failed", text, queue.name)
-            return
-        trial.retrieved = True
-        self.follow_events(trial, queue)
+    def _finish_spooled(self, trial: Trial, queue: Queue, job: Job) -> None:
+        if self.retrieve(trial, queue):
+            self.follow_events(trial, queue)
         if not trial.done and trial.state != "failing":  # the event log did not come back
             signal = 0 if job.exit_by_signal else None
             end = Event(number=TERMINATED, time=0, text="", exit_code=job.exit_code, signal=signal)
-            self._finished(trial, queue, end)
+            self.finish(trial, queue, end)
 
     def _removed(self, trial: Trial, text: str, story: Story) -> None:
         self.rule(

@@ -1,22 +1,23 @@
-"""Look at a node again before a canary's failure counts against it."""
+"""Look at a canary's node and schedd again, before its failure is judged."""
 
 import time
 from contextlib import suppress
 from typing import Optional
 
 from probe.bindings.ads.canaries import SlotNow, StarterRun
-from probe.bindings.client import ASK_SECONDS, CondorError
+from probe.bindings.client import ASK_SECONDS, CondorError, NoAnswer
 from probe.bindings.daemons import Collector, Queue
 from probe.bindings.expressions import all_of, of_sandbox, quote
 from probe.bindings.records import Daemon
-from probe.canaries.judging.interruptions import NodeLook
+from probe.canaries.judging.disruptions import NodeLook
 from probe.deadline import Deadline, OutOfTime
+from probe.judge import Contact, Place
+from probe.judge.timers import SLACK_SECONDS
 from probe.pool.session import Session
 from probe.pool.survey import Machine
 from probe.state.batch import Trial
 
 MAX_SILENT_NODES = 8  # each costs seconds, so past this many only the collector is asked
-SILENCE_STANDS_SECONDS = 5.0
 _PARENTS = "DynamicSlot isnt true"
 # A startd counts only the preemptions by a better claim; a drain or an owner shows in its slots.
 _SENDING_JOBS_AWAY = (
@@ -28,35 +29,69 @@ _SENDING_JOBS_AWAY = (
 class SecondLook:
     def __init__(self, session: Session, deadline: Deadline) -> None:
         self.answered: dict[str, float] = {}  # when each node's startd last did, on the monotonic clock
+        self.contacts: list[Contact] = []
         self._session = session
         self._deadline = deadline
-        self._silent: dict[str, float] = {}
+        self._away: dict[str, Contact] = {}  # by address
+        self._broker_works = False
 
-    def at(self, node: str, trial: Trial, queue: Queue) -> NodeLook:
-        on_node = all_of(_PARENTS, f"Machine == {quote(node)}")
-        known = self._session.survey.machine(node)
-        listed = self._slots(self._session.collector, on_node) if node else None
+    def at(self, node: str, trial: Trial, queue: Queue, slot: str = "") -> NodeLook:
+        """`slot` tells which startd is meant, where a host has several."""
+        survey, startd = self._session.survey, slot.partition("@")[2]
+        known = survey.machine(node)
+        listed = self._listed(node, startd) if node else None
         if not known and not listed:  # it was never in this collector, as with a job that flocked
-            return NodeLook(schedd=self._schedd(queue))
-        address = (listed[0] if listed else known.ad if known else SlotNow()).my_address
-        own = None
-        silent_for = time.monotonic() - self._silent.get(node, -SILENCE_STANDS_SECONDS)
-        if silent_for >= SILENCE_STANDS_SECONDS and len(self._silent) < MAX_SILENT_NODES:
-            own = self._slots(Collector(self._session.bindings, address), _PARENTS)
-            if own is None:
-                self._silent[node] = time.monotonic()
-                listed = self._slots(self._session.collector, on_node)  # it may have been on its way out
-            else:
-                self.answered[node] = time.monotonic()
-        runs = self._runs(address, trial) if own is not None and trial.started else []
+            return NodeLook(schedd=self._schedd(queue), node=node, time=time.time())
+        surveyed = [ad for ad in known.startds if startd in ("", ad.startd)] if known else []
+        ad = (listed or surveyed or [SlotNow()])[0]
+        own = self._ask(node, ad.my_address) if ad.my_address else None
+        if own is None:
+            listed = self._listed(node, startd)  # it may have been on its way out
+        away, brokered = self._away.get(ad.my_address), "CCBID" in ad.my_address
+        # Silence on the probe's path says something of the node only if that path is known to work.
+        if away and queue.local and (self._broker_works or not brokered):
+            self.contacts.append(away)
         return NodeLook(
-            listed, own, runs, self._schedd(queue), self._collector_started() if own is None else 0
+            listed,
+            own,
+            self._runs(ad.my_address, trial) if own is not None and trial.started else [],
+            self._schedd(queue),
+            self._collector_age() if away and brokered else None,
+            node,
+            time.time(),
+            away.outcome if away else "",
+            ad.name in survey.transient,
         )
 
-    def _slots(self, source: Collector, constraint: str) -> Optional[list[SlotNow]]:
+    def _listed(self, node: str, startd: str) -> Optional[list[SlotNow]]:
         with suppress(CondorError, OutOfTime):
-            return source.ads(SlotNow, "Startd", self._deadline.within(2 * ASK_SECONDS), constraint)
+            slots = self._slots(self._session.collector, all_of(_PARENTS, f"Machine == {quote(node)}"))
+            return [slot for slot in slots if startd in ("", slot.startd)]
         return None
+
+    def _ask(self, node: str, address: str) -> Optional[list[SlotNow]]:
+        place, asked, last = Place(node, "startd"), time.time(), self._away.get(address)
+        if asked - last.time < 2 * SLACK_SECONDS if last else len(self._away) >= MAX_SILENT_NODES:
+            return None
+        own = None
+        try:
+            own = self._slots(Collector(self._session.bindings, address), _PARENTS)
+        except OutOfTime:
+            return None
+        except CondorError as error:
+            if not error.denied:
+                self._away[address] = Contact(
+                    place, asked, "silent" if isinstance(error, NoAnswer) else "down"
+                )
+                return None
+        self._away.pop(address, None)
+        self._broker_works |= "CCBID" in address
+        self.contacts.append(Contact(place, asked, "refused" if own is None else "answered"))
+        self.answered[node] = time.monotonic()
+        return own
+
+    def _slots(self, source: Collector, constraint: str) -> list[SlotNow]:
+        return source.ads(SlotNow, "Startd", self._deadline.within(2 * ASK_SECONDS), constraint)
 
     def _runs(self, address: str, trial: Trial) -> list[StarterRun]:
         age = int(time.time() - (trial.result.submitted or 0)) + 60
@@ -73,11 +108,11 @@ class SecondLook:
             )
         return []
 
-    def _collector_started(self) -> float:
+    def _collector_age(self) -> Optional[float]:
         with suppress(CondorError, OutOfTime):
             ads = self._session.collector.daemons("Collector", self._deadline.within(ASK_SECONDS))
-            return max((ad.started for ad in ads), default=0)
-        return 0
+            return min((self._session.survey.now - ad.started for ad in ads), default=None)
+        return None
 
     def _schedd(self, queue: Queue) -> Optional[Daemon]:
         with suppress(CondorError, OutOfTime):
