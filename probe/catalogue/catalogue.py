@@ -1,18 +1,19 @@
 """The symptoms in force: the built-in ones, a site's own, and its changes of severity."""
 
 import copy
+import errno
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
-from typing import Any, NamedTuple, Optional
+from typing import Any, NamedTuple, Optional, Union
 
 from msgspec import Struct, field
 
-from probe.catalogue.codes import JobEvent, codes_of, is_retried
+from probe.catalogue.codes import JOBS_OWN_POLICY, JobEvent, codes_of, is_retried
 from probe.catalogue.commands import PLACEHOLDERS as PLACEHOLDERS
 from probe.catalogue.commands import filled_in
 from probe.catalogue.phrases import Phrase, PhraseIndex
-from probe.catalogue.symptom import Circumstance, Signature, Symptom
+from probe.catalogue.symptom import Circumstance, Signature, Symptom, Trait
 from probe.model import Evidence, Fault, Finding, Severity, Side
 
 ROLE_RANK = {"root": 0, "cause": 1, "effect": 2}
@@ -30,7 +31,8 @@ class Common(Struct, forbid_unknown_fields=True):
     neutral_codes: list[int] = field(default_factory=lambda: sorted(codes_of("neutral")))
     echoes: list[Signature] = []
     harmless: list[Signature] = []
-    circumstances: list[Circumstance] = []
+    circumstances: list[Circumstance] = []  # these decide a fault or a side
+    causes: list[Circumstance] = []  # these name a cause, the most specific first
     routine: list[Signature] = []  # lines that show a daemon being stopped or started on purpose
     unexplained: list[Signature] = []  # the wording of any error
     noise: list[Signature] = []  # what has that wording, and is no error
@@ -40,6 +42,21 @@ class Common(Struct, forbid_unknown_fields=True):
 class Blame(NamedTuple):
     fault: Fault
     side: Optional[Side]
+
+
+class Fit(NamedTuple):
+    """A circumstance, and the place in a report that shows it."""
+
+    circumstance: Circumstance
+    evidence: Evidence
+    match: "re.Match[str]"
+
+
+def _fitting(table: Sequence[Circumstance], symptom_id: str, reports: Sequence[Evidence]) -> Iterator[Fit]:
+    for circumstance in table:
+        for evidence in reports:
+            if match := circumstance.match(symptom_id, evidence):
+                yield Fit(circumstance, evidence, match)
 
 
 class Sign(NamedTuple):
@@ -90,12 +107,19 @@ class Catalogue:
         self.job_left = False
 
     def at(
-        self, *, pool: Optional[str] = None, schedd: Optional[str] = None, job_left: Optional[bool] = None
+        self,
+        *,
+        pool: Optional[str] = None,
+        schedd: Optional[str] = None,
+        job_left: Optional[bool] = None,
+        run_as: Optional[str] = None,
+        state_dir: Optional[str] = None,
+        config: Optional[str] = None,
     ) -> "Catalogue":
-        """A copy whose commands name this pool and schedd, and with `job_left` ask the history."""
+        """A copy whose commands carry these values, and with `job_left` ask the history."""
         located = copy.copy(self)
-        given = {name: value for name, value in (("pool", pool), ("schedd", schedd)) if value}
-        located._place = {**self._place, **given}
+        given = {"pool": pool, "schedd": schedd, "run-as": run_as, "state-dir": state_dir, "config": config}
+        located._place = {**self._place, **{name: value for name, value in given.items() if value}}
         located.job_left = self.job_left if job_left is None else job_left
         return located
 
@@ -111,27 +135,47 @@ class Catalogue:
     def severity(self, symptom_id: str, suggested: Optional[Severity] = None) -> Severity:
         return self._severities.get(symptom_id) or suggested or self[symptom_id].severity
 
-    def blame(self, symptom_id: str, evidence: Evidence, signature: Optional[Signature] = None) -> Blame:
-        """Whose fault one report of a symptom is, and on which side it arose."""
-        symptom = self[symptom_id]
-        faults = [signature.fault] if signature else []
-        sides = [signature.side] if signature else []
-        if symptom_id not in self.site_ids:
-            fitting = [each for each in self.common.circumstances if each.fits(symptom_id, evidence)]
-            faults += [each.fault for each in fitting]
-            sides += [each.side for each in fitting]
-            # HTCondor holds a job for its user's mistakes, and retries it for its own.
-            unexplained_retry = symptom.vague and evidence.event == JobEvent.SHADOW_EXCEPTION
-            if unexplained_retry or is_retried(evidence.code or 0, evidence.subcode or 0):
-                faults.append("pool")
-        return Blame(next(filter(None, faults), symptom.fault), next(filter(None, sides), symptom.side))
+    def having(self, trait: Trait) -> frozenset[str]:
+        return frozenset(symptom.id for symptom in self if trait in symptom.traits)
 
-    def likely(self, symptom_id: str, evidence: Evidence) -> str:
-        """The cause that this report points to, if it points to one."""
-        fitting = (
-            each for each in self.common.circumstances if each.likely and each.fits(symptom_id, evidence)
-        )
-        return "" if symptom_id in self.site_ids else next((each.likely for each in fitting), "")
+    def blame(
+        self,
+        symptom_id: str,
+        evidence: Evidence,
+        signature: Optional[Signature] = None,
+        *,
+        also: Sequence[Evidence] = (),
+        retried: bool = False,
+        limits_disk: bool = False,
+    ) -> Blame:
+        """Whose fault a failure is, and on which side it arose.
+
+        `also` are further reports of the same failure. `retried` says that the job was requeued, not held,
+        and `limits_disk` that its worker gives each job a volume of its own.
+        """
+        symptom, reports = self[symptom_id], (evidence, *also)
+        hints: list[Union[Signature, Circumstance]] = [signature] if signature else []
+        if symptom_id not in self.site_ids:
+            hints += [each.circumstance for each in _fitting(self.common.circumstances, symptom_id, reports)]
+            hints += [cause.circumstance] if (cause := self.cause(symptom_id, reports)) else []
+        side = next((each.side for each in hints if each.side), symptom.side)
+        fault = next((each.fault for each in hints if each.fault), None)
+        requeued = any(is_retried(each.code or 0, each.subcode or 0) for each in reports)
+        if evidence.code in JOBS_OWN_POLICY:  # the job chose those words itself
+            fault = "user"
+        elif symptom_id in self.site_ids:
+            fault = fault or symptom.fault
+        elif limits_disk and evidence.subcode == errno.ENOSPC and side != "access-point" and not requeued:
+            fault = "user"
+        # HTCondor holds a job for its user's mistakes, and retries it for its own.
+        requeued |= bool(symptom.vague) and any(each.event == JobEvent.SHADOW_EXCEPTION for each in reports)
+        fault = fault or ("pool" if requeued else symptom.fault)
+        return Blame("pool" if retried and fault == "unknown" else fault, side)
+
+    def cause(self, symptom_id: str, reports: Sequence[Evidence]) -> Optional[Fit]:
+        """The most specific cause that the reports of one failure point to."""
+        causes = () if symptom_id in self.site_ids else self.common.causes
+        return next(_fitting(causes, symptom_id, reports), None)
 
     def finding(
         self,

@@ -1,5 +1,6 @@
 """HTCondor's numbers for job events, holds and vacates: the one table for canaries, audit and logs."""
 
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import Literal, Optional
 
@@ -10,7 +11,8 @@ Kind = Literal["harmless", "neutral", "refusal", "failure"]
 
 USER_HOLD, SUBMITTED_ON_HOLD, SPOOLING = 1, 15, 16
 FIRST_VACATE_CODE = 1000
-LOOP_EXCEPTIONS, LOOP_STARTS = 3, 10
+JOBS_OWN_POLICY = (3, 5)
+LOOP_FAILURES = 3  # a job that has failed this often, and was not held for it, is looping
 
 
 class JobEvent(IntEnum):
@@ -158,6 +160,24 @@ def is_retried(code: int, subcode: int = 0) -> bool:
     return code >= FIRST_VACATE_CODE or subcode <= -FIRST_VACATE_CODE
 
 
-def is_looping(*, exceptions: int = 0, shadow_starts: int = 0, job_starts: int = 0) -> bool:
-    """Whether a job's counters show that it fails again and again. NumJobStarts can lag by one."""
-    return exceptions >= LOOP_EXCEPTIONS or (shadow_starts >= LOOP_STARTS and job_starts <= 1)
+def failures_counted(
+    *,
+    shadow_starts: int = 0,
+    job_starts: int = 0,
+    reconnects: int = 0,
+    holds: int = 0,
+    exceptions: int = 0,
+    running: bool = False,
+    vacates: Optional[Mapping[str, int]] = None,
+) -> int:
+    """How often a job's counters say that it failed and was requeued. Preemptions and holds do not count."""
+    if vacates is None:  # NumVacatesByReason is newer than 24.0
+        return max(0, shadow_starts - job_starts - reconnects - running - holds, exceptions - holds)
+    retries = held = 0
+    for name, times in vacates.items():
+        code = code_named(name)
+        if code is not None and kind_of(code) in ("failure", "refusal"):
+            retries += times * is_retried(code)
+            held += times * (not is_retried(code))
+    # A hold's code with no hold to match is a failure that HTCondor chose to retry.
+    return max(retries + max(0, held - holds), exceptions - holds)

@@ -37,7 +37,10 @@ def load_catalogue(
             _check_signature(symptom.id, Signature(pattern=symptom.topic))
         for signature in symptom.signatures:
             _check_signature(symptom.id, signature)
-    titled = [msgspec.structs.replace(each, title=each.title or each.id) for each in site_symptoms]
+    titled = [
+        msgspec.structs.replace(each, title=each.title or each.id, traits=each.traits or ["of-a-job"])
+        for each in site_symptoms
+    ]
     return Catalogue(list(built_in), built_in.common, titled, severities)
 
 
@@ -54,7 +57,8 @@ def _built_in() -> Catalogue:
         for area in get_args(Area)
         for table in _read(area)["symptom"]
     ]
-    return Catalogue(symptoms, msgspec.convert({**_read("common"), **_read("routine")}, Common), (), {})
+    common = {**_read("common"), **_read("routine"), **_read("causes")}
+    return Catalogue(symptoms, msgspec.convert(common, Common), (), {})
 
 
 def _read(name: str) -> dict[str, Any]:

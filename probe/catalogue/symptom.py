@@ -1,6 +1,7 @@
 """What the catalogue says about one symptom. A site's `[[symptom]]` tables have the same shape."""
 
 import re
+from functools import cache
 from typing import Annotated, Literal, Optional
 
 from msgspec import Meta, Struct
@@ -27,6 +28,9 @@ Area = Literal[
 Role = Literal["root", "cause", "effect"]
 # Things a log can show that make a message harmless; docs/diagnose.md describes each.
 Excuse = Literal["startup", "shutdown", "reconnect", "match", "retry", "killed", "restart", "vacate", "bulk"]
+# of-a-job: it stops one job, and so explains that job's lost connections. of-disks: a worker's bad disk can
+# look like it. of-hosts: so can another fault of the worker's host. stops-a-daemon: it keeps a daemon down.
+Trait = Literal["of-a-job", "of-disks", "of-hosts", "stops-a-daemon"]
 
 
 class Signature(Struct, kw_only=True, forbid_unknown_fields=True, frozen=True):
@@ -75,6 +79,7 @@ class Symptom(Struct, kw_only=True, forbid_unknown_fields=True):
     refined_by: list[str] = []  # symptoms that the text may name instead, despite the code
     follows: list[str] = []  # symptoms that bring this one about
     caused_by: list[DisruptionKind] = []  # the disruptions that can bring it about, and so excuse it
+    traits: list[Trait] = []
     signatures: list[Signature] = []
     side: Optional[Side] = None  # where it arises, if that is always the same
     fault: Fault = "pool"  # whose it usually is to mend
@@ -88,18 +93,28 @@ class Symptom(Struct, kw_only=True, forbid_unknown_fields=True):
 class Circumstance(Struct, kw_only=True, forbid_unknown_fields=True, frozen=True):
     """Something in a report that says more than its symptom does: where it lies, whose it is, or why."""
 
-    symptoms: tuple[str, ...] = ()
+    symptoms: tuple[str, ...] = ()  # every condition that is given must hold
     codes: tuple[int, ...] = ()
     subcodes: tuple[int, ...] = ()
-    pattern: str = ""
+    pattern: str = ""  # regular expressions, one to a line
+    unless: str = ""
     side: Optional[Side] = None
     fault: Optional[Fault] = None
+    summary: str = ""  # these three may use the pattern's named groups
     likely: str = ""
+    remedy: str = ""
 
-    def fits(self, symptom_id: str, evidence: Evidence) -> bool:
-        return (
-            (not self.symptoms or symptom_id in self.symptoms)
-            and (not self.codes or evidence.code in self.codes)
-            and (not self.subcodes or evidence.subcode in self.subcodes)
-            and bool(re.search(self.pattern, evidence.text, re.IGNORECASE))
-        )
+    def match(self, symptom_id: str, evidence: Evidence) -> Optional["re.Match[str]"]:
+        if (
+            (self.symptoms and symptom_id not in self.symptoms)
+            or (self.codes and evidence.code not in self.codes)
+            or (self.subcodes and (evidence.subcode or 0) not in self.subcodes)
+        ):
+            return None
+        match = next(filter(None, (each.search(evidence.text) for each in _compiled(self.pattern))), None)
+        return None if match and self.unless and _compiled(self.unless)[0].search(evidence.text) else match
+
+
+@cache
+def _compiled(patterns: str) -> list["re.Pattern[str]"]:
+    return [re.compile(line, re.IGNORECASE) for line in patterns.strip().split("\n")]

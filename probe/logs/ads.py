@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import Optional
 
-from probe.catalogue.codes import is_looping
+from probe.catalogue.codes import LOOP_FAILURES, failures_counted
 from probe.logs import events
 from probe.logs.layout import cut, tidy
 from probe.logs.sample import job_id
@@ -24,9 +24,11 @@ _REASONS = {
 }
 # Quoted as `Name = value`, and a failure only if a signature says so.
 _QUOTED = (
-    "SlotBrokenReason", "DockerOfflineReason", "NumShadowExceptions", "NumHoldsByReason", "RemoveReason",
+    "SlotBrokenReason", "DockerOfflineReason", "NumHoldsByReason", "RemoveReason",
     "StatusDetails", "RecentDaemonCoreDutyCycle",
 )  # fmt: skip
+_UNMATCHED = ("LastRejMatchReason",)
+_COUNTERS = ("NumShadowExceptions", "NumShadowStarts", "NumJobStarts", "NumJobReconnects", "NumHolds")
 _EVENT_TEXT = (
     "holdreason",
     "reason",
@@ -47,10 +49,10 @@ _EVENT_TITLES = {
 }  # fmt: skip
 _IDENTIFYING = {
     "clusterid", "procid", "jobstatus", "jobclusterid", "jobprocid", "eventtypenumber", "transfersuccess",
-    "lastremotehost", "remotehost", "globaljobid", "condorversion", "numshadowstarts", "numjobstarts",
-    "lastrejmatchreason", "transferfilename", "transferprotocol",
+    "lastremotehost", "remotehost", "globaljobid", "condorversion", "numvacatesbyreason",
+    "transferfilename", "transferprotocol",
     *_REASONS, *(f"{name}{part}" for name in _REASONS for part in ("code", "subcode")),
-    *(name.lower() for name in _QUOTED),
+    *(name.lower() for name in _QUOTED + _UNMATCHED + _COUNTERS),
 }  # fmt: skip
 _WANTED = {
     "cluster", "proc", "eventtime", "criticalerror", "terminatedbysignal", "reasoncode", "reasonsubcode",
@@ -66,6 +68,7 @@ _PAIR = re.compile(
 )
 _LONG_FORM = re.compile(r"""(\w{1,80}) {0,40}= ?(.*)""")
 _ANOTHER_PAIR = re.compile(r'["\d]; \w+ = ')
+_COUNT = re.compile(r"(\w{1,80}) = (\d{1,9})")
 _IDLE = "1"
 AT_REST = ("3", "4", "5")  # removed, completed or held: nothing has happened to the job since
 _LOOP = "shadow-exception-loop"
@@ -184,17 +187,30 @@ def reasons(ad: Ad, source: str) -> Iterator[Evidence]:
 
 def clues(ad: Ad, source: str) -> Iterator[Evidence]:
     """Attributes that may show a failure. Counters that do show one come with their symptom."""
-    groups: dict[tuple[str, ...], bool] = {(name,): False for name in _QUOTED}
-    groups["NumShadowExceptions",] = is_looping(exceptions=ad.number("numshadowexceptions") or 0)
-    if ad.get("jobstatus") in ("", _IDLE):
-        starts = ad.number("numshadowstarts") or 0
-        groups["NumShadowStarts", "NumJobStarts"] = is_looping(
-            shadow_starts=starts, job_starts=ad.number("numjobstarts") or 0
-        )
-        if not starts:
-            groups["LastRejMatchReason",] = False
-    for names, loops in groups.items():
-        if all(ad.get(name.lower()) for name in names):
-            text = "; ".join(f"{name} = {ad.get(name.lower())}" for name in names)
-            line = ad.lines[names[0].lower()]
-            yield Evidence(text=text, source=source, line=line, kind="ad", symptom=_LOOP if loops else "")
+    for name in _QUOTED + (_UNMATCHED if _never_started(ad) else ()):
+        if ad.get(name.lower()):
+            text = f"{name} = {ad.get(name.lower())}"
+            yield Evidence(text=text, source=source, line=ad.lines[name.lower()], kind="ad")
+    counters = {name: ad.number(name.lower()) or 0 for name in _COUNTERS if name.lower() in ad.values}
+    if _failures(ad, counters) >= LOOP_FAILURES:
+        text = "; ".join(f"{name} = {value}" for name, value in counters.items())
+        line = min(ad.lines[name.lower()] for name in counters)
+        yield Evidence(text=text, source=source, line=line, kind="ad", symptom=_LOOP)
+
+
+def _never_started(ad: Ad) -> bool:
+    return ad.get("jobstatus") in ("", _IDLE) and not ad.number("numshadowstarts")
+
+
+def _failures(ad: Ad, counters: dict[str, int]) -> int:
+    # Starts that came to nothing count only while the job waits for another, and only with both counters.
+    has_starts = ad.get("jobstatus") in ("", _IDLE) and "NumJobStarts" in counters
+    vacates = {name: int(times) for name, times in _COUNT.findall(ad.get("numvacatesbyreason"))}
+    return failures_counted(
+        shadow_starts=counters.get("NumShadowStarts", 0) if has_starts else 0,
+        job_starts=counters.get("NumJobStarts", 0),
+        reconnects=counters.get("NumJobReconnects", 0),
+        holds=counters.get("NumHolds", 0),
+        exceptions=counters.get("NumShadowExceptions", 0),
+        vacates=vacates if vacates and has_starts else None,
+    )

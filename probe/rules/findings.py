@@ -7,7 +7,7 @@ from typing import Any, Optional
 
 from probe.catalogue import Catalogue, messages
 from probe.catalogue.catalogue import ECHO, Blame
-from probe.catalogue.codes import name_of
+from probe.catalogue.codes import LOOP_FAILURES, name_of
 from probe.logs import events
 from probe.logs.times import epoch_of
 from probe.model import SEVERITY_RANK, Evidence, Finding, Severity
@@ -18,7 +18,6 @@ from probe.rules.wording import filled, likely_cause, summary_of, words_of
 
 LOOP = "shadow-exception-loop"
 STUCK = "stuck-claim"
-_LOOP_FROM = 2  # shadow exceptions of one job, in the same words
 _FAULTS = ("pool", "unknown", "user")  # one failure by the pool is not excused by many of the users
 _LAST_EVENTS = (events.TERMINATED, events.ABORTED)
 _QUOTED = 8
@@ -132,18 +131,11 @@ def _daemon(reading: Reading) -> str:
 
 
 def _blame(failure: Failure, catalogue: Catalogue) -> Blame:
-    """The lead's, unless another report of the same attempt knows more than the symptom alone says."""
-    usual = catalogue[failure.lead.symptom]
-    if failure.lead.is_unexplained and failure.lead.evidence.kind not in usual.logs:
-        return Blame("unknown", None)  # its topic is a guess, and no ground to excuse the pool
-    blames = [
-        catalogue.blame(each.symptom, each.evidence, each.signature)
-        for each in (failure.lead, *failure.support)
-    ]
-    return Blame(
-        next((each.fault for each in blames if each.fault != usual.fault), usual.fault),
-        next((each.side for each in blames if each.side != usual.side), usual.side),
-    )
+    lead = failure.lead
+    if lead.is_unexplained and lead.evidence.kind not in catalogue[lead.symptom].logs:
+        return Blame("unknown", None)  # its symptom is only a guess from its topic
+    also = [each.evidence for each in failure.support]
+    return catalogue.blame(lead.symptom, lead.evidence, lead.signature, also=also)
 
 
 def _loop(failures: Sequence[Failure], catalogue: Catalogue) -> Optional[Finding]:
@@ -158,7 +150,7 @@ def _loop(failures: Sequence[Failure], catalogue: Catalogue) -> Optional[Finding
                 if evidence.job and not any(each.evidence.event == events.HELD for each in failure.readings):
                     exceptions.setdefault((evidence.job, _wording(evidence)), []).append(reading)
                 break
-    loops = [readings for readings in exceptions.values() if len(readings) >= _LOOP_FROM]
+    loops = [readings for readings in exceptions.values() if len(readings) >= LOOP_FAILURES]
     if not loops:
         return None
     worst = max(loops, key=lambda readings: (readings[0].evidence.kind != "SchedLog", len(readings)))

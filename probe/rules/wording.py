@@ -46,7 +46,8 @@ def filled(template: str, reading: Reading) -> str:
 def likely_cause(reading: Reading, catalogue: Catalogue) -> str:
     signature = reading.signature
     if not signature or not signature.likely:
-        return catalogue.likely(reading.symptom, reading.evidence)
+        cause = catalogue.cause(reading.symptom, [reading.evidence])
+        return cause.circumstance.likely if cause else ""
     likely = filled(signature.likely, reading)
     if not signature.fixed_in:
         return likely

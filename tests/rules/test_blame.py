@@ -29,7 +29,7 @@ def held(text, code, subcode=0, job="81.0", node="wn3"):
         ("Transfer output files failure at access point ap: Disk quota exceeded", 12, 122, "user"),
         (AT_THE_EP, 13, -1004, "pool"),
         ("unable to establish standard output stream", 9, 2, "user"),
-        ("unable to establish standard output stream", 9, 0, "pool"),
+        ("unable to establish standard output stream", 9, 0, "unknown"),
         ("Job proxy has expired", 4, 0, "user"),
         ("Job credentials are not available", 4, 0, "pool"),
         ("No space left on device", 3, 0, "user"),
