@@ -1,4 +1,4 @@
-"""Every Python name of a release keeps working, with the calls that it took."""
+"""Every name of a release keeps working: in Python with the calls that it took, and in scripts."""
 
 import importlib
 import json
@@ -11,9 +11,15 @@ import pytest
 
 from probe.system.tomlfile import read_toml
 from tests.harness import PROJECT
+from tests.release.interface import interface
 from tests.release.surface import parameters
 
-RELEASED = json.loads(Path(__file__).with_name("names-3a20496.json").read_text())
+HERE = Path(__file__).parent
+RELEASED = [
+    pytest.param(module_name, names, id=f"{path.stem}-{module_name}")
+    for path in sorted(HERE.glob("names-*.json"))
+    for module_name, names in json.loads(path.read_text()).items()
+]
 
 
 def takes_the_same_calls(old, new):
@@ -30,12 +36,18 @@ def takes_the_same_calls(old, new):
     )
 
 
-@pytest.mark.parametrize("module_name", RELEASED)
-def test_a_released_module_keeps_its_names_and_parameters(module_name):
+@pytest.mark.parametrize(("module_name", "names"), RELEASED)
+def test_a_released_module_keeps_its_names_and_parameters(module_name, names):
     module = importlib.import_module(module_name)
-    for name, old in RELEASED[module_name].items():
+    for name, old in names.items():
         value = reduce(getattr, name.split("."), module)
         assert old is None or takes_the_same_calls(old, parameters(value)), (name, old, parameters(value))
+
+
+def test_the_released_flags_fields_codes_and_symptoms_are_all_there():
+    released, now = json.loads((HERE / "interface-1e7b942.json").read_text()), interface()
+    lost = {kind: set(names) - set(now.get(kind, ())) for kind, names in released.items()}
+    assert {kind: names for kind, names in lost.items() if names} == {}
 
 
 @pytest.mark.parametrize("new", [["b", "a"], ["a"], ["a", "b", "c"], ["a", "*b="], ["a", "b"]])

@@ -6,6 +6,7 @@ import shutil
 import sys
 
 from tests.harness import PROJECT, run_probe
+from tests.release.interface import supported_names
 
 PAGE = (PROJECT / "docs/python.md").read_text()
 CHECK, DIAGNOSE = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
@@ -16,8 +17,7 @@ def run_example(code, directory, env=None):
 
 
 def test_every_supported_name_exists():
-    rows = re.findall(r"^\| `(probe[\w.]*)` \| (.*?) \|", PAGE, re.MULTILINE)
-    names = [(module, name) for module, listed in rows for name in re.findall(r"`(\w+)`", listed)]
+    names = [each.split(":") for each in supported_names(PAGE)]
     assert names and [pair for pair in names if not hasattr(importlib.import_module(pair[0]), pair[1])] == []
 
 
