@@ -6,6 +6,7 @@ from typing import Callable, Optional
 
 from msgspec import structs
 
+from probe import privacy
 from probe.bindings.client import CondorError
 from probe.bindings.daemons import Queue
 from probe.bindings.records import Job
@@ -16,7 +17,6 @@ from probe.deadline import Deadline, OutOfTime
 from probe.logs import read_log_text
 from probe.model import Evidence
 from probe.pool.attempts import from_epoch, last_attempt
-from probe.privacy import scrub
 
 MAX_TEXT = 2000
 MAX_EPOCHS = 50
@@ -24,8 +24,7 @@ START_LOG = "StartLog"
 
 
 def shortened(text: str) -> str:
-    """A secret that has been cut in two is no longer recognised, so the close cut comes last."""
-    return scrub(text[: 10 * MAX_TEXT])[:MAX_TEXT]
+    return privacy.shortened(text, MAX_TEXT)
 
 
 def from_ad(job: Job) -> list[Evidence]:

@@ -16,7 +16,7 @@ from probe.catalogue.catalogue import ECHO, Sign
 from probe.catalogue.phrases import Phrase, PhraseIndex
 from probe.logs.landmarks import Mark, landmark_index, log_kind, marks_in, sounds_like_htcondor
 from probe.logs.pasted.margins import ANY_PREFIX, BARE_MARGIN, MARGIN
-from probe.privacy import scrub
+from probe.privacy import shortened
 
 ZERO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 MAX_MESSAGE = 4000  # characters of a message that are matched and quoted
@@ -170,8 +170,8 @@ def is_bare(start: bytes) -> bool:
 
 
 def cut(text: str) -> str:
-    """As much as is matched and quoted. Half of a secret is no longer known for one, so those go first."""
-    return text if len(text) <= MAX_MESSAGE else scrub(text[: 2 * MAX_MESSAGE])[:MAX_MESSAGE]
+    """As much as is matched and quoted."""
+    return text if len(text) <= MAX_MESSAGE else shortened(text, MAX_MESSAGE)
 
 
 def tidy(text: str) -> str:

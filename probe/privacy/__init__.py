@@ -7,9 +7,10 @@ from typing import Any, Callable, TypeVar
 import msgspec
 
 from probe.model import Report
-from probe.privacy.secrets import HIDDEN, scrub
+from probe.privacy.arguments import HIDDEN
+from probe.privacy.secrets import scrub, shortened
 
-__all__ = ["HIDDEN", "redact_report", "scrub", "scrub_report", "scrubbed"]
+__all__ = ["HIDDEN", "redact_report", "scrub", "scrub_report", "scrubbed", "shortened"]
 
 Value = TypeVar("Value")
 _NO_TEXT = frozenset({int, float, bool, type(None)})

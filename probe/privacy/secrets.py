@@ -2,7 +2,7 @@
 
 import re
 
-HIDDEN = "[hidden]"
+from probe.privacy.arguments import HIDDEN, without_arguments
 
 # What a wrapped line leaves inside a secret: the break itself, e-mail quoting, a backslash.
 _BREAK = r"(?:\\[nr]|[\s>\\]){1,12}"
@@ -16,7 +16,7 @@ _SECRET_NAME = (
     r"(?:access_?token|refresh_?token|id_?token|auth_?token|bearer_token|authz|password|passwd|secret"
     r"|secret_?(?:access_?)?key|api_?key|session_?key|transfer_?key|x-amz-(?:signature|credential|security-token))"
 )
-# How a job's options and environment variables for secrets end, unless they name where one is kept.
+# How the names of options and variables for secrets end, unless they name where one is kept.
 _NAME_ENDING = (
     r"(?i:(?:token|passw(?:or)?d|passphrase|secret)\d{0,3}"
     r"(?:[_-](?!file|dir|path|url|stdin|name|type|lifetime|issuer|pool_|system_|req)[a-z\d]{1,20}\b"
@@ -29,16 +29,10 @@ _VALUE = (
     r"""(?!\[hidden\])(?:'(?:[^'\n]|''){1,1000}'|(?:\\?"){1,2}[^"\s][^"\n]{0,1000}"{1,2}"""
     r"""|(?:\\ |[^\s"']|['"](?=\w))*[^\s"':,;\\])"""
 )
-_IN_JOBS = (
-    (rf"""('[\w-]{{0,60}}?{_NAME_ENDING}=)(?!\[hidden\])(?:[^'\n]|''){{1,1000}}(?=')""", rf"\1{HIDDEN}"),
+_BY_NAME = (
     (rf"([?&][\w.-]{{0,60}}?{_NAME_ENDING}=)[^\s&\"'|)\\]+", rf"\1{HIDDEN}"),
     (rf"({_NAME_ENDING}=)(?!=){_VALUE}", rf"\1{HIDDEN}"),
     (rf"((?<![\w-])--[\w-]{{0,40}}?{_NAME_ENDING}[ ,]{{1,3}})(?![-\s]){_VALUE}", rf"\1{HIDDEN}"),
-    (rf"((?<=[\s,])-(?i:pass(?:wd|word)?|secret|api_?key)[ ,])(?![-\s]){_VALUE}", rf"\1{HIDDEN}"),
-    # HTCondor's own tools take a token's name after -token, which is short or has no digit.
-    (rf"((?<=[\s,])-token[ ,])(?=\S{{10}})(?=\S{{0,200}}\d){_VALUE}", rf"\1{HIDDEN}"),
-    (rf"((?<=[\s,])(?:-u|--(?:proxy-)?user)[ =,][^\s:,]{{1,100}}:)(?!\d+(?:\s|\Z)){_VALUE}", rf"\1{HIDDEN}"),
-    (rf"(\b(?:sshpass|mysql\w*|mariadb|login)\b.{{0,200}}?[\s,]-p[ ,]?)(?![-\s]){_VALUE}", rf"\1{HIDDEN}"),
     (
         r"((?i:\bAuthorization:\\? ?(?:Basic|Token)\\? |\b(?:X-[\w-]{0,30}|Private-)(?:Token|Key):\\? ?))"
         r"[\w.~+/=-]{6,}",
@@ -75,7 +69,7 @@ _SECRETS = (
         rf"\1{HIDDEN}",
     ),
     *_IN_URLS,
-    *_IN_JOBS,
+    *_BY_NAME,
     (
         rf"""((?i:{_SECRET_NAME}|[?&]token|[?&]sig|[?&]signature|\btranskey|\bkey)=)[^\s&"'|)\\]+""",
         rf"\1{HIDDEN}",
@@ -90,27 +84,24 @@ _QUERY = re.compile(r"(://[^\s?]{1,1000}\?)([^\s\"'|)]+)")
 _RANDOM_VALUE = re.compile(
     r"(?<![^=&])(?=[\w%+~-]{0,200}\d)(?=[\w%+~-]{0,200}[A-Za-z])[\w%+~-]{16,}=*(?=&|[:,.;]?\Z)"
 )
-# Where HTCondor quotes a job's arguments, and among them a word that is too long and mixed to be a name.
-_ARGUMENTS = re.compile(
-    r"""(with arguments |\bArg(?:ument)?s"? ?[=:] |About to exec \S+ |Create_Process\([^\s,]+,)(.+)"""
-)
-_RANDOM_WORD = re.compile(
-    r"(?<![\w./@+-])(?=\d{0,40}(?:[A-Za-z+]{1,40}\d{1,40}){4})[A-Za-z\d+]{20,}={0,2}(?![\w/@-]|\.\w)"
-)
 # Every secret above holds one of these, in lower case; most text holds none.
 _HINTS = (
     "#", ";]", "eyj", "key", "bearer", "token", "auth", "pass", "secret", "x-amz", "://", "sig=",
     "signature=", "claimid", "capability", "ey ", "ey\n", "ey\\", "ey\r", "yj", "credential", "jwt", "_p",
-    "-p", "-u", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "glpat-",
-    "hf_", "xox", "hvs.", "hvb.", "arguments", "args", "about to exec", "create_process(",
+    "-p", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "glpat-", "hf_", "xox", "hvs.", "hvb.",
 )  # fmt: skip
 
 
 def scrub(text: str) -> str:
-    """The text without claim secrets, tokens, passwords and keys."""
+    """The text without jobs' arguments, claim secrets, tokens, passwords and keys."""
+    text = without_arguments(text)
     if any(map(text.lower().__contains__, _HINTS)):
         for pattern, replacement in _SECRETS:
             text = re.sub(pattern, replacement, text)
         text = _QUERY.sub(lambda url: url[1] + _RANDOM_VALUE.sub(HIDDEN, url[2]), text)
-        text = _ARGUMENTS.sub(lambda call: call[1] + _RANDOM_WORD.sub(HIDDEN, call[2]), text)
     return text
+
+
+def shortened(text: str, length: int) -> str:
+    """The start of the scrubbed text. Half of a secret is no longer known for one, so the cut comes last."""
+    return scrub(without_arguments(text)[: 2 * length])[:length]
