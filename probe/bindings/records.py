@@ -87,6 +87,8 @@ class Slot(Located):
     updates_sequenced: int = 0
     singularity_offline_reason: str = ""
     docker_offline_reason: str = ""
+    last_drain_start_time: float = 0
+    last_drain_stop_time: float = 0
     is_data_slot: bool = False  # it holds files that several jobs share, and runs none
 
     @property
@@ -123,6 +125,7 @@ class Daemon(Located):
     had_start_time: Optional[float] = field(default=None, name="HAD_StartTime")
     updates_total: int = 0
     updates_sequenced: int = 0
+    update_sequence_number: int = 0  # the sender's count of its own updates
     credd_address: str = field(default="", name="CredDIpAddr")
 
     @property

@@ -1,16 +1,18 @@
 """Whether a node can take canaries now."""
 
+from typing import Optional
+
 from probe.pool.survey import Machine, Survey
 from probe.wording import span
 
 
-def skip_reason(machine: Machine, survey: Survey, stale_after: float) -> str:
+def skip_reason(machine: Machine, survey: Survey, stale_after: Optional[float]) -> str:
     """Why a node cannot take canaries now, or nothing."""
     if machine.ad.op_sys.upper() not in ("LINUX", ""):
         return f"the payload needs Linux, not {machine.ad.op_sys}"
     if all(slot.offline for slot in machine.slots):
         return "offline"
-    if survey.clock - machine.ad.last_heard_from > stale_after:
+    if survey.clock - machine.ad.last_heard_from > survey.stale_after(stale_after):
         return f"silent for {span(survey.clock - machine.ad.last_heard_from)}"
     parents = machine.parents or machine.slots
     if all(slot.draining or slot.state == "Drained" for slot in parents):
@@ -20,7 +22,7 @@ def skip_reason(machine: Machine, survey: Survey, stale_after: float) -> str:
     return ""
 
 
-def skip_reasons(survey: Survey, stale_after: float) -> dict[str, str]:
+def skip_reasons(survey: Survey, stale_after: Optional[float]) -> dict[str, str]:
     return {name: skip_reason(machine, survey, stale_after) for name, machine in survey.machines.items()}
 
 

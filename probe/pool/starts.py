@@ -1,5 +1,6 @@
 """When each daemon started, in a form to keep from one run to the next."""
 
+from collections.abc import Iterable
 from typing import NamedTuple, Union
 
 from probe.bindings.records import Daemon, Slot
@@ -15,6 +16,9 @@ class Start(NamedTuple):
     seen: float  # when the collector last heard from it
     updates: int  # the collector's count of its ads, which runs on across the daemon's restarts
     arrivals: int  # how many of those replaced no ad: its first, and one after each orderly stop
+    clock_offset: float = 0
+    master_seen: float = 0  # by the master's clock
+    master_updates: int = 0  # how many it had sent by then
 
     @property
     def role(self) -> str:
@@ -31,7 +35,7 @@ class Start(NamedTuple):
 
 def starts_in(survey: Survey) -> list[Start]:
     """Of every startd, schedd and negotiator, except those that come and go by design."""
-    masters = {ad.machine: ad.started for ad in survey.of_type("DaemonMaster")}
+    masters = {ad.machine: ad for ad in survey.of_type("DaemonMaster") if ad.name not in survey.transient}
     ads: list[tuple[str, str, Union[Slot, Daemon]]] = [
         *(("schedd", ad.name, ad) for ad in survey.of_type("Scheduler")),
         *(("negotiator", ad.name, ad) for ad in survey.of_type("Negotiator")),
@@ -46,11 +50,28 @@ def starts_in(survey: Survey) -> list[Start]:
         Start(
             f"{role} {ad.machine} {name}",
             ad.started,
-            masters.get(ad.machine, 0),
+            master.started,
             ad.last_heard_from,
             ad.updates_total,
             ad.updates_total - ad.updates_sequenced,
+            ad.clock_offset,
+            master.my_current_time,
+            master.update_sequence_number,
         )
         for role, name, ad in ads
         if ad.started and ad.name not in survey.transient
+        for master in [masters.get(ad.machine) or Daemon()]
     ]
+
+
+def by_daemon(*sightings: Iterable[Start]) -> dict[str, list[Start]]:
+    """Each daemon's starts, oldest first. Of two sightings of one start, the later argument's counts."""
+    latest: dict[tuple[str, float], Start] = {}
+    for start in (start for each in sightings for start in each):
+        known = latest.get((start.daemon, start.started))
+        if not known or known.seen != start.seen:  # an ad that only lingers says nothing of its master now
+            latest[start.daemon, start.started] = start
+    lives: dict[str, list[Start]] = {}
+    for start in sorted(latest.values(), key=lambda start: (start.seen, start.started)):
+        lives.setdefault(start.daemon, []).append(start)
+    return lives

@@ -4,7 +4,7 @@ import socket
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Optional, TypeVar
 
@@ -16,10 +16,10 @@ from probe.bindings.daemons import Collector
 from probe.bindings.expressions import all_of, one_of
 from probe.bindings.records import Ad, Daemon, Slot
 from probe.deadline import Deadline
+from probe.judge.timers import SLACK_SECONDS, Timers
 
 A = TypeVar("A", bound=Ad)
-UPDATE_SECONDS = 330  # by default, daemons advertise themselves every five minutes
-_SELF_LISTING_SECONDS = 30
+UPDATE_SECONDS = 330  # a released name
 _MAX_NAMED = 200  # beyond this, matching a list of names costs the collector more than sending every ad
 # The collector evaluates this for every ad, so it first rules out the many dynamic slots.
 _DAEMONS_AND_TROUBLED_SLOTS = (
@@ -117,6 +117,8 @@ class Survey:
     slots: list[Slot]
     daemons: list[Daemon]
     transient: frozenset[str] = frozenset()  # the names of the ads that come and go by design
+    timers: Timers = field(default_factory=Timers)
+    silenced: frozenset[str] = frozenset()  # the nodes under planned work
 
     @cached_property
     def machines(self) -> dict[str, Machine]:
@@ -125,7 +127,9 @@ class Survey:
             slots[slot.machine].append(slot)
         machines = {name: Machine(name, slots[name]) for name in sorted(slots)}
         for machine in machines.values() if self.transient else ():
-            machine.transient = all(ad.name in self.transient for ad in machine.startds)
+            # A pilot that runs on a standing node offers that node's own cores again.
+            standing = [ad for ad in machine.startds if ad.name not in self.transient]
+            machine.transient, machine.startds = not standing, standing or machine.startds
         return machines
 
     @cached_property
@@ -134,24 +138,39 @@ class Survey:
         return max((ad.last_heard_from for ads in (self.slots, self.daemons) for ad in ads), default=0)
 
     @cached_property
+    def collector_started(self) -> Optional[float]:
+        """When the collector that answered began to fill, if that is known."""
+        first = min((ad.last_heard_from for ads in (self.slots, self.daemons) for ad in ads), default=None)
+        starts = sorted(ad.started for ad in self.of_type("Collector"))
+        if starts:  # collectors list each other, and none has heard anything before its own start
+            return max(
+                (start for start in starts if start <= (first or 0) + SLACK_SECONDS), default=starts[0]
+            )
+        # It lists itself a second after it starts. Some never do, but then other ads grow old.
+        return (first or self.now) if self.clock - (first or 0) < self.timers.restart else None
+
+    @cached_property
     def refilling(self) -> bool:
         """Whether the collector restarted so lately that healthy daemons may not be listed yet."""
-        collectors = self.of_type("Collector")
-        if not collectors:
-            # It lists itself a second after it starts. Some never do, but then other ads grow old.
-            heard = (ad.last_heard_from for ads in (self.slots, self.daemons) for ad in ads)
-            return self.clock - min(heard, default=self.clock) < _SELF_LISTING_SECONDS
-        started = max(ad.started for ad in collectors)
-        others = [ad.started for ad in self.daemons if ad.my_type != "Collector"]
-        others += [machine.ad.started for machine in self.machines.values()]
-        outlived = not others or any(0 < start < started - 2 for start in others)
-        return outlived and self.now - started < UPDATE_SECONDS
+        started = self.collector_started
+        if started is None or self.now - started >= self.timers.refill:
+            return False
+        hosts = {ad.machine for ad in self.of_type("Collector")}
+        others = [ad for ad in self.daemons if ad.my_type != "Collector"]
+        ads = [*others, *(machine.ad for machine in self.machines.values())]
+        # Daemons that started together with it have reported at once.
+        outlived = any(0 < ad.started - ad.clock_offset < started - 2 for ad in ads)
+        return outlived or not hosts or (not self.slots and all(ad.machine in hosts for ad in ads))
 
     @property
     def now(self) -> float:
         """The collector's time. This host's clock is finer than the ads, as long as it agrees with them."""
-        agrees = not self.clock or 0 <= time.time() - self.clock < UPDATE_SECONDS
+        agrees = not self.clock or 0 <= time.time() - self.clock < self.timers.reboot
         return time.time() if agrees else self.clock
+
+    def stale_after(self, setting: Optional[float] = None) -> float:
+        """The age at which an ad no longer shows that its daemon is there: two missed updates."""
+        return max(2.2 * self.timers.update_interval, self.timers.refill) if setting is None else setting
 
     def of_type(self, my_type: str) -> list[Daemon]:
         return [ad for ad in self.daemons if ad.my_type == my_type]
