@@ -46,6 +46,7 @@ class Evidence(Struct, kw_only=True, omit_defaults=True):
     subcode: Optional[int] = None
     symptom: str = ""  # set when the probe itself observed the symptom, as with a wrong checksum
     repeats: int = 0  # further jobs or occurrences that failed alike, counted but not kept
+    schedd: str = ""  # the host of the job's access point, where a worker's log names it
 
 
 class Unread(Struct):
@@ -225,6 +226,19 @@ class Comparison(Struct, kw_only=True):
     slowdowns: list[Change] = []
 
 
+class News(Struct, kw_only=True):
+    """One thing that has changed since the check last printed under --quiet."""
+
+    # unproved: it was not seen, but nothing shows that it is over. status: only the status has changed.
+    kind: Literal["new", "worse", "ended", "silenced", "unproved", "status"]
+    symptom: str = ""
+    places: list[str] = []  # nodes, or daemons such as "schedd ap2"; empty for the whole pool
+    since: Optional[float] = None
+    until: Optional[float] = None
+    jobs_lost: int = 0
+    before: Optional[Status] = None
+
+
 class Report(Struct, kw_only=True):
     """A whole run. `--format json` prints it and `--save` stores it."""
 
@@ -257,6 +271,7 @@ class Report(Struct, kw_only=True):
     excuses: list[Excuse] = []
     quarantines: list[Quarantine] = []
     users_jobs: Optional[UsersJobs] = None
+    news: Optional[list[News]] = None  # null if the run was not set against an earlier one
 
 
 def worst_status(findings: Iterable[Finding], *, proved: bool) -> Status:

@@ -53,6 +53,7 @@ class Request:
     read_settings: bool = False
     vanish_grace: float = _UNSET
     baseline: Optional[Report] = None  # each node that has changed since this run gets every canary
+    quiet: bool = False  # only news is printed, so this is the run that mails
 
     def __post_init__(self) -> None:
         for name, default in DEFAULTS.items():

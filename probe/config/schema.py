@@ -36,7 +36,7 @@ class CanarySettings(Struct, forbid_unknown_fields=True, kw_only=True):
     shared_dir: str = ""
     container_image: str = ""
     features: list[Feature] = []
-    lease: Annotated[int, Meta(ge=20, le=MAX_SECONDS)] = 30
+    lease: Annotated[int, Meta(ge=20, le=MAX_SECONDS)] = 900
     max_per_run: Count = 300
     max_in_flight: Count = 100
     nodes_per_run: Annotated[int, Meta(ge=0, le=1000)] = 4  # further nodes that get a control canary

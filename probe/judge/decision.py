@@ -42,8 +42,8 @@ Answer = Union[Counts, Excused, LookAgain]
 
 
 def judge(failure: Failure, facts: Facts, timers: Timers, catalogue: Catalogue, now: float) -> Answer:
-    known = failure.symptom in catalogue
-    kinds = set(catalogue[failure.symptom].caused_by if known else ())
+    usual = catalogue[failure.symptom].caused_by if failure.symptom in catalogue else ()
+    kinds = set(usual if failure.caused_by is None else failure.caused_by)
     if failure.excused_before >= MAX_EXCUSED:
         kinds.difference_update(_MAY_BE_ITS_DOING)
     near = [

@@ -63,6 +63,8 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     # and is a failure only once it has outlasted this wait.
     outlasts: Wait = "none"
     excused_before: int = 0  # how often the same try has been excused and repeated
+    # Where a message's wording says more than its symptom, these stand in for the symptom's.
+    caused_by: Optional[tuple[DisruptionKind, ...]] = None
 
 
 class Disruption(Struct, frozen=True, omit_defaults=True):

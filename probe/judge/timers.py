@@ -69,7 +69,7 @@ class Timers(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def step(self) -> float:
         """For one step of a small job on its slot, such as a transfer."""
-        return self.update_interval / 2 + BLOCKED_SECONDS
+        return self.update_interval / 4 + BLOCKED_SECONDS
 
     def seconds(self, wait: Wait) -> float:
         return float(getattr(self, wait))

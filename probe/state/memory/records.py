@@ -84,6 +84,10 @@ class PoolRecord(Struct, kw_only=True):
     roles: list[str] = []  # which of Negotiator, Scheduler and Machine it listed
     timers: dict[str, str] = {}  # the settings that other hosts gave
     timers_read: float = 0
+    collector_addresses: list[str] = []  # as the collectors last gave them
+    ran: float = 0  # when a check last ended, even one that the pool did not answer
+    scheduled_ran: float = 0  # likewise, a scheduled check
+    doubted_time: float = 0  # what the last run's clock said, if that was too far from `ran` to believe
 
 
 class PoolState(Struct, kw_only=True):
