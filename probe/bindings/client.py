@@ -28,9 +28,12 @@ RESTART_SECONDS = 30.0  # for how long a daemon that the run depends on may be r
 ASK_SECONDS = FAIR_WAIT + 0.5  # for asking whether a daemon is alive
 TERSE = 80  # an error this short rarely gives its reason
 _LAUNCH = "import sys; sys.path[:] = sys.argv[2:]; import probe.bindings.worker as w; w.main(sys.argv[1])"
-# HTCondor's own phrases, which a host or path with such a word in its name cannot pass for.
+# A daemon that takes part in the security handshake has answered, however that ends: with no method or
+# cipher in common, a failed authentication or a denial. SECMAN's other codes are for lost connections.
+# These are HTCondor's own phrases, which a host or path with such a word in its name cannot pass for.
 _DENIED = re.compile(
-    r"AUTHENTICATE:\d|\bDENIED\b|[Pp]ermission denied|not authorized"
+    r"AUTHENTICATE:\d|SECMAN:20(0[25689]|10):|\bDENIED\b|[Pp]ermission denied|[Nn]ot authorized"
+    r"|SECMAN: (no (auth|crypto) method|.* no key to use|.*crypto method)"
     r"|(?<![^\s:(])[Aa]uthenticat(e|ed|ion|ing)(?=\.?(\s|$))"
 )
 # What the bindings log on every call by an ordinary user, whatever went wrong.
@@ -45,6 +48,7 @@ class CondorError(Exception):
 
     @property
     def denied(self) -> bool:
+        """Whether the daemon turned the probe away, and so is up."""
         return bool(_DENIED.search(str(self)))
 
 

@@ -12,7 +12,7 @@ import htcondor2
 import msgspec
 
 from probe.bindings import ads as further_records
-from probe.bindings import element_trust, matching
+from probe.bindings import element_trust, fs_check, matching
 from probe.bindings.records import ADS, Ad, Daemon, Event, Match
 
 MAX_EVENTS = 300
@@ -20,6 +20,7 @@ _BATCH = 200  # ads that are converted at once
 _EXPRESSION = "/Expr("  # how JSON marks what must be evaluated
 _fields = cache(msgspec.structs.fields)
 _RECORDS = {**ADS, **further_records.load()}
+_SITE_SETS_FS_CHECK = bool(htcondor2.param.get(fs_check.KNOB, "") != "")
 
 
 def start() -> None:
@@ -30,11 +31,23 @@ def start() -> None:
         htcondor2.param[knob] = value
 
 
+def prepare_for(peer: Optional[str]) -> None:
+    """Call before connecting to that address, or with None to the configured collector."""
+    peer = peer or str(htcondor2.param.get("COLLECTOR_HOST", ""))
+    enforce_fs_check(not fs_check.on_same_host(peer, fs_check.old_daemons_here(htcondor2.param)))
+
+
+def enforce_fs_check(enforced: bool = True) -> None:
+    if not _SITE_SETS_FS_CHECK:
+        htcondor2.param[fs_check.KNOB] = str(enforced)
+
+
 def local_settings(names: list[str]) -> dict[str, str]:
     return {name: str(htcondor2.param.get(name, "")) for name in names}
 
 
 def remote_settings(address: str, my_type: str, pattern: str) -> dict[str, str]:
+    prepare_for(address)
     remote = htcondor2.RemoteParam(classad2.ClassAd({"MyAddress": address, "MyType": my_type}))
     settings = {}
     for name in filter(re.compile(pattern).fullmatch, list(remote)):
@@ -53,12 +66,14 @@ def parses(expression: str) -> bool:
 
 def ads(address: Optional[str], ad_type: str, record: str, constraint: str) -> list[Ad]:
     """Ask a collector, or one daemon about itself."""
+    prepare_for(address)
     collector = htcondor2.Collector(address)
     found = collector.query(getattr(htcondor2.AdType, ad_type), constraint, _projection(record))
     return _records(found, record)
 
 
 def local_schedd() -> Ad:
+    prepare_for(None)
     location = htcondor2.Collector().locate(htcondor2.DaemonType.Schedd)
     if location is None:
         raise OSError("its address is unknown")
@@ -89,6 +104,7 @@ def startd_history(
     address: str, constraint: str, limit: int, since: str = "false", record: str = "Job"
 ) -> list[Ad]:
     """One ad for each starter that a startd has run, newest first."""
+    prepare_for(address)
     startd = htcondor2.Startd(classad2.ClassAd({"MyAddress": address, "CondorVersion": htcondor2.version()}))
     return _records(startd.history(constraint, _projection(record), limit, _until(since)), record)
 
@@ -120,6 +136,7 @@ def issue_credentials(schedd: dict[str, Any], commands: dict[str, str], credd: s
             for name, value in (("CREDD_ADDRESS_FILE", file.name), ("CREDD_HOST", "")):
                 stack.callback(htcondor2.param.__setitem__, name, str(htcondor2.param.get(name, "")))
                 htcondor2.param[name] = value
+        prepare_for(credd or str(htcondor2.param.get("CREDD_HOST", "")) or _address(schedd))
         return htcondor2.Submit(commands).issue_credentials() or ""
 
 
@@ -166,6 +183,7 @@ def matches(
     projection = set(matching.SLOT_ATTRIBUTES)
     for job in idle:
         projection.update(name.rpartition(".")[2] for name in job.externalRefs(job.lookup("Requirements")))
+    prepare_for(pool)
     slots = htcondor2.Collector(pool).query(htcondor2.AdType.Startd, slot_constraint, sorted(projection))
     return matching.match_all(idle, slots, classad2.ExprTree)
 
@@ -176,8 +194,13 @@ def _until(since: str) -> Any:
 
 
 def _schedd(location: dict[str, Any]) -> Any:
-    ad = {"MyAddress": msgspec.convert(location, Daemon).my_address, "CondorVersion": _version(location)}
+    prepare_for(_address(location))
+    ad = {"MyAddress": _address(location), "CondorVersion": _version(location)}
     return htcondor2.Schedd(classad2.ClassAd(ad))
+
+
+def _address(location: dict[str, Any]) -> str:
+    return msgspec.convert(location, Daemon).my_address
 
 
 def _version(location: dict[str, Any]) -> str:

@@ -42,6 +42,7 @@ def main(run_as: str) -> None:
         (operation, seconds), arguments = parts
         # Should the probe be killed while a daemon hangs, nobody else would end this process.
         signal.alarm(math.ceil(seconds) + 2)
+        condor.enforce_fs_check()  # the last operation may have relaxed it for its own daemon
         try:
             reply = frame(Reply(), attrgetter(operation)(condor)(**arguments))
         except Exception as error:

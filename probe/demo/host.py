@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Optional
 
+from probe.bindings.fs_check import KNOB, binds_fs
 from probe.demo import processes
 from probe.demo.releases import Release
 from probe.system import linux
@@ -53,6 +54,8 @@ class Host:
             "NETWORK_HOSTNAME": self.name,
             **{name.upper(): self.folder / name for name in FOLDERS},
         }
+        if binds_fs(self.release.version):  # its own daemons and tools would refuse an older host's
+            own[KNOB] = "false"
         with self._account.files():
             self.config.write_text("".join(_line(k, str(v)) for k, v in {**own, **self.settings}.items()))
 

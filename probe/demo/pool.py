@@ -207,7 +207,6 @@ class PrivatePool:
             "SEC_DEFAULT_AUTHENTICATION_METHODS": "FS",
             "SEC_CLIENT_AUTHENTICATION_METHODS": "FS",
             "SEC_USE_FAMILY_SESSION": "false",  # or 23.9 workers never reach the collector
-            "SEC_FS_ENFORCE_CHANNEL_BINDING": "false",  # or newer clients refuse 23.9 daemons
             # A schedd that stops to authenticate its request for a cycle, just as the negotiator begins
             # one, deadlocks with it for 20 s. That request is all that the negotiator takes at this level.
             **{

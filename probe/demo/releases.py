@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Callable, Optional
 
@@ -28,7 +29,7 @@ class Release:
                 return folder / name
         raise ProbeError(f"the HTCondor release in {self.prefix} has no {name}")
 
-    @property
+    @cached_property
     def version(self) -> str:
         answer = subprocess.run(
             [self.program("condor_version")],

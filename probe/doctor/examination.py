@@ -11,17 +11,20 @@ from typing import Callable, Optional
 
 from msgspec import structs
 
+from probe.bindings import fs_check
 from probe.bindings.client import Bindings, CondorError
 from probe.bindings.daemons import Collector, Queue
 from probe.bindings.records import Job
-from probe.canaries.running.description import site_expressions
+from probe.canaries.running.description import LEASE_COMMANDS, shortest_lease, site_expressions
 from probe.catalogue import load_catalogue
 from probe.check import Clock, run_check
+from probe.config import CanarySettings
 from probe.config.request import Request
 from probe.deadline import Deadline, OutOfTime
 from probe.doctor import credentials, this_host, trial
 from probe.doctor.checklist import TOPICS, Checklist, Item, Topic, conclude
 from probe.errors import ProbeError
+from probe.judge import Timers
 from probe.model import Finding
 from probe.pool.collectors import collector_names
 from probe.pool.session import Session
@@ -51,7 +54,10 @@ def examine(request: Request, clock: Clock, progress: Callable[[str], None] = la
     with Bindings(request.account) as bindings, suppress(OutOfTime):
         session = Session(request, load_catalogue(), bindings, progress)
         for item in _Examination(session, clock).items(directory if may_submit else None):
-            if item.topic == "configuration":  # only the bindings can parse its expressions
+            if (item.topic, item.status) == (
+                "configuration",
+                "UNKNOWN",
+            ):  # only the bindings can parse its expressions
                 items = [kept for kept in items if (kept.topic, kept.status) != ("configuration", "OK")]
             items.append(item)
     if clock.interrupted:
@@ -79,6 +85,7 @@ class _Examination:
             return
         problems = list(self._bad_expressions())
         yield from problems
+        yield from self._short_leases()
         yield from (collectors := list(self._collectors()))
         yield from self._tokens()
         if problems or all(item.status != "OK" for item in collectors):
@@ -112,6 +119,20 @@ class _Examination:
                     yield this_host.bad_configuration(
                         ProbeError(f"{where}: {text!r} is not a ClassAd expression")
                     )
+
+    def _short_leases(self) -> Iterator[Item]:
+        config, floor = self._request.config, shortest_lease(Timers.from_settings(self._session.local))
+        leases = {f"submit.{k}": v for k, v in config.submit.items() if k.lower() in LEASE_COMMANDS}
+        if config.canaries.lease != CanarySettings().lease:
+            leases["canaries.lease"] = config.canaries.lease
+        for where, lease in leases.items():
+            if str(lease).isdecimal() and 0 < int(lease) < floor:
+                summary = (
+                    f"{where} is {lease}, and canaries get {floor} instead: a shorter lease would make "
+                    "the schedd renew every job's more often"
+                )
+                fix = "Remove that setting. If an earlier release has used it, restart the schedd once."
+                yield Item("configuration", "INFO", summary, fix)
 
     def _collectors(self) -> Iterator[Item]:
         def ask(name: str, bindings: Bindings) -> Optional[CondorError]:
@@ -202,4 +223,6 @@ class _Examination:
 
 def _outage(role: Topic, finding: Finding) -> Item:
     fix = _FIXES.get(finding.symptom, "").format(role=role, flag="-H" if role == "collector" else "--schedd")
+    if any(fs_check.REFUSAL in item.text for item in finding.evidence):
+        fix = fs_check.FIX
     return Item(role, "CRITICAL", finding.summary, fix or finding.remedy)

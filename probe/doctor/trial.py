@@ -7,6 +7,7 @@ from typing import Optional
 
 from msgspec import structs
 
+from probe.bindings import fs_check
 from probe.bindings.expressions import all_of, quote
 from probe.bindings.records import Daemon
 from probe.canaries.running.description import site_commands
@@ -89,8 +90,9 @@ def _stages(
 
     symptom = finding.symptom if finding else result.symptom or ""
     if not result.job:
+        refusal = fs_check.FIX if fs_check.REFUSAL in result.reason else WRITE_FIX
         yield trouble(
-            "submit", {"submit-refused": SUBMIT_FIX, "authentication-failed": WRITE_FIX}.get(symptom, "")
+            "submit", {"submit-refused": SUBMIT_FIX, "authentication-failed": refusal}.get(symptom, "")
         )
         return
     yield Item("submit", "OK", f"{result.schedd} accepted a test job from {user}")

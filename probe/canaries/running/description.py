@@ -1,8 +1,10 @@
 """A canary's submit description. Whatever goes into it stays data."""
 
+import math
 import re
 import time
 from collections.abc import Iterator, Mapping
+from typing import Optional
 
 from probe.bindings.expressions import all_of, quote
 from probe.canaries.mechanisms import mechanism_of
@@ -11,9 +13,12 @@ from probe.canaries.mechanisms.sandbox import MIB, Sandbox
 from probe.config import Config
 from probe.config.canary import SubmitValue
 from probe.errors import ProbeError
+from probe.judge import Timers
 from probe.state.batch import Batch, Trial
 
 MAX_STARTS = 10  # a failed canary that no run is watching stops here
+ORDINARY_LEASE = 2400  # HTCondor's JOB_DEFAULT_LEASE_DURATION
+LEASE_COMMANDS = ("job_lease_duration", "jobleaseduration", "my.jobleaseduration")
 _KEY = re.compile(r"(\+|MY\.)?[A-Za-z_][A-Za-z0-9_]*", re.IGNORECASE)
 # Directives, and what the probe needs in order to find, judge and remove a canary.
 _RESERVED = re.compile(
@@ -62,7 +67,17 @@ def literal(value: str, where: str) -> str:
     return value.replace("$", "$(DOLLAR)")
 
 
-def describe(trial: Trial, sandbox: Sandbox, batch: Batch, home: str, config: Config) -> dict[str, str]:
+def shortest_lease(timers: Timers, *, spooled: bool = False) -> int:
+    """With a shorter one, the schedd renews every job's lease more often until it is restarted.
+
+    A spooled job may be passed on to a schedd whose interval is not known, so it has an ordinary job's.
+    """
+    return max(math.ceil(3 * timers.alive_interval), ORDINARY_LEASE if spooled else 0)
+
+
+def describe(
+    trial: Trial, sandbox: Sandbox, batch: Batch, home: str, config: Config, timers: Optional[Timers] = None
+) -> dict[str, str]:
     site = site_commands(config.submit, "submit")
     own = site_commands(trial.canary.submit, f"canary {trial.canary.name}: submit")
     expires = int(batch.expires)
@@ -73,11 +88,12 @@ def describe(trial: Trial, sandbox: Sandbox, batch: Batch, home: str, config: Co
         "request_cpus": "1",
         "request_memory": "64M",
         # The same for most canaries, so that they match together and can reuse each other's claims.
-        "request_disk": f"{max(32 * MIB, sandbox.size + 8 * MIB) // 1024}K",
+        # A slot's LVM volume is only as large as the request, and its file system takes a part of that.
+        "request_disk": f"{max(40 * MIB, sandbox.size * 5 // 4 + 16 * MIB) // 1024}K",
         "notification": "never",
         "batch_name": "htcondor-probe",
         "job_lease_duration": str(config.canaries.lease),
-        "job_max_vacate_time": "5",
+        "job_max_vacate_time": "5",  # a starter that waits for its lease after a failure is killed then
         "max_transfer_input_mb": "-1",
         "max_transfer_output_mb": str(sandbox.size // MIB + 16),
         "should_transfer_files": "YES",
@@ -110,6 +126,11 @@ def describe(trial: Trial, sandbox: Sandbox, batch: Batch, home: str, config: Co
         "MY.HTCondorProbeSandbox": quote(sandbox.folder.name),
         "MY.HTCondorProbeExpires": str(expires),
     }
+    floor = shortest_lease(timers or Timers(), spooled=trial.spooled)
+    for name, lease in commands.items():
+        if name.lower() in LEASE_COMMANDS and lease.strip() != "0":  # which is no lease at all
+            is_number = lease.strip().isdecimal()
+            commands[name] = str(max(int(lease), floor)) if is_number else f"max({{{lease or 0}, {floor}}})"
     if batch.may_hold and not trial.spooled:
         commands["hold"] = "true"  # until the whole set is queued
     if sandbox.inputs:

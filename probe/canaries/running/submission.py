@@ -46,7 +46,8 @@ class Submitter:
         """Build the trial's sandbox and return its submit description, or conclude it and return nothing."""
         try:
             sandbox = self._builder.build(trial)
-            commands = describe(trial, sandbox, self._batch, self._home, self._session.request.config)
+            config, timers = self._session.request.config, self._session.timers
+            commands = describe(trial, sandbox, self._batch, self._home, config, timers)
             with self._account.files():
                 commands = mechanism_of(trial.canary).wrap(sandbox, commands)
         except (Unsupported, Unprepared) as error:
