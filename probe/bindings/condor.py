@@ -12,7 +12,7 @@ import htcondor2
 import msgspec
 
 from probe.bindings import ads as further_records
-from probe.bindings import element_trust, fs_check, matching
+from probe.bindings import ce_trust, fs_check, matching
 from probe.bindings.records import ADS, Ad, Daemon, Event, Match
 
 MAX_EVENTS = 300
@@ -27,7 +27,7 @@ def start() -> None:
     # Many errors say only "failed"; the reason goes to the debug log, which the parent reads.
     htcondor2.param["TOOL_DEBUG"] = "D_ALWAYS"
     htcondor2.enable_debug()
-    for knob, value in element_trust.missing_settings(htcondor2.param).items():
+    for knob, value in ce_trust.missing_settings(htcondor2.param).items():
         htcondor2.param[knob] = value
 
 

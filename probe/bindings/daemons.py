@@ -3,9 +3,9 @@
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Optional, TypeVar
+from typing import Any, Literal, Optional, TypeVar
 
-from probe.bindings.ads.element import RoutedJob
+from probe.bindings.ads.ce_ads import RoutedJob
 from probe.bindings.client import Bindings, CondorError, with_retries
 from probe.bindings.expressions import quote
 from probe.bindings.records import Ad, Daemon, Job, Slot
@@ -13,6 +13,7 @@ from probe.deadline import Deadline
 
 T = TypeVar("T")
 A = TypeVar("A", bound=Ad)
+BatchSystem = Literal["htcondor", "other", ""]
 UNSET = "Not defined"  # a daemon's answer for a knob that expands to nothing
 
 
@@ -51,6 +52,7 @@ class Queue:
     configured: bool = False  # the one that HTCondor's configuration points at
     patience: float = 3  # seconds for which a read is repeated
     element: bool = False  # a compute element, whose router passes jobs to a batch system
+    batch_system: BatchSystem = ""  # behind an element, if its routes can be read and agree
     slowest: float = 0  # seconds that any call has taken
 
     @property

@@ -11,8 +11,8 @@ from msgspec import structs
 from probe.cli import check, output, pool_options
 from probe.cli.supervision import interrupt, on_stop_signals
 from probe.config import Config, load_config
-from probe.demo.element import Element
-from probe.demo.element_faults import ELEMENT_FAULTS, start_element_with_fault
+from probe.demo.ce_faults import ELEMENT_FAULTS, start_element_with_fault
+from probe.demo.ce_host import Element
 from probe.demo.faults import FAULTS, start_with_fault
 from probe.demo.pool import PrivatePool
 from probe.demo.releases import find_release

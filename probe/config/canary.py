@@ -49,6 +49,10 @@ class Canary(Struct, forbid_unknown_fields=True, kw_only=True):
     where: str = ""  # a ClassAd expression on the slot; elsewhere the canary is skipped
 
     @property
+    def has_directories(self) -> bool:
+        return any("/" in file.path for file in (*self.inputs, *self.outputs))
+
+    @property
     def lists_outputs(self) -> bool:
         """HTCondor finds new top-level files by itself, but a folder comes back only from a list."""
         return any("/" in file.path for file in self.outputs)

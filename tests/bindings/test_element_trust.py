@@ -2,7 +2,7 @@
 
 import pytest
 
-from probe.bindings.element_trust import missing_settings
+from probe.bindings.ce_trust import missing_settings
 
 
 def test_the_grid_s_authorities_are_found(monkeypatch, tmp_path):

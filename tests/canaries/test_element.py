@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from probe.demo.element import Element
+from probe.demo.ce_host import Element
 from probe.demo.pool import PrivatePool
 from tests.harness import Probe, Result, run_probe
 

@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from probe.demo.element import element_settings
-from probe.demo.element_issuer import Issuer
+from probe.demo.ce_host import element_settings
+from probe.demo.ce_issuer import Issuer
 from tests.site.host import RELEASE_DIR, SPOOL
 from tests.site.machine import Machine
 from tests.site.probe import PROBE_USER, SiteProbe

@@ -16,6 +16,11 @@ from probe.state.batch import Batch, Trial
 Problem = tuple[str, str]  # symptom id, and what was seen
 
 
+def without_starter(queue: Queue) -> str:
+    """The reason to leave out a canary that tests the work of HTCondor's starter."""
+    return "the element's batch system is not HTCondor" if queue.batch_system == "other" else ""
+
+
 class Check(NamedTuple):
     """What it means when one of the payload's reports is missing, or wrong."""
 
@@ -43,10 +48,8 @@ class Mechanism:
 
     feature = ""  # its name in `canaries.features`
     in_queue = ""  # what a user's job looks like when it relies on that feature
-    where = ""  # an expression on the slots that it applies to
-    busy = ""  # if `where` only asks for a free slot, the reason to skip it when there is none
+    busy = ""  # if `where` only asks for a free slot: the reason to skip it, as it does not wait for one
     spools = False
-    needs_credd = False  # others go without credentials to a schedd that has none
     slow = False  # so it is submitted first
     not_when_spooled = ""  # the reason to skip it then
     likes_shared_files = False  # so `Trial.shares_files` is worked out
@@ -60,17 +63,22 @@ class Mechanism:
         """Whether the config file shows that the site uses the feature."""
         return False
 
+    def unavailable(self, queue: Queue, around: Surroundings) -> str:
+        """What the site or this schedd lacks for it. It is then left out, unless it is asked for."""
+        return ""
+
+    def where(self, config: Config) -> str:
+        """An expression on the slots that it applies to."""
+        return ""
+
     def absence(self, around: Surroundings) -> str:
-        """What the whole site lacks for it, or nothing. It is then left out, unless it is asked for."""
         return ""
 
     def schedd_obstacle(self, queue: Queue, around: Surroundings) -> str:
-        """Why it cannot go through this schedd, or nothing."""
-        return ""
+        return self.unavailable(queue, around)
 
     def slots(self, settings: CanarySettings) -> str:
-        """`where`, for a mechanism whose slots depend on the settings."""
-        return self.where
+        return self.where(Config(canaries=settings))
 
     def fault(self, machine: Machine, around: Surroundings) -> Optional[Problem]:
         """What the node's own ads say is broken, so that no job with the feature would ever start there."""
@@ -86,11 +94,8 @@ class Mechanism:
     def prepare(self, sandbox: Sandbox, trial: Trial, settings: CanarySettings, deadline: Deadline) -> None:
         """Add files, steps, submit commands and the reports that must come back."""
 
-    def amend(self, commands: dict[str, str]) -> None:
-        """Change the finished submit description."""
-
-    def wrap(self, sandbox: Sandbox, commands: dict[str, str]) -> dict[str, str]:
-        """The job to submit, if another one is to run this. `commands` are in the submit language."""
+    def amend(self, sandbox: Sandbox, commands: dict[str, str]) -> dict[str, str]:
+        """The job to submit, given the finished description. Both are in the submit language."""
         return commands
 
     def own_events(self, trial: Trial, events: list[Event]) -> list[Event]:

@@ -50,7 +50,7 @@ class Checkpoint(Mechanism):
     }
     renames = {"output-transfer-failed": _LOST}
 
-    def schedd_obstacle(self, queue: Queue, around: Surroundings) -> str:
+    def unavailable(self, queue: Queue, around: Surroundings) -> str:
         return "a compute element removes a job that starts twice" if queue.element else ""
 
     def prepare(self, sandbox: Sandbox, trial: Trial, settings: CanarySettings, deadline: Deadline) -> None:

@@ -1,12 +1,16 @@
 """A job in the site's container image."""
 
 import os
+import platform
+import re
 from pathlib import Path
 from typing import Optional
 
-from probe.canaries.mechanisms.base import Check, Mechanism, Problem, Surroundings
+from probe.bindings.daemons import Queue
+from probe.bindings.expressions import quote
+from probe.canaries.mechanisms.base import Check, Mechanism, Problem, Surroundings, without_starter
 from probe.canaries.mechanisms.sandbox import Sandbox
-from probe.config import CanarySettings
+from probe.config import CanarySettings, Config
 from probe.deadline import Deadline
 from probe.pool.survey import Machine
 from probe.state.batch import Trial
@@ -46,19 +50,25 @@ class Container(Mechanism):
     def configured(self, settings: CanarySettings) -> bool:
         return bool(settings.container_image)
 
-    def absence(self, around: Surroundings) -> str:
+    def unavailable(self, queue: Queue, around: Surroundings) -> str:
         if not around.config.canaries.container_image:
             return "canaries.container_image is not set"
         machines = around.survey.machines.values()
         if machines and not any(_has_runtime(machine) or self.fault(machine, around) for machine in machines):
             return "no node has a container runtime"
-        return ""
+        return without_starter(queue)
 
-    def slots(self, settings: CanarySettings) -> str:
-        """What condor_submit requires for such an image."""
-        image = settings.container_image
+    def where(self, config: Config) -> str:
+        """What condor_submit requires for such an image. Like it, we take that to suit this host's CPU."""
+        image = config.canaries.container_image
+        own = [canary for canary in config.canary if canary.mechanism == self.feature]
+        told = [canary.where for canary in own]
+        for table in (config.submit, *(canary.submit for canary in own)):
+            told += [str(value) for name, value in table.items() if name.lower() == "requirements"]
+        names_arch = re.search(r"\bArch\b", " ".join(told), re.IGNORECASE)
+        arch = "" if names_arch else f" && TARGET.Arch == {quote(platform.machine())}"
         kind = "DockerURL" if _is_docker(image) else "SIF" if image.endswith(".sif") else "SandboxImage"
-        return f"TARGET.Has{kind} is true" if image else ""
+        return f"TARGET.Has{kind} is true{arch}" if image else ""
 
     def fault(self, machine: Machine, around: Surroundings) -> Optional[Problem]:
         docker = _is_docker(around.config.canaries.container_image)
@@ -87,8 +97,8 @@ class Container(Mechanism):
         sandbox.steps.append(_REPORT)
         sandbox.manifest.reports["container"] = ("the container", "inside")
 
-    def amend(self, commands: dict[str, str]) -> None:
-        commands.pop("docker_image", None)
+    def amend(self, sandbox: Sandbox, commands: dict[str, str]) -> dict[str, str]:
+        return {name: value for name, value in commands.items() if name != "docker_image"}
 
 
 def _is_docker(image: str) -> bool:

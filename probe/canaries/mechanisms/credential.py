@@ -38,7 +38,6 @@ say credential "$answer"
 
 class Credential(Mechanism):
     feature = "credential"
-    needs_credd = True
     suspect = UNAVAILABLE
     checks = {
         # A starter that is sent no credential runs no job, so one that a job lacks was lost on the worker.
@@ -50,14 +49,11 @@ class Credential(Mechanism):
         """A site that gives jobs credentials relies on them."""
         return True
 
-    def absence(self, around: Surroundings) -> str:
+    def unavailable(self, queue: Queue, around: Surroundings) -> str:
         own = (canary.submit for canary in around.config.canary if canary.mechanism == self.feature)
         if any(needs_credentials(table, around.local) for table in (around.config.submit, *own)):
-            return ""
+            return "a compute element takes no credentials from a credd" if queue.element else ""
         return "HTCondor's configuration gives jobs no credentials"
-
-    def schedd_obstacle(self, queue: Queue, around: Surroundings) -> str:
-        return "a compute element takes no credentials from a credd" if queue.element else ""
 
     def prepare(self, sandbox: Sandbox, trial: Trial, settings: CanarySettings, deadline: Deadline) -> None:
         if providers := _local_providers(sandbox.local):

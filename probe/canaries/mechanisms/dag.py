@@ -40,7 +40,7 @@ class Dag(Mechanism):
     costly = True
     checks = {"handed": Check(missing=_FAILED)}
 
-    def schedd_obstacle(self, queue: Queue, around: Surroundings) -> str:
+    def unavailable(self, queue: Queue, around: Surroundings) -> str:
         if not queue.local:
             return "a DAG needs its files on the access point, and the schedd is remote"
         with suppress(OSError):
@@ -61,7 +61,7 @@ class Dag(Mechanism):
         sandbox.step("check_input", "handed", _HANDED)
         sandbox.manifest.reports["handed"] = ("the first node's output", digest)
 
-    def wrap(self, sandbox: Sandbox, commands: dict[str, str]) -> dict[str, str]:
+    def amend(self, sandbox: Sandbox, commands: dict[str, str]) -> dict[str, str]:
         second = {name: value for name, value in commands.items() if name != "hold"}
         first = {
             **second,

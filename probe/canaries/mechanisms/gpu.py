@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 
-from probe.canaries.mechanisms.base import Check, Mechanism, Surroundings
+from probe.bindings.daemons import Queue
+from probe.canaries.mechanisms.base import Check, Mechanism, Surroundings, without_starter
 from probe.canaries.mechanisms.sandbox import Sandbox
-from probe.config import CanarySettings
+from probe.config import CanarySettings, Config
 from probe.deadline import Deadline
 from probe.pool.survey import Machine
 from probe.state.batch import Trial
@@ -40,9 +41,7 @@ say gpu "${answer:-yes}"
 
 class Gpu(Mechanism):
     feature = "gpu"
-    # A pool's GPUs are often all taken for days, which is no reason to wait or to warn.
-    where = 'GPUs >= 1 && Cpus >= 1 && Memory >= 256 && member(State, {"Unclaimed", "Backfill"})'
-    busy = "no GPU is free"
+    busy = "no GPU is free"  # they are often all taken for days, which is no reason to wait or to warn
     suspect = _FAILED
     stalls = {"run": _FAILED}
     checks = {"gpu": Check(_FAILED, _FAILED, "{seen}")}
@@ -51,10 +50,13 @@ class Gpu(Mechanism):
         """A pool that has GPUs uses them."""
         return True
 
-    def absence(self, around: Surroundings) -> str:
+    def where(self, config: Config) -> str:
+        return 'GPUs >= 1 && Cpus >= 1 && Memory >= 256 && member(State, {"Unclaimed", "Backfill"})'
+
+    def unavailable(self, queue: Queue, around: Surroundings) -> str:
         machines = around.survey.machines.values()
         if not machines and (around.by_name or self.feature in around.config.canaries.features):
-            return ""  # pilots, or the nodes behind a compute element, may have them
+            return without_starter(queue)  # pilots, or the nodes behind a compute element, may have them
         return "" if any(machine.gpus for machine in machines) else "no node has a GPU"
 
     def obstacle(self, machine: Machine, around: Surroundings) -> str:
@@ -64,6 +66,11 @@ class Gpu(Mechanism):
         sandbox.defaults.update(request_gpus="1", request_memory="256M")
         sandbox.steps.append(_REPORT)
         sandbox.manifest.reports["gpu"] = ("the GPU", "yes")
+
+    def excuse(self, trial: Trial, settings: CanarySettings) -> str:
+        """A GPU is often free because it is kept for some group."""
+        refused = trial.result.symptom == "no-match"
+        return f"no free GPU is open to the probe: {trial.result.reason}" if refused else ""
 
     def remark(self, said: Mapping[str, str]) -> str:
         if said.get("gpu-tool") != "none":

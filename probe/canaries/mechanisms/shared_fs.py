@@ -1,14 +1,18 @@
 """A job that runs in place on a shared file system, with no transfer."""
 
 from probe.canaries.mechanisms.base import Mechanism, Surroundings
-from probe.canaries.mechanisms.sandbox import (
-    PAYLOAD,
-)
+from probe.canaries.mechanisms.sandbox import PAYLOAD, Sandbox
 from probe.config import CanarySettings
 from probe.pool.survey import Machine
 from probe.state.batch import Trial
 
 _OUT_OF_SIGHT = ("user-log-or-iwd-unusable", "exec-failed")
+_OF_TRANSFERS = (
+    "when_to_transfer_output",
+    "transfer_input_files",
+    "transfer_output_files",
+    "transfer_output_remaps",
+)
 
 
 class SharedFileSystem(Mechanism):
@@ -25,18 +29,14 @@ class SharedFileSystem(Mechanism):
             return "canaries run in a container here"
         return sharing_obstacle(machine, around)
 
-    def amend(self, commands: dict[str, str]) -> None:
-        for name in (
-            "when_to_transfer_output",
-            "transfer_input_files",
-            "transfer_output_files",
-            "transfer_output_remaps",
-        ):
-            commands.pop(name, None)
-        # Through the shell, as a shared directory may be mounted noexec.
-        commands.update(
-            should_transfer_files="NO", transfer_executable="false", executable="/bin/sh", arguments=PAYLOAD
-        )
+    def amend(self, sandbox: Sandbox, commands: dict[str, str]) -> dict[str, str]:
+        return {
+            **{name: value for name, value in commands.items() if name not in _OF_TRANSFERS},
+            "should_transfer_files": "NO",
+            "transfer_executable": "false",
+            "executable": "/bin/sh",  # as a shared directory may be mounted noexec
+            "arguments": PAYLOAD,
+        }
 
     def excuse(self, trial: Trial, settings: CanarySettings) -> str:
         # Even on the probe's own machine, a private /tmp or a slot user can hide the directory.

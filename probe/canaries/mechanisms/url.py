@@ -4,7 +4,8 @@ import os
 from pathlib import PurePosixPath
 from urllib.parse import quote, urlsplit
 
-from probe.canaries.mechanisms.base import Check, Mechanism
+from probe.bindings.daemons import Queue
+from probe.canaries.mechanisms.base import Check, Mechanism, Surroundings, without_starter
 from probe.canaries.mechanisms.sandbox import (
     Sandbox,
 )
@@ -27,6 +28,9 @@ class Url(Mechanism):
 
     def configured(self, settings: CanarySettings) -> bool:
         return bool(settings.url)
+
+    def unavailable(self, queue: Queue, around: Surroundings) -> str:
+        return without_starter(queue)
 
     def prepare(self, sandbox: Sandbox, trial: Trial, settings: CanarySettings, deadline: Deadline) -> None:
         if settings.url:

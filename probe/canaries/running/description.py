@@ -135,5 +135,5 @@ def describe(
         commands["hold"] = "true"  # until the whole set is queued
     if sandbox.inputs:
         commands["transfer_input_files"] = ",".join(dict.fromkeys(sandbox.inputs))
-    mechanism_of(trial.canary).amend(commands)
-    return {name: literal(value, name) for name, value in commands.items()}
+    literals = {name: literal(value, name) for name, value in commands.items()}
+    return mechanism_of(trial.canary).amend(sandbox, literals)

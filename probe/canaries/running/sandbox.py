@@ -7,14 +7,26 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Optional
 
+from msgspec import structs
+
+from probe.bindings.daemons import Queue
 from probe.canaries.mechanisms import mechanism_of
-from probe.canaries.mechanisms.sandbox import MIB, PAYLOAD, Sandbox, Unprepared
+from probe.canaries.mechanisms.sandbox import MIB, PAYLOAD, Sandbox, Unprepared, Unsupported
 from probe.canaries.planning import library
 from probe.canaries.running.workspace import MIN_FREE_BYTES, Workspace
 from probe.config import CanarySettings
-from probe.config.canary import File
+from probe.config.canary import Canary, File
 from probe.deadline import Deadline
 from probe.state.batch import Batch, Manifest, Trial
+
+NO_DIRECTORIES = "the element's batch system is not known to take directories"
+
+
+def _without_directories(canary: Canary) -> Canary:
+    inputs, outputs = ([f for f in files if "/" not in f.path] for files in (canary.inputs, canary.outputs))
+    if canary.script and canary.has_directories:  # it may rely on them
+        raise Unsupported(NO_DIRECTORIES)
+    return structs.replace(canary, inputs=inputs, outputs=outputs)
 
 
 class SandboxBuilder:
@@ -33,26 +45,30 @@ class SandboxBuilder:
         self._local = local or {}
         self._payload = library.payload()
 
-    def build(self, trial: Trial) -> Sandbox:
+    def build(self, trial: Trial, element: Optional[Queue] = None) -> Sandbox:
+        """`element` is the compute element that it goes through, if any."""
+        canary = trial.canary
+        if element and element.batch_system != "htcondor":
+            canary = _without_directories(canary)
         mechanism_of(trial.canary).warm_up(self._batch, self._settings)
         root = self._workspace.shared_root if trial.shares_files else self._workspace.root
         folder = root / self._batch.id / f"{trial.canary.name}-{secrets.token_hex(4)}"
         sandbox = Sandbox(
             folder,
             Manifest(nonce=secrets.token_hex(12)),
-            outputs=list(trial.canary.outputs),
+            outputs=list(canary.outputs),
             local=self._local,
         )
         try:
             with self._workspace.account.files():
                 folder.mkdir(mode=0o700, parents=True)
-                self._fill(sandbox, trial)
+                # Other batch systems return only the outputs that are listed.
+                self._fill(sandbox, trial, canary, listed=canary.lists_outputs or bool(element))
         except (OSError, UnicodeError) as error:
             raise Unprepared(f"cannot write the canary's files: {error}") from None
         return sandbox
 
-    def _fill(self, sandbox: Sandbox, trial: Trial) -> None:
-        canary = trial.canary
+    def _fill(self, sandbox: Sandbox, trial: Trial, canary: Canary, *, listed: bool) -> None:
         sandbox.size = sum(self._size(file) for file in (*canary.inputs, *canary.outputs))
         if shutil.disk_usage(sandbox.folder).free < sandbox.size + MIN_FREE_BYTES / 2:
             raise Unprepared(f"no room for the canary's files in {sandbox.folder.parent.parent}")
@@ -67,7 +83,7 @@ class SandboxBuilder:
         if canary.script:
             sandbox.steps.append(f"(\n{canary.script}\n) >&2; say script $?")
             sandbox.manifest.reports["script"] = ("the canary's script", "0")
-        self._add_outputs(sandbox, sandbox.outputs, listed=canary.lists_outputs)
+        self._add_outputs(sandbox, sandbox.outputs, listed=listed)
         sandbox.step("finish", sandbox.manifest.pause)
         script = "\n".join([self._payload, *sandbox.steps, ""]).encode()
         (sandbox.folder / PAYLOAD).write_bytes(script)
@@ -101,7 +117,7 @@ class SandboxBuilder:
             sandbox.manifest.outputs[f"output{number}"] = (file.remap or file.path, self._size(file))
             if file.remap:
                 (sandbox.folder / file.remap).parent.mkdir(parents=True, exist_ok=True)
-        if listed:
+        if listed and outputs:
             tops = dict.fromkeys(PurePosixPath(file.path).parts[0] for file in outputs)
             sandbox.commands["transfer_output_files"] = ",".join(tops)
         if remaps := [f"{file.path}={file.remap}" for file in outputs if file.remap]:

@@ -7,8 +7,9 @@ from probe.bindings.client import CondorError, NoAnswer
 from probe.bindings.daemons import Queue
 from probe.bindings.expressions import all_of, of_sandbox
 from probe.bindings.records import HELD
+from probe.canaries.judging.ce_jobs import for_routing
 from probe.canaries.mechanisms import mechanism_of
-from probe.canaries.mechanisms.credential import UNAVAILABLE
+from probe.canaries.mechanisms.credential import UNAVAILABLE, Credential
 from probe.canaries.mechanisms.limits import limit_named
 from probe.canaries.mechanisms.sandbox import Unprepared, Unsupported
 from probe.canaries.running.cleanup import of_batch
@@ -19,6 +20,7 @@ from probe.canaries.running.sandbox import SandboxBuilder
 from probe.canaries.running.workspace import Workspace
 from probe.deadline import Deadline
 from probe.errors import ProbeError
+from probe.judge import Excused
 from probe.pool.session import Session
 from probe.state.batch import Batch, Trial
 
@@ -37,31 +39,31 @@ class Submitter:
         self._home = workspace.home
         self._judge = judge
         self._deadline = deadline
-        self._credentials = Credentials(session.local, deadline)
+        self._credentials = Credentials(session.local, session.timers, deadline)
         self._account = workspace.account
         settings = session.request.config.canaries
         self._builder = SandboxBuilder(batch, workspace, settings, deadline, session.local)
 
     def prepare(self, trial: Trial) -> dict[str, str]:
         """Build the trial's sandbox and return its submit description, or conclude it and return nothing."""
+        config, timers = self._session.request.config, self._session.timers
+        element = next((q for q in self._session.queues if q.element and q.name == trial.result.schedd), None)
         try:
-            sandbox = self._builder.build(trial)
-            config, timers = self._session.request.config, self._session.timers
-            commands = describe(trial, sandbox, self._batch, self._home, config, timers)
+            sandbox = self._builder.build(trial, element)
             with self._account.files():
-                commands = mechanism_of(trial.canary).wrap(sandbox, commands)
+                commands = describe(trial, sandbox, self._batch, self._home, config, timers)
         except (Unsupported, Unprepared) as error:
             self._give_up(trial, error)
             return {}
         trial.sandbox, trial.manifest = str(sandbox.folder), sandbox.manifest
-        return commands
+        return for_routing(commands) if element else commands
 
     def submit(self, trial: Trial, commands: dict[str, str], queue: Queue, *, again: bool = False) -> None:
         """Raises CondorError only if the schedd cannot be asked at all."""
         try:
-            commands = self._credentials.added_to(
-                commands, queue, required=mechanism_of(trial.canary).needs_credd
-            )
+            # Other canaries go without credentials to a schedd that has no credd.
+            required = isinstance(mechanism_of(trial.canary), Credential)
+            commands = self._credentials.added_to(commands, queue, required=required)
         except (Unsupported, Unprepared) as reason:
             self._give_up(trial, reason)
             return
@@ -88,9 +90,9 @@ class Submitter:
         lost = isinstance(error, NoAnswer) or _NOT_CONNECTED.search(str(error))
         if found:
             self._queued(trial, found[0].cluster_id, submitted)
-            if trial.spooled and found[0].job_status == HELD and not self._judge.excused(trial, queue, ""):
-                proxy = "delegation" in str(error)
-                symptom = "proxy-delegation-failed" if proxy else "input-transfer-failed"
+            symptom = "proxy-delegation-failed" if "delegation" in str(error) else "input-transfer-failed"
+            unspooled = trial.spooled and found[0].job_status == HELD
+            if unspooled and not isinstance(self._judge.weigh(trial, queue, symptom, ""), Excused):
                 self._judge.fail_with(trial, symptom, f"the input could not be spooled: {error}", queue.name)
         # A schedd hangs up so on an anonymous client, but also when it dies.
         elif _NOT_AUTHORIZED.search(str(error)) or (again and "SECMAN:2007" in str(error)):

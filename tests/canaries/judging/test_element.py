@@ -2,11 +2,11 @@
 
 import pytest
 
-from probe.bindings.ads.element import RoutedJob
+from probe.bindings.ads.ce_ads import RoutedJob
 from probe.bindings.records import COMPLETED, HELD, IDLE, RUNNING, Daemon, Slot
-from probe.canaries.judging import element
-from probe.canaries.judging.element_waits import SILENT_SECONDS, Load, limit_reached, why_it_waits
-from probe.pool.element import RouterLook, only_routes, stands_alone
+from probe.canaries.judging import ce_jobs
+from probe.canaries.judging.ce_waits import SILENT_SECONDS, Load, limit_reached, why_it_waits
+from probe.pool.ce_router import RouterLook, only_routes, stands_alone
 from probe.pool.survey import Survey
 
 ROUTER = Daemon(name="router@ce")
@@ -75,23 +75,23 @@ def test_a_route_s_limits(settings, load, limit):
     [(IDLE, 1, False), (RUNNING, 2, False), (IDLE, 2, True), (RUNNING, 3, True), (COMPLETED, 5, False)],
 )
 def test_two_lost_attempts_are_a_restart_loop(status, starts, restarting):
-    assert element.keeps_restarting(RoutedJob(job_status=status, num_shadow_starts=starts)) == restarting
+    assert ce_jobs.keeps_restarting(RoutedJob(job_status=status, num_shadow_starts=starts)) == restarting
 
 
 def test_a_job_that_held_itself_says_where_and_why():
     note = (
         "htcondor-probe stopped it|slot1_2@wn2|$CondorVersion: 23.9.6 2024-08-08 $|Debian13|1007|-1000|a | b"
     )
-    job, place = element.from_note(RoutedJob(job_status=HELD, hold_reason=note, hold_reason_code=3))
+    job, place = ce_jobs.from_note(RoutedJob(job_status=HELD, hold_reason=note, hold_reason_code=3))
     assert place == ("wn2", "23.9.6", "Debian13")
     assert (job.vacate_reason, job.vacate_reason_code, job.vacate_reason_sub_code) == ("a | b", 1007, -1000)
     assert (job.job_status, job.hold_reason_code) == (IDLE, 0)
     for other in ("a policy|1|2|3|4|5|6", "htcondor-probe stopped it|cut short"):
-        assert element.from_note(RoutedJob(job_status=HELD, hold_reason=other)) is None
+        assert ce_jobs.from_note(RoutedJob(job_status=HELD, hold_reason=other)) is None
 
 
 def test_a_site_s_own_hold_policy_is_kept():
-    commands = element.for_routing({"requirements": "true", "periodic_hold": "false"})
+    commands = ce_jobs.for_routing({"requirements": "true", "periodic_hold": "false"})
     assert commands["periodic_hold"] == "false" and "periodic_hold_reason" not in commands
 
 
@@ -99,10 +99,10 @@ def test_where_a_job_says_it_ran():
     full = (
         "CondorVersion=$CondorVersion: 25.0.3 2025-10-31 $;Machine=wn1.example;OpSysAndVer=AlmaLinux9;Host=x"
     )
-    assert element.place_reported(full) == ("wn1.example", "25.0.3", "AlmaLinux9")
-    assert element.place_reported("Host=slurm7") == ("slurm7", "", "")
-    assert element.place_in_reason("Error from slot1_3@wn1.example: no such file").node == "wn1.example"
-    assert element.place_in_reason("held by policy").node == ""
+    assert ce_jobs.place_reported(full) == ("wn1.example", "25.0.3", "AlmaLinux9")
+    assert ce_jobs.place_reported("Host=slurm7") == ("slurm7", "", "")
+    assert ce_jobs.place_in_reason("Error from slot1_3@wn1.example: no such file").node == "wn1.example"
+    assert ce_jobs.place_in_reason("held by policy").node == ""
 
 
 def test_phases_hold_whatever_the_element_s_clock_says():
@@ -112,9 +112,9 @@ def test_phases_hold_whatever_the_element_s_clock_says():
         "completion_date": 9035,
     }
     job = RoutedJob(managed="ScheddDone", routed_to_job_id="7.0", q_date=9000, **times)
-    assert element.phases(job, 100, 108, 500) == {"routing": 8, "match": 22, "transfer_in": 2, "run": 3}
-    assert element.phases(job, 100, None, 500) == {"match": 30, "transfer_in": 2, "run": 3}
-    assert element.phases(GIVEN_BACK, 100, 108, 500) == {}
+    assert ce_jobs.phases(job, 100, 108, 500) == {"routing": 8, "match": 22, "transfer_in": 2, "run": 3}
+    assert ce_jobs.phases(job, 100, None, 500) == {"match": 30, "transfer_in": 2, "run": 3}
+    assert ce_jobs.phases(GIVEN_BACK, 100, 108, 500) == {}
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from typing import Optional
 
-from probe.demo.element_issuer import Issuer
+from probe.demo.ce_issuer import Issuer
 from probe.demo.pool import PrivatePool, free_port
 
 

@@ -4,7 +4,7 @@ import signal
 from dataclasses import dataclass
 from typing import Callable, Optional
 
-from probe.demo.element import Element
+from probe.demo.ce_host import Element
 from probe.demo.faults import FAULTS
 
 Step = Callable[[Element], None]

@@ -1,0 +1,215 @@
+"""Follow canaries through a compute element, where only the job's ad can be seen."""
+
+import time
+from pathlib import Path
+from typing import Optional
+
+from msgspec import structs
+
+from probe.bindings.ads.ce_ads import RoutedJob, RouteLoad
+from probe.bindings.client import CondorError
+from probe.bindings.daemons import Queue
+from probe.bindings.records import COMPLETED, HELD, IDLE, REMOVED, Event, Job
+from probe.canaries.judging import ce_jobs, rulings
+from probe.canaries.judging.ce_jobs import Place
+from probe.canaries.judging.ce_waits import Load, Wait, why_it_waits
+from probe.canaries.judging.events import TERMINATED, Story, ad_tells_of_failure
+from probe.canaries.judging.interruptions import MAX_INTERRUPTIONS
+from probe.canaries.judging.rulings import Ruling
+from probe.canaries.judging.verify import reported, verify
+from probe.canaries.running.cleanup import own_jobs
+from probe.canaries.running.judge import Judge
+from probe.catalogue.codes import SPOOLING, USER_HOLD
+from probe.collect.evidence import from_ad
+from probe.deadline import Deadline
+from probe.model import Evidence, Finding
+from probe.pool.ce_router import look_at_router
+from probe.pool.session import Session
+from probe.state.batch import Batch, Trial
+from probe.wording import count
+
+NOTE_SECONDS = 85.0  # for the batch schedd to apply the job's policy, and the router to copy the result
+LAST_SECONDS = 4.0
+_SINCE = "waiting: "  # begins the mark that says since when a canary has waited for the same reason
+
+
+class Routing:
+    def __init__(self, session: Session, batch: Batch, judge: Judge, deadline: Deadline) -> None:
+        self._session = session
+        self._batch = batch
+        self._judge = judge
+        self._deadline = deadline
+        self._began = time.time()
+        self._waiting: dict[str, RoutedJob] = {}  # the last ad of each unfinished canary, by sandbox
+        self._seen_untaken: set[str] = set()
+
+    def follow(self, trial: Trial, queue: Queue, job: Optional[Job]) -> None:
+        """Call with a fresh ad, or None if the queue no longer has the job."""
+        if not isinstance(job, RoutedJob):
+            self._judge.follow_ad(trial, queue, job)
+            return
+        self._note_progress(trial, job)
+        if job.job_status == COMPLETED and job.managed != "External":  # until then, output may be missing
+            self._finished(trial, queue, job)
+        elif noted := ce_jobs.from_note(job):
+            self._restarted(trial, *noted)
+        elif job.job_status == HELD and job.hold_reason_code != SPOOLING:
+            self._held(trial, job)
+        elif job.job_status == REMOVED:
+            self._removed(trial, job)
+        elif ce_jobs.keeps_restarting(job):
+            waited = time.time() - trial.marks.setdefault("restarting", time.time())
+            last_look = self._deadline.remaining < LAST_SECONDS and not self._session.request.carry_over
+            if waited > NOTE_SECONDS or last_look:
+                self._restarted(trial, job, Place())
+        else:
+            self._waiting[trial.sandbox] = job
+
+    def examine(self, queue: Queue, trials: list[Trial], deadline: Deadline) -> None:
+        """Say why these canaries wait, and fail those whose reason has lasted."""
+        waiting = [(t, self._waiting[t.sandbox]) for t in trials if t.sandbox in self._waiting]
+        if not waiting:
+            return
+        jobs, load = [job for _, job in waiting], Load()
+        router = look_at_router(queue, deadline)
+        if not all(job.managed for job in jobs):
+            taken = queue.records("jobs", RouteLoad, deadline, constraint='Managed is "External"')
+            load = Load(len(taken), sum(job.job_status == IDLE for job in taken))
+        for trial, job in waiting:
+            wait = why_it_waits(job, jobs, router, load, refilling=self._session.survey.refilling)
+            self._record(trial, job, None if job.job_status == HELD else wait)  # its input is on the way
+
+    def _note_progress(self, trial: Trial, job: RoutedJob) -> None:
+        now, submitted = time.time(), trial.result.submitted or 0
+        self._waiting.pop(trial.sandbox, None)
+        if not job.managed:
+            self._seen_untaken.add(trial.sandbox)
+        elif trial.sandbox in self._seen_untaken or submitted >= self._began:
+            trial.marks.setdefault("taken", now)
+        if ce_jobs.is_routed(job):
+            trial.marks.setdefault("routed", now)
+        if job.num_shadow_starts or job.job_current_start_date or job.job_status not in (IDLE, HELD, REMOVED):
+            trial.advance("started")
+        trial.result.phases = ce_jobs.phases(job, submitted, trial.marks.get("taken"), now)
+
+    def _record(self, trial: Trial, job: RoutedJob, wait: Optional[Wait]) -> None:
+        key = f"{_SINCE}{wait.kind if wait else ''}"
+        trial.marks = {k: at for k, at in trial.marks.items() if k == key or not k.startswith(_SINCE)}
+        lasted = time.time() - trial.marks.setdefault(key, time.time())
+        trial.waiting_on = None
+        if wait is None:
+            return
+        cause = self._finding(wait, job)
+        if wait.patience is not None and lasted >= wait.patience:
+            self._judge.fail(trial, cause)
+        elif wait.telling and not trial.optional:  # a second try is dropped once it has a reason to wait
+            severity = "WARNING" if cause.severity == "CRITICAL" else cause.severity
+            trial.waiting_on = structs.replace(cause, severity=severity)
+
+    def _finding(self, wait: Wait, job: RoutedJob) -> Finding:
+        catalogue = self._session.catalogue
+        seen = job.describe("job_status", "managed", "routed_to_job_id")
+        evidence = [Evidence(text=seen, source=f"job {job.id}", job=job.id, symptom=wait.symptom)]
+        evidence += [Evidence(text=wait.detail, source=wait.daemon, kind="reply")] if wait.detail else []
+        return catalogue.finding(
+            wait.symptom,
+            wait.summary,
+            evidence=evidence,
+            scope="pool" if wait.patience is None else "access-point",
+            daemon=wait.daemon,
+            likely=wait.likely,
+            remedy=wait.remedy or catalogue[wait.symptom].remedy,
+            # Those for a busy pool or a dead daemon would ask the element's collector about slots.
+            commands=[] if wait.kind == "batch-queue" else catalogue.next_steps("job-not-routed"),
+        )
+
+    def _finished(self, trial: Trial, queue: Queue, job: RoutedJob) -> None:
+        assert trial.manifest
+        result, folder = trial.result, Path(trial.sandbox)
+        try:
+            queue.read("retrieve", type(None), self._deadline, constraint=own_jobs(self._batch, [trial]))
+        except CondorError as error:
+            queue.jobs_once("false", self._deadline)  # if this fails too, the trouble is the schedd's
+            text = f"the spooled output cannot be retrieved: {error}"
+            self._judge.fail_with(trial, "output-transfer-failed", text, queue.name)
+            return
+        trial.retrieved = True
+        submitted = result.submitted or 0
+        if submitted < self._began:  # the time for which it lay finished is not the element's
+            ended = ce_jobs.on_this_clock(job.completion_date, job, submitted, time.time())
+            trial.marks["end"] = ended or time.time()
+        signal = job.exit_signal if job.exit_by_signal else None
+        end = Event(number=TERMINATED, time=0, text="", exit_code=job.exit_code, signal=signal)
+        with self._session.request.account.files():
+            self._place(trial, ce_jobs.place_reported(reported(folder, trial.manifest).get("where", "")))
+            problem = verify(folder, trial.manifest, end, self._deadline)
+        if problem:
+            self._judge.fail(trial, rulings.wrong_result(trial, *problem, self._session.catalogue))
+        elif trial.pinned and (result.node or "").lower() != result.target.lower():
+            elsewhere, result.node, result.version, result.os = result.node, result.target, None, None
+            self._judge.conclude(trial, "skipped", f"the route sent it to {elsewhere} instead")
+        else:
+            self._judge.conclude(trial, "passed")
+
+    def _held(self, trial: Trial, job: RoutedJob) -> None:
+        which = f"routed job {job.routed_to_job_id}" if job.hold_copied_from_target_job else "job"
+        if job.hold_reason_code == USER_HOLD:
+            summary = f"someone has held the {which}: {job.hold_reason}"
+            trial.waiting_on = self._session.observed("policy-hold", summary, f"job {job.id}", "WARNING")
+        elif not job.managed and f"{_SINCE}route-full" in trial.marks:
+            reason = f"the element held it while its route was full: {job.hold_reason}"
+            self._judge.conclude(trial, "pending", reason)
+            trial.waiting_on = self._session.observed("pool-busy", reason, f"job {job.id}")
+        else:
+            self._place(trial, ce_jobs.place_in_reason(job.hold_reason))
+            self._fail(trial, self._cause(trial, job), f"the {which} is held")
+
+    def _restarted(self, trial: Trial, job: RoutedJob, place: Place) -> None:
+        if job.vacate_reason_code and not ad_tells_of_failure(job, 0):
+            self._start_afresh(trial, f"the batch system sent it away: {job.vacate_reason}")
+            return
+        self._place(trial, place)
+        starts = count(job.num_shadow_starts, "time")
+        if from_ad(job):
+            cause = self._cause(trial, job)
+        else:
+            text = f"it was sent to a slot {starts}, and the batch system does not say why it ended"
+            cause = rulings.observed(
+                trial, "shadow-exception-loop", text, f"job {job.id}", self._session.catalogue
+            )
+        self._fail(trial, cause, f"the routed job {job.routed_to_job_id} keeps restarting")
+
+    def _removed(self, trial: Trial, job: RoutedJob) -> None:
+        if ce_jobs.keeps_restarting(job):
+            self._restarted(trial, job, Place())
+        elif job.num_job_starts and "SYSTEM_PERIODIC_REMOVE" in job.remove_reason:
+            # HTCondor-CE removes a job that has been evicted, which a busy batch system may do to any.
+            self._start_afresh(trial, f"it was removed after it had started: {job.remove_reason}")
+        else:
+            catalogue = self._session.catalogue
+            self._judge.rule(
+                trial, rulings.removal(trial, job.remove_reason, Story(), catalogue, sent_on_hold=False)
+            )
+
+    def _start_afresh(self, trial: Trial, reason: str) -> None:
+        hopeless = trial.interruptions + 1 >= MAX_INTERRUPTIONS
+        self._judge.rule(trial, Ruling("skipped" if hopeless else "pending", reason, setback="interrupted"))
+
+    def _cause(self, trial: Trial, job: RoutedJob) -> Finding:
+        evidence = [structs.replace(item, node=trial.result.node or "") for item in from_ad(job)]
+        catalogue = self._session.catalogue.at(schedd=trial.result.schedd, job_left=True)
+        return rulings.failure_in(evidence, trial, Story(), job, catalogue)
+
+    def _fail(self, trial: Trial, cause: Finding, what: str) -> None:
+        self._judge.fail(trial, structs.replace(cause, summary=f"{what}: {cause.summary}"))
+
+    def _place(self, trial: Trial, place: Place) -> None:
+        """A hold reason gives only the node, whose version another canary may have learnt."""
+        if place.node:
+            trial.result.node, trial.result.version = place.node, place.version or None
+            trial.result.os = place.os or None
+        same = [t.result for t in self._batch.trials if place.node and t.result.node == place.node]
+        known = next((result for result in same if result.version), None)
+        for result in same:
+            if known and not result.version:
+                result.version, result.os = known.version, known.os
