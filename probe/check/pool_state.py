@@ -16,10 +16,14 @@ from probe.pool.survey import Survey
 from probe.state.memory import aliases, episodes, presence, proofs, store
 from probe.state.memory.database import Damaged, Database, Unavailable
 from probe.state.memory.episode_records import Episode, PastRun
-from probe.state.memory.records import PoolState
-from probe.state.store import Store
+from probe.state.memory.records import DAY, PoolRecord, PoolState
+from probe.state.store import Store, is_scheduled
+from probe.wording import span
 
 LOCK_SECONDS = 10.0
+# A clock that is further than this from the last run's is believed only when a second run agrees.
+MOST_BEHIND_SECONDS = 60.0
+MOST_AHEAD_SECONDS = 10 * DAY
 Change = Callable[[PoolState], PoolState]
 
 
@@ -35,6 +39,12 @@ class Memory:
         self._names: list[str] = []
         self._pool_name = ""
         self._writable = True
+        self._set_aside = False
+        self._correction: Optional[float] = None  # to this run's clock; known once the memory has been read
+
+    def now(self) -> float:
+        """The time by which to date and expire records: the last run's, if this run's clock has jumped."""
+        return time.time() + (self._correction or 0)
 
     @property
     def silenced(self) -> set[str]:
@@ -60,8 +70,8 @@ class Memory:
 
         def change(known: PoolState) -> PoolState:
             earlier.append(known)
-            now = time.time()
-            if began < known.pool.looked <= now:  # another check has looked since
+            now = self.now()
+            if began + (self._correction or 0) < known.pool.looked <= now:  # another check has looked since
                 return known
             # Where nothing can be written, no run is ever the second to miss a node.
             backdate = presence.BACKDATE_SECONDS if self._writable else float("inf")
@@ -70,78 +80,122 @@ class Memory:
             seen.pool.name, seen.pool.local = self._pool_name, known.pool.local or not self._request.pool
             return seen
 
-        self.update(change)
+        self.update(change, copy=False)
         return earlier[-1]
 
     def note_results(self, results: Sequence[CanaryResult], findings: Sequence[Finding]) -> None:
-        self.update(lambda known: proofs.note_results(known, results, findings, time.time()))
+        self.update(lambda known: proofs.note_results(known, results, findings, self.now()), copy=False)
 
     def note_run(
         self, report: Report, findings: Sequence[Finding], fresh: Sequence[CanaryResult], *, saw_all: bool
     ) -> None:
         """`findings` are the report's as they were before silences, and `fresh` its own canaries."""
         ended: list[Episode] = []
+        request = self._request
+        scheduled = is_scheduled(request.identity(), request.quiet)
+
+        def by_hand(known: PoolState) -> bool:
+            """Where no scheduled check watches the pool, runs by hand are its only watch."""
+            return not scheduled and self.now() - known.pool.scheduled_ran < 2 * request.config.state.max_age
 
         def change(known: PoolState) -> PoolState:
+            started = report.started + (self._correction or 0)
+            if by_hand(known):
+                run = (started, max(started, self.now()))
+                return episodes.note_findings_by_hand(known, findings, report.check, run, self.silences)
+            sent = not request.no_canaries
             known, ended[:] = episodes.note_findings(
-                known, findings, report.check, report.started, saw_all=saw_all, sent=bool(fresh)
+                known, findings, report.check, started, saw_all=saw_all, sent=sent, silences=self.silences
             )
-            return replace(known, pool=replace(known.pool, name=known.pool.name or self._pool_name))
+            name, ran = known.pool.name or self._pool_name, started if scheduled else known.pool.scheduled_ran
+            return replace(known, pool=replace(known.pool, name=name, scheduled_ran=ran))
 
         def add_history(db: Connection, pool: int) -> None:
             passed = sorted({result.node for result in fresh if result.outcome == "passed" and result.node})
             run = PastRun(
-                time=round(report.started, 1),
+                time=round(report.started + (self._correction or 0), 1),
                 check=report.check,
                 status=report.status,
                 turnaround=report.turnaround if fresh else None,
                 passed=passed,
+                cores=sum((node.had or node.has).cores for node in self.known.nodes.values()),
+                by_hand=by_hand(self.known),
             )
             store.add_history(db, pool, [run], ended)
-            store.prune(db, time.time())
+            store.prune(db, self.now())
 
         self.update(change, add_history)
 
-    def update(self, change: Change, also: Callable[[Connection, int], None] = lambda *_: None) -> None:
-        """Apply a change to what is stored now, which another check may have added to."""
+    def update(
+        self, change: Change, also: Callable[[Connection, int], None] = lambda *_: None, *, copy: bool = True
+    ) -> None:
+        """Apply a change to what is stored now, which another check may have added to.
+
+        `copy=False` saves rewriting the spare copy, where a later change of this run will.
+        """
 
         def read(db: Connection) -> PoolState:
-            self.silences = store.silences(db, time.time())
-            return store.load(db, store.find_pool(db, self._names))
+            stored = store.load(db, store.find_pool(db, self._names))
+            self._check_clock(stored.pool)
+            self.silences = store.silences(db, self.now())
+            return stored
 
         def write(db: Connection) -> PoolState:
             pool = store.enrol_pool(db, self._names)
             before = read(db)
-            after = change(before if before.pool.name else self.known)
+            doubted = time.time() if self._correction else 0
+            if abs(self._correction or 0) > MOST_AHEAD_SECONDS:  # whatever this run dates would be wrong
+                store.save(db, pool, before, replace(before, pool=replace(before.pool, doubted_time=doubted)))
+                self._writable = False
+                return change(before)
+            after = change(before if before.pool.name else self._recalled(db))
+            after = replace(after, pool=replace(after.pool, ran=self.now(), doubted_time=doubted))
             store.save(db, pool, before, after)
             also(db, pool)
             return after
 
         while self._database and self._writable and self._names:
             try:
-                self.known = self._database.write(write, self._patience())
-                return
+                self.known = self._database.write(write, self._patience(), copy=copy)
             except Unavailable as error:
-                if isinstance(error, Damaged) and not self.notes:
-                    self._start_afresh(self._database, error)
-                    continue
-                self._writable = False
-                self.notes.append(f"the pool's memory, {self._database.path}, could not be updated: {error}")
-                with suppress(Unavailable):
-                    stored = self._database.read(read, min(1.0, self._patience()))
-                    self.known = self.known if self.known.pool.looked else stored
+                self._recover(self._database, error, read)
+                continue
+            if self._database.restored:
+                self._database.restored = False
+                self.notes.append("the pool's memory is restored from its spare copy, without its history")
+            return
         self.known = change(self.known)
 
-    def _start_afresh(self, database: Database, error: Damaged) -> None:
-        self.notes.append(
-            f"the pool's memory was damaged ({error}) and is set aside as {database.set_aside()}; "
-            "its history is lost"
-        )
-        if self._last and not self.known.pool.looked:
-            self.known = presence.from_report(self._last)
-            with suppress(Unavailable):
-                kept = self._last.silences
-                database.write(lambda db: store.add_silences(db, kept, time.time()), self._patience())
+    def _recover(
+        self, database: Database, error: Unavailable, read: Callable[[Connection], PoolState]
+    ) -> None:
+        if isinstance(error, Damaged) and (database.restored or not self._set_aside):
+            self._set_aside = True
+            aside = database.set_aside()
+            self.notes.append(f"the pool's memory was damaged ({error}) and is set aside as {aside}")
+            return
+        self._writable = False
+        self.notes.append(f"the pool's memory, {database.path}, could not be updated: {error}")
+        with suppress(Unavailable):
+            stored = database.read(read, min(1.0, self._patience()))
+            self.known = self.known if self.known.pool.looked else stored
+
+    def _recalled(self, db: Connection) -> PoolState:
+        """With neither the memory nor its spare copy, the check's last report still knows the nodes."""
+        if self.known.pool.looked or not self._last or self._last.pool.name not in ("", self._pool_name):
+            return self.known
+        store.add_silences(db, self._last.silences, self.now())
+        self.silences = store.silences(db, self.now())
+        return presence.from_report(self._last)
+
+    def _check_clock(self, pool: PoolRecord) -> None:
+        if self._correction is None:
+            jump = time.time() - pool.ran if pool.ran else 0
+            confirmed = 0 < pool.doubted_time <= time.time() and (pool.doubted_time > pool.ran) == (jump > 0)
+            self._correction = 0 if -MOST_BEHIND_SECONDS <= jump <= MOST_AHEAD_SECONDS or confirmed else -jump
+            if self._correction:
+                where = f"{span(abs(jump))} {'after' if jump > 0 else 'before'}"
+                self.notes.append(f"the clock is {where} the last run; it is believed if the next run agrees")
 
     def _patience(self) -> float:
         return min(LOCK_SECONDS, self._deadline.remaining / 4)

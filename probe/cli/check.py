@@ -1,15 +1,25 @@
 """`check`: run canaries, audit the pool's ads and give one verdict."""
 
 import argparse
+import time
+from contextlib import suppress
 from typing import Callable
+
+from msgspec.structs import replace
 
 from probe.bindings.client import Bindings
 from probe.cli import output, pool_options
 from probe.cli.supervision import on_stop_signals, watchdog
-from probe.config import load_config
+from probe.config import Config, load_config
+from probe.config.invocation import Invocation
 from probe.config.request import Request
-from probe.model import Report
+from probe.errors import ProbeError
+from probe.model import News, Report
+from probe.state.folder import open_state_folder, share_with
+from probe.state.last_run import Recorder
 from probe.state.store import check_id
+
+RECORDING_SECONDS = 1.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,14 +33,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=pool_options.seconds(0),
         help=f"leave unfinished canaries to the next run, up to this age (default: {3600 if plugin else 0})",
     )
-    parser.add_argument("-q", "--quiet", action="store_true", help="print only when the state has changed")
+    parser.add_argument("-q", "--quiet", action="store_true", help="print only when a fault begins or ends")
     output.add_output_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    with watchdog(args, flagged_timeout(args)):
-        config = load_config(args.config)
-    return perform(args, pool_options.build_request(args, config))
+    recorder = None
+    try:
+        with watchdog(args, flagged_timeout(args)):
+            config = load_config(args.config)
+        request = pool_options.build_request(args, config)
+        recorder = Recorder(request)
+        return perform(args, request)
+    except Exception as error:  # it must overtake the stored verdict, and be mailed only once
+        summary = " ".join(str(error).split()) if isinstance(error, ProbeError) else "bug in the probe"
+        is_news = True
+        with suppress(ProbeError), watchdog(args, time.monotonic() - args.started + RECORDING_SECONDS):
+            recorder = recorder or Recorder(pool_options.build_request(args, Config()), config_read=False)
+            is_news = recorder.end(
+                Report(status="UNKNOWN", summary=summary, started=time.time()), is_news=True
+            )
+        if is_news or not args.quiet:
+            raise
+        return output.emit_error(summary, args, silent=True)
 
 
 def flagged_timeout(args: argparse.Namespace) -> float:
@@ -44,6 +69,8 @@ def perform(
     """Check the pool within the request's time, and print the report."""
     with watchdog(args, request.timeout), Bindings(request.account) as bindings:
         bindings.launch()
+        recorder = Recorder(request)
+        recorder.begin()
         if request.no_canaries:  # then the survey is most of the run
             bindings.spare = bindings.another()
             bindings.spare.launch()
@@ -58,6 +85,19 @@ def perform(
         clock = Clock(request.timeout, args.started)
         with on_stop_signals(clock.interrupt):
             checked = run_check(request, clock, output.progress(args), bindings)
-            return output.emit(
-                finish(checked.report), args, silent=getattr(args, "quiet", False) and not checked.news
-            )
+            report = checked.report
+            is_news = recorder.end(report, is_news=checked.news)
+            if is_news and report.news == []:  # the last mail was about the probe's own trouble
+                report = replace(report, news=[News(kind="status")])
+            args.invocation, args.check_name = Invocation.of(request), request.name
+            return output.emit(_shared(finish(report), request), args, silent=request.quiet and not is_news)
+
+
+def _shared(report: Report, request: Request) -> Report:
+    """Open the state directory to the site's group, or note why that cannot be done."""
+    try:
+        if group := request.config.state.group:
+            share_with(group, *open_state_folder(request.state_dir, request.account))
+    except (ProbeError, OSError) as error:
+        return replace(report, notes=[*report.notes, str(error)])
+    return report

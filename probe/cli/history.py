@@ -1,4 +1,4 @@
-"""`history`: what failed, where, and from when to when, without touching the pool."""
+"""`history`: the pool's availability, and what failed where and when, without touching the pool."""
 
 import argparse
 import time
@@ -7,7 +7,8 @@ from sqlite3 import Connection
 
 from probe.cli import memory_options, output
 from probe.config import load_config
-from probe.formats.wording import moment
+from probe.formats.figures import availability_facts, episode_remarks
+from probe.formats.wording import moment, quarantine_lines
 from probe.logs.period import period_of
 from probe.state.memory import store, views
 from probe.state.memory.episode_records import PastRun
@@ -57,14 +58,17 @@ def run(args: argparse.Namespace) -> int:
 def _lines(history: views.History) -> Iterator[str]:
     statuses = ", ".join(f"{number:,} {status}" for status, number in history.runs.items())
     yield f"Pool {history.pool}, since {moment(history.since)}"
+    yield from (f"{label}: {value}" for label, value in availability_facts(history.availability))
     yield count(sum(history.runs.values()), "run") + (f": {statuses}" if statuses else "")
     for group in views.together(history.episodes):
         first, nodes = group[0], [episode.node for episode in group if episode.node]
         end = moment(first.until) if first.until else "now"
         yield ""
         yield f"{moment(first.since)} to {end} ({span((first.until or history.until) - first.since)})"
-        what = f"{first.severity} {first.symptom} on {some(nodes, 10) or 'the pool'}"
+        what = f"{first.severity} {first.symptom} on {some(nodes, 10) or first.daemon or 'the pool'}"
+        what += episode_remarks(group)
         yield from (f"    {text}" for text in (what, first.summary) if text)
     if not history.episodes:
         yield "Nothing failed." if history.runs else "No check ran in that time."
+    yield from (f"Closed to users: {line}" for line in quarantine_lines(history.quarantines, 10))
     yield from (f"Note: {note}" for note in history.notes)

@@ -12,12 +12,12 @@ from typing import Optional
 
 import msgspec
 
-from probe.cli import output
+from probe.cli import output, pool_options
 from probe.config import Config
 from probe.errors import ProbeError
 from probe.formats.wording import printable
 from probe.state.folder import default_folders
-from probe.state.memory import aliases, store
+from probe.state.memory import aliases, spare, store
 from probe.state.memory.database import FILE_NAME, Database, Unavailable
 from probe.system.account import Account
 from probe.system.tomlfile import nearest
@@ -39,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser, formats: Sequence[str] = ("te
 
 @contextmanager
 def opened(args: argparse.Namespace, config: Config) -> Iterator[Database]:
+    config = pool_options.as_reader(args, config)
     database = find_database(args.state_dir or config.state_dir, Account.named(args.run_as or config.run_as))
     try:
         yield database
@@ -50,13 +51,13 @@ def find_database(named: Optional[str], account: Account) -> Database:
     folders = [Path(named).expanduser().absolute()] if named else default_folders(account)
     for folder in folders:
         try:
-            (folder / FILE_NAME).stat()
+            (folder / (FILE_NAME if (folder / FILE_NAME).exists() else spare.FILE_NAME)).stat()
             owner = folder.stat()
         except (FileNotFoundError, NotADirectoryError):
             continue
         except OSError as error:
             if named:
-                raise ProbeError(f"the state directory {folder} cannot be read: {error.strerror}") from None
+                raise ProbeError(unreadable(folder, error)) from None
             continue
         # A default directory in /tmp could be anyone's.
         if named or owner.st_uid == account.uid:
@@ -64,6 +65,11 @@ def find_database(named: Optional[str], account: Account) -> Database:
             theirs = Account(str(owner.st_uid), owner.st_uid, owner.st_gid, "/")
             return Database(folder, theirs if os.geteuid() == 0 else Account.current())
     raise ProbeError(f"no check has left a memory in {folders[0]}; give the --state-dir that the check uses")
+
+
+def unreadable(folder: Path, error: OSError) -> str:
+    hint = "; state.group in the check's config file lets a group read it"
+    return f"{folder} cannot be read: {error.strerror}{hint if isinstance(error, PermissionError) else ''}"
 
 
 def choose_pool(db: Connection, wanted: Optional[str]) -> tuple[int, list[str]]:

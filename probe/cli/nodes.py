@@ -8,12 +8,12 @@ from sqlite3 import Connection
 
 from probe.cli import memory_options, output
 from probe.config import load_config
-from probe.formats.wording import moment
+from probe.formats.wording import moment, quarantine_lines
 from probe.state.memory import store
 from probe.state.memory.views import NodeEntry, NodeList, node_list
 from probe.wording import count, span
 
-_BESIDE_THE_NAME = 50  # columns
+_BESIDE_THE_NAME = 58  # columns
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,15 +48,18 @@ def _lines(listing: NodeList, now: float) -> Iterator[str]:
     longest = max(len(name) for name in ("NODE", *(node.name for node in nodes)))
     is_narrow = longest + _BESIDE_THE_NAME > (output.terminal_width() or math.inf)
 
-    def row(name: str, state: str, seen: str, proved: str, version: str) -> list[str]:
-        rest = f"{state:9}  {seen:13}  {proved:13}  {version}"
+    def row(name: str, state: str, seen: str, proved: str, worked: str, version: str) -> list[str]:
+        rest = f"{state:9}  {seen:11}  {proved:11}  {worked:11}  {version}"
         return [name, f"  {rest}"] if is_narrow else [f"{name:{longest}}  {rest}"]
 
-    yield from ("", *row("NODE", "STATE", "LAST SEEN", "LAST PROVED", "VERSION")) if nodes else ()
+    yield from (
+        ("", *row("NODE", "STATE", "LAST SEEN", "LAST PROVED", "LAST WORKED", "VERSION")) if nodes else ()
+    )
     for node in nodes:
         state = "gone" if not node.present else "transient" if node.transient else "present"
-        proved = f"{span(now - node.last_proved)} ago" if node.last_proved else "never"
-        yield from row(node.name, state, f"{span(now - node.last_seen)} ago", proved, node.version)
+        times = (node.last_seen, node.last_proved, node.last_worked)
+        seen, proved, worked = (f"{span(now - when)} ago" if when else "never" for when in times)
+        yield from row(node.name, state, seen, proved, worked, node.version)
         yield from (f"    {remark}" for remark in _remarks(node))
     yield from (f"Note: {note}" for note in listing.notes)
 
@@ -69,3 +72,5 @@ def _remarks(node: NodeEntry) -> Iterator[str]:
         yield f"it has {'; '.join(node.lost)}"
     if silence := node.silence:
         yield f"silenced until {moment(silence.until)}" + (f": {silence.reason}" if silence.reason else "")
+    if node.quarantine:
+        yield f"closed to users: {quarantine_lines([node.quarantine])[0]}"

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from probe import formats
 from probe.cli import display
+from probe.config.invocation import Invocation
 from probe.errors import ProbeError
 from probe.formats import runfile
 from probe.formats.wording import printable
@@ -55,7 +56,7 @@ def chosen_format(args: argparse.Namespace) -> str:
 
 def emit(report: Report, args: argparse.Namespace, *, silent: bool = False) -> int:
     """Write the files, print the report and return the exit code. Lost output is printed even if silent."""
-    report = scrub_report(report)
+    report = scrub_report(_invocation(args).applied_to(report))
     notes = _age_notes(report)
     failures: list[str] = []
     baseline = getattr(args, "baseline", None)
@@ -81,7 +82,7 @@ def emit(report: Report, args: argparse.Namespace, *, silent: bool = False) -> i
     return EXIT_CODES[report.status]
 
 
-def emit_error(message: str, args: argparse.Namespace) -> int:
+def emit_error(message: str, args: argparse.Namespace, *, silent: bool = False) -> int:
     """Report the probe's own trouble as UNKNOWN, also in `--write` files, where an old OK would mislead."""
     report = scrub_report(
         Report(
@@ -100,7 +101,8 @@ def emit_error(message: str, args: argparse.Namespace) -> int:
     ]
     if failures := _write_files(report, destinations):
         report = replace(report, summary="; ".join([report.summary, *failures]))
-    _print(report, args, error=True)
+    if failures or not silent:
+        _print(report, args, error=True)
     return EXIT_CODES["UNKNOWN"]
 
 
@@ -166,6 +168,12 @@ def _destination(value: str) -> Destination:
     return Destination(name, _writable_file(file))
 
 
+def _invocation(args: argparse.Namespace) -> Invocation:
+    """That of the check which made the report, else this command's own flags."""
+    flags = {name: getattr(args, name, None) or "" for name in ("run_as", "config", "pool")}
+    return getattr(args, "invocation", Invocation(**flags))
+
+
 def _age_notes(report: Report) -> list[str]:
     """The formats know only the run's own time, and a stored verdict is printed later than that."""
     age = time.time() - report.started - report.duration
@@ -202,10 +210,13 @@ def _admitting(report: Report, failures: list[str]) -> Report:
 def _print(report: Report, args: argparse.Namespace, *, error: bool = False) -> bool:
     chosen = formats.TABLE[chosen_format(args)]
     render = (chosen.render_error if error else None) or chosen.render
+    named = f" --name {args.check_name}" if getattr(args, "check_name", "") else ""
     view = formats.View(
         colour=_is_capable_terminal(sys.stdout) and not os.environ.get("NO_COLOR"),
         width=terminal_width(),
         verbose=bool(getattr(args, "verbose", 0)),
+        mail=bool(getattr(args, "quiet", False)),
+        status_command=_invocation(args).command(f"htcondor-probe status{named}"),
     )
     display.LINE.clear()
     return _send(sys.stdout, render(report, view), None if chosen.for_people else "utf-8")

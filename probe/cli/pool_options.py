@@ -1,8 +1,11 @@
 """The flags that say which pool to check and how, and their merging with the config file."""
 
 import argparse
+import os
 import re
 from typing import Any, Callable, get_args
+
+from msgspec.structs import replace
 
 from probe.config import MAX_SECONDS, Config, Each
 from probe.config.canary import PROFILES
@@ -14,7 +17,7 @@ _FROM_CONFIG = (
     *("pool", "schedds", "remote", "profile", "each", "timeout"),
     *("warning", "critical", "claim_grace", "vanish_grace", "carry_over", "state_dir", "run_as"),
 )
-_FLAGS_ONLY = ("name", "canaries", "no_canaries", "nodes")
+_FLAGS_ONLY = ("name", "canaries", "no_canaries", "nodes", "quiet")
 
 
 def add_pool_arguments(parser: argparse.ArgumentParser) -> None:
@@ -103,6 +106,14 @@ def build_request(args: argparse.Namespace, config: Config) -> Request:
         if not host.strip() or not host.isprintable():
             raise ProbeError(f"{host!r} is not a host or daemon name")
     return request
+
+
+def as_reader(args: argparse.Namespace, config: Config) -> Config:
+    """Only root can act as the check's account. Anybody else reads a named state directory as themselves."""
+    if os.geteuid() and (args.state_dir or config.state_dir):
+        args.run_as = None
+        return replace(config, run_as=None)
+    return config
 
 
 def _name(text: str) -> str:

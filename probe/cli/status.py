@@ -1,28 +1,28 @@
 """`status`: the last stored verdict, without touching the pool."""
 
 import argparse
+import pwd
 import time
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
-
 from probe.cli import memory_options, output, pool_options
 from probe.config import load_config
+from probe.config.invocation import Invocation
 from probe.config.request import Request
 from probe.errors import ProbeError
 from probe.model import Report
+from probe.state import verdicts
 from probe.state.folder import default_folders
-from probe.state.history import is_current
 from probe.state.memory import store
 from probe.state.memory.database import Unavailable
-from probe.state.model import State
-from probe.state.store import read_state
-from probe.wording import some, span
+from probe.state.store import is_scheduled
+from probe.system.account import Account
+from probe.wording import some
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Of the stored checks that fit the flags given, the most recent one is shown."
+    parser.epilog = "Of the scheduled checks that fit the flags given, the worst is shown."
     parser.add_argument(
         "--max-age",
         metavar="SECONDS",
@@ -35,17 +35,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    config = load_config(args.config)
+    config = pool_options.as_reader(args, load_config(args.config))
     request = pool_options.build_request(args, config)
-    report = _stored_report(request, set(pool_options.chosen_values(args, config)))
-    ended = report.started + report.duration
+    checks = _fitting_checks(request, set(pool_options.chosen_values(args, config)))
     max_age = config.state.max_age if args.max_age is None else args.max_age
-    report.verdict_time = report.verdict_time or ended
-    age = time.time() - ended
-    if not is_current(ended, time.time(), max_age):
-        when = f"{span(age)} ago" if age > 0 else f"{span(-age)} ahead of this clock"
-        report.summary = f"stale: the last run ended {when}, {report.status}: {report.summary}"
-        report.status = "UNKNOWN"
+    check = verdicts.choose(checks, time.time(), max_age, named=bool(request.name))
+    report = check.report
+    report.verdict_time, report.news = report.verdict_time or check.ended, None
+    args.invocation = Invocation.of_check(check.identity, _owner(check, request), request.state_dir)
     _add_later_silences(report, request)
     return output.emit(report, args)
 
@@ -59,39 +56,45 @@ def _add_later_silences(report: Report, request: Request) -> None:
         report.silences = list({s.node: s for s in (*report.silences, *current)}.values())
 
 
-def _stored_report(request: Request, given: set[str]) -> Report:
+def _owner(check: verdicts.Stored, request: Request) -> Account:
+    """The account that suggested commands must run as, whoever reads them."""
+    with suppress(KeyError):
+        if entry := check.owner and pwd.getpwuid(check.owner):
+            return Account(entry.pw_name, entry.pw_uid, entry.pw_gid, entry.pw_dir)
+    return request.account
+
+
+def _fitting_checks(request: Request, given: set[str]) -> list[verdicts.Stored]:
     folders = (
         [Path(request.state_dir).expanduser()] if request.state_dir else default_folders(request.account)
     )
-    wanted = request.identity()
+    wanted = {**request.identity(), "command": "check"}
     keys = (
         (given & set(wanted)) - {"carry_over"} | {"command"} | ({"profile"} if request.no_canaries else set())
     )
-    wanted["command"] = "check"
-    states, problems = _read_states(folders, request)
-    fitting = [state for state in states if all(state.identity.get(key, "") == wanted[key] for key in keys)]
-    # Where the flags leave a choice, stay with the pool that they and the environment point at.
-    for key in ("pool", "condor_config", "schedds", "config", "name"):
-        fitting = [state for state in fitting if state.identity.get(key, "") == wanted[key]] or fitting
-    reports = [state.report for state in fitting if state.report]
-    if not reports:
+    checks, problems = _read_checks(folders, request)
+    fitting = [check for check in checks if all(check.identity.get(key, "") == wanted[key] for key in keys)]
+    scheduled = [check for check in fitting if is_scheduled(check.identity, check.quiet)]
+    # Of the runs by hand, stay with the pool that the scheduled checks, the flags and the environment name.
+    for key in ("pool", "condor_config", "schedds", "config"):
+        values = {wanted[key], *(check.identity.get(key, "") for check in scheduled)}
+        fitting = [check for check in fitting if check.identity.get(key, "") in values] or fitting
+    if not fitting:
         raise ProbeError("; ".join([f"no verdict is stored for this check in {folders[0]}", *problems[:1]]))
-    return max(reports, key=lambda report: report.started)
+    return fitting
 
 
-def _read_states(folders: list[Path], request: Request) -> tuple[list[State], list[str]]:
-    states, problems = [], []
-    for checks in (folder / "checks" for folder in folders):
+def _read_checks(folders: list[Path], request: Request) -> tuple[list[verdicts.Stored], list[str]]:
+    checks, problems = [], []
+    for folder in (folder / "checks" for folder in folders):
         try:
             # A default folder in /tmp could be anyone's, with any verdict in it.
-            trusted = request.state_dir or checks.stat().st_uid == request.account.uid
-            paths = [path for path in checks.iterdir() if path.suffix == ".json"] if trusted else []
-        except OSError as error:
-            problems += [] if isinstance(error, FileNotFoundError) else [f"{checks}: {error.strerror}"]
+            if request.state_dir or folder.stat().st_uid == request.account.uid:
+                found, unread = verdicts.read_checks(folder, time.time())
+                checks += found
+                problems += unread
+        except FileNotFoundError:
             continue
-        for path in paths:
-            try:
-                states.append(read_state(path))
-            except (OSError, msgspec.DecodeError) as error:
-                problems.append(f"{path} cannot be read: {error}")
-    return states, problems
+        except OSError as error:
+            problems.append(memory_options.unreadable(folder, error))
+    return checks, problems

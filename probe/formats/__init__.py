@@ -14,6 +14,8 @@ class View(NamedTuple):
     colour: bool = False
     width: Optional[int] = None
     verbose: bool = False
+    mail: bool = False  # the reader is on call, and wants the news and the next step
+    status_command: str = "htcondor-probe status"
 
 
 Renderer = Callable[[Report, View], str]
@@ -31,8 +33,10 @@ def _module(name: str) -> Renderer:
 
 
 def _text(report: Report, view: View) -> str:
-    from probe.formats import text
+    from probe.formats import mail, text
 
+    if view.mail and not view.verbose:
+        return mail.render(report, view.status_command)
     return text.render(report, colour=view.colour, width=view.width, verbose=view.verbose)
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple, Optional
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
-from probe.formats import wording
+from probe.formats import figures, wording
 from probe.state.memory.episode_records import Episode, PastRun
 from probe.state.memory.records import DAY
 from probe.state.memory.views import History, together
@@ -59,7 +59,7 @@ class Axis(NamedTuple):
 
 
 def render(history: History, runs: Sequence[PastRun], nodes: Sequence[str]) -> str:
-    first = min((run.time for run in runs), default=history.since)
+    first = min([*(run.time for run in runs), *(e.since for e in history.episodes)], default=history.since)
     axis = Axis(min(max(history.since, first), history.until - 60), history.until)
     cells, symptoms = _node_cells(axis, history.episodes, runs, sorted(nodes, key=natural_order))
     troubled = _troubled_rows(cells, symptoms)
@@ -85,6 +85,8 @@ def render(history: History, runs: Sequence[PastRun], nodes: Sequence[str]) -> s
         turnaround=_turnaround(axis, runs),
         groups=together(history.episodes)[::-1],
         listed=MAX_LISTED,
+        figures=figures,
+        closed=wording.quarantine_lines(history.quarantines, 10),
         moment=wording.moment,
         count=count,
         some=some,
@@ -161,11 +163,11 @@ def _pool_rows(axis: Axis, episodes: Sequence[Episode], runs: Sequence[PastRun])
     statuses = [""] * COLUMNS
     for column, status in {(axis.column(run.time), run.status) for run in runs}:
         _paint(statuses, column, column, status)
-    rows: dict[str, list[str]] = defaultdict(lambda: [""] * COLUMNS)
+    rows: dict[tuple[str, str], list[str]] = defaultdict(lambda: [""] * COLUMNS)
     for episode in episodes:
         if not episode.node:
-            _paint_episode(rows[episode.symptom], axis, episode)
-    found = [Row("not tied to a node", symptom, _shapes(row)) for symptom, row in rows.items()]
+            _paint_episode(rows[episode.daemon, episode.symptom], axis, episode)
+    found = [Row(place or "the whole pool", symptom, _shapes(row)) for (place, symptom), row in rows.items()]
     return [Row("worst status", count(len(runs), "run"), _shapes(statuses)), *found]
 
 

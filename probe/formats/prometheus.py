@@ -1,7 +1,8 @@
-"""Metrics for node_exporter's textfile collector. No label names a node, so series stay few."""
+"""Metrics for node_exporter's textfile collector. However large the pool, the series stay few."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import chain, zip_longest
 from typing import Optional
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
@@ -9,6 +10,8 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from probe.formats.measures import OUTCOMES
 from probe.formats.wording import printable
 from probe.model import EXIT_CODES, CanaryResult, Report, slowest_phases
+
+MAX_NAMED_NODES = 50  # series in each metric that has a label for the node
 
 
 class _Metrics:
@@ -58,6 +61,21 @@ def _add_verdict(metrics: _Metrics, report: Report) -> None:
     metrics.single("vanished_nodes", "Nodes that node-vanished names.", len(blamed["node-vanished"]))
     metrics.single("diminished_nodes", "Nodes that capability-lost names.", len(blamed["capability-lost"]))
     metrics.single("faulty_nodes", "Nodes that a warning or critical finding blames.", len(faulty))
+    problems = [finding for finding in report.findings if finding.severity != "INFO"]
+    # A node of each finding in turn, so that a fault of 500 nodes does not crowd out another.
+    turns = zip_longest(*([(node, f.symptom, f.severity) for node in f.nodes] for f in problems))
+    named = list(dict.fromkeys(filter(None, chain.from_iterable(turns))))[:MAX_NAMED_NODES]
+    labels = ["node", "symptom", "severity"]
+    metrics.labelled("node_fault", "1 for a node that a finding blames.", labels, dict.fromkeys(named, 1))
+    lost = sum(sum(finding.jobs_lost.values()) for finding in problems)
+    metrics.single("jobs_lost", "Users' jobs that the standing faults have cost.", lost)
+    metrics.single("quarantined_nodes", "Nodes that are closed to users.", len(report.quarantines))
+    metrics.labelled(
+        "node_quarantine_end_timestamp_seconds",
+        "When a node that is closed to users opens again.",
+        ["node", "by", "automatic"],
+        {(q.node, q.by, str(q.automatic).lower()): q.until for q in report.quarantines[:MAX_NAMED_NODES]},
+    )
 
 
 def _add_canaries(metrics: _Metrics, report: Report) -> None:

@@ -13,17 +13,19 @@ from probe.formats import tables
 from probe.formats.wording import (
     change_sections,
     clip,
+    excuse_lines,
     finding_facts,
     location,
     printable,
     printable_lines,
+    quarantine_lines,
     reason_lines,
     run_facts,
     silence_lines,
     silence_remark,
     unread_lines,
 )
-from probe.model import Comparison, Evidence, Finding, Report
+from probe.model import CanaryResult, Comparison, Evidence, Finding, Report
 from probe.system.wrapping import wrap
 from probe.wording import count, some, span
 
@@ -42,6 +44,7 @@ MARKS = {"passed": "pass", "failed": "FAIL", "pending": "pending", "skipped": "s
 USUAL_WIDTH = 100
 LABEL_WIDTH = 12
 COLUMN_GAP = 3
+LONG_QUEUE_SECONDS = 60.0
 
 _Item = TypeVar("_Item")
 
@@ -54,6 +57,7 @@ def render(
     page.verdict(report.status, report.summary + silence_remark(report))
     page.facts(run_facts(report))
     page.listing("Silenced", silence_lines(report, None if verbose else 10))
+    page.listing("Closed to users", quarantine_lines(report.quarantines, None if verbose else 10))
     if report.command == "validate" or report.comparison:
         page.version_table(tables.version_table(report))
     page.grid(report)
@@ -62,6 +66,7 @@ def render(
     page.left_out(report.findings, 20, "finding")
     page.listing("Skipped nodes", tables.skipped_nodes(report))
     page.listing("Not read", [line for line in unread_lines(report) if line not in page.quoted])
+    page.listing("Excused", excuse_lines(report) if verbose else [])
     page.listing("Notes", report.notes + (report.details if verbose else []))
     if report.comparison:
         page.comparison(report.comparison)
@@ -192,13 +197,16 @@ class _Page:
         self.blank()
         self.statement("", _text(finding.severity, finding.severity), _text(f" {finding.symptom}", "bold"))
         self.prose("", "" if said else finding.summary, 2)
-        for label, value in finding_facts(finding, 1000 if self.verbose else 5):
-            self.prose(f"  {label}", value, LABEL_WIDTH)
-        self.quotes("Evidence", finding.evidence, 2 if self.on_screen else 5)  # wrapped, they take room
-        self.quotes("Led to", finding.consequences, 1 if self.on_screen else 3)
+        facts = dict(finding_facts(finding, 1000 if self.verbose else 5))
+        for label in ("Nodes", "Cost", "Likely"):
+            self.prose(f"  {label}", facts.pop(label, ""), LABEL_WIDTH)
         self.prose("  Remedy", finding.remedy, LABEL_WIDTH)
         for index, command in enumerate(finding.commands):
             self.line(_text(("" if index else "  Run").ljust(LABEL_WIDTH), "dim"), _text(command, "cyan"))
+        self.quotes("Evidence", finding.evidence, 2 if self.on_screen else 5)  # wrapped, they take room
+        self.quotes("Led to", finding.consequences, 1 if self.on_screen else 3)
+        for label, value in facts.items():
+            self.prose(f"  {label}", value, LABEL_WIDTH)
 
     def quotes(self, label: str, evidence: list[Evidence], limit: int) -> None:
         for index, item in enumerate(self.capped(evidence, limit)):
@@ -236,7 +244,16 @@ def _grid_column(group: list[tables.Place], key: str, names: list[str]) -> list[
             cells.append(_text("-", "dim"))
             continue
         outcome = first.results[name].outcome
-        slowest = max(place.results[name].turnaround or 0.0 for place in group)
-        timing = f" {span(slowest)}" if slowest and outcome in ("passed", "failed") else ""
+        slowest = max((place.results[name] for place in group), key=lambda result: result.turnaround or 0.0)
+        timing = _timing(slowest) if outcome in ("passed", "failed") else ""
         cells.append(Text.assemble(_text(MARKS[outcome], outcome), _text(timing, "dim")))
     return cells
+
+
+def _timing(result: CanaryResult) -> str:
+    """A long wait for a slot is named, so that it is not read as the time that the canary ran."""
+    total = result.turnaround or 0.0
+    queued = result.phases.get("match", 0.0 if result.phases else total)
+    if queued < LONG_QUEUE_SECONDS:
+        return f" {span(total)}" if total else ""
+    return f"{f' {span(total - queued)}' if total > queued else ''}, queued {span(queued)}"

@@ -3,9 +3,21 @@
 import re
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Optional
 
-from probe.model import PHASES, Change, Comparison, Evidence, Finding, Outcome, Phase, Report, slowest_phases
+from probe.model import (
+    PHASES,
+    Change,
+    Comparison,
+    Evidence,
+    Finding,
+    Outcome,
+    Phase,
+    Quarantine,
+    Report,
+    slowest_phases,
+)
 from probe.wording import count, natural_order, some, span
 
 # Controls, line separators, direction overrides, lone surrogates, and what XML forbids.
@@ -52,6 +64,8 @@ def finding_facts(finding: Finding, limit: int) -> list[tuple[str, str]]:
     """Labelled one-line facts, leaving out the empty ones."""
     facts = [
         ("Nodes", some(finding.nodes, limit)),
+        ("Cost", cost(finding)),
+        ("Likely", finding.likely),
         ("Versions", some(finding.versions, limit)),
         ("Schedds", some(finding.schedds, limit)),
         ("Canaries", some(finding.canaries, max(limit, 12))),
@@ -62,9 +76,15 @@ def finding_facts(finding: Finding, limit: int) -> list[tuple[str, str]]:
         ("Seen", _seen(finding)),
         ("Fault", _FAULTS[finding.fault] + _SIDES.get(finding.side or "", "")),
         ("Proved", finding.proved),
-        ("Likely", finding.likely),
     ]
     return [(label, value) for label, value in facts if value]
+
+
+def cost(finding: Finding) -> str:
+    """The users' jobs that it has cost, if any are known."""
+    jobs = sum(finding.jobs_lost.values())
+    owners = f" of {some(finding.users)}" if finding.users else ""
+    return f"{count(jobs, 'job')}{owners} lost" if jobs else f"it affects jobs{owners}" if owners else ""
 
 
 def age_remark(report: Report) -> str:
@@ -91,6 +111,49 @@ def silence_lines(report: Report, limit: Optional[int] = None) -> list[str]:
     ]
 
 
+def quarantine_lines(quarantines: Sequence[Quarantine], limit: Optional[int] = None) -> list[str]:
+    """A line for each set of nodes that were closed together, with up to `limit` of them."""
+    closed: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+    for each in quarantines:
+        closed[moment(each.until), each.by, each.reason].append(each.node)
+    return [
+        f"{some(nodes, limit or len(nodes))} until {until}"
+        + (f", by {by}" if by else "")
+        + (f": {reason}" if reason else "")
+        for (until, by, reason), nodes in closed.items()
+    ]
+
+
+def excuse_lines(report: Report) -> list[str]:
+    """The failures that do not count, each with its proof."""
+    lines = []
+    for each in report.excuses:
+        times = f" ({each.count:,} times)" if each.count > 1 else ""
+        what = each.symptom + (each.job and f" of job {each.job}") + (each.node and f" on {each.node}")
+        proof = f"; {location(each.proof)}: {each.proof.text}" if each.proof else ""
+        lines.append(f"{what}{times}: {each.reason} ({each.kind} at {moment(each.time)}){proof}")
+    return lines
+
+
+def news_lines(report: Report) -> list[str]:
+    """What has changed since the last mail."""
+    lines = []
+    for item in report.news or ():
+        what = f"{item.symptom} on {some(item.places) or 'the pool'}"
+        since = item.since or report.started
+        jobs = f"; it cost {count(item.jobs_lost, 'job')}" if item.jobs_lost else ""
+        lasted = span((item.until or report.started) - since)
+        lines += {
+            "new": [f"New: {what}, since {moment(since)}"],
+            "worse": [f"Worse: {what}, since {moment(since)}"],
+            "ended": [f"Ended: {what}, after {lasted}{jobs}"],
+            "silenced": [f"Silenced, and not ended: {what}"],
+            "unproved": [f"Not seen this time, and not known to be over: {what}"],
+            "status": [f"The status was {item.before}."] if item.before not in (None, report.status) else [],
+        }[item.kind]
+    return lines
+
+
 def reason_lines(report: Report, *outcomes: Outcome) -> list[str]:
     """Each distinct reason that canaries with these outcomes give, with their names."""
     names: dict[tuple[Outcome, str], dict[str, None]] = defaultdict(dict)
@@ -110,6 +173,9 @@ def run_facts(report: Report) -> list[tuple[str, str]]:
     coverage = [_coverage(report), _proved_lately(report)]
     facts = [("Pool", _pool(report)), ("Coverage", "; ".join(filter(None, coverage)))]
     facts.append(("Missing nodes", some(report.pool.missing, 5)))
+    if jobs := report.users_jobs:
+        well = f"{count(jobs.jobs, 'job')} finished well on {count(jobs.nodes, 'node')}"
+        facts.append(("Users' jobs", f"{well}, the last at {moment(jobs.latest)}"))
     further = [f"{phase} {span(took)}" for phase, took in further_phases(report).items()]
     facts.append(("Further phases", ", ".join(further)))
     if report.verdict_time is not None:
@@ -140,22 +206,28 @@ def change_sections(comparison: Comparison) -> list[tuple[str, list[Change]]]:
 def detail_lines(report: Report) -> list[str]:
     """What a monitoring system shows under the summary, the most important first. Not yet escaped."""
     lines = [report.comparison.decision] if report.comparison else []
-    if silences := silence_lines(report, 5):
-        more = f"; and {len(silences) - 3:,} more" if silences[3:] else ""
-        lines.append(f"Silenced: {'; '.join(silences[:3])}{more}")
+    planned = {
+        "Silenced": silence_lines(report, 5),
+        "Closed to users": quarantine_lines(report.quarantines, 5),
+    }
+    for label, entries in planned.items():
+        more = f"; and {len(entries) - 3:,} more" if entries[3:] else ""
+        lines += [f"{label}: {'; '.join(entries[:3])}{more}"] if entries else []
     lines += [f"{finding.severity} {finding.symptom}: {finding.summary}" for finding in report.findings[:10]]
     if len(report.findings) > 10:
         lines.append(f"and {count(len(report.findings) - 10, 'more finding')}")
+    lines += news_lines(report)[:10]
     lines += [f"{label}: {value}" for label, value in run_facts(report)]
     lines += [f"Note: {note}" for note in report.notes + reason_lines(report, "passed")[:5]]
     for finding in report.findings[:10]:
         advice = [f"nodes: {some(finding.nodes, 10)}"] if finding.nodes else []
-        advice += [f"fault: {_FAULTS[finding.fault]}"] if finding.fault != "unknown" else []
-        advice += [f"seen: {seen}"] if (seen := _seen(finding)) else []
-        advice += [f"evidence: {location(item)}: {item.text}" for item in finding.evidence[:2]]
-        advice += [f"remedy: {finding.remedy}"] if finding.remedy else []
+        said = {"cost": cost(finding), "likely": finding.likely, "remedy": finding.remedy}
+        advice += [f"{label}: {text}" for label, text in said.items() if text]
         # A runner cuts or rewrites pipes, and a command that has been altered must not be run.
         advice += [f"run: {command}" for command in finding.commands[:2] if "|" not in command]
+        advice += [f"evidence: {location(item)}: {item.text}" for item in finding.evidence[:2]]
+        advice += [f"fault: {_FAULTS[finding.fault]}"] if finding.fault != "unknown" else []
+        advice += [f"seen: {seen}"] if (seen := _seen(finding)) else []
         lines += [f"{finding.symptom} {line}" for line in advice]
     lines += [f"Not read: {line}" for line in unread_lines(report)]
     return lines + [f"Note: {note}" for note in report.details]

@@ -1,6 +1,7 @@
 """Find a private folder, even under cron with no usable home."""
 
 import errno
+import grp
 import os
 import stat
 from pathlib import Path
@@ -51,3 +52,35 @@ def open_state_folder(named: Optional[str], account: Account) -> tuple[Path, Acc
     if named and problem.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EROFS):
         raise ProbeError(f"the state folder {named} cannot be used: {problem.strerror}")
     raise problem
+
+
+def file_mode(folder: Path) -> int:
+    """The mode of a new file in `checks`: the group may read it if `share_with` has opened that folder."""
+    shared = stat.S_ISGID | stat.S_IRGRP
+    return 0o640 if folder.stat().st_mode & shared == shared else 0o600
+
+
+def share_with(group: str, folder: Path, keeper: Account) -> None:
+    """Let the group read the verdicts and the memory. It cannot list the folder, nor enter `work`."""
+    try:
+        gid = grp.getgrnam(group).gr_gid
+    except (KeyError, ValueError):
+        raise ProbeError(f"state.group: there is no group {group!r}") from None
+    with keeper.files():
+        verdicts = [path for path in (folder / "checks").iterdir() if path.suffix in (".json", ".last")]
+    modes = {folder / "checks": 0o2750, **dict.fromkeys([*verdicts, folder / "memory.sqlite"], 0o640)}
+    for path, mode in {**modes, folder: 0o710}.items():
+        try:
+            with keeper.files():
+                descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        except FileNotFoundError:
+            continue
+        try:
+            now = os.fstat(descriptor)
+            if now.st_uid == keeper.uid and (now.st_gid, stat.S_IMODE(now.st_mode)) != (gid, mode):
+                os.fchown(descriptor, -1, gid)
+                os.fchmod(descriptor, mode)
+        except PermissionError:
+            raise ProbeError(f"state.group: add {keeper.name} to the group {group}") from None
+        finally:
+            os.close(descriptor)

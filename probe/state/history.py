@@ -1,29 +1,41 @@
 """Set a report against the runs before it: how long it has been failing, and whether it is news."""
 
+from collections.abc import Mapping
 from typing import Optional
 
-from probe.model import Finding, Report
+from probe.model import Report
+from probe.state import news
+from probe.state.memory.episode_records import Episode
 from probe.state.model import Run, State
+from probe.state.places import fault_key, places_of
 
 MAX_RUNS = 100
 CLOCK_SLACK_SECONDS = 5.0
 
 
-def add_run(state: State, report: Report, confirm: int) -> None:
-    """Date the report's findings, damp its status, and make it the stored one."""
-    previous = state.report
-    for finding in report.findings:
-        same = [
-            old.since for old in (previous.findings if previous else []) if _same(old, finding) and old.since
-        ]
-        finding.since = min(same, default=report.started)
-    if report.status in ("WARNING", "CRITICAL"):
-        report.failing_since = (previous and previous.failing_since) or report.started
-    elif report.status == "UNKNOWN" and previous:  # no news either way
-        report.failing_since = previous.failing_since
-    state.history = [*state.history, Run(report.started, report.status)][-MAX_RUNS:]
+def add_run(
+    state: State,
+    report: Report,
+    confirm: int,
+    episodes: Optional[Mapping[str, Episode]] = None,
+    *,
+    quiet: bool = False,
+) -> None:
+    """Date the report's findings, damp its status, work out its news, and make it the stored one.
+
+    `episodes` are the pool's open ones. `quiet` says that this is the run whose output is mailed.
+    """
+    previous, status = state.report, report.status
+    episodes = {key: episode for key, episode in (episodes or {}).items() if not episode.until}
+    _date(report, previous, episodes)
+    state.history = [*state.history, Run(report.started, status)][-MAX_RUNS:]
     if previous:
         _damp(report, previous, state.history[-confirm:], confirm)
+    told = state.told or (news.as_told(previous, {}) if previous else None)
+    report.news, after = ([], told) if report.status != status else news.compare(told, report, episodes)
+    # A run by hand with the scheduled check's own flags must not use up its mail.
+    state.told = after if quiet or not state.quiet else told
+    state.quiet |= quiet
     state.report = report
 
 
@@ -33,9 +45,36 @@ def is_current(ended: float, now: float, max_age: float) -> bool:
 
 
 def is_news(report: Report, previous: Optional[Report]) -> bool:
+    if report.news is not None:
+        return bool(report.news)
     if previous is None or report.status != previous.status:
         return True
-    return report.status != "OK" and _problems(report) != _problems(previous)
+    return report.status != "OK" and bool(news.compare(news.as_told(previous, {}), report, {})[0])
+
+
+def _date(report: Report, previous: Optional[Report], episodes: Mapping[str, Episode]) -> None:
+    """INFO findings have no episodes, and are dated by the run before."""
+    starts = {
+        fault_key(old.symptom, place): old.since
+        for old in (previous.findings if previous else [])
+        for place in places_of(old)
+        if old.since
+    }
+    starts.update({key: episode.since for key, episode in episodes.items()})
+    for finding in report.findings:
+        keys = (fault_key(finding.symptom, place) for place in places_of(finding))
+        first = finding.first_seen or report.started
+        finding.since = min(
+            report.started, min((starts[key] for key in keys if key in starts), default=first)
+        )
+    earlier = previous.failing_since if previous else None
+    if report.status in ("WARNING", "CRITICAL"):
+        problems = [
+            finding.since for finding in report.findings if finding.severity != "INFO" and finding.since
+        ]
+        report.failing_since = min(problems, default=earlier or report.started)
+    elif report.status == "UNKNOWN":  # no news either way
+        report.failing_since = earlier
 
 
 def _damp(report: Report, previous: Report, recent: list[Run], confirm: int) -> None:
@@ -48,11 +87,3 @@ def _damp(report: Report, previous: Report, recent: list[Run], confirm: int) -> 
             f"{report.status} in {streak} of the {confirm} runs needed to change state: {report.summary}"
         )
         report.status = previous.status
-
-
-def _same(old: Finding, new: Finding) -> bool:
-    return old.symptom == new.symptom and (old.nodes == new.nodes or bool(set(old.nodes) & set(new.nodes)))
-
-
-def _problems(report: Report) -> set[tuple[str, tuple[str, ...]]]:
-    return {(f.symptom, tuple(f.nodes)) for f in report.findings if f.severity != "INFO"}

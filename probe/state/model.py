@@ -4,7 +4,7 @@ from typing import Optional
 
 from msgspec import Struct
 
-from probe.model import CanaryResult, Coverage, Finding, Report, Status
+from probe.model import CanaryResult, Coverage, Finding, Report, Severity, Status
 from probe.state.batch import Batch
 
 STATE_VERSION = 1
@@ -31,6 +31,23 @@ class Run(Struct, array_like=True):
     status: Status  # before any damping
 
 
+class ToldFault(Struct, kw_only=True, omit_defaults=True):
+    symptom: str
+    place: str
+    severity: Severity  # the worst so far
+    since: float
+    daemon: str = ""
+    jobs_lost: int = 0
+
+
+class Told(Struct, kw_only=True):
+    """What whoever reads the check's mail knows."""
+
+    status: Status
+    faults: dict[str, ToldFault] = {}
+    quarantined: list[str] = []  # the nodes that the probe itself has closed
+
+
 class State(Struct, kw_only=True):
     version: int = STATE_VERSION
     identity: dict[str, str] = {}
@@ -40,3 +57,5 @@ class State(Struct, kw_only=True):
     visits: dict[str, Visit] = {}
     history: list[Run] = []
     owners: list[str] = []  # what the schedds call this user
+    told: Optional[Told] = None
+    quiet: bool = False  # it has run with --quiet

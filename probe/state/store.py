@@ -13,7 +13,7 @@ import msgspec
 from probe.deadline import Deadline
 from probe.errors import ProbeError
 from probe.privacy import scrubbed
-from probe.state.folder import open_state_folder
+from probe.state.folder import file_mode, open_state_folder
 from probe.state.model import STATE_VERSION, State
 from probe.system.account import Account
 from probe.system.atomic import write_atomically
@@ -28,6 +28,17 @@ class _Version(msgspec.Struct):
 
 def check_id(identity: dict[str, str]) -> str:
     return identity["name"] or _digest(identity)[:8]
+
+
+def state_path(folder: Path, identity: dict[str, str]) -> Path:
+    return folder / "checks" / f"{_digest(identity)[:20]}.json"
+
+
+def is_scheduled(identity: dict[str, str], quiet: bool) -> bool:
+    """A check with a name, --quiet or carry-over is taken to be scheduled; any other is run by hand."""
+    return identity.get("command") == "check" and bool(
+        quiet or identity.get("name") or identity.get("carry_over")
+    )
 
 
 def read_state(path: Path) -> State:
@@ -54,7 +65,7 @@ class Store:
         self._path: Optional[Path] = None
         try:
             self.folder, self.keeper = open_state_folder(named, account)
-            self._path = self.folder / "checks" / f"{_digest(identity)[:20]}.json"
+            self._path = state_path(self.folder, identity)
             with self.keeper.files():
                 self._lock = os.open(
                     self._path.with_suffix(".lock"), os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600
@@ -114,22 +125,23 @@ class Store:
         try:
             content = msgspec.json.encode(scrubbed(state))
             with self.keeper.files():
-                write_atomically(self._path, content, 0o600)
-                self._prune(self._path.parent)
+                self._prune(self._path)
+                write_atomically(self._path, content, file_mode(self._path.parent))
         except OSError as error:
             self.notes.append(f"the state could not be saved in {self.folder}: {error.strerror}")
             return False
         return True
 
-    def _prune(self, checks: Path) -> None:
+    def _prune(self, own: Path) -> None:
         """Forget checks that nobody runs any more, and drafts that a killed run left."""
         with suppress(OSError):
-            files = sorted(((path.stat().st_mtime, path) for path in checks.glob("*.json")), reverse=True)
-            for rank, (changed, path) in enumerate(files):
-                if rank >= MAX_CHECKS or time.time() - changed > MAX_UNUSED_SECONDS:
-                    for suffix in (".json", ".lock", ".damaged"):
-                        path.with_suffix(suffix).unlink(missing_ok=True)
-            for draft in checks.glob(f".{self._path.name if self._path else ''}.*.tmp"):
+            changed = {path: path.stat().st_mtime for path in own.parent.glob("*.json")}
+            now = min(time.time(), changed.pop(own, time.time()))  # this run's clock may be wrong
+            for rank, path in enumerate(sorted(changed, key=changed.__getitem__, reverse=True), 1):
+                if rank >= MAX_CHECKS or now - changed[path] > MAX_UNUSED_SECONDS:
+                    for file in own.parent.glob(f"{path.stem}.*"):
+                        file.unlink()
+            for draft in own.parent.glob(f".{own.name}.*.tmp"):
                 draft.unlink()
 
 

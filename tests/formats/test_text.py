@@ -31,16 +31,25 @@ def test_the_table_shows_each_canary_on_each_node_with_trouble_first():
     assert ["proxy", "FAIL 3.0 s", "pass 4.0 s"] in table
 
 
-def test_a_finding_quotes_its_evidence_and_lists_consequences_under_it():
+def test_a_finding_says_what_to_do_and_then_quotes_its_evidence():
     table = rows(mixed())
-    start = table.index(["Proved", "the proxy did not arrive"])
+    start = table.index(["Nodes", "wn2"])
     assert table[start + 1 : start + 6] == [
         ["Likely", "OpenSSL refuses the request"],
-        ["Evidence", "StarterLog.slot1:42: x509_delegation failed"],
-        ["Led to", "ShadowLog:7: Connection reset by peer"],
         ["Remedy", "Upgrade the worker."],
         ["Run", "condor_version"],
+        ["Evidence", "StarterLog.slot1:42: x509_delegation failed"],
+        ["Led to", "ShadowLog:7: Connection reset by peer"],
     ]
+
+
+def test_time_in_the_queue_is_not_given_as_a_canarys_own():
+    waited = [
+        result("control", "wn1", outcome="failed", turnaround=600.0, phases={}),
+        result("inputs", "wn1", turnaround=603.0, phases={"match": 600.0, "run": 3.0}),
+    ]
+    table = rows(run_of(waited))
+    assert ["control", "FAIL, queued 10 min"] in table and ["inputs", "pass 3.0 s, queued 10 min"] in table
 
 
 def test_validate_shows_schedd_versions_against_worker_versions():

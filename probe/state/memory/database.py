@@ -10,6 +10,7 @@ from typing import Callable, TypeVar
 import msgspec
 
 from probe.errors import ProbeError
+from probe.state.memory import spare
 from probe.system.account import Account
 
 T = TypeVar("T")
@@ -43,35 +44,57 @@ class Damaged(Unavailable):
 class Database:
     def __init__(self, folder: Path, keeper: Account) -> None:
         self.path = folder / FILE_NAME
+        self.restored = False  # it was empty, and has been filled from the spare copy
+        self._spare = folder / spare.FILE_NAME
         self._keeper = keeper
 
     def read(self, work: Callable[[sqlite3.Connection], T], patience: float) -> T:
-        """A file that does not exist reads as an empty one, and is not made."""
+        """A file that is missing or empty reads as its spare copy, and is not made."""
         with self._guarded():
             if self._exists():
                 with self._transaction(self.path, "BEGIN", patience) as db:
-                    if self._version(db):
+                    if not self._is_empty(db):
                         return work(db)
             with self._transaction(Path(":memory:"), "BEGIN", patience) as db:
-                _create_tables(db)
+                self._fill(db)
                 return work(db)
 
-    def write(self, work: Callable[[sqlite3.Connection], T], patience: float) -> T:
-        """All of the work is kept, or none of it."""
+    def write(self, work: Callable[[sqlite3.Connection], T], patience: float, *, copy: bool = True) -> T:
+        """All of the work is kept, or none of it. With `copy`, the spare copy gets it too."""
         with self._guarded():
             if not self._exists():  # SQLite would let everybody read it
                 os.close(os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600))
             with self._transaction(self.path, "BEGIN IMMEDIATE", patience) as db:
-                if not self._version(db):
-                    _create_tables(db)
-                return work(db)
+                if self._is_empty(db):
+                    self._fill(db)
+                result = work(db)
+                if copy:
+                    spare.write(db, self._spare)
+                return result
 
     def set_aside(self) -> Path:
+        """If the memory was damaged though just restored, the spare copy is damaged too, and goes."""
         aside = self.path.with_suffix(".damaged")
         with self._keeper.files(), suppress(OSError):
-            self.path.replace(aside)
-            Path(f"{self.path}-journal").unlink()
+            if self.restored:
+                self.restored = False
+                self._spare.unlink()
+            else:
+                self.path.replace(aside)
+                Path(f"{self.path}-journal").unlink()
         return aside
+
+    def _is_empty(self, db: sqlite3.Connection) -> bool:
+        version = self._version(db)
+        # SQLite reads a file that was cut inside its last page as if the rest were zeros.
+        if version and self.path.stat().st_size % db.execute("PRAGMA page_size").fetchone()[0]:
+            raise Damaged("the file is cut short")
+        return not version or not db.execute("SELECT 1 FROM pools").fetchone()
+
+    def _fill(self, db: sqlite3.Connection) -> None:
+        if not self._version(db):
+            _create_tables(db)
+        self.restored = spare.restore(db, self._spare)
 
     def _exists(self) -> bool:
         try:

@@ -6,9 +6,11 @@ from msgspec import Struct
 
 from probe.model import Severity, Status
 
+Interval = tuple[float, float]
+
 
 class Episode(Struct, kw_only=True):
-    """One symptom in one place, from the first run that reported it to the first that found it gone."""
+    """One symptom in one place, from its first evidence to the first run that found it gone."""
 
     symptom: str
     node: Optional[str]  # None if it blames no node
@@ -19,6 +21,16 @@ class Episode(Struct, kw_only=True):
     since: float
     last: float
     until: Optional[float] = None
+    daemon: str = ""  # its place if it blames no node, such as "schedd ap2"
+    cores: Optional[int] = None  # those of its node that users could not use; None in earlier releases
+    stops_pool: bool = False  # no job could be started anywhere
+    jobs_lost: int = 0
+    silenced: list[Interval] = []
+    by_hand: bool = False  # only a run by hand saw it, so it ends with that run
+
+    @property
+    def place(self) -> str:
+        return self.node or self.daemon
 
 
 class PastRun(Struct, kw_only=True):
@@ -27,3 +39,5 @@ class PastRun(Struct, kw_only=True):
     status: Status
     turnaround: Optional[float] = None
     passed: list[str] = []  # the nodes on which a canary passed
+    cores: int = 0  # of all known nodes, present or not
+    by_hand: bool = False

@@ -1,46 +1,38 @@
 """Open, extend and end episodes by what a run has found."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Optional, TypeVar
 
 from msgspec.structs import replace
 
-from probe.model import SEVERITY_RANK, Finding
+from probe.model import SEVERITY_RANK, Finding, Silence
 from probe.privacy import scrub
-from probe.state.memory.episode_records import Episode
-from probe.state.memory.records import PoolState
+from probe.state.memory.episode_records import Episode, Interval
+from probe.state.memory.records import KnownNode, PoolState
+from probe.state.places import fault_key, places_of
 
 MAX_SUMMARY = 300
 MAX_OPEN = 50_000
-ABANDONED_SECONDS = 3600.0  # after this, another check may end what one check reported of the pool
+ABANDONED_SECONDS = 3600.0  # a check that has not run for so long no longer watches the pool
+Fact = TypeVar("Fact")
 
 
 def note_findings(
-    known: PoolState, findings: Sequence[Finding], check: str, now: float, *, saw_all: bool, sent: bool
+    known: PoolState,
+    findings: Sequence[Finding],
+    check: str,
+    now: float,
+    *,
+    saw_all: bool,
+    sent: bool,
+    silences: Sequence[Silence] = (),
 ) -> tuple[PoolState, list[Episode]]:
     """Open and extend episodes, and return those that have ended too.
 
     `saw_all` says that the run could have seen a fault. Without that, it ends nothing. `sent` says
     that it had canaries.
     """
-    current: dict[str, Episode] = {}
-    for finding in sorted(findings, key=lambda finding: SEVERITY_RANK[finding.severity]):
-        summary = scrub(finding.summary)[:MAX_SUMMARY]
-        for node in (finding.nodes or [""]) if finding.severity != "INFO" else ():
-            key = f"{finding.symptom} {node}"
-            episode = Episode(
-                symptom=finding.symptom,
-                node=node or None,
-                severity=finding.severity,
-                summary=summary,
-                canaries=finding.canaries,
-                check=check,
-                since=_began(known, finding, node, now),
-                last=now,
-            )
-            if earlier := known.episodes.get(key):
-                episode.since = min(earlier.since, now)
-                episode.severity = max(earlier.severity, finding.severity, key=SEVERITY_RANK.__getitem__)
-            current[key] = episode
+    current = _seen(known, findings, check, now, silences)
     failing = {(f.symptom, f.node) for f in known.failures.values() if f.blamed}
     failing |= {("node-vanished", name) for name, node in known.nodes.items() if not node.present}
     ended = []
@@ -51,7 +43,9 @@ def note_findings(
             over = (episode.symptom, episode.node) not in failing and (sent or not episode.canaries)
         else:
             over = episode.check == check or now - episode.last > ABANDONED_SECONDS
-        if over and saw_all:
+        if episode.by_hand:
+            ended.append(episode)
+        elif over and saw_all:
             # A check that nobody ran again says nothing of the time since.
             until = now if episode.node or episode.check == check else episode.last
             ended.append(replace(episode, until=max(until, episode.since)))
@@ -60,19 +54,109 @@ def note_findings(
     return replace(known, episodes=dict(list(current.items())[:MAX_OPEN])), ended
 
 
+def note_findings_by_hand(
+    known: PoolState, findings: Sequence[Finding], check: str, run: Interval, silences: Sequence[Silence]
+) -> PoolState:
+    """Keep what only this run saw as ended episodes. The scheduled check reopens any that it finds too."""
+    episodes = dict(known.episodes)
+    for key, episode in _seen(known, findings, check, run[0], silences).items():
+        if key not in episodes or episodes[key].by_hand:
+            episodes[key] = replace(episode, until=run[1], by_hand=True)
+    return replace(known, episodes=dict(list(episodes.items())[:MAX_OPEN]))
+
+
+def start_of(finding: Finding, episodes: Mapping[str, Episode]) -> Optional[float]:
+    keys = (fault_key(finding.symptom, place) for place in places_of(finding))
+    return min((episodes[key].since for key in keys if key in episodes), default=None)
+
+
 def forget(known: PoolState, names: Collection[str], now: float) -> tuple[PoolState, list[Episode]]:
     """Drop these nodes and end their episodes. One that is still in the pool comes back as a new node."""
+
+    def others(by_node: dict[str, Fact]) -> dict[str, Fact]:
+        return {name: fact for name, fact in by_node.items() if name not in names}
+
     rest = replace(
         known,
-        nodes={name: node for name, node in known.nodes.items() if name not in names},
+        nodes=others(known.nodes),
+        work=others(known.work),
+        proofs=others(known.proofs),
+        quarantines=others(known.quarantines),
         failures={key: f for key, f in known.failures.items() if not (f.blamed and f.node in names)},
         episodes={key: episode for key, episode in known.episodes.items() if episode.node not in names},
         starts={key: starts for key, starts in known.starts.items() if starts[-1].machine not in names},
     )
-    return rest, [replace(episode, until=now) for episode in known.episodes.values() if episode.node in names]
+    return rest, [replace(e, until=e.until or now) for e in known.episodes.values() if e.node in names]
 
 
-def _began(known: PoolState, finding: Finding, name: str, now: float) -> float:
-    """An absence began before its grace ran out."""
-    node = known.nodes.get(name) if finding.symptom == "node-vanished" else None
-    return node.missing_since if node and node.missing_since else now
+def _seen(
+    known: PoolState, findings: Sequence[Finding], check: str, now: float, silences: Sequence[Silence]
+) -> dict[str, Episode]:
+    """The episodes of these findings, each joined to what was known of it."""
+    silenced_until = {silence.node: silence.until for silence in silences}
+    seen: dict[str, Episode] = {}
+    for finding in sorted(findings, key=lambda finding: SEVERITY_RANK[finding.severity]):
+        for episode in _episodes_of(finding, known, check, now) if finding.severity != "INFO" else ():
+            key = fault_key(episode.symptom, episode.place)
+            for earlier in filter(None, [known.episodes.get(key), seen.get(key)]):
+                episode.since = min(earlier.since, episode.since)
+                episode.severity = max(earlier.severity, episode.severity, key=SEVERITY_RANK.__getitem__)
+                episode.cores = max(earlier.cores or 0, episode.cores or 0)
+                episode.stops_pool |= earlier.stops_pool
+                episode.jobs_lost = max(earlier.jobs_lost, episode.jobs_lost)
+            episode.silenced = _silenced(episode, known.episodes.get(key), silenced_until.get(episode.place))
+            seen[key] = episode
+    return seen
+
+
+def _episodes_of(finding: Finding, known: PoolState, check: str, now: float) -> Iterator[Episode]:
+    summary = scrub(finding.summary)[:MAX_SUMMARY]
+    first = start_of(finding, known.episodes)
+    for index, place in enumerate(places_of(finding)):
+        node = known.nodes.get(place)
+        earlier = known.episodes.get(fault_key(finding.symptom, place))
+        # A finding's first evidence is not that of a place which joined it later.
+        is_first = first is None or (earlier is not None and earlier.since == first)
+        since = (finding.first_seen if is_first else None) or now
+        if node and finding.symptom in ("node-vanished", "capability-lost"):
+            since = (node.missing_since if finding.daemon else node.diminished_since) or since
+        jobs_lost = finding.jobs_lost.get(place, 0)
+        if not finding.nodes and not index:
+            jobs_lost = sum(finding.jobs_lost.values())
+        yield Episode(
+            symptom=finding.symptom,
+            node=place if finding.nodes else None,
+            daemon="" if finding.nodes else place,
+            severity=finding.severity,
+            summary=summary,
+            canaries=finding.canaries,
+            check=check,
+            since=min(since, now),
+            last=now,
+            cores=_cores_out(finding, node) if node else 0,
+            stops_pool=_stops_pool(finding),
+            jobs_lost=jobs_lost,
+        )
+
+
+def _stops_pool(finding: Finding) -> bool:
+    return finding.severity == "CRITICAL" and not finding.nodes and finding.scope != "feature"
+
+
+def _cores_out(finding: Finding, node: KnownNode) -> int:
+    """Zero for a fault that leaves the node running ordinary jobs, such as a skewed clock."""
+    if finding.symptom == "capability-lost":
+        return max(node.had.cores - node.has.cores, 0) if node.had else 0
+    fails_jobs = finding.severity == "CRITICAL" or finding.canaries or finding.daemon
+    return node.has.cores if finding.jobs_lost or (fails_jobs and finding.scope != "feature") else 0
+
+
+def _silenced(episode: Episode, earlier: Optional[Episode], until: Optional[float]) -> list[Interval]:
+    """The times for which its node has been, and is to be, silenced."""
+    now = episode.last
+    past = [(start, min(end, now)) for start, end in (earlier.silenced if earlier else ())]
+    if until is None:
+        return past
+    if past and past[-1][1] >= now:
+        return [*past[:-1], (past[-1][0], until)]
+    return [*past, (now if earlier else episode.since, until)]

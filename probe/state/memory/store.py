@@ -128,7 +128,7 @@ def silences(db: Connection, now: float) -> list[Silence]:
 
 
 def add_silences(db: Connection, added: Iterable[Silence], now: float) -> None:
-    db.execute("DELETE FROM silences WHERE until <= ?", [now])
+    db.execute("DELETE FROM silences WHERE until <= ?", [now - HISTORY_SECONDS])  # the clock may be wrong
     db.executemany("REPLACE INTO silences VALUES (?, ?, ?)", [(s.node, s.until, s.reason) for s in added])
 
 

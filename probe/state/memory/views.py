@@ -4,9 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from typing import Optional
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
-from probe.model import Silence, Status
+from probe.model import Quarantine, Silence, Status
+from probe.state.memory import quarantines
+from probe.state.memory.availability import Availability, availability
 from probe.state.memory.episode_records import Episode, PastRun
 from probe.state.memory.presence import shortfall
 from probe.state.memory.records import PoolState
@@ -29,6 +32,8 @@ class NodeEntry(Struct, kw_only=True):
     last_proved: Optional[float]
     findings: list[Episode]  # the open ones
     silence: Optional[Silence]
+    last_worked: Optional[float] = None  # when a user's job last showed that it works
+    quarantine: Optional[Quarantine] = None
 
 
 class NodeList(Struct, kw_only=True):
@@ -45,17 +50,20 @@ class History(Struct, kw_only=True):
     pool: str
     since: float
     until: float
+    availability: Availability = field(default_factory=Availability)
     runs: dict[Status, int]
     episodes: list[Episode]  # oldest first
     silences: list[Silence]
+    quarantines: list[Quarantine] = []  # oldest first
     notes: list[str] = []
 
 
 def node_list(known: PoolState, silences: Sequence[Silence], now: float) -> NodeList:
     silence_of = {silence.node: silence for silence in silences}
-    findings = defaultdict(list)
+    findings: dict[Optional[str], list[Episode]] = defaultdict(list)
     for episode in known.episodes.values():
-        findings[episode.node].append(episode)
+        findings[episode.node] += [] if episode.until else [episode]
+    closed = {quarantine.node: quarantine for quarantine in quarantines.in_force(known.quarantines, now)}
     entries = [
         NodeEntry(
             name=name,
@@ -73,10 +81,14 @@ def node_list(known: PoolState, silences: Sequence[Silence], now: float) -> Node
             last_proved=node.proved or None,
             findings=findings.get(name, []),
             silence=silence_of.get(name),
+            last_worked=(name in known.work and known.work[name].last_worked) or None,
+            quarantine=closed.get(name),
         )
         for name, node in known.nodes.items()
     ]
-    entries.sort(key=lambda e: (e.present, not e.findings, not e.silence, natural_order(e.name)))
+    entries.sort(
+        key=lambda e: (e.present, not e.findings, not e.quarantine, not e.silence, natural_order(e.name))
+    )
     return NodeList(
         pool=known.pool.name,
         looked=known.pool.looked,
@@ -94,21 +106,33 @@ def history(
     nodes: Collection[str] = (),
 ) -> History:
     """With `nodes`, only what concerns them."""
-    episodes = [e for e in (*ended, *known.episodes.values()) if not nodes or e.node in nodes]
-    episodes.sort(key=lambda episode: (episode.since, episode.symptom, natural_order(episode.node or "")))
+    episodes = [
+        episode
+        for episode in (*ended, *known.episodes.values())
+        if (not nodes or episode.node in nodes) and (episode.until or period[1]) >= period[0]
+    ]
+    episodes.sort(key=lambda episode: (episode.since, episode.symptom, natural_order(episode.place)))
+    cores = {name: node.has.cores for name, node in known.nodes.items() if not nodes or name in nodes}
+    sized = [replace(run, cores=0) for run in runs] if nodes else runs
     return History(
         pool=known.pool.name,
         since=period[0],
         until=period[1],
+        availability=availability(episodes, sized, period, cores),
         runs=dict(Counter(run.status for run in runs)),
         episodes=episodes,
         silences=[silence for silence in silences if not nodes or silence.node in nodes],
+        quarantines=[
+            each
+            for each in quarantines.all_since(known.quarantines, period[0])
+            if not nodes or each.node in nodes
+        ],
     )
 
 
 def together(episodes: Sequence[Episode]) -> list[list[Episode]]:
     """Episodes that differ only in their node, in groups."""
     groups = defaultdict(list)
-    for episode in episodes:
-        groups[episode.symptom, episode.severity, round(episode.since), episode.until].append(episode)
+    for e in episodes:
+        groups[e.symptom, e.severity, e.daemon, round(e.since), e.until, bool(e.silenced)].append(e)
     return list(groups.values())

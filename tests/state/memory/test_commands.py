@@ -42,16 +42,16 @@ def test_nodes_says_what_is_missing_unproved_and_failing(probe):
         "Pool cm.example.org, as seen 60 s ago",
         "4 nodes: 1 gone, 2 with findings, 2 proved in the last day",
         "",
-        "NODE             STATE      LAST SEEN      LAST PROVED    VERSION",
-        "wn4.example.org  gone       11 min ago     never          25.0.3",
+        "NODE             STATE      LAST SEEN    LAST PROVED  LAST WORKED  VERSION",
+        "wn4.example.org  gone       11 min ago   never        never        25.0.3",
         "    INFO node-vanished since 2027-01-15 08:04:00 UTC",
         "    silenced until 2027-01-16 08:00:00 UTC: new disk",
-        "wn1.example.org  present    60 s ago       11 min ago     25.0.3",
+        "wn1.example.org  present    60 s ago     11 min ago   never        25.0.3",
         "    CRITICAL exec-failed since 2027-01-15 08:10:00 UTC",
-        "wn3.example.org  present    60 s ago       never          25.0.3",
+        "wn3.example.org  present    60 s ago     never        never        25.0.3",
         "    WARNING capability-lost since 2027-01-15 08:05:00 UTC",
         "    it has 4 of 8 cores",
-        "wn2.example.org  present    60 s ago       60 s ago       25.0.3",
+        "wn2.example.org  present    60 s ago     60 s ago     never        25.0.3",
     ]
     gone = probe("nodes", "--format=json")["nodes"][0]
     assert (gone["present"], gone["last_seen"], gone["last_proved"]) == (False, START, None)
@@ -59,6 +59,11 @@ def test_nodes_says_what_is_missing_unproved_and_failing(probe):
 
 def test_history_says_from_when_to_when(probe):
     assert probe("history", "--node=WN2").splitlines()[1:] == [
+        "Availability: the pool 100%, its cores 54.54% of the watched time",
+        "Time: watched for 11 min, and not watched for 30 days",
+        "Lost: 0.67 core-hours and 0 users' jobs",
+        "Costliest causes: exec-failed (0.67 core-hours)",
+        "Costliest nodes: wn2.example.org (0.67 core-hours)",
         "3 runs: 2 CRITICAL, 1 WARNING",
         "",
         "2027-01-15 08:00:00 UTC to 2027-01-15 08:05:00 UTC (5 min)",

@@ -23,6 +23,7 @@ from probe.state.memory.records import DAY
 from probe.state.store import Store
 from probe.system.account import Account
 from tests.state.memory.pools import CATALOGUE, FOUR, survey
+from tests.state.test_store import contains
 
 SAMPLE = Path(__file__).with_name("memory-version-1.sql")
 
@@ -86,7 +87,7 @@ def test_the_sample_of_version_1_opens_whole(tmp_path):
             msgspec.json.decode(record),
             msgspec.json.decode(msgspec.json.encode(getattr(known, kind)[key])),
         )
-        assert then == now or then.items() <= now.items()
+        assert contains(now, then)
     assert (known.pool.name, len(runs), len(ended), len(silences)) == ("cm.example.org", 3, 1, 1)
     assert look(tmp_path, FOUR).notes == []
 

@@ -1,0 +1,104 @@
+"""The message for the person on call: what has changed, what it costs, what to do, and one line of proof."""
+
+from probe.formats.wording import (
+    clip,
+    cost,
+    location,
+    news_lines,
+    printable,
+    quarantine_lines,
+    silence_remark,
+)
+from probe.model import Finding, Report
+from probe.state.places import places_of
+from probe.system.wrapping import hanging
+from probe.wording import count, some
+
+MAX_LINES = 24  # for one fault
+MAX_FAULTS = 3  # that are told in full
+MAX_COMMANDS = 3
+WIDTH = 100
+LABEL_WIDTH = 12
+LINE_BYTES = 300
+
+
+def render(report: Report, status_command: str) -> str:
+    problems = [finding for finding in report.findings if finding.severity != "INFO"]
+    fresh = _one_for_each_place(_to_be_told(problems, report))[:MAX_FAULTS]
+    head = [f"HTCONDOR {report.status}: {report.summary}{silence_remark(report)}"]
+    head += _few(news_lines(report), 2 + 2 * max(len(fresh), 1), "change")
+    others = [
+        f"Also {f.severity} {f.symptom}: {f.summary}" for f in problems if all(f is not g for g in fresh)
+    ]
+    closed = [f"Closed to users: {line}" for line in quarantine_lines(report.quarantines, 5)]
+    notes = [f"Note: {note}" for note in report.notes]
+    tail = [*_few(others, 3, "finding"), *_few(closed, 2, "quarantine"), *_few(notes, 2, "note")]
+    tail = [clip(printable(line), LINE_BYTES) if "`" not in line else line for line in tail]
+    tail = ["", *tail, f"More: {status_command}"]
+    room = MAX_LINES - (len(head) + len(tail) if len(fresh) == 1 else 0)
+    blocks = [line for finding in fresh for line in _block(finding, report, room)]
+    return "".join(f"{printable(line).rstrip()}\n" for line in (*head, *blocks, *tail))
+
+
+def _to_be_told(problems: list[Finding], report: Report) -> list[Finding]:
+    """The new and the worse. After a mail with no verdict, or none at all, that is every one."""
+    news = report.news or []
+    if not news or any(item.kind == "status" and item.before in (None, "UNKNOWN") for item in news):
+        return problems
+    told = {(n.symptom, place) for n in news if n.kind in ("new", "worse") for place in n.places or [""]}
+    return [f for f in problems if any((f.symptom, place) in told for place in places_of(f))]
+
+
+def _one_for_each_place(findings: list[Finding]) -> list[Finding]:
+    """Causes come before their effects, so the first finding in a place is the one to act on."""
+    kept: list[Finding] = []
+    covered: set[str] = set()
+    for finding in findings:
+        if not covered.issuperset(places_of(finding)):
+            kept.append(finding)
+            covered.update(places_of(finding))
+    return kept
+
+
+def _block(finding: Finding, report: Report, room: int) -> list[str]:
+    said = finding.summary in report.summary
+    title = f"{finding.severity} {finding.symptom} on {some(places_of(finding), 5) or 'the pool'}"
+    commands = finding.commands
+    if commands[MAX_COMMANDS:]:  # the last is the one that lists the jobs which were lost
+        commands = [*commands[: MAX_COMMANDS - 1], commands[-1 if finding.jobs_lost else MAX_COMMANDS - 1]]
+    proof = "".join(f"{location(item)}: {item.text}" for item in finding.evidence[:1])
+    texts = {"": "" if said else finding.summary, "Cost": _cost(finding, report), "Likely": finding.likely}
+    prose = {
+        label: hanging(f"  {label}".ljust(LABEL_WIDTH), printable(text), WIDTH)
+        for label, text in {**texts, "Remedy": finding.remedy}.items()
+        if text
+    }
+    last = [("" if index else "  Run").ljust(LABEL_WIDTH) + each for index, each in enumerate(commands)]
+    last += ["  Evidence".ljust(LABEL_WIDTH) + clip(printable(proof), LINE_BYTES)] if proof else []
+    while sum(map(len, prose.values())) > max(room - len(last) - 2, len(prose)):
+        longest = max(prose.values(), key=len)
+        longest[-2:] = [f"{longest[-2]} ..."]
+    return ["", title, *(row for rows in prose.values() for row in rows), *last]
+
+
+def _cost(finding: Finding, report: Report) -> str:
+    """What users have lost, and how much of the pool the fault touches."""
+    blamed = set(finding.nodes)
+    nodes = [node for node in report.nodes if node.name in blamed]
+    if blamed and len(nodes) == len(blamed):
+        reach = f"{sum(node.cores for node in nodes):,} of {count(report.pool.cores, 'core')} are affected"
+    elif blamed:
+        reach = f"the pool is without {count(len(blamed), 'node')}" if not nodes else ""
+    elif finding.scope == "feature":
+        reach = f"jobs that work like the canary {some(finding.canaries)} are affected"
+    elif finding.schedds and (finding.daemon == "schedd" or finding.scope == "access-point"):
+        reach = f"the jobs of every user of {some(finding.schedds)} are affected"
+    else:
+        reach = "every user's new jobs are affected" if finding.severity == "CRITICAL" else ""
+    return "; ".join(filter(None, [cost(finding), reach]))
+
+
+def _few(lines: list[str], limit: int, noun: str) -> list[str]:
+    if len(lines) <= limit:
+        return lines
+    return [*lines[: limit - 1], f"and {count(len(lines) - limit + 1, f'more {noun}')}"]

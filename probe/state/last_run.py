@@ -1,0 +1,127 @@
+"""How each check's last run ended, in a small file that is rewritten in place.
+
+It therefore takes a word from a run that could not store its report: one that failed, was killed or met
+a full disk. Without it, `status` would go on giving the verdict before.
+"""
+
+import hashlib
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Optional
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from probe.config.request import Request
+from probe.model import Report, Status
+from probe.privacy import scrub
+from probe.state import news
+from probe.state.folder import default_folders, file_mode
+from probe.state.store import state_path
+
+SUFFIX = ".last"
+FILE_BYTES = 4096
+MAX_SUMMARY = 400
+MAX_VALUE = 200
+
+
+class LastRun(Struct, kw_only=True):
+    """Add fields with defaults."""
+
+    identity: dict[str, str]
+    quiet: bool = False
+    started: float = 0
+    ended: float = 0  # while it runs, its deadline
+    status: Status = "UNKNOWN"
+    summary: str = ""
+    stored: bool = True  # the state file has its report
+    told: str = ""  # a digest of the last mail, if that was about a run which was not stored
+
+
+class _Started(Struct):
+    started: float
+
+
+class _Stored(Struct):
+    report: Optional[_Started] = None
+
+
+def read_last_run(path: Path) -> LastRun:
+    """Raises OSError or msgspec.DecodeError."""
+    return msgspec.json.decode(path.read_bytes(), type=LastRun)
+
+
+class Recorder:
+    """Writes only in a state directory that a run has made, and never fails."""
+
+    def __init__(self, request: Request, *, config_read: bool = True) -> None:
+        """Without its config file, a check can be recognised only by its name and that file's."""
+        self._request = request
+        self._config_read = config_read
+        self._started = time.time()
+
+    def begin(self) -> None:
+        """Should nothing follow, this speaks from the deadline on."""
+        earlier = self._read()
+        if earlier.stored:
+            summary = "the last run was killed or stuck, and gave no verdict"
+            times = {"started": self._started, "ended": self._started + self._request.timeout}
+            self._write(replace(earlier, status="UNKNOWN", summary=summary, stored=False, **times))
+
+    def end(self, report: Report, *, is_news: bool) -> bool:
+        """Record the report, and say whether to mail it. Lasting trouble is mailed at its start and end."""
+        stored = False
+        with suppress(OSError, msgspec.DecodeError), self._request.account.files():
+            kept = msgspec.json.decode(self._path().with_suffix(".json").read_bytes(), type=_Stored).report
+            stored = kept is not None and kept.started == report.started
+        faults = sorted(news.as_told(report, {}).faults) or report.status == "OK" or report.summary
+        told = "" if stored else hashlib.sha256(ascii([report.status, faults]).encode()).hexdigest()[:16]
+        earlier = self._read()
+        self._write(
+            replace(
+                earlier,
+                started=report.started,
+                ended=time.time(),
+                status=report.status,
+                summary=scrub(report.summary)[:MAX_SUMMARY],
+                stored=stored,
+                told=told if self._request.quiet else earlier.told,
+            )
+        )
+        return told != earlier.told or (stored and is_news)
+
+    def _path(self) -> Path:
+        named, account = self._request.state_dir, self._request.account
+        for folder in [Path(named).expanduser()] if named else default_folders(account):
+            with suppress(OSError):
+                if (folder / "checks").lstat().st_uid == account.uid or (named and os.geteuid() == 0):
+                    path = state_path(folder, self._request.identity()).with_suffix(SUFFIX)
+                    return path if self._config_read else self._namesake(path)
+        raise FileNotFoundError
+
+    def _namesake(self, path: Path) -> Path:
+        mine, latest = self._request.identity(), 0.0
+        for other in path.parent.glob(f"*{SUFFIX}"):
+            with suppress(OSError, msgspec.DecodeError):
+                run = read_last_run(other)
+                alike = all(run.identity.get(key) == mine[key] for key in ("command", "name", "config"))
+                if alike and run.quiet == self._request.quiet and run.started > latest:
+                    path, latest = other, run.started
+        return path
+
+    def _read(self) -> LastRun:
+        with suppress(OSError, msgspec.DecodeError), self._request.account.files():
+            return read_last_run(self._path())
+        return LastRun(identity={key: value[:MAX_VALUE] for key, value in self._request.identity().items()})
+
+    def _write(self, run: LastRun) -> None:
+        content = msgspec.json.encode(replace(run, quiet=run.quiet or self._request.quiet))
+        with suppress(OSError), self._request.account.files():
+            path = self._path()
+            descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, file_mode(path.parent))
+            with open(descriptor, "r+b", buffering=0) as file:
+                file.write(content.ljust(FILE_BYTES))
+                file.truncate()

@@ -1,0 +1,109 @@
+"""Choose, among the stored checks, the verdict that speaks for the pool now."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, Optional
+
+import msgspec
+from msgspec.structs import replace
+
+from probe.model import Report
+from probe.state import last_run
+from probe.state.history import is_current
+from probe.state.store import check_id, is_scheduled, read_state
+from probe.wording import span
+
+RETIRED_SECONDS = 86400.0  # a named check that is stale for this long has been taken out of service
+_WORST_LAST = ("OK", "UNKNOWN", "WARNING", "CRITICAL")
+
+
+class Stored(NamedTuple):
+    identity: dict[str, str]
+    report: Report
+    quiet: bool
+    owner: int  # of its file
+
+    @property
+    def ended(self) -> float:
+        return self.report.started + self.report.duration
+
+    @property
+    def unattended(self) -> bool:
+        return self.quiet or bool(self.identity.get("carry_over"))
+
+
+def read_checks(checks: Path, now: float) -> tuple[list[Stored], list[str]]:
+    """Each check's last word, and the files that could not be read. Raises OSError for the folder."""
+    found: dict[str, Stored] = {}
+    problems = []
+    for path in sorted(checks.iterdir()):  # a check's state file comes before its last run
+        try:
+            if path.suffix == ".json" and (state := read_state(path)).report:
+                found[path.stem] = Stored(state.identity, state.report, state.quiet, path.stat().st_uid)
+            elif path.suffix == last_run.SUFFIX and (later := _unstored(path, found.get(path.stem), now)):
+                found[path.stem] = later
+        except (OSError, msgspec.DecodeError) as error:
+            problems.append(f"{path} cannot be read: {error}")
+    return list(found.values()), problems
+
+
+def choose(checks: Sequence[Stored], now: float, max_age: float, *, named: bool) -> Stored:
+    """The worst of the scheduled checks. Only where there is none, the latest run by hand."""
+    by_name = defaultdict(list)
+    for check in checks:
+        if is_scheduled(check.identity, check.quiet):
+            by_name[check_id(check.identity)].append(check)
+
+    def current(check: Stored) -> bool:
+        return is_current(check.ended, now, max_age)
+
+    # Runs of one name with other flags: somebody has run it by hand, or has changed its flags.
+    scheduled = [
+        max(alike, key=lambda check: (check.unattended and current(check), check.report.started))
+        for alike in by_name.values()
+    ]
+    in_service = [
+        check
+        for check in scheduled
+        if current(check) or (check.identity.get("name") and now - check.ended < max_age + RETIRED_SECONDS)
+    ]
+    latest = max(checks, key=lambda check: check.report.started)
+    aged = [_aged(check, now, max_age) for check in in_service or [latest]]
+    aged.sort(key=lambda check: (_WORST_LAST.index(check.report.status), check.report.started), reverse=True)
+    worst = aged[0]
+    later = [check for check in checks if current(check) and check.report.started > worst.ended]
+    failing = [check for check in later if check.report.status in ("WARNING", "CRITICAL")]
+    if worst.report.status == "OK" and failing:
+        by_hand = max(failing, key=lambda check: check.report.started)
+        if not named or check_id(by_hand.identity) == check_id(worst.identity):
+            aged.insert(0, by_hand)
+    notes = [f"the check {c.report.check} is {c.report.status}: {c.report.summary}" for c in aged[1:]]
+    return aged[0]._replace(report=replace(aged[0].report, notes=[*aged[0].report.notes, *notes]))
+
+
+def _unstored(path: Path, stored: Optional[Stored], now: float) -> Optional[Stored]:
+    """A run that came after the stored report, and left none."""
+    run = last_run.read_last_run(path)
+    superseded = stored and run.started <= stored.report.started <= now
+    if run.stored or run.ended > now or superseded or not (stored or is_scheduled(run.identity, run.quiet)):
+        return None
+    report = Report(
+        status=run.status,
+        summary=run.summary,
+        check=check_id(stored.identity if stored else run.identity),
+        started=run.started,
+        duration=run.ended - run.started,
+    )
+    if run.status != "UNKNOWN":
+        report.notes = [f"the run could not store its report in {path.parent}"]
+    return Stored(stored.identity if stored else run.identity, report, run.quiet, path.stat().st_uid)
+
+
+def _aged(check: Stored, now: float, max_age: float) -> Stored:
+    if is_current(check.ended, now, max_age):
+        return check
+    age, report = now - check.ended, check.report
+    when = f"{span(age)} ago" if age > 0 else f"{span(-age)} ahead of this clock"
+    summary = f"stale: the last run ended {when}, {report.status}: {report.summary}"
+    return check._replace(report=replace(report, status="UNKNOWN", summary=summary))
