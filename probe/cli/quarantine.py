@@ -1,0 +1,151 @@
+"""`quarantine`: close nodes to users' new jobs, open them again, or list those that are closed."""
+
+import argparse
+import os
+import secrets
+import time
+from contextlib import closing
+from typing import Optional
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from probe.bindings.ads.quarantine import QuarantineAd
+from probe.bindings.client import Bindings, CondorError
+from probe.check.clock import Clock
+from probe.check.pool_state import Memory
+from probe.cli import memory_options, pool_options
+from probe.cli.silence import MAX_REASON, _duration
+from probe.config import load_config
+from probe.deadline import Deadline, OutOfTime
+from probe.errors import ProbeError
+from probe.formats.wording import moment, printable
+from probe.model import EXIT_CODES, Quarantine
+from probe.pool.session import Session
+from probe.privacy import scrub
+from probe.quarantine import records, startds
+from probe.state.memory.quarantines import QuarantineRecord, in_force
+from probe.state.memory.records import PoolState
+from probe.state.store import Store
+from probe.system.account import Account
+from probe.wording import some
+
+TIMEOUT_SECONDS = 120.0
+
+
+class Outcome(Struct, kw_only=True):
+    """The JSON that the command prints."""
+
+    schema: int = 1
+    quarantines: list[Quarantine] = []  # all that are in force now
+    closed: list[str] = []
+    lifted: list[str] = []
+    failed: dict[str, str] = {}  # by node, what is missing
+    notes: list[str] = []
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "With no HOST, the quarantines in force are listed."
+    parser.add_argument("hosts", metavar="HOST", nargs="*", help="a node, or a pattern such as 'rack3-*'")
+    action = parser.add_mutually_exclusive_group()
+    action.add_argument(
+        "--for", dest="seconds", metavar="DURATION", type=_duration, help="how long, such as 90m, 4h or 2d"
+    )
+    action.add_argument("--lift", action="store_true", help="open the node to users now")
+    parser.add_argument("--reason", metavar="TEXT", default="", help="shown in reports and in the node's ad")
+    parser.add_argument(
+        "-t",
+        "--timeout",
+        metavar="SECONDS",
+        type=pool_options.seconds(1),
+        default=TIMEOUT_SECONDS,
+        help=f"exit by then (default: {TIMEOUT_SECONDS:.0f})",
+    )
+    memory_options.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    acts = bool(args.seconds or args.lift)
+    if args.hosts and not acts:
+        raise ProbeError("a quarantine needs an end: add --for DURATION, or use --lift")
+    if acts and not args.hosts:
+        raise ProbeError("name at least one HOST")
+    if args.reason and not args.seconds:
+        raise ProbeError("--reason goes with --for")
+    if len(args.reason) > MAX_REASON:
+        raise ProbeError(f"--reason may have at most {MAX_REASON} characters")
+    request = pool_options.build_request(args, load_config(args.config))
+    clock = Clock(request.timeout, args.started)
+    store = Store(request.state_dir, request.account, {**request.identity(), "name": ""})
+    with closing(store), Bindings(request.account) as bindings:
+        session = Session(request, request.config.catalogue(), bindings)
+        memory = Memory(store, request, clock.cleanup, None)
+        try:
+            outcome = _carry_out(args, session, memory, clock.work)
+        except CondorError as error:
+            raise ProbeError(f"the collector {session.pool_name} does not answer: {error}") from None
+        except OutOfTime:
+            raise ProbeError("the time ran out before the collector had answered; raise -t") from None
+    outcome.notes += store.notes + memory.notes
+    code = memory_options.emit_json(outcome) if args.format == "json" else _emit_text(outcome)
+    return EXIT_CODES["UNKNOWN"] if outcome.failed else code
+
+
+def _carry_out(args: argparse.Namespace, session: Session, memory: Memory, deadline: Deadline) -> Outcome:
+    session.read_local_settings(deadline)
+    session.take_survey(deadline)
+    nodes = memory_options.resolve(args.hosts, session.survey.machines, "node that the collector lists")
+    memory.name_pool(session.pool_name)
+    memory.update(lambda known: replace(known, pool=replace(known.pool, name=session.pool_name)))
+    remembered = [each.node for each in in_force(memory.known.quarantines, time.time())]
+    ads = startds.advertised(session, remembered, deadline)
+    pool_ahead = session.survey.now - time.time()
+    done = startds.change(session, dict.fromkeys(nodes, _wish(args, session)), deadline)
+
+    def note(known: PoolState) -> PoolState:
+        current = records.reconciled(known.quarantines, ads, pool_ahead, time.time())
+        return replace(known, quarantines=done.applied_to(current))
+
+    memory.update(note)
+    changed = [node for node in nodes if node in done.changed]
+    untouched = [node for node in nodes if node not in done.changed and node not in done.problems]
+    return Outcome(
+        quarantines=in_force(memory.known.quarantines, time.time()),
+        closed=[] if args.lift else changed,
+        lifted=changed if args.lift else [],
+        failed={node: done.problems[node] for node in nodes if node in done.problems},
+        notes=[f"there was no quarantine on {some(untouched, 10)}"] if untouched else [],
+    )
+
+
+def _wish(args: argparse.Namespace, session: Session) -> startds.Wish:
+    def wish(ad: QuarantineAd) -> Optional[QuarantineRecord]:
+        if args.lift:
+            return QuarantineRecord() if ad.closed else None
+        person = os.environ.get("SUDO_USER") or Account.current().name
+        return QuarantineRecord(
+            until=time.time() + args.seconds,
+            since=time.time(),
+            id=secrets.token_hex(6),
+            by=f"{printable(person)}@{session.local['FULL_HOSTNAME']}",
+            reason=scrub(printable(args.reason)),
+        )
+
+    return wish
+
+
+def _emit_text(outcome: Outcome) -> int:
+    verbs = (("Closed", outcome.closed), ("Opened", outcome.lifted))
+    in_force = [
+        f"Closed to users: {each.node} until {moment(each.until)}, by {each.by or 'someone unknown'}"
+        + (f": {each.reason}" if each.reason else "")
+        for each in outcome.quarantines
+    ]
+    return memory_options.emit_lines(
+        [
+            *(f"{verb} {some(nodes, 10)}." for verb, nodes in verbs if nodes),
+            *(f"Could not change {node}: {problem}." for node, problem in outcome.failed.items()),
+            *(in_force or ["No node is in quarantine."]),
+            *(f"Note: {note}" for note in outcome.notes),
+        ]
+    )

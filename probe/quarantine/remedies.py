@@ -1,0 +1,56 @@
+"""What a finding about a node tells its reader to do, besides mending the node."""
+
+import shlex
+import time
+from collections.abc import Collection, Sequence
+
+from msgspec.structs import replace
+
+from probe.bindings.expressions import quote
+from probe.model import Finding
+from probe.pool.session import Session
+from probe.quarantine.policy import lies_on_its_nodes
+from probe.wording import some
+
+MAX_NAMED = 20  # nodes in one command
+
+
+def completed(finding: Finding, closed: Collection[str], session: Session) -> Finding:
+    """With the command that closes its nodes, and those that list the jobs which they lost."""
+    eats_jobs = finding.severity == "CRITICAL" or (finding.severity == "WARNING" and finding.jobs_lost)
+    if not (eats_jobs and lies_on_its_nodes(finding)) or len(finding.nodes) > MAX_NAMED:
+        return finding
+    still_open = [node for node in finding.nodes if node not in closed]
+    first = "Close the node to users until it is mended." if still_open else "The node is closed to users."
+    closing = [_closing(still_open, finding.symptom)] if still_open else []
+    listing = [] if finding.jobs_lost else _listing(finding, session)
+    return replace(
+        finding, remedy=f"{first} {finding.remedy}".strip(), commands=[*closing, *finding.commands, *listing]
+    )
+
+
+def at_limit(nodes: Sequence[str], limit: str, session: Session) -> Finding:
+    summary = f"{some(nodes)} {'stays' if len(nodes) == 1 else 'stay'} open to users: {limit}"
+    commands = [_closing(nodes[:MAX_NAMED], "quarantine-limit")]
+    return session.observed(
+        "quarantine-limit", summary, "quarantine", nodes=list(nodes), count=len(nodes), commands=commands
+    )
+
+
+def _closing(nodes: Sequence[str], reason: str) -> str:
+    names = [node for node in nodes if not node.startswith("-")]
+    return shlex.join(["htcondor-probe", "quarantine", *names, "--for", "4h", "--reason", reason])
+
+
+def _listing(finding: Finding, session: Session) -> list[str]:
+    """The fault may have begun well before a canary met it."""
+    since = int((finding.first_seen or time.time()) - session.request.config.audit.window)
+    where = " || ".join(f"splitSlotName(LastRemoteHost)[1] == {quote(node)}" for node in finding.nodes)
+    lost = f"({where}) && ExitCode =!= 0 && HTCondorProbe =!= true"
+    pool = ["-pool", session.request.pool] if session.request.pool else []
+    query = ["-completedsince", str(since), "-constraint", lost, "-af:j", "Owner", "Cmd"]
+    return [
+        shlex.join(["condor_history", *pool, "-name", queue.name, *query]) + "  # the jobs that it lost"
+        for queue in session.queues
+        if not queue.element
+    ]
