@@ -1,6 +1,5 @@
 """Facts about the host that the probe runs on."""
 
-import math
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -72,9 +71,9 @@ def _disk(setting: str, path: str) -> Iterator[Disk]:
 def _tokens(session: Session, settings: dict[str, str]) -> Iterator[Credential]:
     for token in find_tokens(session.request.account, settings):
         if not token.flaw:
-            expires = math.inf if token.expires is None else token.expires
-            lifetime = expires - token.issued if token.issued else math.inf
-            yield Credential(token.kind, token.source, token.issuer, expires - time.time(), lifetime)
+            yield Credential(
+                token.kind, token.source, token.issuer, token.seconds_left(time.time()), token.lifetime
+            )
 
 
 def _proxy(session: Session) -> Iterator[Credential]:

@@ -1,6 +1,6 @@
 """What a report says of the pool's nodes: those that are there, and those that ought to be."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from probe.model import Finding, Node, Pool, Schedd
 from probe.pool.session import Session
@@ -47,6 +47,18 @@ def pool(session: Session, listed: list[Node], known: PoolState) -> Pool:
     )
 
 
+def lost(session: Session, known: PoolState, others: Iterable[Finding]) -> list[Finding]:
+    """The findings on nodes that are gone or diminished. `others` may already say why one is gone."""
+    survey, catalogue = session.survey, session.catalogue
+    dead = {node for f in others if (f.symptom, f.daemon) == ("daemon-crashed", "startd") for node in f.nodes}
+    return [
+        *losses.emptied(known, survey, catalogue),
+        *losses.vanished(known, catalogue, session.request.vanish_grace, survey.silenced, dead),
+        *named_but_absent(session, known),
+        *losses.diminished(known, catalogue, survey.silenced),
+    ]
+
+
 def named_but_absent(session: Session, known: PoolState) -> list[Finding]:
     """For each --node that the collector does not list."""
     survey = session.survey
@@ -57,7 +69,7 @@ def named_but_absent(session: Session, known: PoolState) -> list[Finding]:
             f"the collector lists no startd on {name}"
             + ("" if name in missing else f"; {nearest(name, list(survey.machines))}"),
             severity="WARNING" if survey.refilling or name in missing else None,
-            nodes=[missing.get(name, name)],
+            nodes=[] if survey.refilling else [missing.get(name, name)],
             scope="node",
             daemon="startd",
         )

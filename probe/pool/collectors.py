@@ -3,9 +3,11 @@
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 
-from probe.bindings.client import RESTART_SECONDS, Bindings, CondorError, with_retries
+from probe.bindings.client import Bindings, CondorError
 from probe.bindings.daemons import Collector
 from probe.deadline import Deadline, OutOfTime
+from probe.judge import Timers
+from probe.pool.wait_for_restart import ask_through_restart
 
 SPARE_SECONDS = 6.0  # for the other collectors to answer, once one has
 NEAR_TIE_SECONDS = 0.5
@@ -18,7 +20,8 @@ def collector_names(pool: str) -> list[str]:
 class RollCall:
     """The questions go on in the background, so that a collector that is down delays nothing."""
 
-    def __init__(self, names: list[str], bindings: Bindings, deadline: Deadline) -> None:
+    def __init__(self, names: list[str], bindings: Bindings, timers: Timers, deadline: Deadline) -> None:
+        self._timers = timers
         self._deadline = deadline.within(deadline.remaining)
         threads = ThreadPoolExecutor(len(names))
         self._answers = {name: threads.submit(self._start_time, name, bindings.another()) for name in names}
@@ -50,10 +53,11 @@ class RollCall:
 
     def _start_time(self, name: str, bindings: Bindings) -> float:
         with bindings:
-            ads = with_retries(
+            ads = ask_through_restart(
                 lambda: Collector(bindings, name).daemons("Collector", self._deadline),
+                "collector",
+                self._timers,
                 self._deadline,
-                patience=RESTART_SECONDS,
             )
         # Collectors list each other too.
         host = name.partition(":")[0].lower()

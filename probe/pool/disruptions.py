@@ -27,14 +27,19 @@ _REASONS: dict[DisruptionKind, str] = {
 
 def in_survey(survey: Survey, starts: Iterable[Start] = ()) -> list[Disruption]:
     """`starts` are those that earlier runs saw. Without them, each daemon's latest start is a restart."""
-    present = starts_in(survey)
-    lives = by_daemon(starts, present)
-    return [
-        *_collector_restart(survey, lives.values()),
-        *_drains(survey),
-        *(each for life in lives.values() for each in _restarts(life, survey)),
-        *_stops(survey, lives.values(), present),
-    ]
+    starts = list(starts)
+    lives = by_daemon(starts, starts_in(survey)).values()
+    ended = (each for life in lives for each in _restarts(life, survey))
+    return [*under_way(survey, starts), *_drains(survey), *ended]
+
+
+def under_way(survey: Survey, starts: Sequence[Start]) -> list[Disruption]:
+    """Those that can keep a daemon out of the collector now."""
+    return [*_collector_restart(survey, starts), *_stops(survey, starts)]
+
+
+def last_starts(starts: Iterable[Start]) -> dict[Place, Start]:
+    return {Place(start.machine, start.role): start for start in sorted(starts, key=lambda start: start.seen)}
 
 
 def how_it_ended(before: Start, after: Start, survey: Survey) -> DisruptionKind:
@@ -53,11 +58,11 @@ def _disruption(
     )
 
 
-def _collector_restart(survey: Survey, lives: Iterable[list[Start]]) -> Iterator[Disruption]:
+def _collector_restart(survey: Survey, starts: Sequence[Start]) -> Iterator[Disruption]:
     """A collector that started together with the whole pool has disrupted nothing."""
     if (started := survey.collector_started) is None:
         return
-    heard = [start.seen for life in lives for start in life if start.seen < started]
+    heard = [start.seen for start in starts if start.seen < started]
     if heard or survey.refilling:
         host = next((ad.machine for ad in survey.of_type("Collector") if ad.started == started), "")
         went = max(max(heard, default=started), started - survey.timers.reboot)
@@ -88,11 +93,11 @@ def _restarts(life: list[Start], survey: Survey) -> Iterator[Disruption]:
             yield _disruption(how_it_ended(before, after, survey), place, start, end, proof)
 
 
-def _stops(survey: Survey, lives: Iterable[list[Start]], present: Sequence[Start]) -> Iterator[Disruption]:
+def _stops(survey: Survey, starts: Sequence[Start]) -> Iterator[Disruption]:
     """The daemons that are not running, or have been started and are not listed yet."""
-    latest = sorted((life[-1] for life in lives), key=lambda start: start.seen)
-    last = {Place(start.machine, start.role): start for start in latest}
-    listed = {Place(start.machine, start.role) for start in present}
+    present = starts_in(survey)
+    # Of an ad that only lingers, the earlier sighting knows how its master was while it ran.
+    last, listed = last_starts([*present, *starts]), last_starts(present)
     on_host = defaultdict(list)
     for ad in survey.of_type("DaemonMaster"):
         if ad.name not in survey.transient:

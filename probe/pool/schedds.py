@@ -7,12 +7,14 @@ from typing import Optional
 
 from msgspec import structs
 
-from probe.bindings.client import RESTART_SECONDS, CondorError, with_retries
+from probe.bindings.client import CondorError
 from probe.bindings.daemons import Collector, Queue
 from probe.bindings.records import Daemon
 from probe.config.request import Request
 from probe.deadline import Deadline
 from probe.errors import ProbeError
+from probe.judge import Timers
+from probe.pool.wait_for_restart import ask_through_restart
 from probe.wording import some
 
 
@@ -26,6 +28,7 @@ def find_queue(
     collector: Collector,
     request: Request,
     local: Mapping[str, str],
+    timers: Timers,
     deadline: Deadline,
 ) -> Optional[Queue]:
     """The schedd of that name; with no name, this machine's, else the pool's only one."""
@@ -39,12 +42,12 @@ def find_queue(
         return named(name, listed) if name else _default(listed, request, local)
 
     # A schedd that is restarting has withdrawn its ad and its address file.
-    ad = with_retries(locate, deadline, patience=min(RESTART_SECONDS, deadline.remaining / 3))
+    ad = ask_through_restart(locate, "schedd", timers, deadline.within(deadline.remaining / 3))
     if ad is None:
         return None
     own = not request.pool and ad.my_address == _own_address(local)
     here = (own or _is_here(ad, local)) and not request.remote
-    return Queue(collector, structs.replace(ad), here, configured=own, patience=RESTART_SECONDS)
+    return Queue(collector, structs.replace(ad), here, configured=own, patience=timers.restart)
 
 
 def is_configured(request: Request, local: Mapping[str, str]) -> bool:

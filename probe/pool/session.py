@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Callable, Optional
 
 from probe.bindings import lanes
-from probe.bindings.client import RESTART_SECONDS, Bindings, CondorError, with_retries
+from probe.bindings.client import Bindings, CondorError
 from probe.bindings.daemons import Collector, Queue
 from probe.bindings.lanes import R, T
 from probe.catalogue import Catalogue
@@ -16,7 +16,7 @@ from probe.errors import ProbeError
 from probe.judge import Timers
 from probe.judge.timers import SETTINGS as TIMER_SETTINGS
 from probe.model import Evidence, Excuse, Finding, Severity, Unread
-from probe.pool import element, schedds
+from probe.pool import ce_router, schedds
 from probe.pool.availability import skip_reasons
 from probe.pool.collectors import RollCall, collector_names
 from probe.pool.outages import outage_finding
@@ -72,7 +72,13 @@ class Session:
     _skips: tuple[Optional[Survey], dict[str, str]] = (None, {})
 
     def __post_init__(self) -> None:
-        self.catalogue = self.catalogue.at(pool=self.request.pool)
+        request = self.request
+        self.catalogue = self.catalogue.at(
+            pool=request.pool,
+            run_as=request.account.name if request.account.uid else None,
+            state_dir=request.state_dir and os.path.abspath(os.path.expanduser(request.state_dir)),
+            config=request.config_path and os.path.abspath(request.config_path),
+        )
 
     @property
     def collector(self) -> Collector:
@@ -107,13 +113,10 @@ class Session:
     def take_survey(self, deadline: Deadline) -> None:
         """Raises CondorError only if no collector answers."""
         if len(names := collector_names(self.pool_name)) > 1:
-            self._roll_call = RollCall(names, self.bindings, deadline)
+            self._roll_call = RollCall(names, self.bindings, self.timers, deadline)
             self._chosen_collector = self._roll_call.first()
-        self.survey = with_retries(
-            lambda: take_survey(self.collector, deadline, self.request.config.nodes.transient, brief=True),
-            deadline,
-            patience=RESTART_SECONDS / 6,
-        )
+        self.survey = take_survey(self.collector, deadline, self.request.config.nodes.transient, brief=True)
+        self.survey.timers = self.timers
 
     def note_collectors_down(self) -> None:
         """Call it late: a collector is down only after some seconds of silence."""
@@ -127,9 +130,9 @@ class Session:
         for name in dict.fromkeys(self.request.schedds or [""]):
             try:
                 if queue := schedds.find_queue(
-                    name, advertised, self.collector, self.request, self.local, deadline
+                    name, advertised, self.collector, self.request, self.local, self.timers, deadline
                 ):
-                    found[queue.name] = element.recognised(queue, self.survey, deadline)
+                    found[queue.name] = ce_router.recognised(queue, self.survey, deadline)
             except schedds.NotAdvertised as error:
                 if self.survey.refilling:
                     self.outage("schedd", name, CondorError(f"{error}, but it has just restarted"), "WARNING")

@@ -1,13 +1,15 @@
 """When each daemon started, in a form to keep from one run to the next."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, Union
+from typing import Union
+
+from msgspec import Struct
 
 from probe.bindings.records import Daemon, Slot
 from probe.pool.survey import Survey
 
 
-class Start(NamedTuple):
+class Start(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """One run of one daemon, as last seen. `daemon` and `started` identify it."""
 
     daemon: str  # its role, host and name, such as "startd wn1.example.org wn1.example.org"
@@ -65,7 +67,7 @@ def starts_in(survey: Survey) -> list[Start]:
 
 
 def by_daemon(*sightings: Iterable[Start]) -> dict[str, list[Start]]:
-    """Each daemon's starts, oldest first. Of two sightings of one start, the later argument's counts."""
+    """Each daemon's starts, oldest first. A sighting replaces an earlier one of the same start."""
     latest: dict[tuple[str, float], Start] = {}
     for start in (start for each in sightings for start in each):
         known = latest.get((start.daemon, start.started))

@@ -155,12 +155,11 @@ class Survey:
         started = self.collector_started
         if started is None or self.now - started >= self.timers.refill:
             return False
-        hosts = {ad.machine for ad in self.of_type("Collector")}
         others = [ad for ad in self.daemons if ad.my_type != "Collector"]
         ads = [*others, *(machine.ad for machine in self.machines.values())]
         # Daemons that started together with it have reported at once.
         outlived = any(0 < ad.started - ad.clock_offset < started - 2 for ad in ads)
-        return outlived or not hosts or (not self.slots and all(ad.machine in hosts for ad in ads))
+        return outlived or not self.of_type("Collector") or not (self.slots or self.of_type("Scheduler"))
 
     @property
     def now(self) -> float:

@@ -5,39 +5,62 @@ from contextlib import suppress
 
 from probe.bindings.client import ASK_SECONDS, Bindings, CondorError
 from probe.bindings.daemons import Queue
+from probe.bindings.records import Located, Slot
 from probe.deadline import Deadline, OutOfTime
 from probe.judge import Timers
 from probe.pool.survey import Survey
 
-_OF_WORKERS = "UPDATE_INTERVAL|MASTER_BACKOFF_CONSTANT"
-_OF_THE_MANAGER = "NEGOTIATOR_(INTERVAL|CYCLE_DELAY)"
-_OF_A_SCHEDD = "SCHEDD_INTERVAL|ALIVE_INTERVAL"
-_OF_AN_ELEMENT = f"{_OF_A_SCHEDD}|JOB_ROUTER_POLLING_PERIOD"
+Question = tuple[Located, list[str]]
+_OF_WORKERS = ["UPDATE_INTERVAL", "MASTER_BACKOFF_CONSTANT"]
+_OF_THE_MANAGER = ["NEGOTIATOR_INTERVAL", "NEGOTIATOR_CYCLE_DELAY", "CLASSAD_LIFETIME"]
+_OF_A_SCHEDD = ["SCHEDD_INTERVAL", "ALIVE_INTERVAL"]
 
 
-def read_timer_settings(
-    survey: Survey, queues: Sequence[Queue], bindings: Bindings, deadline: Deadline
-) -> dict[str, str]:
-    """What other hosts say. Each setting costs a request, so a run passes these on to the next."""
-    standing = (machine.ad for machine in survey.machines.values() if not machine.transient)
-    direct = (ad for ad in standing if "CCBID" not in ad.my_address and not ad.offline)
-    worker = max(direct, key=lambda ad: ad.last_heard_from, default=None)
-    asked = [(worker.my_address, _OF_WORKERS)] if worker else []
+def questions_for_pool(survey: Survey) -> list[Question]:
+    """Workers can differ, and the slowest counts. That is likeliest the one that was heard longest ago."""
+    by_age = _workers(survey)
+    direct = [ad for ad in by_age if "CCBID" not in ad.my_address]  # others may be unable to call back
+    workers = {ad.name: ad for ad in (*(direct or by_age)[-1:], *(overdue_workers(survey) or direct)[:1])}
     # A negotiator answers nobody during a cycle, and the collector beside it has the same files.
     hosts = {ad.machine for ad in survey.of_type("Negotiator")}
-    asked += [(c.my_address, _OF_THE_MANAGER) for c in survey.of_type("Collector") if c.machine in hosts][:1]
+    managers = [ad for ad in survey.of_type("Collector") if ad.machine in hosts]
+    return [*((ad, _OF_WORKERS) for ad in workers.values()), *((ad, _OF_THE_MANAGER) for ad in managers[:1])]
+
+
+def overdue_workers(survey: Survey) -> list[Slot]:
+    return [ad for ad in _workers(survey) if survey.clock - ad.last_heard_from > survey.stale_after()]
+
+
+def _workers(survey: Survey) -> list[Slot]:
+    standing = (machine.ad for machine in survey.machines.values() if not machine.transient)
+    return sorted((ad for ad in standing if not ad.offline), key=lambda ad: ad.last_heard_from)
+
+
+def questions_for_schedds(queues: Sequence[Queue]) -> list[Question]:
     remote = [queue for queue in queues if not queue.configured]
-    asked += [(q.ad.my_address, _OF_AN_ELEMENT if q.element else _OF_A_SCHEDD) for q in remote[:1]]
+    return [(q.ad, _OF_A_SCHEDD + ["JOB_ROUTER_POLLING_PERIOD"] * q.element) for q in remote[:1]]
+
+
+def read_settings(questions: Sequence[Question], bindings: Bindings, deadline: Deadline) -> dict[str, str]:
+    """Each setting costs a request, so a run passes these on to the next."""
     found: dict[str, str] = {}
-    for address, pattern in asked:
+    for ad, names in questions:
         with suppress(CondorError, OutOfTime):
-            query = {"address": address, "my_type": "Machine", "pattern": pattern}
             patience = deadline.within(min(ASK_SECONDS, deadline.remaining / 10))
-            settings = bindings.call("remote_settings", dict[str, str], patience, **query)
-            bindings.load.queries += len(settings)
-            found.update({knob.upper(): value for knob, value in settings.items()})
+            given = bindings.call(
+                "timers.remote_numbers", dict[str, str], patience, address=ad.my_address, names=names
+            )
+            bindings.load.queries += len(given)
+            for name in names:  # a daemon lists no setting that it leaves at its default
+                value = given.get(name, f"{getattr(Timers(), name.lower()):.0f}")
+                found[name] = max(value, found.get(name, value), key=int)
     return found
 
 
 def timers_from(local: Mapping[str, str], remote: Mapping[str, str]) -> Timers:
     return Timers.from_settings({**local, **remote})
+
+
+def read_timer_settings(s: Survey, q: Sequence[Queue], b: Bindings, d: Deadline) -> dict[str, str]:
+    """To be deleted once check/run.py calls survey_pool."""
+    return read_settings([*questions_for_pool(s), *questions_for_schedds(q)], b, d)

@@ -30,23 +30,20 @@ def set_file_identity(uid: int, gid: int) -> tuple[int, int]:
 
 
 def processor_seconds(pid: int) -> float:
-    """What another process has used so far, or 0 where /proc does not show it."""
+    """What another process has used so far, or 0 where the system does not show it."""
+    import psutil  # only a run that asks the pool need wait for this
+
     try:
-        return _stat_seconds(pid, 14, 15)
-    except (OSError, IndexError):
+        times = psutil.Process(pid).cpu_times()
+    except (psutil.Error, OSError):
         return 0
+    return times.user + times.system
 
 
 def process_age() -> float:
-    """Seconds since this process began, or 0 where /proc does not show it."""
+    """Seconds since this process began, or 0 where /proc does not show it. psutil can be a second out."""
     try:
-        began = _stat_seconds(os.getpid(), 22)
+        ticks = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[19])  # starttime
     except (OSError, IndexError):
         return 0
-    return time.clock_gettime(time.CLOCK_BOOTTIME) - began
-
-
-def _stat_seconds(pid: int, *numbers: int) -> float:
-    """The sum of these times in a process's stat file, numbered as in proc(5)."""
-    from_third = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-    return sum(int(from_third[number - 3]) for number in numbers) / os.sysconf("SC_CLK_TCK")
+    return time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")

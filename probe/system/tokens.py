@@ -1,5 +1,6 @@
 """What the account's tokens say of themselves. No token's text leaves this module."""
 
+import math
 import os
 import re
 import stat
@@ -14,6 +15,7 @@ from probe.system.account import Account
 Kind = Literal["IDTOKEN", "SciToken"]
 # The settings that say where HTCondor's tools look.
 TOKEN_SETTINGS = ["SEC_TOKEN_DIRECTORY", "SEC_TOKEN_SYSTEM_DIRECTORY", "SCITOKENS_FILE"]
+NOTICE_SECONDS = 7 * 86400.0
 MAX_FILES = 100
 MAX_BYTES = 256 * 1024
 # The default of LOCAL_CONFIG_DIR_EXCLUDE_REGEXP, which HTCondor applies to a directory of tokens too.
@@ -38,7 +40,20 @@ class Token:
     flaw: str = ""  # why HTCondor cannot use it at all, worded to follow the source
 
     def expired(self, now: float) -> bool:
-        return self.expires is not None and self.expires <= now
+        return self.seconds_left(now) <= 0
+
+    def seconds_left(self, now: float) -> float:
+        return math.inf if self.expires is None else self.expires - now
+
+    @property
+    def lifetime(self) -> float:
+        """Infinite if it never expires, or does not say when it was issued."""
+        return self.seconds_left(self.issued) if self.issued else math.inf
+
+
+def expires_soon(kind: str, seconds_left: float, lifetime: float) -> bool:
+    """A SciToken or a proxy lives for hours, and is renewed. An IDTOKEN is replaced by hand."""
+    return 0 < seconds_left < max(min(NOTICE_SECONDS, lifetime / 10), 3600 * (kind == "IDTOKEN"))
 
 
 def find_tokens(

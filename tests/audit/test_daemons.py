@@ -2,11 +2,7 @@
 
 import pytest
 
-from probe.audit.daemons import maybe_restarting
 from probe.audit.host import Credential, Disk, HostFacts
-from probe.audit.returns import daemons_that_return
-from probe.audit.snapshot import ANY_HOST
-from probe.deadline import Deadline
 from probe.pool.starts import Start
 from tests.audit.snapshots import LONG_AGO, NOW, alarms, daemon, findings, slot, snapshot
 
@@ -33,7 +29,7 @@ def start(role, machine, seen, updates=1, arrivals=1, master_started=LONG_AGO):
             snapshot(master("cm", negotiator_start_time=0), slots=[], central=False),
             [(UNREACHABLE, "CRITICAL")],
         ),
-        (snapshot(central=False, returned={("negotiator", ANY_HOST)}), []),
+        (snapshot(master("cm", negotiator_start_time=NOW - 2), central=False), [(UNREACHABLE, "WARNING")]),
     ],
 )
 def test_a_pool_needs_a_negotiator_only_if_it_has_slots_or_is_meant_to_have_one(seen, expected):
@@ -172,31 +168,3 @@ def test_a_credential_that_is_about_to_expire(credentials, warns):
         credentials=[Credential(kind, "/file", "issuer", *times) for kind, *times in credentials]
     )
     assert alarms(snapshot(host=host)) == [("credential-expiring", "WARNING")] * warns
-
-
-def test_a_new_nodes_startd_that_is_back_at_a_second_look_was_only_restarting(mocker):
-    stopped = [master(host, startd_start_time=0, daemon_start_time=NOW - 60) for host in ("wn3", "wn4")]
-    awaited = maybe_restarting(snapshot(*stopped, master("wn5", startd_start_time=0)))
-    assert awaited == {("startd", "wn3"), ("startd", "wn4")}
-
-    mocker.patch("probe.audit.returns._each_second_of_a_restart", return_value=range(3))
-    session = mocker.Mock()
-    session.collector.daemons.side_effect = [[], [daemon("Machine", "wn3")], []]
-    returned = daemons_that_return(awaited, session, Deadline.after(60))
-    assert alarms(snapshot(*stopped, returned=returned)) == [(UNREACHABLE, "WARNING", "wn4")]
-
-
-@pytest.mark.parametrize(
-    ("answers", "expected"), [([[], ["cm2"]], []), ([[], []], [(UNREACHABLE, "CRITICAL")])]
-)
-def test_a_negotiator_that_is_back_on_any_host_was_only_restarting(mocker, answers, expected):
-    stopped = master("cm", negotiator_start_time=0)
-    assert maybe_restarting(snapshot(stopped, central=False), off={"negotiator"}) == set()
-    session = mocker.Mock()
-    session.collector.daemons.side_effect = [
-        [daemon("Negotiator", host) for host in each] for each in answers
-    ]
-    mocker.patch("probe.audit.returns._each_second_of_a_restart", return_value=range(2))
-    awaited = maybe_restarting(snapshot(stopped, central=False))
-    returned = daemons_that_return(awaited, session, Deadline.after(60))
-    assert alarms(snapshot(stopped, central=False, returned=returned)) == expected

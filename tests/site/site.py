@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 from probe.demo.pool import WORKER
@@ -98,6 +99,7 @@ class Site:
         self._shared_uid_domain = shared_uid_domain
         managers = ["cm", "cm2"] if second_collector else ["cm"]
         self.timers = timers or DEFAULT_TIMERS
+        self.wait_until = partial(self.wait_until, scale=10 if self.timers == "default" else 1)
         self._common = {
             **COMMON,
             "CONDOR_HOST": ", ".join(f"{name}.{DOMAIN}" for name in managers),
@@ -140,8 +142,8 @@ class Site:
         """Boot every host that is not running, and wait until the collectors list its daemons."""
         starting = [host for host in self.hosts if not host.running]
         # A daemon that finds no collector waits a whole update interval to try again, and two collectors
-        # that start together wait 20 s for each other.
-        for host in starting:
+        # that start together wait 20 s for each other. So the one that has no negotiator goes first.
+        for host in sorted(starting, key=lambda host: host not in self.managers[1:]):
             host.boot(wait=False)
             if host in self.managers:
                 self.wait_until(lambda up=host: _answers(up), f"the collector of {host} to answer")
@@ -205,12 +207,12 @@ class Site:
         return [host.copy_logs(Path(destination)) for host in self.hosts]
 
     @staticmethod
-    def wait_until(condition, what, seconds=180):
+    def wait_until(condition, what, seconds=180, scale=SCALE):
         """Returns the condition's first true value."""
-        give_up, pause = time.monotonic() + seconds * SCALE, 0.05
+        give_up, pause = time.monotonic() + seconds * scale, 0.05
         while not (value := condition()):
             if time.monotonic() > give_up:
-                raise TimeoutError(f"waited {seconds * SCALE:.0f} s in vain for {what}")
+                raise TimeoutError(f"waited {seconds * scale:.0f} s in vain for {what}")
             time.sleep(pause)
             pause = min(pause * 1.3, 1.5)
         return value

@@ -1,13 +1,15 @@
 """Findings that only memory can make: nodes that are gone or diminished, and failures not yet cleared."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Optional
 
 from probe.catalogue import Catalogue
+from probe.judge import Place
 from probe.model import Evidence, Finding, Severity
-from probe.state.memory.presence import shortfall
-from probe.state.memory.records import Failure, KnownNode, PoolState
+from probe.pool.survey import Survey
+from probe.state.memory.presence import shortfall_by_kind
+from probe.state.memory.records import Failure, KnownNode, NodeResources, PoolState
 from probe.wording import count, natural_order, some, span
 
 SAMPLE = 5
@@ -34,17 +36,26 @@ def mass_loss(known: PoolState, grace: float, silenced: Collection[str]) -> list
     return lost if len(lost) > 1 and 2 * _cores(known, lost) > total else []
 
 
-def is_sudden(before: PoolState, known: PoolState, grace: float, silenced: Collection[str]) -> bool:
-    """Whether something has gone since the look before that would make the pool CRITICAL."""
-    newly = (
-        name in before.nodes and before.nodes[name].present for name in mass_loss(known, grace, silenced)
-    )
-    return any(newly) or not set(before.pool.roles) <= set(known.pool.roles)
+def sudden(before: PoolState, known: PoolState, survey: Survey, grace: float) -> list[Place]:
+    """What has gone since the look before, and would make the pool CRITICAL."""
+    if survey.refilling and survey.now - (survey.collector_started or 0) > survey.timers.restart:
+        return []  # they will take minutes
+    lost = mass_loss(known, grace, survey.silenced)
+    nodes = [Place(name, "startd") for name in lost if name in before.nodes and before.nodes[name].present]
+    # A first run has no look before it, but a master says that there ought to be a negotiator.
+    masters = () if before.pool.looked else survey.of_type("DaemonMaster")
+    expected = {*before.pool.roles, *("Negotiator" for ad in masters if ad.negotiator_start_time is not None)}
+    return [*nodes[:1], *(Place(daemon=role) for role in sorted(expected - set(known.pool.roles)))]
 
 
 def vanished(
-    known: PoolState, catalogue: Catalogue, grace: float, silenced: Collection[str]
+    known: PoolState,
+    catalogue: Catalogue,
+    grace: float,
+    silenced: Collection[str],
+    explained: Collection[str] = (),
 ) -> list[Finding]:
+    """`explained` are the nodes whose startd another finding says is dead."""
     lost = mass_loss(known, grace, silenced)
     # While a silent node's ads linger, the audit reports it.
     overdue = [name for name in _overdue(known, _gone(known), grace) if not known.nodes[name].listed]
@@ -52,34 +63,69 @@ def vanished(
     findings = [_absence(known, quiet, catalogue)] if quiet else []
     if lost:
         findings.insert(0, _absence(known, lost, catalogue, "CRITICAL"))
-    elif loud := [name for name in overdue if name not in silenced]:
+    elif loud := [name for name in overdue if name not in silenced and name not in explained]:
         findings.insert(0, _absence(known, loud, catalogue))
     return findings
 
 
-def diminished(known: PoolState, catalogue: Catalogue) -> list[Finding]:
-    losses = {
-        name: "; ".join(shortfall(node.had, node.has))
-        for name, node in known.nodes.items()
-        if node.had and node.present
-    }
-    alike = defaultdict(list)
-    for name in sorted(losses, key=natural_order):
-        alike[losses[name]].append(name)
-    groups = sorted(alike.values(), key=len, reverse=True)
-    if len(groups) > MAX_KINDS:
-        groups[MAX_KINDS - 1 :] = [[name for names in groups[MAX_KINDS - 1 :] for name in names]]
+def emptied(known: PoolState, survey: Survey, catalogue: Catalogue) -> list[Finding]:
+    """A collector that has restarted, and lists none of the nodes yet. No node is at fault."""
+    awaited, started = awaited_nodes(known), survey.collector_started or 0
+    if survey.slots or not awaited or survey.now - started >= survey.timers.refill:
+        return []
+    summary = (
+        f"the collector restarted {span(survey.now - started)} ago, and has yet to hear from the pool's "
+        f"{count(len(awaited), 'node')}, so no job can be matched"
+    )
+    left = span(started + survey.timers.refill - survey.now)
+    finding = catalogue.finding(
+        "daemon-unreachable",
+        summary,
+        severity="WARNING",
+        scope="pool",
+        daemon="collector",
+        cause="collector-restarted",
+        remedy=f"Wait: the nodes report by themselves within {left}, and running jobs go on meanwhile.",
+        commands=[],
+        evidence=[Evidence(text=f"the collector started at {started:.0f}", source="collector")],
+    )
+    return [finding]
+
+
+def diminished(known: PoolState, catalogue: Catalogue, silenced: Collection[str] = ()) -> list[Finding]:
+    pairs = {name: (node.had, node.has) for name, node in known.nodes.items() if node.had and node.present}
     findings = []
-    for names in groups:
-        example = "" if losses[names[0]] == losses[names[-1]] else f"for example, {names[0]} has "
-        verb = "has" if len(names) == 1 else "have"
-        summary = f"{some(names)} {verb} less than before: {example}{losses[names[0]]}"
-        lines = {name: f"{name} now has {losses[name]}" for name in names[:SAMPLE]}
-        since = min(known.nodes[name].diminished_since or 0 for name in names)
-        findings.append(
-            _finding("capability-lost", summary, names, lines, known, catalogue, first_seen=since)
-        )
+    for quiet in (False, True):
+        for cause, lost in like_losses(
+            {n: pair for n, pair in pairs.items() if (n in silenced) == quiet}
+        ).items():
+            names = list(lost)
+            lines = {name: f"{name} now has {lost[name]}" for name in names[:SAMPLE]}
+            since = min(known.nodes[name].diminished_since or 0 for name in names)
+            summary = less_than("before", lost)
+            fields: dict[str, Any] = {"first_seen": since, "cause": cause}
+            findings.append(_finding("capability-lost", summary, names, lines, known, catalogue, **fields))
     return findings
+
+
+def like_losses(nodes: Mapping[str, tuple[NodeResources, NodeResources]]) -> dict[str, dict[str, str]]:
+    """From what nodes had and have: by the kind of loss, whatever its amount, each node's in words."""
+    alike: dict[str, dict[str, str]] = defaultdict(dict)
+    for name in sorted(nodes, key=natural_order):
+        if lost := shortfall_by_kind(*nodes[name]):
+            alike[" ".join(lost)][name] = "; ".join(lost.values())
+    kinds = sorted(alike, key=lambda kind: -len(alike[kind]))
+    if len(kinds) > MAX_KINDS:
+        alike["various"] = {n: text for kind in kinds[MAX_KINDS - 1 :] for n, text in alike[kind].items()}
+        kinds[MAX_KINDS - 1 :] = ["various"]
+    return {kind: alike[kind] for kind in kinds}
+
+
+def less_than(when: str, lost: Mapping[str, str]) -> str:
+    """The summary of one group of `like_losses`."""
+    names = list(lost)
+    example = "" if len(set(lost.values())) == 1 else f"for example, {names[0]} has "
+    return f"{some(names)} {'has' if len(names) == 1 else 'have'} less than {when}: {example}{lost[names[0]]}"
 
 
 def uncleared(known: PoolState, failures: Iterable[Failure], catalogue: Catalogue) -> list[Finding]:
@@ -158,3 +204,8 @@ def _finding(
         last_seen=known.pool.looked,
         **fields,
     )
+
+
+def is_sudden(before: PoolState, known: PoolState, grace: float, silenced: Collection[str]) -> bool:
+    """To be deleted once check/run.py calls survey_pool."""
+    return bool(sudden(before, known, Survey([], [], silenced=frozenset(silenced)), grace))

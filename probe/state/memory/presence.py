@@ -1,21 +1,22 @@
 """Bring the known nodes and daemons up to date with one look at the pool."""
 
-from collections import defaultdict
+import dataclasses
 from collections.abc import Iterable
 from typing import Optional
 
 from msgspec.structs import replace
 
-from probe.judge import Timers
-from probe.model import Report
-from probe.pool.starts import Start, starts_in
-from probe.pool.survey import UPDATE_SECONDS, Machine, Survey
+from probe.judge import Failure, Place, Timers
+from probe.judge.timers import SLACK_SECONDS
+from probe.model import Excuse, Report
+from probe.pool.absences import Absences
+from probe.pool.starts import Start, by_daemon, starts_in
+from probe.pool.survey import Machine, Survey
 from probe.state.memory.records import DAY, FORGET_SECONDS, KnownNode, NodeResources, PoolRecord, PoolState
 
 # A node left at some time between two runs. Dating that from the second would let cron's jitter put off
 # a finding by a whole run, and dating it from the first would use up the grace when runs are rare.
 BACKDATE_SECONDS = 60.0
-STARTUP_SECONDS = 180.0  # a startd tests its starter, plugins and runtimes before it advertises
 MEMORY_TOLERANCE = 0.05  # a new kernel or firmware keeps a little more for itself
 MAX_MISSING_NODES = 20_000
 MAX_STARTS = 50
@@ -26,35 +27,45 @@ def observe(
     survey: Survey,
     now: float,
     *,
-    silent_after: float,
-    timers: Timers = Timers(),
+    silent_after: Optional[float] = None,
+    timers: Optional[Timers] = None,
     backdate: float = BACKDATE_SECONDS,
 ) -> PoolState:
     """`silent_after` is the age at which an ad no longer shows that its node is there."""
-    pool, refilled = _collector(known.pool, survey, now)
+    survey = (
+        survey if timers in (None, survey.timers) else dataclasses.replace(survey, timers=timers or Timers())
+    )
+    # Forgetting cannot be undone, so it goes by the earlier of two clocks, and never by one great leap.
+    leapt = now - known.pool.looked > FORGET_SECONDS or not survey.clock
+    forget_before = min(now, known.pool.looked if leapt else survey.clock) - FORGET_SECONDS
+    pool, silent_after = _with_collector(known.pool, survey, now), survey.stale_after(silent_after)
+    absences = _absences(known, survey)
     nodes = {}
     for name, machine in survey.machines.items():
-        node = _listed(known.nodes.get(name), machine, now)
+        before = known.nodes.get(name)
+        if before and not before.transient and machine.transient and _is_only_a_pilot(machine, absences):
+            continue
+        nodes[name] = node = _listed(before, machine, now, forget_before)
         age = survey.clock - machine.ad.last_heard_from
         if age > silent_after and not machine.transient and not all(slot.offline for slot in machine.slots):
-            node = replace(node, last_seen=now - age, missing_since=now - age)
-        nodes[name] = node
+            node.last_seen = node.missing_since = now - age
     missing = {}
-    launched = {ad.machine: ad.startd_start_time or 0 for ad in survey.of_type("DaemonMaster")}
     for name in known.nodes.keys() - nodes.keys():
         node = known.nodes[name]
-        seen = min(known.last_seen(node), now)
-        if node.missing_since is None:
-            awaited = refilled if seen < pool.restart_noticed else 0
-            node = replace(node, missing_since=max(seen, now - backdate), awaited_until=awaited)
-        # The limits matter after the clock has stepped back.
-        since = min(node.missing_since or now, now)
-        awaited = min(node.awaited_until, now + UPDATE_SECONDS)
-        if launched.get(name, 0) > node.startd_started and now - since < STARTUP_SECONDS:
-            awaited = max(awaited, since + STARTUP_SECONDS)  # its master has started a new startd
-        if not node.transient and now - since < FORGET_SECONDS:
+        seen = min(known.last_seen(node), now)  # the limits matter after the clock has stepped back
+        since = min(node.missing_since or max(seen, now - backdate), now)
+        if not node.transient and since > forget_before:
+            # The collector's restart explains no node that was gone before it, or has been seen since.
+            unheard = seen < pool.restart_noticed and (
+                node.present or node.awaited_until >= known.pool.looked
+            )
+            awaited = absences.restart_behind(Place(name, "startd"), or_collectors=unheard)
             missing[name] = replace(
-                node, last_seen=seen, missing_since=since, awaited_until=awaited, listed=False
+                node,
+                last_seen=seen,
+                missing_since=since,
+                awaited_until=now + 1 if awaited else 0,
+                listed=False,
             )
     latest = sorted(missing.items(), key=lambda item: -(item[1].missing_since or 0))[:MAX_MISSING_NODES]
     roles = sorted({ad.my_type for ad in survey.daemons} & {"Negotiator", "Scheduler"})
@@ -62,8 +73,30 @@ def observe(
         known,
         pool=replace(pool, looked=now, roles=[*roles, *(["Machine"] if survey.slots else [])]),
         nodes={**nodes, **dict(latest)},
-        starts=note_starts(known.starts, starts_in(survey), now),
+        starts=_recent_starts(absences.starts, starts_in(survey), forget_before),
     )
+
+
+def excuses(known: PoolState, survey: Survey) -> list[Excuse]:
+    """One for each restart that nodes have not reported since."""
+    absences = _absences(known, survey)
+    found: dict[Place, Excuse] = {}
+    for name, node in sorted(known.nodes.items()):
+        place = Place(name, "startd")
+        if node.awaited_until > known.pool.looked and (excused := absences.restart_behind(place)):
+            first = excused.record(Failure("node-vanished", (place,), survey.now, survey.now))
+            found.setdefault(excused.by.place, replace(first, count=0)).count += 1
+    return list(found.values())
+
+
+def _absences(known: PoolState, survey: Survey) -> Absences:
+    return Absences(survey, [start for starts in known.starts.values() for start in starts])
+
+
+def _is_only_a_pilot(machine: Machine, absences: Absences) -> bool:
+    """Whether the host's own startd has gone, and one that came with a job is left."""
+    own = absences.last_start(Place(machine.name, "startd"))
+    return bool(own and all(ad.startd != own.name for ad in machine.startds))
 
 
 def from_report(report: Report) -> PoolState:
@@ -83,44 +116,38 @@ def from_report(report: Report) -> PoolState:
 
 
 def shortfall(had: NodeResources, has: NodeResources) -> list[str]:
-    """In words, what a node lacks of what it had."""
-    lost = [f"{has.cores} of {had.cores} cores"] if has.cores < had.cores else []
+    return list(shortfall_by_kind(had, has).values())
+
+
+def shortfall_by_kind(had: NodeResources, has: NodeResources) -> dict[str, str]:
+    """By kind, and in words, what a node lacks of what it had."""
+    lost = {"cores": f"{has.cores} of {had.cores} cores"} if has.cores < had.cores else {}
     if 0 < has.memory < had.memory * (1 - MEMORY_TOLERANCE):
-        lost.append(f"{has.memory:,} of {had.memory:,} MiB of memory")
+        lost["memory"] = f"{has.memory:,} of {had.memory:,} MiB of memory"
     if has.gpus < had.gpus:
-        lost.append(f"{has.gpus} of {had.gpus} GPUs")
+        lost["gpus"] = f"{has.gpus} of {had.gpus} GPUs"
     if gone := [name for name in had.capabilities if name not in has.capabilities]:
-        lost.append(f"no {', '.join(gone)}")
+        lost[" ".join(gone)] = f"no {', '.join(gone)}"
     return lost
 
 
-def note_starts(
-    known: dict[str, list[Start]], current: Iterable[Start], now: float
-) -> dict[str, list[Start]]:
+def _recent_starts(known: Iterable[Start], present: Iterable[Start], since: float) -> dict[str, list[Start]]:
     """Each daemon's latest start, and those of the last day before it."""
-    merged: dict[str, dict[float, Start]] = defaultdict(dict)
-    for start in (*(start for starts in known.values() for start in starts), *current):
-        merged[start.daemon][start.started] = start
-    kept = {}
-    for daemon, by_time in merged.items():
-        *earlier, latest = sorted(by_time.values(), key=lambda start: start.seen)[-MAX_STARTS:]
-        if now - latest.seen < FORGET_SECONDS:
-            kept[daemon] = [*(start for start in earlier if latest.seen - start.seen < DAY), latest]
-    return kept
+    return {
+        daemon: [start for start in life[-MAX_STARTS:] if life[-1].seen - start.seen < DAY]
+        for daemon, life in by_daemon(known, present).items()
+        if life[-1].seen > since
+    }
 
 
-def _collector(pool: PoolRecord, survey: Survey, now: float) -> tuple[PoolRecord, float]:
-    """The pool's record, and when every daemon will have reported to the youngest collector."""
-    if started := max((ad.started for ad in survey.of_type("Collector")), default=0):
-        restarted = bool(pool.collector_started) and abs(started - pool.collector_started) > 2
-    else:
-        restarted = survey.refilling
+def _with_collector(pool: PoolRecord, survey: Survey, now: float) -> PoolRecord:
+    started = survey.collector_started or 0
+    restarted = started and abs(started - pool.collector_started) > SLACK_SECONDS
     noticed = now if restarted else min(pool.restart_noticed, now)
-    age = max(now - noticed, survey.clock - started if started else 0)
-    return replace(pool, collector_started=started, restart_noticed=noticed), now - age + UPDATE_SECONDS
+    return replace(pool, collector_started=started, restart_noticed=noticed)
 
 
-def _listed(before: Optional[KnownNode], machine: Machine, now: float) -> KnownNode:
+def _listed(before: Optional[KnownNode], machine: Machine, now: float, forget_before: float) -> KnownNode:
     has = NodeResources(machine.cores, machine.memory, machine.gpus, tuple(machine.capabilities))
     started = max(ad.started for ad in machine.startds)
     node = KnownNode(
@@ -137,7 +164,7 @@ def _listed(before: Optional[KnownNode], machine: Machine, now: float) -> KnownN
     then = (before.version, before.os, before.has, before.startd_started)
     node.changed = before.changed or then != (node.version, node.os, has, started)
     since = min(before.diminished_since or now, now)
-    if (before.had or has != before.has) and not node.transient and now - since < FORGET_SECONDS:
+    if (before.had or has != before.has) and not node.transient and since > forget_before:
         most = _most(before.had or before.has, has)
         if shortfall(most, has):
             node.had, node.diminished_since = most, since

@@ -11,7 +11,7 @@ START = 1_800_000_000.0
 FOUR = ("wn1", "wn2", "wn3", "wn4")
 
 
-def slot(name, now=START, **attributes):
+def slot(name, now=START, /, **attributes):
     usual = {
         "name": f"slot1@{name}",
         "machine": name,
@@ -43,15 +43,15 @@ def survey(nodes, now=START, collector_started=START - 9999, pilots=(), host="cm
 
 
 class Watcher:
-    def __init__(self, nodes=FOUR, **options):
-        self.known, self.now = PoolState(), START
+    def __init__(self, nodes=FOUR, timers=None, **options):
+        self.known, self.now, self.timers = PoolState(), START, timers
         self.look(nodes, after=0, **options)
 
     def look(self, nodes, after=300, grace=900, silenced=(), **options):
         """The findings, as (severity, symptom, nodes)."""
         self.now += after
         seen = survey(nodes, self.now, **options)
-        self.known = presence.observe(self.known, seen, self.now, silent_after=660)
+        self.known = presence.observe(self.known, seen, self.now, timers=self.timers)
         self.findings = [
             *losses.vanished(self.known, CATALOGUE, grace, silenced),
             *losses.diminished(self.known, CATALOGUE),

@@ -2,9 +2,10 @@
 
 import pytest
 
+from probe.judge import Timers
 from probe.state.memory import losses, presence
 from probe.state.memory.records import DAY
-from tests.state.memory.pools import FOUR, START, Watcher
+from tests.state.memory.pools import CATALOGUE, FOUR, START, Watcher, survey
 
 
 def gone(severity, *nodes):
@@ -53,7 +54,8 @@ def test_a_restarted_collector_is_given_time_to_hear_from_every_node():
     pool, restart = Watcher(), {"collector_started": START + 290}
     assert pool.look(["wn1"], grace=0, **restart) == []
     assert losses.awaited_nodes(pool.known) == ["wn2", "wn3", "wn4"]
-    assert pool.look(["wn1"], after=330, **restart) == gone("CRITICAL", "wn2", "wn3", "wn4")
+    assert pool.look(["wn1"], after=600, **restart) == []
+    assert pool.look(["wn1"], after=30, **restart) == gone("CRITICAL", "wn2", "wn3", "wn4")
 
 
 def test_a_restart_excuses_no_node_that_was_gone_before_it_or_has_been_seen_since():
@@ -100,7 +102,7 @@ def test_only_a_new_mass_loss_is_worth_a_second_look():
     for nodes in (FOUR[:3], ["wn1"], ["wn1"], [], []):
         before = pool.known
         pool.look(nodes)
-        sudden.append(losses.is_sudden(before, pool.known, 900, ()))
+        sudden.append(bool(losses.sudden(before, pool.known, survey(nodes, pool.now), 900)))
     assert sudden == [False, True, False, True, False]
 
 
@@ -132,10 +134,53 @@ def test_a_full_node_a_new_kernel_and_a_month_of_less_are_no_loss():
     assert [pool.look([("wn1", {"total_cpus": 4})], after=30 * DAY) for _ in range(2)] == [[], []]
 
 
-def test_many_different_losses_are_a_bounded_number_of_findings():
-    pool = Watcher([(f"wn{n}", {"total_cpus": 100}) for n in range(50)])
-    found = pool.look([(f"wn{n}", {"total_cpus": n + 1}) for n in range(50)])
+def test_like_losses_of_different_amounts_are_one_finding():
+    names = [f"wn{n}" for n in range(500)]
+    pool = Watcher([*names, "other"])
+    less = [(name, {"total_memory": 8000 + n}) for n, name in enumerate(names)]
+    found = pool.look([*less, ("other", {"total_cpus": 4})])
+    assert [nodes for *_, nodes in found] == [names, ["other"]]
+    assert "for example, wn0 has 8,000 of 16,000 MiB" in pool.findings[0].summary
+    apart = losses.diminished(pool.known, CATALOGUE, silenced={"wn0"})
+    assert [len(finding.nodes) for finding in apart] == [499, 1, 1] and "wn0" not in apart[0].summary
+
+
+def test_many_kinds_of_loss_are_a_bounded_number_of_findings():
+    pool = Watcher([(f"wn{n}", {"has_file_transfer_plugin_methods": f"s{n}"}) for n in range(50)])
+    found = pool.look([f"wn{n}" for n in range(50)])
     assert (len(found), sum(len(nodes) for *_, nodes in found)) == (losses.MAX_KINDS, 50)
+
+
+def test_nodes_that_report_every_quarter_of_an_hour_get_that_long_after_a_collectors_restart():
+    names, restart = [f"wn{n}" for n in range(100)], {"collector_started": START + 1}
+    slow, usual = Watcher(names, timers=Timers(update_interval=900)), Watcher(names)
+    assert [slow.look(names[:37], after=after, **restart) for after in (340, 1400)] == [[], []]
+    assert slow.look(names[:37], after=100, **restart) == gone("CRITICAL", *names[37:])
+    assert usual.look(names[:37], after=640, **restart) == gone("CRITICAL", *names[37:])
+
+
+@pytest.mark.parametrize(("days", "collectors_too"), [(40, False), (40, True), (29.9, False)])
+def test_a_run_with_the_clock_ahead_erases_no_loss(days, collectors_too):
+    pool, left = Watcher(), [("wn1", {"total_cpus": 4}), "wn2", "wn3"]
+    pool.look(left)
+    standing = pool.look(left, after=DAY)
+    wrong = pool.now + days * DAY
+    pool.known = presence.observe(pool.known, survey(left, wrong if collectors_too else pool.now), wrong)
+    assert pool.look(left) == standing and len(standing) == 2
+
+
+def test_a_pilot_on_a_standing_node_neither_adds_cores_nor_stands_in_for_it():
+    def look(*startds):
+        pool.now += 1000
+        seen = survey([("wn1", {"name": f"slot1@{name}"}) for name in startds], pool.now)
+        seen.transient = frozenset({"slot1@glidein@wn1"})
+        pool.known = presence.observe(pool.known, seen, pool.now)
+        node = pool.known.nodes["wn1"]
+        return node.has.cores, node.had, node.present
+
+    pool = Watcher(["wn1"])
+    assert look("wn1", "glidein@wn1") == look("wn1") == (8, None, True)
+    assert look("glidein@wn1") == (8, None, False)
 
 
 def test_a_daemon_keeps_its_recent_starts_and_no_more():
