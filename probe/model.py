@@ -118,6 +118,12 @@ class CanaryResult(Struct, kw_only=True):
     phases: dict[Phase, float] = {}  # only those that it completed
     evidence: list[Evidence] = []
     unread: list[Unread] = []
+    waits_for: Optional[str] = None  # the symptom that explains why it has not run, such as pool-busy
+    carried_over: bool = False  # it stays in the queue, and a later run collects it
+
+    @property
+    def ended(self) -> Optional[float]:
+        return None if self.submitted is None or self.turnaround is None else self.submitted + self.turnaround
 
     @property
     def target_kind(self) -> Literal["pool", "version", "node"]:
@@ -272,6 +278,7 @@ class Report(Struct, kw_only=True):
     quarantines: list[Quarantine] = []
     users_jobs: Optional[UsersJobs] = None
     news: Optional[list[News]] = None  # null if the run was not set against an earlier one
+    last_passed: Optional[float] = None  # when a canary of this check last did, in this run or an earlier one
 
 
 def worst_status(findings: Iterable[Finding], *, proved: bool) -> Status:

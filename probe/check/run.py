@@ -1,13 +1,14 @@
 """One live run: survey the pool, send canaries and audit side by side, and report."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Callable, Optional
 
 from msgspec import structs
 
+from probe import quarantine
 from probe.bindings.client import Bindings, CondorError
 from probe.canaries.planning import library
 from probe.canaries.running.description import site_expressions
@@ -27,6 +28,7 @@ from probe.privacy import scrub_report
 from probe.state import history
 from probe.state.memory import losses
 from probe.state.memory.records import PoolState
+from probe.state.memory.work import NodeWork
 from probe.state.model import State
 from probe.state.store import Store, check_id
 from probe.wording import count, span
@@ -59,6 +61,7 @@ def run_check(
     if request.account.uid == 0 and not request.no_canaries:
         raise ProbeError("HTCondor does not let root own jobs: add --run-as USER, or use --no-canaries")
     canaries = [] if request.no_canaries else library.candidates(request)
+    clock.work.shorten(clock.work.remaining - quarantine.reserve_seconds(request))
     started = time.time()
     with closing(Store(request.state_dir, request.account, request.identity())) as store:
         state, overlapped = store.take_turn(clock.work)
@@ -80,6 +83,11 @@ def _overlapped(request: Request, last: Optional[Report], started: float) -> Rep
         return Report(status="UNKNOWN", summary=summary, started=started, check=check_id(request.identity()))
     note = f"another run of this check was at work, so this is the verdict of {span(time.time() - ended)} ago"
     return structs.replace(last, notes=[*last.notes, note], verdict_time=last.verdict_time or ended)
+
+
+def _suspects(inspection: "Future[auditing.Inspection]") -> list[str]:
+    audited = inspection.result().audited if inspection.done() and not inspection.exception() else None
+    return audited.suspects if audited else []
 
 
 class _Run:
@@ -121,7 +129,8 @@ class _Run:
             report = self._conclude()
             if self._campaign:
                 self._campaign.remember()
-            history.add_run(self._state, report, self._request.config.state.confirm)
+            confirm, episodes = self._request.config.state.confirm, self._memory.known.episodes
+            history.add_run(self._state, report, confirm, episodes, quiet=self._request.quiet)
             keep = self._store.save(self._state) and bool(self._campaign and self._campaign.carries_over)
         finally:
             if self._campaign:
@@ -155,7 +164,7 @@ class _Run:
         inspection = threads.submit(auditing.inspect_and_hang_up, own, known, deadline)
         threads.shutdown(wait=False)
         try:
-            self._send(canaries)
+            self._send(canaries, inspection)
         except NoWorkspace as error:
             self._report.notes.append(str(error))
         except ProbeError:
@@ -164,9 +173,8 @@ class _Run:
         finally:
             if wait([inspection], deadline.remaining + 0.3).done:
                 self._inspection = inspection.result()
-        if self._campaign and self._inspection.audited:
-            self._campaign.add_nodes(self._inspection.audited.suspects)
-            self._campaign.run_added(deadline)
+        if self._campaign:
+            self._campaign.run_for_suspects(deadline)
 
     def _read_timers(self, remembered: dict[str, str]) -> None:
         session = self._session
@@ -212,16 +220,23 @@ class _Run:
         self._surveyed = True
         return self._memory.observe(session.survey, began, session.timers)
 
-    def _send(self, canaries: list[Canary]) -> None:
+    def _send(self, canaries: list[Canary], inspection: "Future[auditing.Inspection]") -> None:
         from probe.check.sending import Sending  # an audit alone need not wait for these imports
 
-        self._sending = Sending(self._session, self._store, self._state, self._memory)
+        self._sending = Sending(self._session, self._store, self._state, self._memory, self._report.check)
+        self._sending.campaign.suspects = lambda: _suspects(inspection)
         self._sending.send(canaries, self._clock.work)
 
     def _conclude(self) -> Report:
         session, memory, report, inspection = self._session, self._memory, self._report, self._inspection
-        fresh = self._sending.add_verdict(report) if self._sending else []
-        memory.note_results(fresh, report.findings)
+        report.nodes = inventory.nodes(session)
+        if inspection.audited:
+            memory.update(inspection.audited.remember)
+            report.users_jobs = inspection.audited.users_jobs
+        for node in report.nodes:
+            node.last_worked = memory.known.work.get(node.name, NodeWork()).last_worked or None
+        if self._sending:
+            self._sending.add_results(report)
         session.note_collectors_down()
         # What the canaries met comes last, and so names the symptom whichever thread was quicker.
         outages = {**inspection.outages, **session.outages}
@@ -234,7 +249,6 @@ class _Run:
         report.excuses = list(session.excuses)
         report.settings = inspection.settings
         report.unread = list({each.what: each for each in (*inspection.unread, *session.unread)}.values())
-        report.nodes = inventory.nodes(session)
         report.pool = inventory.pool(session, report.nodes, memory.known if self._surveyed else PoolState())
         report.notes += inventory.absence_notes(report.pool, {n for f in report.findings for n in f.nodes})
         report.coverage = structs.replace(
@@ -245,17 +259,18 @@ class _Run:
         unsilenced = decide(report, session.catalogue, **terms).findings
         report = decide(structs.replace(report, silences=memory.silences), session.catalogue, **terms)
         saw_all = inspection.complete and report.status != "UNKNOWN"
-        memory.note_run(report, unsilenced, fresh, saw_all=saw_all)
+        if self._surveyed:
+            share = self._clock.cleanup.early(self._clock.cleanup.remaining / 4)  # the rest removes canaries
+            report = quarantine.after_verdict(session, report, memory.known, memory.update, share)
+        memory.note_run(report, unsilenced, report.canaries, saw_all=saw_all)
         return report
 
     def _losses(self) -> list[Finding]:
         if not self._surveyed:
             return []
         known, catalogue = self._memory.known, self._session.catalogue
-        untried = self._sending.untried(self._report) if self._sending else []
         return [
             *losses.vanished(known, catalogue, self._request.vanish_grace, self._memory.silenced),
             *inventory.named_but_absent(self._session, known),
             *losses.diminished(known, catalogue),
-            *losses.uncleared(known, untried, catalogue),
         ]

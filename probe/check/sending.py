@@ -1,23 +1,23 @@
 """The canaries' part of a run, with what the pool's memory says is due to be tried."""
 
-from msgspec import structs
-
-from probe.canaries.planning import coverage, library
+from probe.canaries.planning import coverage, gate, library
+from probe.canaries.planning.plan import Extra
 from probe.canaries.running.campaign import Campaign
 from probe.canaries.running.workspace import Workspace
-from probe.check import inventory
+from probe.check import inventory, standing
 from probe.check.pool_state import Memory
 from probe.config.canary import Canary
 from probe.deadline import Deadline
-from probe.model import CanaryResult, Report
+from probe.model import Report
 from probe.pool.session import Session
+from probe.state.memory import proofs
 from probe.state.memory.records import Failure
 from probe.state.model import State
 from probe.state.store import Store
 
 
 class Sending:
-    def __init__(self, session: Session, store: Store, state: State, memory: Memory) -> None:
+    def __init__(self, session: Session, store: Store, state: State, memory: Memory, check: str) -> None:
         """Raises NoWorkspace."""
         request = session.request
         workspace = Workspace(request.account, store.folder, request.config.canaries.shared_dir)
@@ -28,31 +28,53 @@ class Sending:
         self.campaign = Campaign(session, state, workspace)
         self._session = session
         self._memory = memory
+        self._check = check
+        self._to_pass: dict[str, list[str]] = {}
 
     def send(self, canaries: list[Canary], deadline: Deadline) -> None:
-        known, usable = self._memory.known, inventory.usable(self._session)
-        extras = coverage.retests(self._due(), usable, self._memory.silenced)
-        self.campaign.run(
-            canaries, deadline, extras + coverage.rotation(known, usable, self._session.request)
-        )
+        wanted = {failure.canary for failure in self._due() if not failure.blamed}
+        self.campaign.run(canaries, deadline, wanted, self._extras)
 
-    def add_verdict(self, report: Report) -> list[CanaryResult]:
-        """Put the canaries' verdict in the report, and return the results that are news."""
-        verdict, standing = self.campaign.verdict()
-        if verdict:
+    def add_results(self, report: Report) -> None:
+        """Put the canaries' results in the report and the memory, and the failures that still stand."""
+        session, campaign, now = self._session, self.campaign, self._memory.now()
+        if verdict := campaign.verdict()[0]:
             report.canaries, report.coverage = verdict.canaries, verdict.coverage
-            report.findings = [structs.replace(finding) for finding in verdict.findings]
-            report.verdict_time = verdict.time if standing or verdict.time < report.started else None
+            report.findings = list(verdict.findings)
+            report.verdict_time = verdict.time if verdict.time < report.started else None
             report.notes += verdict.notes
             report.details += verdict.details
-        report.notes += self.campaign.notes
-        report.details += self.campaign.details
-        return [] if standing else report.canaries
+        report.last_passed = campaign.last_passed
+        report.notes += campaign.notes
+        report.details += campaign.details
+        features = library.features_that_disprove(self._defined.values())
+        self._memory.update(
+            lambda known: proofs.without_disproved(
+                proofs.note_results(known, report.canaries, report.findings, now, self._check), features
+            )
+        )
+        unanswered = standing.unanswered(self._due(), inventory.usable(session), report.canaries)
+        report.findings += standing.findings(unanswered, session.catalogue, now)
+        unproved = gate.unproved(self._to_pass, campaign.trials, session.skips)
+        for node in report.nodes:
+            node.unproved = unproved.get(node.name, {})
 
-    def untried(self, report: Report) -> list[Failure]:
-        """The earlier failures that this run should have tried again, and did not."""
-        return coverage.untried(self._due(), inventory.usable(self._session), report)
+    def _extras(self, chosen: list[str]) -> list[Extra]:
+        session, known = self._session, self._memory.known
+        request, usable = session.request, inventory.usable(session)
+        if request.baseline:
+            self._to_pass = gate.still_to_pass(request.baseline, session.survey, known, chosen)
+        suspects = coverage.never_proved(known, usable, request, session.timers)
+        return [
+            *coverage.retests(self._due(), usable, self._memory.silenced),
+            *coverage.for_quarantined(known, chosen, request),
+            *coverage.for_suspects(suspects, chosen, request),
+            *coverage.rotation(known, usable, request, suspects),
+            *gate.extras(self._to_pass, session.survey),
+        ]
 
     def _due(self) -> list[Failure]:
+        """Not what another check found in a feature that nobody here uses."""
         schedds = {queue.name for queue in self._session.queues}
-        return coverage.due_failures(self._memory.known, self._session.request, set(self._defined), schedds)
+        due = coverage.due_failures(self._memory.known, self._session.request, set(self._defined), schedds)
+        return [f for f in due if f.canary in self.campaign.chosen or f.check in ("", self._check)]

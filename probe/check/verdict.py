@@ -4,16 +4,12 @@ from typing import Optional
 
 from msgspec import structs
 
-from probe.catalogue import Catalogue, load_catalogue
+from probe.catalogue import Catalogue
 from probe.errors import ProbeError
 from probe.model import SEVERITY_RANK, CanaryResult, Evidence, Finding, Report, Severity, worst_status
 from probe.wording import count, natural_order, some, span
 
-
-def __getattr__(name: str) -> tuple[str, ...]:
-    if name == "CONTEXT":  # a released name
-        return tuple(symptom.id for symptom in load_catalogue() if symptom.context)
-    raise AttributeError(name)
+RECENT_SECONDS = 900.0  # for how long a canary's result is evidence of how the pool is now
 
 
 def check_range(text: str, flag: str) -> None:
@@ -26,28 +22,75 @@ def check_range(text: str, flag: str) -> None:
 def decide(report: Report, catalogue: Catalogue, *, wanted_canaries: bool, audited: bool) -> Report:
     """A copy of the report with its findings weighed and ordered, and with its status and summary."""
     silenced = {silence.node for silence in report.silences}
-    passed = [canary for canary in report.canaries if canary.outcome == "passed"]
+    passed = [
+        canary
+        for canary in report.canaries
+        if canary.outcome == "passed" and _is_recent(canary.ended, report)
+    ]
     pending = [c for c in report.canaries if c.outcome == "pending" and c.node not in silenced]
+    proof = _proof(report, passed, pending)
+    unproved = [canary for canary in pending if not (proof and _may_wait(canary, report, passed))]
     findings = [*report.findings, *filter(None, [_slow(report, passed, catalogue)])]
+    if pending and not any(canary.waits_for == "pool-busy" for canary in unproved):
+        findings = [_as_context(finding, catalogue) for finding in findings]
     findings = _weigh_negotiator(findings, negotiated=bool(passed) and not report.verdict_time)
     findings = [part for finding in findings for part in apply_silences(finding, silenced)]
     findings = causes_first(_without_idle_context(findings, catalogue), catalogue)
-    proved = audited and not pending and (bool(passed) or not wanted_canaries)
     decided = structs.replace(
         report,
         findings=findings,
-        status=worst_status(findings, proved=proved),
+        status=worst_status(findings, proved=audited and not unproved and bool(proof or not wanted_canaries)),
         turnaround=max((canary.turnaround or 0 for canary in passed), default=None),
     )
-    decided.summary = _summary(decided, passed, pending, wanted_canaries=wanted_canaries, audited=audited)
+    decided.summary = _summary(decided, proof, unproved, wanted_canaries=wanted_canaries, audited=audited)
     return decided
 
 
-def conclude(report: Report, catalogue: Catalogue, *, wanted_canaries: bool, audited: bool) -> None:
-    """`decide`, in place."""
-    decided = decide(report, catalogue, wanted_canaries=wanted_canaries, audited=audited)
-    for name in report.__struct_fields__:
-        setattr(report, name, getattr(decided, name))
+def _is_recent(moment: Optional[float], report: Report) -> bool:
+    return (
+        moment is None
+        or -RECENT_SECONDS < report.started + report.duration - moment < RECENT_SECONDS + report.duration
+    )
+
+
+def _proof(report: Report, passed: list[CanaryResult], pending: list[CanaryResult]) -> str:
+    """What shows that jobs work now, and how old that is. Nothing else can make a check OK."""
+
+    def ago(moment: float) -> str:
+        return f"{span(max(0, report.started + report.duration - moment))} ago"
+
+    waiting = f"{count(len(pending), 'canary', 'canaries')} waiting"
+    if passed:
+        age = f", {ago(report.verdict_time)}" if report.verdict_time else ""
+        return _passes(report, passed) + age + (f", {waiting}" if pending else "")
+    full = any(canary.waits_for == "pool-busy" for canary in pending)
+    carried = any(canary.carried_over for canary in pending)
+    state = "the pool is full" if full else waiting
+    if report.last_passed and carried and _is_recent(report.last_passed, report):
+        return f"{state}; a canary last passed {ago(report.last_passed)}"
+    if (jobs := report.users_jobs) and (full or carried):
+        finished = f"{count(jobs.jobs, 'job')} of its users finished well on {count(jobs.nodes, 'node')}"
+        return f"{state}; {finished}, the last {ago(jobs.latest)}"
+    return ""
+
+
+def _may_wait(canary: CanaryResult, report: Report, passed: list[CanaryResult]) -> bool:
+    """Whether other evidence can stand in for a canary that has not run."""
+    if canary.carried_over or report.command == "validate" or canary.waits_for != "pool-busy":
+        return canary.carried_over
+    if canary.target_kind != report.coverage.each or canary.target == "pool":
+        return True
+    # It was asked for on that node or version, so the evidence must be from there.
+    worked = {node.name for node in report.nodes if _is_recent(node.last_worked or 0, report)}
+    worked.update(each.node for each in passed if each.node)
+    return any(canary.target in (n.name, f"{n.version}/{n.os}") for n in report.nodes if n.name in worked)
+
+
+def _as_context(finding: Finding, catalogue: Catalogue) -> Finding:
+    """A pool that is full and works is no alarm, unless the site says so."""
+    if finding.symptom != "pool-busy":
+        return finding
+    return structs.replace(finding, severity=catalogue.severity(finding.symptom, "INFO"))
 
 
 def apply_silences(finding: Finding, silenced: set[str]) -> list[Finding]:
@@ -122,7 +165,7 @@ def _without_idle_context(findings: list[Finding], catalogue: Catalogue) -> list
 
 def _summary(
     report: Report,
-    passed: list[CanaryResult],
+    proof: str,
     pending: list[CanaryResult],
     *,
     wanted_canaries: bool,
@@ -134,7 +177,7 @@ def _summary(
     if pending:
         waiting = f"{len(pending)} of {len(report.canaries)} canaries pending"
         return f"no verdict yet: {waiting}; {pending[0].reason}"
-    if wanted_canaries and not passed:
+    if wanted_canaries and not proof:
         reasons = [*(canary.reason for canary in report.canaries if canary.reason), *report.notes]
         return f"no canary passed: {next(iter(reasons), 'there was no time to run one')}"
     if not audited and report.unread:
@@ -142,23 +185,23 @@ def _summary(
     if not audited:
         return "the time ran out before the audit was complete"
     if wanted_canaries:
-        return _all_well(report, passed)
+        return proof + _absences(report)
     pool = f"{count(report.pool.nodes, 'node')}, {count(report.pool.slots, 'slot')}"
     return f"the audit of {pool} found nothing wrong{_absences(report)}; no canaries were run"
 
 
-def _all_well(report: Report, passed: list[CanaryResult]) -> str:
+def _passes(report: Report, passed: list[CanaryResult]) -> str:
     nodes = sorted({canary.node for canary in passed if canary.node}, key=natural_order)
     # Pilots, flocking and a compute element bring nodes that the collector does not list.
     listed = f"{len(nodes)} of {count(report.pool.nodes, 'node')}"
     where = listed if len(nodes) <= report.pool.nodes else some(nodes)
     summary = f"{count(len(passed), 'canary', 'canaries')} passed on {where}"
-    summary += f" in {span(report.turnaround or 0)}"
-    if skipped := sum(canary.outcome == "skipped" for canary in report.canaries):
+    summary += f" in {span(max(canary.turnaround or 0 for canary in passed))}"
+    if skipped := sum(canary.outcome == "skipped" and not canary.waits_for for canary in report.canaries):
         summary += f", {skipped} skipped"
     if any(canary.outcome == "failed" for canary in report.canaries):
         summary += ", and some failed in ways that the site ignores"
-    return summary + _absences(report)
+    return summary
 
 
 def _absences(report: Report) -> str:

@@ -25,6 +25,7 @@ COMMANDS = {
     "nodes": "list every known node: present or gone, last proved, findings",
     "history": "show what failed, where, and from when to when",
     "silence": "make a node's findings INFO during planned work",
+    "quarantine": "close nodes to users' new jobs, and keep them open to canaries",
     "explain": "show the symptom catalogue",
     "demo": "start a private pool, probe it and stop it",
     "benchmark": "time the probe against HTCondor's own tools on a private pool",

@@ -9,7 +9,9 @@ from msgspec import Struct
 BLOCKED_SECONDS = 20.0
 SLACK_SECONDS = 5.0  # between two hosts' clocks, and between a cause and its record
 
-Wait = Literal["none", "restart", "reboot", "refill", "reconnect", "cycle", "matching", "step"]
+Wait = Literal[
+    "none", "restart", "reboot", "refill", "reconnect", "cycle", "matching", "step", "routing", "policy"
+]
 
 
 class Timers(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -70,6 +72,16 @@ class Timers(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def step(self) -> float:
         """For one step of a small job on its slot, such as a transfer."""
         return self.update_interval / 4 + BLOCKED_SECONDS
+
+    @property
+    def routing(self) -> float:
+        """For a job router to pass a job on: it may be restarting, and it polls."""
+        return self.restart + 2 * self.job_router_polling_period
+
+    @property
+    def policy(self) -> float:
+        """For a batch schedd to apply a job's policy, and the router to copy the result."""
+        return self.periodic_expr_interval + 2 * self.job_router_polling_period + SLACK_SECONDS
 
     def seconds(self, wait: Wait) -> float:
         return float(getattr(self, wait))

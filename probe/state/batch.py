@@ -1,4 +1,4 @@
-"""The canaries of one run. A batch is plain data, so that a later run can carry on with it."""
+"""The canaries of one run. A batch is plain data, so that later runs can add to it."""
 
 from typing import Literal, Optional, get_args
 
@@ -55,7 +55,8 @@ class Trial(Struct, kw_only=True):
     suspected: dict[str, float] = {}  # since when each reason for its wait has held without a break
     expires: float = 0  # when its job removes itself
     avoid: str = ""  # a pilot that has ended under it, and whose ads can still be matched
-    insist: bool = True  # False: it gives way if its node is full
+    wait_for_slot: bool = field(default=True, name="insist")  # False: it gives way if its node is full
+    outdated: bool = False  # it ended well before the run that collects it, which therefore sends it again
 
     def __post_init__(self) -> None:
         if self.state == "planned":  # a stored trial may have only the flags
@@ -81,6 +82,11 @@ class Trial(Struct, kw_only=True):
     def waiting(self) -> bool:
         """Not yet submitted."""
         return self.cluster is None and not self.done
+
+    @property
+    def is_kept_waiting(self) -> bool:
+        """By a full pool or one of the site's limits, and not by a fault."""
+        return self.waiting_on is not None and self.waiting_on.symptom == "pool-busy"
 
     @property
     def optional(self) -> bool:

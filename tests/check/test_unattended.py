@@ -103,20 +103,20 @@ def test_overlapping_runs_share_one_set_of_canaries(busy):
 def test_carry_over(busy):
     check = (*CONTROL, "--carry-over", "600", "-t", "12")
     first = busy.check(*check)
-    assert first.code == 3 and first.report["summary"].startswith("no verdict yet"), first
+    assert (first.code, first.symptoms, first.canaries[0]["carried_over"]) == (1, ["pool-busy"], True), first
     queued = busy.canaries_queued()
-    assert (busy.check(*check).code, busy.canaries_queued(), len(queued)) == (3, queued, 1)
+    assert (busy.check(*check).code, busy.canaries_queued(), len(queued)) == (1, queued, 1)
 
     free_the_core(busy)
     busy.wait_for_empty_queue()
-    collected = busy.check(*check)
-    assert (collected.code, collected.report["load"]["jobs"], busy.work_files()) == (0, 0, []), collected
+    collected = busy.check(*CONTROL, "--carry-over", "600")
+    assert (collected.code, collected.canaries[0]["job"], busy.work_files()) == (0, f"{queued[0]}.0", [])
 
     busy.pool.submit()
     busy.pool.wait_until(lambda: "Busy" in busy.pool.status("-af", "Activity"), "a full pool")
-    standing = busy.check(*check)
-    assert (standing.code, standing.canaries) == (0, collected.canaries), standing
-    assert standing.report["verdict_time"] < standing.report["started"]
+    recent = busy.check(*check)
+    assert (recent.code, [each["outcome"] for each in recent.canaries]) == (0, ["pending"]), recent
+    assert recent.report["summary"].startswith("the pool is full; a canary last passed")
 
     overdue = busy.check(*CONTROL, "--carry-over", "1", "-t", "12")
     assert (overdue.code, overdue.symptoms) == (1, ["pool-busy"]), overdue
@@ -126,7 +126,7 @@ def test_carry_over(busy):
 @pytest.mark.core
 def test_every_canary_can_be_judged_after_the_fact(busy):
     check = ("--profile", "full", "--carry-over", "600")
-    assert busy.check(*check, "-t", "12").code == 3
+    assert busy.check(*check, "-t", "12").symptoms == ["pool-busy"]
     free_the_core(busy)
     busy.pool.wait_until(lambda: busy.pool.queue("JobStatus") == ["4"], "all but the spooled job to leave")
     result = busy.check(*check)

@@ -4,11 +4,12 @@ import copy
 from itertools import permutations
 
 import pytest
+from probe.verdict import conclude
 
 from probe.catalogue import load_catalogue
 from probe.catalogue.symptom import Symptom
-from probe.check.verdict import conclude, decide
-from probe.model import CanaryResult, Finding, Pool, Report, Silence, Unread
+from probe.check.verdict import decide
+from probe.model import CanaryResult, Coverage, Finding, Node, Pool, Report, Silence, Unread, UsersJobs
 
 SITE = [Symptom(id="backup-running", context=True), Symptom(id="cvmfs-down", follows=["disk-full"])]
 CATALOGUE = load_catalogue(SITE)
@@ -47,6 +48,58 @@ def verdict(*findings, canaries=None, wanted=True, audited=True, **fields):
 )
 def test_only_proof_gives_ok(outcomes, wanted, audited, status):
     assert verdict(canaries=list(map(canary, outcomes)), wanted=wanted, audited=audited).status == status
+
+
+NOW = 100_000.0
+FULL = {"outcome": "pending", "node": None, "turnaround": None, "waits_for": "pool-busy"}
+JOBS = UsersJobs(jobs=40, nodes=2, latest=NOW - 120)
+
+
+def test_a_full_pool_is_ok_on_its_users_jobs_and_says_so():
+    busy, waiting = finding("pool-busy", "WARNING"), [canary(**FULL)]
+    report = verdict(busy, canaries=waiting, users_jobs=JOBS, started=NOW)
+    assert (report.status, report.findings[0].severity) == ("OK", "INFO")
+    assert (
+        report.summary
+        == "the pool is full; 40 jobs of its users finished well on 2 nodes, the last 2 min ago"
+    )
+    assert verdict(busy, canaries=waiting, started=NOW).status == "WARNING"
+    assert (
+        verdict(busy, canaries=waiting, users_jobs=JOBS, started=NOW, command="validate").status == "WARNING"
+    )
+
+
+@pytest.mark.parametrize(("worked", "status"), [("wn1", "OK"), ("wn2", "WARNING")])
+def test_a_node_that_was_asked_for_needs_evidence_of_its_own(worked, status):
+    report = verdict(
+        finding("pool-busy", "WARNING"),
+        canaries=[canary(**{**FULL, "node": "wn1", "target": "wn1"})],
+        coverage=Coverage(each="node"),
+        nodes=[Node(name=worked, last_worked=NOW - 60)],
+        users_jobs=JOBS,
+        started=NOW,
+    )
+    assert report.status == status
+
+
+@pytest.mark.parametrize(
+    ("carried", "evidence", "status"),
+    [
+        (True, {"last_passed": NOW - 300}, "OK"),
+        (True, {"last_passed": NOW - 3000}, "UNKNOWN"),
+        (True, {"last_passed": NOW + 3000}, "UNKNOWN"),  # the clock has stepped back
+        (False, {"last_passed": NOW - 300, "users_jobs": JOBS}, "UNKNOWN"),  # nobody will judge this wait
+    ],
+)
+def test_a_wait_with_no_reason_yet_leaves_only_a_recent_pass_standing(carried, evidence, status):
+    waiting = canary("pending", None, carried_over=carried)
+    report = verdict(canaries=[waiting], started=NOW, **evidence)
+    assert report.status == status
+    assert status != "OK" or report.summary == "1 canary waiting; a canary last passed 5 min ago"
+
+
+def test_a_pass_that_was_collected_long_after_proves_nothing_now():
+    assert verdict(canaries=[canary(submitted=NOW - 86400)], started=NOW).status == "UNKNOWN"
 
 
 def test_an_incomplete_audit_says_why_and_hides_no_failure():

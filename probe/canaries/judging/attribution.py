@@ -8,7 +8,6 @@ from msgspec import structs
 from probe.canaries.mechanisms import mechanism_of
 from probe.catalogue import Catalogue
 from probe.config.canary import CONTROL
-from probe.investigation.cause import kind_of
 from probe.model import SEVERITY_RANK, CanaryResult, Finding, Scope
 from probe.state.batch import Trial
 from probe.wording import count, some
@@ -22,7 +21,7 @@ def attribute(trials: list[Trial], catalogue: Catalogue) -> list[Finding]:
     passed = [trial.result for trial in trials if trial.result.outcome == "passed"]
     ran, waited, blips = defaultdict(list), defaultdict(list), defaultdict(list)
     # One symptom can have another cause on each node, and a node's cause stands for all its canaries.
-    kinds = {(t.result.node, c.symptom): kind_of(c) for t in trials if (c := _cause(t)) and kind_of(c)}
+    kinds = {(t.result.node, c.symptom): c.cause for t in trials if (c := _cause(t)) and c.cause}
     for trial in trials:
         cause, outcome = _cause(trial), trial.result.outcome
         kind = kinds.get((trial.result.node, cause.symptom), "") if cause else ""
@@ -122,7 +121,7 @@ def _merged(group: list[Trial]) -> Finding:
         causes,
         key=lambda c: (
             SEVERITY_RANK[c.severity],
-            bool(kind_of(c)),
+            bool(c.cause),
             len({item.source for item in c.evidence}),
         ),
     )
@@ -148,7 +147,7 @@ def _failure(group: list[Trial], passed: list[CanaryResult], catalogue: Catalogu
     other_schedds = sorted({r.schedd for r in same if r.node in nodes and r.schedd not in finding.schedds})
     scope, where = _scope(finding, nodes, versions, elsewhere, other_schedds, passed)
     worker_side = finding.side == "worker" and not other_schedds
-    at_fault = scope in ("node", "version") or worker_side
+    at_fault = (scope in ("node", "version") and finding.side != "access-point") or worker_side
     verb = "fails" if len(finding.canaries) == 1 else "fail"
     names = some(finding.canaries) if len(finding.canaries) <= 3 else f"{len(finding.canaries)} canaries"
     return structs.replace(
@@ -159,6 +158,7 @@ def _failure(group: list[Trial], passed: list[CanaryResult], catalogue: Catalogu
             finding.symptom, None if finding.symptom in catalogue.site_ids else "CRITICAL"
         ),
         fault="pool",
+        first_seen=min(filter(None, (result.ended for result in failed)), default=None),
         scope=scope,
         nodes=nodes if at_fault else [],
         versions=versions if at_fault else [],
@@ -215,6 +215,7 @@ def _wait(group: list[Trial], passed: list[CanaryResult], catalogue: Catalogue) 
     return structs.replace(
         finding,
         severity=severity,
+        first_seen=finding.first_seen or min(filter(None, (t.result.submitted for t in group)), default=None),
         summary=f"{subject} {verb if submitted else 'could not be submitted'}{where}: {finding.summary}",
         nodes=nodes,
         versions=sorted({t.result.version for t in group if t.result.version and t.result.node in nodes}),
@@ -224,7 +225,7 @@ def _wait(group: list[Trial], passed: list[CanaryResult], catalogue: Catalogue) 
 
 def _with_commands(finding: Finding, catalogue: Catalogue) -> Finding:
     """Only now are its job and schedd known. By the time that anyone reads it, the canary has left."""
-    if kind_of(finding) or finding.symptom not in catalogue:
+    if finding.cause or finding.symptom not in catalogue:
         return finding
     firsts = {name: next(iter(getattr(finding, f"{name}s")), "") for name in ("job", "node", "schedd")}
     return structs.replace(

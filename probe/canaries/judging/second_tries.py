@@ -100,5 +100,5 @@ def _again(trial: Trial, where: str) -> Trial:
         spooled=trial.spooled,
         shares_files=trial.shares_files,
         extra=trial.extra,
-        insist=trial.insist,
+        wait_for_slot=trial.wait_for_slot,
     )

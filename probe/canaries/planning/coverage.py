@@ -1,45 +1,79 @@
-"""The few further canaries that reach every node in turn, and that follow up earlier failures."""
+"""The further canaries that reach every node in turn, and that follow up failures and suspicions."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 
 from probe.canaries.planning.plan import Extra
 from probe.config.canary import CONTROL
 from probe.config.request import Request
-from probe.model import Report
+from probe.judge import Timers
 from probe.pool.availability import has_room
 from probe.pool.survey import Machine
 from probe.state.memory.records import Failure, KnownNode, PoolState
 
 MAX_RETESTS = 20
+MAX_SUSPECTS = 8
 
 
-def rotation(known: PoolState, usable: dict[str, Machine], request: Request) -> list[Extra]:
-    """Control canaries for the nodes whose turn it is. A full node keeps its place in the line."""
+def covers_the_pool(request: Request) -> bool:
+    """A check that names its nodes or canaries, or tests every node anyway, sends no others."""
+    return request.command == "check" and request.each != "node" and not (request.nodes or request.canaries)
+
+
+def rotation(
+    known: PoolState, usable: dict[str, Machine], request: Request, apart: Collection[str] = ()
+) -> list[Extra]:
+    """The control and the site's canaries, for the nodes whose turn it is. A full node keeps its place."""
     places = request.config.canaries.nodes_per_run
-    whole_pool = request.command == "check" and request.each != "node"
-    if not whole_pool or request.nodes or request.canaries or len(usable) < 2:
+    if not covers_the_pool(request) or len(usable) < 2:
         return []
-    retested = {
-        failure.node
-        for failure in known.failures.values()
-        if failure.only_there and failure.canary == CONTROL
-    }
+    retested = {f.node for f in known.failures.values() if f.only_there and f.canary == CONTROL}
     nodes = {
         name: known.nodes[name]
         for name, machine in usable.items()
-        if name in known.nodes and name not in retested and has_room(machine)
+        if name in known.nodes and name not in retested and name not in apart and has_room(machine)
     }
-    line = sorted(nodes, key=lambda name: _waiting_since(nodes[name], known.pool.looked))
+    line = sorted(nodes, key=lambda name: _last_turn(nodes[name], known.pool.looked))
     # One place is kept for the head of the line, or nodes that restart all day would take every turn.
     changed = [name for name in line if nodes[name].changed and not nodes[name].transient]
     chosen = list(dict.fromkeys([*changed[: max(1, places - 1)], *line]))[:places]
-    return [Extra(CONTROL, name, False) for name in chosen]
+    names = dict.fromkeys([CONTROL, *(canary.name for canary in request.config.canary)])
+    return [Extra(canary, node, only_if_chosen=canary != CONTROL) for node in chosen for canary in names]
+
+
+def never_proved(known: PoolState, usable: dict[str, Machine], request: Request, timers: Timers) -> list[str]:
+    """Nodes that have room, and have had their turn for longer than matching can take."""
+    due = known.pool.looked - timers.matching
+    waiting = {
+        name: proofs.waiting_since
+        for name, proofs in known.proofs.items()
+        if 0 < proofs.waiting_since < due and name in usable and has_room(usable[name])
+    }
+    longest = sorted(waiting, key=waiting.__getitem__)
+    return longest[: request.config.canaries.nodes_per_run] if covers_the_pool(request) else []
+
+
+def for_suspects(nodes: Iterable[str], canaries: Sequence[str], request: Request) -> list[Extra]:
+    """Every canary. They wait for a slot only where a later run can collect them."""
+    names = dict.fromkeys([CONTROL, *canaries])
+    patient = bool(request.carry_over)
+    return [Extra(canary, node, patient) for node in list(nodes)[:MAX_SUSPECTS] for canary in names]
+
+
+def for_quarantined(known: PoolState, canaries: Sequence[str], request: Request) -> list[Extra]:
+    """The canaries that must pass on each closed node, or every one if none has failed there."""
+    records = known.quarantines if request.command == "check" and not request.nodes else {}
+    return [
+        Extra(canary, node, True)
+        for node, record in records.items()
+        if record.closed(known.pool.looked) and not request.canaries
+        for canary in record.canaries or canaries
+    ]
 
 
 def due_failures(
     known: PoolState, request: Request, canaries: Collection[str], schedds: Collection[str]
 ) -> list[Failure]:
-    """The open failures that this check answers for, those tried least recently first."""
+    """The open failures of these canaries that this check covers, those tried least recently first."""
     if request.command != "check" or request.no_canaries:
         return []
     named = {name.lower().rstrip(".") for name in request.nodes}
@@ -57,31 +91,14 @@ def retests(due: list[Failure], usable: dict[str, Machine], silenced: Collection
     """Each failed canary again. On a full node it waits for a slot, as only a pass there can clear it."""
     extras = []
     for failure in due:
-        if failure.blamed and failure.node in usable:
-            insist = failure.only_there and failure.node not in silenced
-            extras.append(Extra(failure.canary, failure.node, insist, failure.schedd))
-        elif not failure.blamed:
-            same = failure.node in usable and has_room(usable[failure.node])
-            extras.append(Extra(failure.canary, failure.node if same else "", not same, failure.schedd))
+        if failure.node in usable and (failure.blamed or has_room(usable[failure.node])):
+            patient = failure.only_there and failure.node not in silenced
+            extras.append(Extra(failure.canary, failure.node, patient, failure.schedd))
     return extras[:MAX_RETESTS]
 
 
-def untried(due: list[Failure], usable: Collection[str], report: Report) -> list[Failure]:
-    """The failures of nodes that are open to jobs, on which the report's canaries have nothing new."""
-    answered = {(c.name, c.node) for c in report.canaries if c.outcome in ("failed", "skipped")}
-    named = {node for finding in report.findings if finding.severity != "INFO" for node in finding.nodes}
-    return [
-        failure
-        for failure in due
-        if failure.only_there
-        and failure.node in usable
-        and failure.node not in named
-        and (failure.canary, failure.node) not in answered
-    ]
-
-
-def _waiting_since(node: KnownNode, now: float) -> float:
-    """A try counts like a proof, or a node whose policy excludes the probe would head the line for ever.
+def _last_turn(node: KnownNode, now: float) -> float:
+    """A refusal counts like a proof, or a node whose policy excludes the probe would head the line for ever.
 
     Pilots join at the back, so that a stream of new ones cannot crowd out the standing nodes.
     """

@@ -1,16 +1,20 @@
 """Which canaries exist, and which of them a run uses."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Callable
 
+from probe.bindings.client import CondorError
 from probe.bindings.daemons import Queue
+from probe.bindings.expressions import NOT_CANARY
 from probe.canaries.mechanisms import MECHANISMS, mechanism_of
 from probe.canaries.mechanisms.base import Surroundings
 from probe.config import Config
 from probe.config.canary import PROFILES, Canary, Feature, built_in_canaries, jobs_folder
 from probe.config.request import Request
+from probe.deadline import Deadline
 from probe.errors import ProbeError
 from probe.pool.session import Session
 from probe.system.tomlfile import nearest
@@ -75,7 +79,31 @@ def in_use(canary: Canary, request: Request, queue_has: Callable[[str], bool]) -
     return canary.feature in FEATURE_IN_QUEUE and queue_has(FEATURE_IN_QUEUE[canary.feature])
 
 
+def features_that_disprove(canaries: Iterable[Canary]) -> dict[str, str]:
+    """The canaries that a user's job can stand in for, each with the feature that such a job must use."""
+    plain = (canary for canary in canaries if not canary.script and not canary.submit)
+    return {canary.name: canary.feature or (canary.name if canary.mechanism else "") for canary in plain}
+
+
+def queue_scanner(session: Session, deadline: Deadline) -> Callable[[str], bool]:
+    """Says whether a user's job has a feature's sign. Most queues need one scan for all the features."""
+
+    @cache
+    def scan() -> set[str]:
+        found: set[str] = set()
+        for queue in session.queues:
+            with suppress(CondorError):
+                while left := sorted(set(FEATURE_IN_QUEUE.values()) - found):
+                    query = {"signs": left, "among": NOT_CANARY}
+                    used, whole = queue.read("features.used", tuple[list[str], bool], deadline, **query)
+                    found.update(used)
+                    if whole or not used:
+                        break
+        return found
+
+    return lambda sign: sign in scan()
+
+
 def _absence(canary: Canary, queues: Sequence[Queue], around: Surroundings) -> str:
-    mechanism = mechanism_of(canary)
-    obstacles = [mechanism.schedd_obstacle(queue, around) for queue in queues]
-    return mechanism.absence(around) or (obstacles[0] if obstacles and all(obstacles) else "")
+    reasons = [mechanism_of(canary).unavailable(queue, around) for queue in queues]
+    return reasons[0] if reasons and all(reasons) else ""

@@ -91,7 +91,7 @@ class Placer:
 
 def where_of(canary: Canary, around: Surroundings) -> str:
     mechanism = mechanism_of(canary)
-    own = "" if mechanism.busy and around.patient else mechanism.slots(around.config.canaries)
+    own = "" if mechanism.busy and around.patient else mechanism.where(around.config)
     return all_of(canary.where, own) if canary.where and own else canary.where or own
 
 
@@ -107,7 +107,7 @@ def new_trial(canary: Canary, queue: Queue, target: Target, around: Surroundings
     )
     spooled = mechanism.spools or not queue.local
     reason = target.skipped or (mechanism.not_when_spooled if spooled else "")
-    reason = reason or mechanism.schedd_obstacle(queue, around) or mechanism.absence(around)
+    reason = reason or mechanism.unavailable(queue, around)
     placement = Placement(skipped=reason) if reason else place(canary, target, around, places)
     if placement.skipped:
         result.outcome, result.reason = "skipped", placement.skipped
@@ -121,6 +121,7 @@ def new_trial(canary: Canary, queue: Queue, target: Target, around: Surroundings
         if placement.constraint
         else target.constraint,
         spooled=spooled,
+        wait_for_slot=not mechanism.busy or around.patient,
         shares_files=shares and not any(sharing_obstacle(machine, around) for machine in eligible),
     )
 
@@ -132,7 +133,7 @@ def place(canary: Canary, target: Target, around: Surroundings, places: Places) 
         return (
             Placement(skipped="no node is known to share the probe's files")
             if unknowable
-            else Placement(canary.where)
+            else Placement(canary.where if mechanism.busy else where)
         )
     slots = places.get(where, {})
     obstacles = {machine.name: mechanism.obstacle(machine, around) for machine in target.members}

@@ -31,8 +31,9 @@ class Extra(NamedTuple):
 
     canary: str
     node: str
-    insist: bool = False  # False: it is skipped if the node is full
+    wait_for_slot: bool = False  # False: it is skipped if the node is full
     schedd: str = ""  # the first, if empty
+    only_if_chosen: bool = False  # it is left out if the run's own set does not have it
 
 
 def plan(
@@ -59,11 +60,13 @@ def plan(
     # and a 25.x shadow that is still waiting on a busy schedd then delays the job by five seconds.
     in_order = sorted(canaries, key=lambda canary: (not mechanism_of(canary).slow, canary.lists_outputs))
     placer = Placer(session, folder, deadline or Deadline.after(request.timeout))
-    batch.trials = [
+    queued = _under_way(batch)
+    batch.trials += [
         trial
         for target in (*chosen, *skipped[: max(1, MAX_SKIPS_LISTED // per_target)])
         for queue in session.queues
         for canary in in_order
+        if (canary.name, target.key, queue.name) not in queued
         for trial in placer.trials(canary, queue, target)
     ]
     batch.coverage = Coverage(
@@ -88,17 +91,25 @@ def add_extras(
     known = {canary.name: canary for canary in library.all_canaries(session.request.config)}
     extras = [extra for extra in extras if extra.canary in known]
     placer = Placer(session, folder, deadline)
-    sent = {(trial.canary.name, trial.result.node, trial.result.schedd) for trial in batch.trials}
+    sent = _under_way(batch)
+    room = session.request.config.canaries.max_per_run - sum(t.extra and not t.done for t in batch.trials)
     for extra in extras:
         machine = session.survey.machine(extra.node)
         queue = next((each for each in session.queues if each.name == extra.schedd), session.queues[0])
         if (
             machine
+            and room > 0
             and not session.skips[machine.name]
             and (extra.canary, machine.name, queue.name) not in sent
         ):
             sent.add((extra.canary, machine.name, queue.name))
             target = node_target(machine, session.skips)
-            (trial,) = placer.trials(known[extra.canary], queue, target, patient=extra.insist)
-            trial.extra, trial.insist = True, extra.insist
+            (trial,) = placer.trials(known[extra.canary], queue, target, patient=extra.wait_for_slot)
+            trial.extra, trial.wait_for_slot = True, extra.wait_for_slot
             batch.trials.append(trial)
+            room -= not trial.done
+
+
+def _under_way(batch: Batch) -> set[tuple[str, str, str]]:
+    """The canary, target and schedd of each trial that makes another needless."""
+    return {(t.canary.name, t.result.target, t.result.schedd) for t in batch.trials if not t.outdated}

@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import Iterable
+from pathlib import Path
+from typing import Optional
 
 from probe.bindings.daemons import Queue
-from probe.bindings.expressions import IS_CANARY, all_of, one_of, quote
+from probe.bindings.expressions import IS_CANARY, all_of, of_sandbox, one_of, quote
 from probe.bindings.records import REMOVED, Job
 from probe.canaries.running.workspace import Workspace
 from probe.deadline import Deadline
@@ -24,14 +26,20 @@ def own_jobs(batch: Batch, trials: Iterable[Trial]) -> str:
     return all_of(of_batch(batch), f"{_clusters(clusters)} || {_clusters(clusters, 'DAGManJobId')} is true")
 
 
-def sweep_orphans(queue: Queue, workspace: Workspace, owners: list[str], deadline: Deadline) -> int:
-    """Remove this user's canaries whose run is dead. Returns how many."""
+def sweep_orphans(
+    queue: Queue, workspace: Workspace, owners: list[str], deadline: Deadline, resumed: Optional[Batch] = None
+) -> int:
+    """Remove this user's canaries whose run is dead, even those in a batch that goes on. Returns how many."""
     whose = one_of("Owner", owners)
     if queue.element:  # it maps a token to an account of its own, which a killed run may not have noted
         whose += f" || HTCondorProbeHome is {quote(workspace.home)}"
     mine = all_of(IS_CANARY, whose)
 
+    stored = {Path(trial.sandbox).name for trial in resumed.trials} if resumed else set()
+
     def orphaned(job: Job) -> bool:
+        if resumed and job.probe_run == resumed.id:
+            return job.probe_sandbox not in stored
         if job.probe_home == workspace.home:
             return not workspace.is_live(job.probe_run)
         return 0 < job.probe_expires < time.time()  # another folder's, but past its time
@@ -44,18 +52,19 @@ def sweep_orphans(queue: Queue, workspace: Workspace, owners: list[str], deadlin
     return len(orphans)
 
 
-def clear_batch(queue: Queue, batch: Batch, owners: list[str], deadline: Deadline) -> None:
-    """Remove what is left of a batch, and give it a moment to leave."""
+def clear_batch(
+    queue: Queue, batch: Batch, owners: list[str], deadline: Deadline, kept: Iterable[Trial] = ()
+) -> None:
+    """Remove what is left of a batch, but for the kept trials, and give it a moment to leave."""
     trials = [trial for trial in batch.trials if trial.result.schedd == queue.name]
     known = {trial.cluster for trial in trials}
     leaving = {trial.cluster for trial in trials if trial.result.outcome == "passed" and not trial.spooled}
+    rest = all_of(of_batch(batch), *(f"!({of_sandbox(trial.sandbox)})" for trial in kept))
     seconds = ROUTED_LEAVE_SECONDS if queue.element else LEAVE_SECONDS
     patience = deadline.within(seconds)
     while True:
         # The owner covers a submission whose outcome was never learnt.
-        jobs = [
-            j for j in queue.jobs(of_batch(batch), deadline) if j.cluster_id in known or j.owner in owners
-        ]
+        jobs = [j for j in queue.jobs(rest, deadline) if j.cluster_id in known or j.owner in owners]
         last = patience.remaining < 0.5
         staying = [
             j.cluster_id for j in jobs if j.job_status != REMOVED and (last or j.cluster_id not in leaving)

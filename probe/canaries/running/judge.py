@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Optional
 
@@ -26,8 +27,10 @@ from probe.catalogue import Catalogue
 from probe.catalogue.codes import SPOOLING, SUBMITTED_ON_HOLD
 from probe.deadline import Deadline
 from probe.judge import Answer, Attempt, Contact, Counts, Disruption, Excused, Facts, LookAgain, Place, judge
+from probe.judge.facts import POOL_WIDE
 from probe.judge.timers import SLACK_SECONDS, Wait
 from probe.model import Finding, Outcome, Unread
+from probe.pool.disruptions import in_survey
 from probe.pool.session import Session
 from probe.state.batch import Batch, Trial
 from probe.system.untrusted import MAX_TEXT_BYTES, stat_inside
@@ -36,6 +39,7 @@ from probe.wording import count
 # After a failure's first event, the other daemons need a moment to log their side of it.
 SETTLE_SECONDS = 0.3
 SETTLE_OPEN_SECONDS = 1.0
+_CENTRAL = tuple(Place(daemon=role) for role in POOL_WIDE)
 
 
 class Judge:
@@ -132,7 +136,8 @@ class Judge:
                 self.fail(trial, cause)
         elif trial.pinned and (result.node or "").lower() != result.target.lower():
             elsewhere, result.node, result.version, result.os = result.node, result.target, None, None
-            self.conclude(trial, "skipped", f"the site's policy sent it to {elsewhere} instead")
+            reason = f"the site's policy sent it to {elsewhere} instead"
+            self.rule(trial, Ruling("skipped", reason, setback="unmatched"))
         else:
             self.conclude(trial, "passed", remark)
 
@@ -177,6 +182,13 @@ class Judge:
         if result.submitted is not None and ruling.outcome in ("passed", "failed"):
             ended = trial.marks.get("end") or trial.marks.get("failure") or time.time()
             result.turnaround = round(max(0.0, ended - result.submitted), 2)
+
+    @cached_property
+    def _at_the_manager(self) -> list[Disruption]:
+        survey = self._session.survey
+        shift = time.time() - survey.now
+        central = (each for each in in_survey(survey) if each.place.daemon in POOL_WIDE)
+        return [structs.replace(d, start=d.start + shift, end=d.end and d.end + shift) for d in central]
 
     def _for(self, trial: Trial) -> Catalogue:
         return self._catalogue.at(schedd=trial.result.schedd)
@@ -263,6 +275,9 @@ class Judge:
         )
         failure = structs.replace(attempt.failure(now, trial.interruptions), outlasts=outlasts)
         found = [*also, *disruptions_in(look, result.job, submitted, failure.seen, timers)]
+        if not trial.started or outlasts != "none":  # a job that waits needs the central daemons too
+            failure = structs.replace(failure, places=(*failure.places, *_CENTRAL))
+            found += self._at_the_manager
         if ran_to_its_end:  # so nothing sent it away
             found = [each for each in found if each.kind not in ("drain", "vacate")]
         facts = Facts(tuple(found), (*self.second_look.contacts, *contacts))

@@ -1,19 +1,20 @@
 """Drive a batch until every canary is judged or the time is up."""
 
+import math
 import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Optional
+from typing import Callable, Optional
 
 from probe.bindings.client import CondorError
 from probe.bindings.daemons import Queue
 from probe.bindings.expressions import all_of
 from probe.bindings.records import IDLE, Job
-from probe.canaries.judging.element import for_routing
+from probe.canaries.mechanisms import mechanism_of
 from probe.canaries.running import follow_up
+from probe.canaries.running.ce_routing import Routing
 from probe.canaries.running.cleanup import of_batch, own_jobs
-from probe.canaries.running.element import Routing
 from probe.canaries.running.investigator import Investigator
 from probe.canaries.running.judge import Judge
 from probe.canaries.running.submission import Submitter
@@ -21,28 +22,35 @@ from probe.canaries.running.waiting import Inquiry
 from probe.canaries.running.workspace import Workspace
 from probe.catalogue.codes import SUBMITTED_ON_HOLD
 from probe.deadline import Deadline, OutOfTime
+from probe.judge.timers import BLOCKED_SECONDS
 from probe.pool.session import Session
 from probe.state.batch import Batch, Trial
 from probe.wording import count
 
 TICK_SECONDS = 0.05
-FIRST_INQUIRY_SECONDS = 5.0
-SECOND_TRY_SECONDS = 75.0  # one negotiation cycle on stock timers, and a little more
+FIRST_INQUIRY_SECONDS = 5.0  # each further one comes four times as long after the submission
 HEARTBEAT_SECONDS = 15.0
-SCHEDD_STALL_SECONDS = 10.0
-AT_LIMIT_SECONDS = 2.0  # between tries at a queue that is full
+AT_LIMIT_SECONDS = 2.0  # between tries at a queue that is full, at first
 
 
 class Runner:
-    def __init__(self, session: Session, batch: Batch, workspace: Workspace, deadline: Deadline) -> None:
+    def __init__(
+        self,
+        session: Session,
+        batch: Batch,
+        workspace: Workspace,
+        deadline: Deadline,
+        add_trials: Callable[[], None] = lambda: None,
+    ) -> None:
         self.owners: set[str] = set()  # what the schedds call this user
         self._session = session
         self._batch = batch
         self._deadline = deadline
+        self._add_trials = add_trials
         for trial in batch.trials:
             if trial.cause and not trial.done:  # a stored trial may have one field for both
                 trial.cause, trial.waiting_on = None, trial.cause
-        self._resumed = any(trial.cluster for trial in batch.trials)
+        self._carried = {trial.sandbox for trial in batch.trials if trial.cluster}
         self._queues = {queue.name: queue for queue in session.queues}
         self._judge = Judge(session, batch, deadline)
         self._submitter = Submitter(session, batch, workspace, self._judge, deadline)
@@ -53,46 +61,75 @@ class Runner:
         self._idle: dict[tuple[str, int], Job] = {}
         self._prepared: dict[str, dict[str, str]] = {}  # by sandbox, until it is submitted
         self._full_until: dict[str, float] = {}  # by schedd
-        self._began = self._last_news = time.monotonic()
-        self._last_poll = self._began - (60 if self._resumed else 0)
-        self._next_inquiry = self._began + FIRST_INQUIRY_SECONDS
+        self._last_submission = self._last_news = self._last_said = self._last_poll = time.time()
+        self._last_inquiry = self._poll_took = 0.0
+
+    def collect(self) -> None:
+        """Judge the canaries that have ended since an earlier run left them."""
+        if not self._carried:
+            return
+        self._poll()
+        self._react()
+        recently = time.time() - self._session.timers.cycle
+        for trial in self._batch.trials:
+            ended = trial.result.ended or 0
+            trial.outdated = trial.done and trial.result.outcome != "failed" and ended < recently
 
     def run(self) -> None:
         # The last seconds go to asking why canaries still wait.
         watching = self._deadline.early(min(3.0, self._deadline.remaining / 5))
         with suppress(OutOfTime):
-            while self._open() and not watching.expired:
+            self._add_trials()
+            while self._is_worth_watching() and not watching.expired:
                 self._step()
                 if self._open():
                     watching.sleep(TICK_SECONDS)
-            if self._open():
+            if self._open() and time.time() - self._last_inquiry > 1:
                 self._poll()
                 self._inquire(self._deadline)
         self._wrap_up()
         self._investigator.finish()
 
+    @property
+    def _patience(self) -> float:
+        """For a canary that the run can do without: a negotiation cycle, which a stall may delay."""
+        return self._session.timers.cycle + BLOCKED_SECONDS
+
     def _open(self) -> list[Trial]:
         return [t for t in self._batch.trials if not t.done and t.result.schedd in self._queues]
 
+    def _is_worth_watching(self) -> bool:
+        """Canaries that a full pool has kept waiting since an earlier run can wait for the next."""
+        return not all(
+            trial.sandbox in self._carried and trial.is_kept_waiting and self._last_inquiry
+            for trial in self._open()
+        )
+
     def _step(self) -> None:
         self._judge.gatherer.forget_logs()
+        self._add_trials()
         self._submit_waiting()
         for trial in self._open():
             if trial.queued:
                 self._judge.follow_events(trial, self._queues[trial.result.schedd])
-        if time.monotonic() - self._last_poll >= self._poll_interval():
-            self._poll()
-        if time.monotonic() >= self._next_inquiry:
+        if time.time() >= self._next_inquiry():
             self._poll()
             self._inquire(self._deadline.within(10))
-            pause = min(60.0, max(3.0, (time.monotonic() - self._began) / 2))
-            self._next_inquiry = time.monotonic() + pause
+        elif abs(time.time() - self._last_poll) >= self._poll_interval():
+            self._poll()
         self._investigator.step()
         self._react()
-        if time.monotonic() - self._last_news > HEARTBEAT_SECONDS and (left := self._open()):
-            self._say(
-                f"waiting for {count(len(left), 'canary', 'canaries')}: {self._inquiry.reason(left[0])}"
-            )
+        if time.time() - self._last_said > HEARTBEAT_SECONDS and (left := self._open()):
+            self._last_said, waiting = time.time(), count(len(left), "canary", "canaries")
+            self._session.progress(f"waiting for {waiting}: {self._inquiry.reason(left[0])}")
+
+    def _next_inquiry(self) -> float:
+        """Each one costs the pool several requests, so they grow rare unless the judge has set a time."""
+        since = self._last_submission
+        planned = since + max(FIRST_INQUIRY_SECONDS, 4 * (self._last_inquiry - since))
+        trials = (trial for trial in self._open() if trial.state != "failing")
+        asked = (self._judge.look_again.get(trial.sandbox, 0) for trial in trials)
+        return min([planned, *(max(at, self._last_inquiry + 1) for at in asked if at > self._last_inquiry)])
 
     def _submit_waiting(self) -> None:
         trials = self._open()
@@ -106,10 +143,13 @@ class Runner:
                 self._submit(trial, commands, queue)
         if submitted := [trial for trial, _ in prepared if trial.cluster is not None]:
             self._release(submitted)
+            self._last_submission = time.time()
+            for trial in submitted:
+                trial.expires = self._batch.expires
             self._say(f"submitted {count(len(submitted), 'canary', 'canaries')}")
 
     def _has_room(self, trial: Trial) -> bool:
-        return time.monotonic() >= self._full_until.get(trial.result.schedd, 0)
+        return time.time() >= self._full_until.get(trial.result.schedd, 0)
 
     def _commands(self, trial: Trial) -> dict[str, str]:
         commands = self._prepared.get(trial.sandbox) or self._submitter.prepare(trial)
@@ -118,12 +158,12 @@ class Runner:
 
     def _submit(self, trial: Trial, commands: dict[str, str], queue: Queue) -> None:
         try:
-            self._submitter.submit(trial, for_routing(commands) if queue.element else commands, queue)
+            self._submitter.submit(trial, commands, queue)
         except CondorError as error:
             self._session.outage("schedd", queue.name, error)
             del self._queues[queue.name]
         if trial.waiting and trial.waiting_on:  # at a limit: the rest go in as places come free
-            self._full_until[queue.name] = time.monotonic() + AT_LIMIT_SECONDS
+            self._full_until[queue.name] = time.time() + max(AT_LIMIT_SECONDS, time.time() - self._last_news)
             for other in self._open():
                 if other.waiting and other.result.schedd == queue.name:
                     other.waiting_on = trial.waiting_on
@@ -141,13 +181,13 @@ class Runner:
                     queue.call("release", type(None), self._deadline, constraint=constraint)
 
     def _poll_interval(self) -> float:
-        """Events cost the schedd nothing, so only spooled jobs need frequent looks at the queue."""
-        quiet = time.monotonic() - self._last_news
-        spooled = [trial.spooled for trial in self._batch.trials if trial.queued]
-        shortest = 2.0
-        if any(spooled):
-            shortest = 0.1 if all(spooled) else 0.3  # with only those left, the run waits for this look
-        return min(10.0, max(shortest, quiet / 10))
+        """Each poll makes the schedd scan its queue. Events cost it nothing, and tell most of the news."""
+        queued = [trial for trial in self._batch.trials if trial.queued]
+        if not any(trial.spooled or trial.started for trial in queued):
+            return math.inf
+        # With only spooled canaries left, the run waits for this look.
+        soonest = 0.15 if all(trial.spooled for trial in queued) else 2.0
+        return max(soonest, self._last_poll - self._last_news, 5 * self._poll_took)
 
     def _poll(self) -> None:
         for name, queue in self._queues.items():
@@ -155,7 +195,9 @@ class Runner:
             if not trials:
                 continue
             with self._tolerating(queue):
+                began = time.monotonic()
                 jobs = {job.cluster_id: job for job in queue.jobs_once(of_batch(self._batch), self._deadline)}
+                self._poll_took = min(time.monotonic() - began, 2.0)
                 children = {job.dagman_job_id: job for job in jobs.values() if job.job_status == IDLE}
                 for trial in trials:
                     self._take_ad(
@@ -164,7 +206,7 @@ class Runner:
                 self._trouble.pop(name, None)
                 unreleased = {n for n, job in jobs.items() if job.hold_reason_code == SUBMITTED_ON_HOLD}
                 self._release([trial for trial in trials if trial.cluster in unreleased])
-        self._last_poll = time.monotonic()
+        self._last_poll = time.time()
 
     def _take_ad(self, trial: Trial, queue: Queue, job: Optional[Job], idle_child: Optional[Job]) -> None:
         """A canary that submits jobs of its own, as a DAG does, waits when one of those does."""
@@ -188,6 +230,7 @@ class Runner:
             queue.relocate(self._deadline)
 
     def _inquire(self, deadline: Deadline) -> None:
+        self._last_inquiry = time.time()
         for name, queue in self._queues.items():
             idle = [
                 (trial, self._idle[name, trial.cluster or 0])
@@ -220,7 +263,8 @@ class Runner:
             detail = f": {result.symptom or result.reason}" if result.outcome != "passed" else ""
             done = f"({sum(each.done for each in self._batch.trials)} of {len(self._batch.trials)})"
             self._say(f"{done} {result.name} {result.outcome} on {result.node or result.target}{detail}")
-            if result.outcome == "passed" and not self._resumed:  # a killed run's successor needs the files
+            # Should this run be killed, the next one needs the files of those that it collects again.
+            if result.outcome == "passed" and trial.sandbox not in self._carried:
                 with self._session.request.account.files():
                     shutil.rmtree(trial.sandbox, ignore_errors=True)
         dropped = [trial for trial in self._batch.trials if trial.optional and self._not_worth_it(trial)]
@@ -231,19 +275,16 @@ class Runner:
         )
 
     def _let_extras_give_way(self, *, ending: bool) -> None:
-        """A canary that only takes a node's turn does not wait for room, or keep the run going."""
+        """A canary that only takes a node's turn does not wait for room. The node keeps its turn."""
         trials = self._open()
-        yielding = [trial for trial in trials if not trial.insist and not trial.started]
-        alone = len(yielding) == len(trials)
+        yielding = [trial for trial in trials if not trial.wait_for_slot and not trial.started]
         for trial in yielding:
             waited = time.time() - (trial.result.submitted or time.time())
-            overdue = (ending and (alone or not self._session.request.carry_over)) or (
-                alone and waited > SECOND_TRY_SECONDS
-            )
-            if trial.waiting_on.symptom == "pool-busy" if trial.waiting_on else overdue:
-                self._judge.conclude(
-                    trial, "skipped", f"the node waits for its next turn: {self._inquiry.reason(trial)}"
-                )
+            overdue = ending or (len(yielding) == len(trials) and waited > self._patience)
+            if trial.is_kept_waiting or (overdue and not self._session.request.carry_over):
+                reason = f"the node keeps its turn: {self._inquiry.reason(trial)}"
+                self._judge.conclude(trial, "skipped", mechanism_of(trial.canary).busy or reason)
+                trial.result.waits_for = "pool-busy"
 
     def _not_worth_it(self, trial: Trial) -> bool:
         if trial.done:  # only running it again says anything about the first failure
@@ -252,7 +293,7 @@ class Runner:
         if earlier and not follow_up.deserves_retry(earlier, self._batch, self._session):
             return True
         waited = time.time() - (trial.result.submitted or time.time())
-        return not trial.started and (waited > SECOND_TRY_SECONDS or trial.waiting_on is not None)
+        return not trial.started and (waited > self._patience or trial.waiting_on is not None)
 
     def _remove(self, trials: list[Trial]) -> None:
         for name, queue in self._queues.items():
@@ -275,7 +316,7 @@ class Runner:
         for trial in self._batch.trials:
             if not trial.done:
                 queue = self._queues.get(trial.result.schedd)
-                stalled = not queue or queue.name in trouble or queue.slowest > SCHEDD_STALL_SECONDS
+                stalled = not queue or queue.name in trouble or queue.slowest > BLOCKED_SECONDS / 2
                 self._inquiry.explain_unfinished(trial, schedd_stalled=stalled)
                 if trial.result.schedd in self._trouble:
                     self._session.outage(
@@ -283,5 +324,5 @@ class Runner:
                     )
 
     def _say(self, message: str) -> None:
-        self._last_news = time.monotonic()
+        self._last_news = self._last_said = time.time()
         self._session.progress(message)

@@ -11,7 +11,7 @@ import re
 import shutil
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Optional
@@ -61,6 +61,13 @@ class Workspace:
         if self._lock is not None:
             os.close(self._lock)
             self._lock = None
+
+    def keep_only(self, batch: str, sandboxes: Collection[str]) -> None:
+        """Remove the files of a batch's other canaries."""
+        with self.account.files():
+            for folder in {*self.root.glob(f"{batch}/*/"), *self.shared_root.glob(f"{batch}/*/")}:
+                if str(folder) not in sandboxes:
+                    shutil.rmtree(folder, ignore_errors=True)
 
     def discard(self, batch: str) -> None:
         with self.account.files():

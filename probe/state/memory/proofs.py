@@ -1,21 +1,37 @@
-"""Bring the memory up to date with what a run's canaries showed."""
+"""Keep the latest proof and the latest failure of each canary on each node."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from probe.model import CanaryResult, Finding
-from probe.state.memory.records import FORGET_SECONDS, Failure, PoolState, failure_key
+from probe.privacy import scrub
+from probe.state.memory.records import (
+    FORGET_SECONDS,
+    Failure,
+    KnownNode,
+    PoolState,
+    Proofs,
+    failure_key,
+    system_of,
+)
+from probe.state.memory.work import NodeWork
 
 MAX_OPEN = 50_000  # failures
+MAX_SUMMARY = 300
 
 
 def note_results(
-    known: PoolState, results: Sequence[CanaryResult], findings: Sequence[Finding], now: float
+    known: PoolState,
+    results: Sequence[CanaryResult],
+    findings: Sequence[Finding],
+    now: float,
+    check: str = "",
 ) -> PoolState:
     """Which nodes were tried and proved, and which failures are open."""
     nodes = dict(known.nodes)
+    proofs = {name: each for name, each in known.proofs.items() if name in nodes}
     failures = {
         key: failure
         for key, failure in known.failures.items()
@@ -27,29 +43,90 @@ def note_results(
             explaining[canary].append(finding)
     # Passes first, so that a pass on one node does not clear this same run's failure on another.
     for result in sorted(results, key=lambda result: result.outcome == "failed"):
-        name = result.node or ""
-        ended = min(now, (result.submitted or now) + (result.turnaround or 0))
+        name, ended = result.node or "", min(now, result.ended or now)
         if node := nodes.get(name):
-            proved = ended if result.outcome == "passed" else node.proved
-            nodes[name] = replace(node, tried=now, proved=proved, changed=False)
+            proofs[name] = _with_result(proofs.get(name, Proofs()), node, result, ended, known.pool.looked)
+            if not _keeps_its_turn(result):
+                proved = max(ended, node.proved) if result.outcome == "passed" else node.proved
+                nodes[name] = replace(node, tried=now, proved=min(now, proved), changed=False)
         for key in {failure_key(result.name, result.schedd, place) for place in (name, "")} & failures.keys():
-            failures[key] = replace(failures[key], tried=now)
-            if result.outcome == "passed":
+            failure = failures[key] = replace(failures[key], tried=now)
+            # One that could not be submitted or matched is over once it waits like any other job.
+            only_waits = result.waits_for == "pool-busy" and not failure.node
+            if only_waits or (result.outcome == "passed" and not ended < failure.last <= now):
                 del failures[key]
         if result.outcome == "failed" and (causes := explaining[result.name]):
-            scopes = {finding.scope for finding in causes if name in finding.nodes}
-            failure = Failure(
-                canary=result.name,
-                schedd=result.schedd,
-                node=name,
-                blamed=bool(scopes) and name in nodes,
-                only_there=name in nodes and not scopes.isdisjoint(("node", "version")),
-                symptom=result.symptom or causes[0].symptom,
-                since=ended,
-                last=ended,
-                tried=now,
-            )
-            earlier = known.failures.get(failure.key, failure)
-            if failure.blamed or "node" not in scopes:  # a pilot that has left takes its fault along
-                failures[failure.key] = replace(failure, since=min(earlier.since, ended))
-    return replace(known, nodes=nodes, failures=dict(list(failures.items())[-MAX_OPEN:]))
+            failure = _failure(result, causes, name in nodes, ended, now)
+            if failure.blamed or failure.scope != "node":  # a pilot that has left takes its fault along
+                since = min(known.failures.get(failure.key, failure).since, ended)
+                failures[failure.key] = replace(failure, since=since, check=check)
+    passes = {(result.name, result.schedd) for result in results if result.outcome == "passed"}
+    for key, failure in failures.items():
+        if not failure.only_there and failure.tried < now and (failure.canary, failure.schedd) in passes:
+            failures[key] = replace(failure, severity="INFO")  # it was the whole pool's, and is no longer
+    return replace(known, nodes=nodes, proofs=proofs, failures=dict(list(failures.items())[-MAX_OPEN:]))
+
+
+def without_disproved(known: PoolState, features: Mapping[str, str]) -> PoolState:
+    """Drop the failures that users' jobs have disproved by starting later and finishing well.
+
+    `features` has each canary that a user's job can stand in for, with the feature that the job must use.
+    """
+
+    def is_disproved(failure: Failure) -> bool:
+        # A job's exit status does not vouch for its data, or for another job's access point.
+        if failure.canary not in features or failure.symptom == "data-corrupted" or not failure.node:
+            return False
+        work, feature = known.work.get(failure.node, NodeWork()), features[failure.canary]
+        began = work.features.get(feature, 0) if feature else work.began
+        return began > failure.last and failure.scope != "access-point"
+
+    return replace(known, failures={key: f for key, f in known.failures.items() if not is_disproved(f)})
+
+
+def _keeps_its_turn(result: CanaryResult) -> bool:
+    return result.carried_over or (result.outcome == "skipped" and result.waits_for == "pool-busy")
+
+
+def _with_result(
+    proofs: Proofs, node: KnownNode, result: CanaryResult, ended: float, looked: float
+) -> Proofs:
+    system, name = system_of(node.version, node.os), result.name
+    passed, streak = dict(proofs.passed if proofs.system == system else {}), dict(proofs.streak)
+    if result.outcome == "failed":
+        streak[name] = 0
+        passed.pop(name, None)
+    # A pass that an earlier run left behind may be from before the node was upgraded.
+    elif result.outcome == "passed" and ended >= min(node.startd_started, looked):
+        passed[name] = round(ended, 1)
+        streak.update({name: streak[name] + 1} if name in streak else {})
+    waiting_since = (proofs.waiting_since or looked) if _keeps_its_turn(result) else 0
+    if result.outcome == "skipped" and not result.attempts:  # it does not apply there, and was never sent
+        waiting_since = proofs.waiting_since
+    return Proofs(system=system, passed=passed, streak=streak, waiting_since=waiting_since)
+
+
+def _failure(
+    result: CanaryResult, causes: list[Finding], is_known: bool, ended: float, now: float
+) -> Failure:
+    name = result.node or ""
+    own = [each for each in causes if name in each.nodes]
+    finding = min(own or causes, key=lambda each: each.symptom != result.symptom)
+    blamed = bool(own) and is_known
+    return Failure(
+        canary=result.name,
+        schedd=result.schedd,
+        node=name,
+        blamed=blamed,
+        only_there=blamed and finding.scope in ("node", "version"),
+        symptom=finding.symptom,
+        since=ended,
+        last=ended,
+        tried=now,
+        severity=finding.severity,
+        scope=finding.scope,
+        daemon=finding.daemon,
+        cause=finding.cause,
+        summary=scrub(result.reason)[:MAX_SUMMARY],
+        remedy=finding.remedy,
+    )

@@ -4,6 +4,7 @@ from typing import Optional
 
 from msgspec import Struct, field
 
+from probe.model import Scope, Severity
 from probe.pool.starts import Start
 from probe.state.memory.episode_records import Episode
 from probe.state.memory.quarantines import QuarantineRecord
@@ -45,12 +46,16 @@ class KnownNode(Struct, kw_only=True, omit_defaults=True):
 
 
 class Proofs(Struct, kw_only=True, omit_defaults=True):
-    """The canaries that have run on one node since its version or system last changed."""
+    """What canaries have shown of one node."""
 
-    system: str = ""  # that version and system
+    system: str = ""  # its version and system at the passes below
     passed: dict[str, float] = {}  # by canary, its latest pass
-    streak: dict[str, int] = {}  # by canary, its passes since it last failed there
+    streak: dict[str, int] = {}  # for each canary that has failed there, its passes since
     waiting_since: float = 0  # since when it has had room, and a canary that was sent there has not run
+
+
+def system_of(version: str, os: str) -> str:
+    return f"{version}/{os}"
 
 
 class Failure(Struct, kw_only=True, omit_defaults=True):
@@ -65,6 +70,14 @@ class Failure(Struct, kw_only=True, omit_defaults=True):
     since: float
     last: float  # its latest failure
     tried: float
+    check: str = ""  # the one that found it
+    # The rest is from its finding, which stands until the canary has run again.
+    severity: Severity = "WARNING"
+    scope: Optional[Scope] = None
+    daemon: str = ""
+    cause: str = ""
+    summary: str = ""
+    remedy: str = ""
 
     @property
     def key(self) -> str:

@@ -1,17 +1,24 @@
 """Which nodes get a canary next, and what the memory makes of the results."""
 
+import pytest
+
 from probe.canaries.planning import coverage
 from probe.canaries.planning.plan import Extra
+from probe.check import standing
+from probe.config import Config
+from probe.config.canary import Canary
 from probe.config.request import Request
-from probe.model import CanaryResult, Finding, Report
-from probe.state.memory import episodes, losses, proofs
+from probe.judge import Timers
+from probe.model import CanaryResult, Finding
+from probe.state.memory import episodes, proofs
+from probe.state.memory.work import NodeWork
 from tests.state.memory.pools import CATALOGUE, Watcher, survey
 
 TEN = [f"wn{number}" for number in range(10)]
 
 
-def result(node, outcome="passed", name="control", schedd="ap"):
-    return CanaryResult(name=name, node=node, outcome=outcome, schedd=schedd, symptom="exec-failed")
+def result(node, outcome="passed", name="control", schedd="ap", **fields):
+    return CanaryResult(name=name, node=node, outcome=outcome, schedd=schedd, symptom="exec-failed", **fields)
 
 
 def blame(*nodes, scope="node", canary="control", severity="CRITICAL"):
@@ -28,7 +35,7 @@ def blame(*nodes, scope="node", canary="control", severity="CRITICAL"):
 def turn(pool, nodes=TEN, outcome="passed", request=None, **options):
     pool.look(nodes, **options)
     extras = coverage.rotation(pool.known, survey(nodes, **options).machines, request or Request())
-    assert not any(extra.insist for extra in extras)
+    assert not any(extra.wait_for_slot for extra in extras)
     note(pool, [result(extra.node, outcome) for extra in extras])
     return [extra.node for extra in extras]
 
@@ -103,7 +110,7 @@ def test_a_failure_that_blames_no_node_is_cleared_by_any_pass():
     pool = Watcher(TEN)
     note(pool, [result(node, "failed", "proxy") for node in TEN], blame(scope="access-point", canary="proxy"))
     assert retests(pool) == [Extra("proxy", "wn9", False, "ap")]
-    assert retests(pool, TEN[:3]) == [Extra("proxy", "", True, "ap")]
+    assert retests(pool, TEN[:3]) == [] and len(due(pool)) == 1
     note(pool, [result("wn1", name="proxy")])
     assert retests(pool) == []
 
@@ -125,14 +132,75 @@ def test_retests_are_bounded_and_take_turns():
     assert {*first, *(extra.node for extra in retests(pool, nodes))} == set(nodes)
 
 
-def test_a_failed_node_stays_a_warning_while_its_retest_waits_unless_it_is_closed_or_the_whole_pool_failed():
+def stands(pool, *results, usable=TEN, later=0):
+    found = standing.findings(standing.unanswered(due(pool), usable, results), CATALOGUE, pool.now + later)
+    return [(finding.symptom, finding.severity, finding.nodes) for finding in found]
+
+
+def test_a_failure_stands_while_its_retest_waits_unless_its_node_is_closed():
     pool = Watcher(TEN)
     note(pool, [result("wn3", "failed")], blame("wn3"))
-    note(pool, [result("wn4", "failed")], blame("wn4", scope="pool"))
-    report = Report(status="OK", summary="", canaries=[result("wn1"), result("wn3", "pending")])
-    (finding,) = losses.uncleared(pool.known, coverage.untried(due(pool), TEN, report), CATALOGUE)
-    assert (finding.symptom, finding.severity, finding.nodes) == ("exec-failed", "WARNING", ["wn3"])
-    assert coverage.untried(due(pool), TEN[:3], report) == []
+    waiting = result("wn1"), result("wn3", "pending")
+    assert stands(pool, *waiting) == [("exec-failed", "CRITICAL", ["wn3"])]
+    assert stands(pool, *waiting, later=3600) == [("exec-failed", "WARNING", ["wn3"])]
+    assert stands(pool, *waiting, usable=TEN[:3]) == stands(pool, result("wn3", "failed")) == []
+
+
+def test_a_failure_of_the_whole_pool_stands_until_the_canary_passes_anywhere():
+    pool = Watcher(TEN)
+    note(pool, [result("wn3", "failed"), result("wn4", "failed")], blame("wn3", "wn4", scope="pool"))
+    pool.look(TEN)
+    assert stands(pool) == [("exec-failed", "CRITICAL", ["wn3", "wn4"])]
+    note(pool, [result("wn1")])
+    assert stands(pool) == [] and len(retests(pool)) == 2
+
+
+def test_a_canary_that_could_not_be_matched_is_cleared_by_waiting_like_any_job():
+    pool = Watcher(TEN)
+    note(pool, [result(None, "failed")], blame(scope="pool"))
+    note(pool, [result(None, "pending")])
+    assert stands(pool) == [("exec-failed", "CRITICAL", [])]
+    note(pool, [result(None, "pending", waits_for="pool-busy")])
+    assert stands(pool) == []
+
+
+@pytest.mark.parametrize(
+    ("canary", "node", "began", "feature", "cleared"),
+    [
+        ("control", "wn3", 10, "", True),
+        ("control", "wn3", -10, "", False),  # it was running already
+        ("control", "wn4", 10, "", False),
+        ("proxy", "wn3", 10, "", False),
+        ("proxy", "wn3", 10, "proxy", True),
+        ("cvmfs", "wn3", 10, "", False),  # nothing says that the job needed what the site's canary tests
+    ],
+)
+def test_a_users_job_clears_only_what_it_disproves(canary, node, began, feature, cleared):
+    pool = Watcher(TEN)
+    note(pool, [result("wn3", "failed", canary)], blame("wn3", canary=canary))
+    pool.known.work[node] = NodeWork(began=pool.now + began, features={feature: pool.now + began})
+    left = proofs.without_disproved(pool.known, {"control": "", "proxy": "proxy"}).failures
+    assert bool(left) != cleared
+
+
+def test_a_node_keeps_its_turn_after_a_rejection_and_in_time_is_a_suspect():
+    pool, request = Watcher(TEN), Request()
+    first = [extra.node for extra in coverage.rotation(pool.known, survey(TEN).machines, request)]
+    suspects = []
+    for _ in range(3):
+        assert [extra.node for extra in coverage.rotation(pool.known, survey(TEN).machines, request)] == first
+        note(pool, [result(node, "skipped", waits_for="pool-busy", attempts=1) for node in first])
+        pool.look(TEN)
+        suspects.append(coverage.never_proved(pool.known, survey(TEN).machines, request, Timers()))
+    assert suspects == [[], first, first]
+    note(pool, [result(first[0])])
+    assert coverage.never_proved(pool.known, survey(TEN).machines, request, Timers()) == first[1:]
+
+
+def test_the_sites_own_canaries_go_round_with_the_control():
+    request = Request(config=Config(canary=[Canary(name="cvmfs", script="true")]))
+    extras = coverage.rotation(Watcher(TEN).known, survey(TEN).machines, request)
+    assert [extra.canary for extra in extras] == ["control", "cvmfs"] * 4
 
 
 def test_an_episode_lasts_until_a_run_that_could_see_it_finds_it_over():

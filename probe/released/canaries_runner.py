@@ -1,0 +1,3 @@
+"""Of `probe.canaries.runner`."""
+
+SECOND_TRY_SECONDS = 75.0
