@@ -10,6 +10,7 @@ from typing import Optional
 
 from probe.bindings.records import Daemon
 from probe.judge import Disruption, Place
+from probe.judge.timers import SLACK_SECONDS
 from probe.model import DisruptionKind, Evidence
 from probe.pool.starts import Start, by_daemon, starts_in
 from probe.pool.survey import Survey
@@ -124,11 +125,9 @@ def _by_its_master(
     """A master gives a start time of 0 both for a daemon that has died and for one that was turned off."""
     timers, attribute = survey.timers, f"{place.daemon}_start_time"
     launched = getattr(master, attribute)
-    if (
-        known
-        and listed
-        and (launched or master.started > known.started or master.last_heard_from < known.seen)
-    ):
+    if known and max(launched, master.started) > known.started + SLACK_SECONDS:
+        listed = False  # what is listed is left over from an earlier start
+    if known and listed and (launched or master.last_heard_from < known.seen):
         return None
     proof = master.describe("name", attribute, "update_sequence_number")
     if _unscheduled_updates(master, known, survey) >= (_FAILED_ONCE if listed else _KEEPS_FAILING):
@@ -137,7 +136,7 @@ def _by_its_master(
     if known and listed:
         since = min(master.last_heard_from, known.seen + timers.update_interval)
         return _disruption("crash", place, since, None, proof)
-    if launched > (known.started if known else 0):
+    if launched > (known.started + SLACK_SECONDS if known else 0):
         return _disruption("restart", place, launched - master.clock_offset - timers.restart, None, proof)
     return None
 

@@ -72,13 +72,7 @@ class Session:
     _skips: tuple[Optional[Survey], dict[str, str]] = (None, {})
 
     def __post_init__(self) -> None:
-        request = self.request
-        self.catalogue = self.catalogue.at(
-            pool=request.pool,
-            run_as=request.account.name if request.account.uid else None,
-            state_dir=request.state_dir and os.path.abspath(os.path.expanduser(request.state_dir)),
-            config=request.config_path and os.path.abspath(request.config_path),
-        )
+        self.catalogue = self.catalogue.at(pool=self.request.pool)
 
     @property
     def collector(self) -> Collector:
