@@ -144,6 +144,7 @@ class Node(Struct, kw_only=True):
     # Set by `validate --baseline` where the version or system has changed: by canary, why it has not
     # passed there since.
     unproved: dict[str, str] = {}
+    proved: list[str] = []  # likewise, the canaries that have
 
 
 class Silence(Struct, kw_only=True):

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Callable, Optional
 from msgspec import structs
 
 from probe import quarantine
-from probe.bindings.client import Bindings, CondorError
+from probe.bindings.client import Bindings
 from probe.canaries.planning import library
 from probe.canaries.running.description import site_expressions
 from probe.canaries.running.workspace import NoWorkspace
 from probe.check import auditing, inventory
 from probe.check.clock import Clock
 from probe.check.pool_state import Memory
+from probe.check.surveying import survey_pool
 from probe.check.verdict import decide
 from probe.config.canary import Canary
 from probe.config.request import Request
@@ -23,15 +24,13 @@ from probe.deadline import OutOfTime
 from probe.errors import ProbeError
 from probe.model import Finding, Report
 from probe.pool.session import Session
-from probe.pool.timers import read_timer_settings, timers_from
 from probe.privacy import scrub_report
 from probe.state import history
-from probe.state.memory import losses
 from probe.state.memory.records import PoolState
 from probe.state.memory.work import NodeWork
 from probe.state.model import State
 from probe.state.store import Store, check_id
-from probe.wording import count, span
+from probe.wording import span
 
 if TYPE_CHECKING:
     from probe.canaries.running.campaign import Campaign
@@ -40,8 +39,6 @@ if TYPE_CHECKING:
 __all__ = ["Audit", "Checked", "Clock", "run_check"]
 
 Audit = tuple[list[Finding], bool]
-TIMERS_STAND_SECONDS = 3600.0
-RELISTING_SECONDS = 20.0  # for a daemon to be listed again after condor_restart
 
 
 @dataclass
@@ -100,7 +97,6 @@ class _Run:
         self._store = store
         self._state = state
         self._memory = memory
-        self._surveyed = False
         self._sending: Optional[Sending] = None
         self._inspection = auditing.Inspection()
         self._report = Report(
@@ -143,18 +139,9 @@ class _Run:
         session, deadline = self._session, self._clock.work
         session.read_local_settings(deadline)
         self._memory.name_pool(session.pool_name)
-        remembered, read_at = self._memory.timer_settings()
-        session.timers = timers_from(session.local, remembered)
         self._check_expressions()
-        try:
-            self._survey()
-        except CondorError as error:
-            session.outage("collector", session.pool_name, error)
+        if not survey_pool(session, self._memory, self._state.report, deadline):
             return
-        session.progress(f"pool {session.pool_name}: {count(len(session.survey.machines), 'node')}")
-        session.find_queues(deadline)
-        if not 0 <= time.time() - read_at < TIMERS_STAND_SECONDS:
-            self._read_timers(remembered)
         known = self._memory.known
         if not canaries:
             self._inspection = auditing.inspect(auditing.apart(session, session.bindings), known, deadline)
@@ -176,49 +163,10 @@ class _Run:
         if self._campaign:
             self._campaign.run_for_suspects(deadline)
 
-    def _read_timers(self, remembered: dict[str, str]) -> None:
-        session = self._session
-        read = read_timer_settings(session.survey, session.queues, session.bindings, self._clock.work)
-        settings = {**remembered, **read}
-        session.timers = timers_from(session.local, settings)
-        self._memory.update(
-            lambda known: structs.replace(
-                known, pool=structs.replace(known.pool, timers=settings, timers_read=time.time())
-            )
-        )
-
     def _check_expressions(self) -> None:
         for where, expression in site_expressions(self._request.config):
             if not self._session.bindings.local("parses", bool, self._clock.work, expression=expression):
                 raise ProbeError(f"{where}: {expression!r} is not a ClassAd expression")
-
-    def _survey(self) -> None:
-        """What was there at the last look and is not now may be restarting, so give it a little time."""
-        deadline, last = self._clock.work, self._state.report
-        patience = deadline.within(min(RELISTING_SECONDS, deadline.remaining / 4))
-        answered = bool(last and not any(finding.daemon == "collector" for finding in last.findings))
-        before = None
-        while True:
-            try:
-                earlier = self._look()
-            except CondorError as error:
-                if error.denied or not answered or patience.remaining < 1:
-                    raise
-            else:
-                before = before or earlier
-                known, silenced = self._memory.known, self._memory.silenced
-                if patience.remaining < 1 or not losses.is_sudden(
-                    before, known, self._request.vanish_grace, silenced
-                ):
-                    return
-            self._session.progress("daemons are missing; waiting to see whether they are restarting")
-            patience.sleep(2)
-
-    def _look(self) -> PoolState:
-        session, began = self._session, time.time()
-        session.take_survey(self._clock.work)
-        self._surveyed = True
-        return self._memory.observe(session.survey, began, session.timers)
 
     def _send(self, canaries: list[Canary], inspection: "Future[auditing.Inspection]") -> None:
         from probe.check.sending import Sending  # an audit alone need not wait for these imports
@@ -229,6 +177,7 @@ class _Run:
 
     def _conclude(self) -> Report:
         session, memory, report, inspection = self._session, self._memory, self._report, self._inspection
+        surveyed = bool(session.survey.daemons or session.survey.slots)
         report.nodes = inventory.nodes(session)
         if inspection.audited:
             memory.update(inspection.audited.remember)
@@ -240,8 +189,9 @@ class _Run:
         session.note_collectors_down()
         # What the canaries met comes last, and so names the symptom whichever thread was quicker.
         outages = {**inspection.outages, **session.outages}
-        report.findings = [*outages.values(), *self._losses(), *report.findings]
-        report.findings += inspection.audited.settled(report.canaries) if inspection.audited else []
+        audited = inspection.audited.settled(report.canaries) if inspection.audited else []
+        lost = inventory.lost(session, memory.known, audited) if surveyed else []
+        report.findings = [*outages.values(), *lost, *report.findings, *audited]
         if report.findings:
             from probe.investigation.outages import explain_outages  # a healthy pool need not wait for this
 
@@ -249,7 +199,7 @@ class _Run:
         report.excuses = list(session.excuses)
         report.settings = inspection.settings
         report.unread = list({each.what: each for each in (*inspection.unread, *session.unread)}.values())
-        report.pool = inventory.pool(session, report.nodes, memory.known if self._surveyed else PoolState())
+        report.pool = inventory.pool(session, report.nodes, memory.known if surveyed else PoolState())
         report.notes += inventory.absence_notes(report.pool, {n for f in report.findings for n in f.nodes})
         report.coverage = structs.replace(
             report.coverage, proved_in_last_day=memory.known.proved_in_last_day(time.time())
@@ -259,18 +209,8 @@ class _Run:
         unsilenced = decide(report, session.catalogue, **terms).findings
         report = decide(structs.replace(report, silences=memory.silences), session.catalogue, **terms)
         saw_all = inspection.complete and report.status != "UNKNOWN"
-        if self._surveyed:
+        if surveyed:
             share = self._clock.cleanup.early(self._clock.cleanup.remaining / 4)  # the rest removes canaries
             report = quarantine.after_verdict(session, report, memory.known, memory.update, share)
         memory.note_run(report, unsilenced, report.canaries, saw_all=saw_all)
         return report
-
-    def _losses(self) -> list[Finding]:
-        if not self._surveyed:
-            return []
-        known, catalogue = self._memory.known, self._session.catalogue
-        return [
-            *losses.vanished(known, catalogue, self._request.vanish_grace, self._memory.silenced),
-            *inventory.named_but_absent(self._session, known),
-            *losses.diminished(known, catalogue),
-        ]

@@ -1,5 +1,7 @@
 """The canaries' part of a run, with what the pool's memory says is due to be tried."""
 
+from collections import defaultdict
+
 from probe.canaries.planning import coverage, gate, library
 from probe.canaries.planning.plan import Extra
 from probe.canaries.running.campaign import Campaign
@@ -54,10 +56,16 @@ class Sending:
             )
         )
         unanswered = standing.unanswered(self._due(), inventory.usable(session), report.canaries)
-        report.findings += standing.findings(unanswered, session.catalogue, now)
-        unproved = gate.unproved(self._to_pass, campaign.trials, session.skips)
-        for node in report.nodes:
-            node.unproved = unproved.get(node.name, {})
+        report.findings += standing.findings(unanswered, session.catalogue, now, self._memory.silenced)
+        by_node = defaultdict(list)
+        for trial in campaign.trials if self._to_pass else ():
+            by_node[trial.result.node].append(trial)
+        report.nodes = [
+            gate.with_proofs(node, self._to_pass[node.name], campaign.chosen, by_node[node.name])
+            if node.name in self._to_pass
+            else node
+            for node in report.nodes
+        ]
 
     def _extras(self, chosen: list[str]) -> list[Extra]:
         session, known = self._session, self._memory.known

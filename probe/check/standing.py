@@ -28,12 +28,14 @@ def unanswered(
     ]
 
 
-def findings(failures: Iterable[Failure], catalogue: Catalogue, now: float) -> list[Finding]:
+def findings(
+    failures: Iterable[Failure], catalogue: Catalogue, now: float, silenced: Collection[str] = ()
+) -> list[Finding]:
     groups = defaultdict(list)
     for failure in failures:
         symptom = failure.symptom if failure.symptom in catalogue else "unclassified"
-        groups[symptom, failure.cause, failure.blamed].append(failure)
-    return [_finding(symptom, alike, catalogue, now) for (symptom, _, _), alike in groups.items()]
+        groups[symptom, failure.cause, failure.blamed, failure.node in silenced].append(failure)
+    return [_finding(symptom, alike, catalogue, now) for (symptom, *_), alike in groups.items()]
 
 
 def _finding(symptom: str, alike: list[Failure], catalogue: Catalogue, now: float) -> Finding:

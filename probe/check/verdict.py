@@ -102,10 +102,19 @@ def apply_silences(finding: Finding, silenced: set[str]) -> list[Finding]:
     if not others:
         return [structs.replace(finding, severity="INFO")]
     summary = f"{finding.summary} (silenced: {some(quiet)})"
-    return [
-        structs.replace(finding, nodes=others, summary=summary),
-        structs.replace(finding, nodes=quiet, summary=summary, severity="INFO"),
-    ]
+
+    def only(nodes: list[str], rest: list[str], severity: Severity) -> Finding:
+        return structs.replace(
+            finding,
+            nodes=nodes,
+            severity=severity,
+            summary=summary,
+            evidence=[item for item in finding.evidence if item.node not in rest],
+            commands=[line for line in finding.commands if set(rest).isdisjoint(line.split())],
+            jobs_lost={node: jobs for node, jobs in finding.jobs_lost.items() if node not in rest},
+        )
+
+    return [only(others, quiet, finding.severity), only(quiet, others, "INFO")]
 
 
 def causes_first(findings: list[Finding], catalogue: Catalogue) -> list[Finding]:

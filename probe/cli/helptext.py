@@ -25,6 +25,9 @@ EXAMPLES = {
     "nodes": [("what is missing, and what has not been proved?", "nodes")],
     "history": [("since when has this node been failing?", "history --node wn7.example.org")],
     "silence": [("planned work", "silence wn7.example.org --for 2d --reason 'new disk'")],
+    "quarantine": [
+        ("keep users' jobs off a node", "quarantine wn7.example.org --for 4h --reason 'new disk'")
+    ],
     "explain": [("a symptom's causes and remedy", "explain starter-crashed")],
     "demo": [("see a failure on a private pool", "demo --fault starter-dies")],
     "benchmark": [("time the probe on this machine", "benchmark")],

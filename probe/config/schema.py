@@ -52,7 +52,7 @@ class AuditSettings(Struct, forbid_unknown_fields=True, kw_only=True):
     window: Seconds = 3600
     failed_starts: Count = 3
     black_hole_jobs: Count = 5
-    stale_ad: Seconds = 660
+    stale_ad: Optional[Seconds] = None  # None follows the pool's update interval
     duty_cycle: Annotated[float, Meta(gt=0, le=1)] = 0.95
     transfer_wait: Seconds = 600
     off: list[str] = []  # names of audit rules that do not apply

@@ -1,6 +1,7 @@
 """From the canary-by-node results, say what each failure follows."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from typing import Optional
 
 from msgspec import structs
@@ -15,8 +16,8 @@ from probe.wording import count, some
 SAMPLE = 5
 
 
-def attribute(trials: list[Trial], catalogue: Catalogue) -> list[Finding]:
-    """One finding for each way in which canaries failed or were kept waiting."""
+def attribute(trials: list[Trial], catalogue: Catalogue, silenced: Collection[str] = ()) -> list[Finding]:
+    """One finding for each way in which canaries failed or were kept waiting. Silenced nodes stay apart."""
     trials = weighed_together(trials, catalogue)
     passed = [trial.result for trial in trials if trial.result.outcome == "passed"]
     ran, waited, blips = defaultdict(list), defaultdict(list), defaultdict(list)
@@ -32,9 +33,9 @@ def attribute(trials: list[Trial], catalogue: Catalogue) -> list[Finding]:
             and (trial.started or cause.symptom == "policy-hold")
             and cause.symptom != "no-match"
         ):
-            ran[cause.symptom, kind].append(trial)
+            ran[cause.symptom, kind, trial.result.node in silenced].append(trial)
         elif cause and outcome in ("failed", "pending"):
-            waited[cause.symptom, kind, cause.scope].append(trial)
+            waited[cause.symptom, kind, cause.scope, trial.result.node in silenced].append(trial)
         elif trial.earlier and trial.earlier.cause and outcome == "passed":
             blips[trial.earlier.cause.symptom].append(trial.earlier)
     return [

@@ -1,5 +1,7 @@
 """What a batch of canaries has shown so far."""
 
+from collections.abc import Collection
+
 from msgspec import structs
 
 from probe.canaries.judging.attribution import attribute, weighed_together
@@ -10,14 +12,16 @@ from probe.state.batch import Batch
 from probe.state.model import Verdict
 
 
-def verdict_of(batch: Batch, config: Config, catalogue: Catalogue, now: float) -> Verdict:
+def verdict_of(
+    batch: Batch, config: Config, catalogue: Catalogue, silenced: Collection[str], now: float
+) -> Verdict:
     trials = weighed_together(batch.trials, catalogue)
     for trial in trials:
         if trial.waiting_on and trial.result.outcome == "pending":
             trial.result.waits_for = trial.waiting_on.symptom
             if trial.extra and trial.is_kept_waiting:  # one full node is no news
                 trial.waiting_on = None
-    findings = attribute(trials, catalogue)
+    findings = attribute(trials, catalogue, silenced)
     failed = {(trial.earlier or trial).result.symptom for trial in trials}
     overdue = {t.result.waits_for for t in trials if t.waiting_on and not t.result.carried_over}
     for finding in findings:

@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
+from msgspec import structs
+
 from probe.canaries.planning.plan import Extra
-from probe.model import Report
+from probe.canaries.planning.targets import changed_nodes
+from probe.model import Node, Report
 from probe.pool.availability import has_room
 from probe.pool.survey import Survey
 from probe.state.batch import Trial
@@ -13,14 +16,12 @@ from probe.state.memory.records import PoolState, Proofs, system_of
 def still_to_pass(
     baseline: Report, survey: Survey, known: PoolState, canaries: Sequence[str]
 ) -> dict[str, list[str]]:
-    """By node that is new or has another version or system, the canaries that it has not passed since."""
-    before = {node.name: system_of(node.version, node.os) for node in baseline.nodes}
+    """By node that has changed, the canaries that it has not passed since."""
     found = {}
-    for name, machine in survey.machines.items():
-        system, proofs = system_of(machine.version, machine.os), known.proofs.get(name, Proofs())
-        if before.get(name) != system and not machine.transient:
-            passed = proofs.passed if proofs.system == system else {}
-            found[name] = [canary for canary in canaries if passed.get(canary, 0) <= baseline.started]
+    for name, machine in changed_nodes(baseline, survey).items():
+        proofs = known.proofs.get(name, Proofs())
+        passed = proofs.passed if proofs.system == system_of(machine.version, machine.os) else {}
+        found[name] = [canary for canary in canaries if passed.get(canary, 0) <= baseline.started]
     return found
 
 
@@ -30,26 +31,20 @@ def extras(to_pass: Mapping[str, list[str]], survey: Survey) -> list[Extra]:
     return [Extra(canary, node, True) for node in order for canary in to_pass[node]]
 
 
-def unproved(
-    to_pass: Mapping[str, list[str]], trials: Sequence[Trial], skips: Mapping[str, str]
-) -> dict[str, dict[str, str]]:
-    """By node and canary, why there is no pass after these trials either."""
-    settled = {(t.result.node, t.canary.name) for t in trials if _settles_it(t)}
-    reasons = {(t.result.node, t.canary.name): t.result.reason for t in trials}
-
-    def why(node: str, canary: str) -> str:
-        unsent = f"the node is unavailable: {skips[node]}" if skips[node] else "it is left to a later run"
-        return reasons.get((node, canary)) or unsent
-
-    return {
-        node: {canary: why(node, canary) for canary in canaries if (node, canary) not in settled}
-        for node, canaries in to_pass.items()
-    }
+def with_proofs(node: Node, to_pass: Sequence[str], canaries: Sequence[str], trials: Sequence[Trial]) -> Node:
+    """A changed node with what it has passed since, and why not the rest. `trials` are its own."""
+    failed = {trial.canary.name: trial.result.reason for trial in trials if trial.result.outcome == "failed"}
+    passed = {trial.canary.name for trial in trials if trial.result.outcome == "passed"}
+    settled = passed | {trial.canary.name for trial in trials if _does_not_apply(trial)}
+    reasons = {trial.canary.name: trial.result.reason for trial in trials}
+    unsent = f"the node is unavailable: {node.skipped}" if node.skipped else "it is left to a later run"
+    unproved = {name: reasons.get(name) or unsent for name in to_pass if name not in settled}
+    proved = [name for name in canaries if (name in passed or name not in to_pass) and name not in failed]
+    return structs.replace(node, unproved={**unproved, **failed}, proved=proved)
 
 
-def _settles_it(trial: Trial) -> bool:
-    """Whether it passed, or has shown that the canary does not apply there."""
-    result = trial.result
-    if result.outcome != "skipped" or trial.setback or result.waits_for:
-        return result.outcome == "passed"
+def _does_not_apply(trial: Trial) -> bool:
+    """Skipped for what the node lacks, and not because it was full, closed or interrupted."""
+    if trial.result.outcome != "skipped" or trial.setback or trial.result.waits_for:
+        return False
     return trial.extra and (trial.cluster is None or trial.started or bool(trial.canary.submit))

@@ -8,6 +8,7 @@ from probe.canaries.mechanisms import mechanism_of
 from probe.canaries.planning import library
 from probe.canaries.planning.placement import Placer
 from probe.canaries.planning.targets import (
+    changed_nodes,
     find_targets,
     in_rotation_order,
     node_target,
@@ -69,6 +70,10 @@ def plan(
         if (canary.name, target.key, queue.name) not in queued
         for trial in placer.trials(canary, queue, target)
     ]
+    if changed := changed_nodes(request.baseline, session.survey).values():
+        groups = {"pool", *(key for m in changed for key in (m.name, f"{m.version}/{m.os}"))}
+        for trial in batch.trials:  # an upgrade does not wait for room on the nodes that it left alone
+            trial.wait_for_slot &= trial.result.target in groups
     batch.coverage = Coverage(
         each="node" if request.nodes else request.each,
         targets=len(targets),

@@ -3,9 +3,11 @@
 import time
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import Optional
 
 from probe.bindings.expressions import quote
 from probe.config.request import Request
+from probe.model import Report
 from probe.pool.survey import Machine, Survey
 from probe.state.model import Visit
 
@@ -37,6 +39,13 @@ def find_targets(request: Request, survey: Survey, skips: dict[str, str]) -> lis
     for machine in survey.machines.values():
         groups[machine.version, machine.os].append(machine)
     return [_with_members(_group(*key), machines, skips) for key, machines in sorted(groups.items())]
+
+
+def changed_nodes(baseline: Optional[Report], survey: Survey) -> dict[str, Machine]:
+    """The standing nodes that are new since that run, or have another version or system."""
+    before = {node.name: (node.version, node.os) for node in baseline.nodes} if baseline else {}
+    machines = survey.machines.items() if baseline else ()
+    return {name: m for name, m in machines if before.get(name) != (m.version, m.os) and not m.transient}
 
 
 def unseen_nodes(names: list[str]) -> list[Target]:

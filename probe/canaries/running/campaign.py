@@ -100,7 +100,8 @@ class Campaign:
         carried = self._carried()
         for trial in carried:
             trial.result.carried_over = True
-        verdict = verdict_of(self._batch, self._request.config, self._session.catalogue, time.time())
+        config, catalogue = self._request.config, self._session.catalogue
+        verdict = verdict_of(self._batch, config, catalogue, self._session.survey.silenced, time.time())
         for trial in carried:
             trial.result.carried_over = False
         if carried:

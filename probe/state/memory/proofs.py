@@ -31,7 +31,7 @@ def note_results(
 ) -> PoolState:
     """Which nodes were tried and proved, and which failures are open."""
     nodes = dict(known.nodes)
-    proofs = {name: each for name, each in known.proofs.items() if name in nodes}
+    proofs = {name: _of(nodes[name], each) for name, each in known.proofs.items() if name in nodes}
     failures = {
         key: failure
         for key, failure in known.failures.items()
@@ -45,7 +45,9 @@ def note_results(
     for result in sorted(results, key=lambda result: result.outcome == "failed"):
         name, ended = result.node or "", min(now, result.ended or now)
         if node := nodes.get(name):
-            proofs[name] = _with_result(proofs.get(name, Proofs()), node, result, ended, known.pool.looked)
+            proofs[name] = _with_result(
+                _of(node, proofs.get(name, Proofs())), node, result, ended, known.pool.looked
+            )
             if not _keeps_its_turn(result):
                 proved = max(ended, node.proved) if result.outcome == "passed" else node.proved
                 nodes[name] = replace(node, tried=now, proved=min(now, proved), changed=False)
@@ -84,6 +86,12 @@ def without_disproved(known: PoolState, features: Mapping[str, str]) -> PoolStat
     return replace(known, failures={key: f for key, f in known.failures.items() if not is_disproved(f)})
 
 
+def _of(node: KnownNode, proofs: Proofs) -> Proofs:
+    """Passes count only for the version and system that they were made on."""
+    system = system_of(node.version, node.os)
+    return proofs if proofs.system == system else replace(proofs, system=system, passed={})
+
+
 def _keeps_its_turn(result: CanaryResult) -> bool:
     return result.carried_over or (result.outcome == "skipped" and result.waits_for == "pool-busy")
 
@@ -91,8 +99,7 @@ def _keeps_its_turn(result: CanaryResult) -> bool:
 def _with_result(
     proofs: Proofs, node: KnownNode, result: CanaryResult, ended: float, looked: float
 ) -> Proofs:
-    system, name = system_of(node.version, node.os), result.name
-    passed, streak = dict(proofs.passed if proofs.system == system else {}), dict(proofs.streak)
+    name, passed, streak = result.name, dict(proofs.passed), dict(proofs.streak)
     if result.outcome == "failed":
         streak[name] = 0
         passed.pop(name, None)
@@ -103,7 +110,7 @@ def _with_result(
     waiting_since = (proofs.waiting_since or looked) if _keeps_its_turn(result) else 0
     if result.outcome == "skipped" and not result.attempts:  # it does not apply there, and was never sent
         waiting_since = proofs.waiting_since
-    return Proofs(system=system, passed=passed, streak=streak, waiting_since=waiting_since)
+    return replace(proofs, passed=passed, streak=streak, waiting_since=waiting_since)
 
 
 def _failure(

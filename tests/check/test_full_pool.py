@@ -1,0 +1,88 @@
+"""The shipped cron line on pools that are full, on separate hosts."""
+
+from tests.site.probe import PROBE_USER
+
+MOUNT = "/var/lib/cvmfs/README"
+CVMFS = f'[[canary]]\nname = "cvmfs"\nscript = "cat {MOUNT}"\n'
+
+
+def mount(worker):
+    worker.make_directory(MOUNT.rpartition("/")[0])
+    worker.write(MOUNT, "software")
+
+
+def until(site, condition, *arguments, runs=6):
+    """Run the cron line until its result satisfies the condition, and return every result."""
+    results = []
+    while len(results) < runs and not (results and condition(results[-1])):
+        results.append(site.probe.cron(*arguments))
+    assert condition(results[-1]), results
+    return results
+
+
+def test_a_run_that_waits_out_its_time_asks_little(make_site):
+    site = make_site(timers="default").start()
+    site.fill()
+    result = site.probe.check()
+    assert (result.code, result.symptoms, result.report["duration"] > 150) == (1, ["pool-busy"], True), result
+    assert result.report["load"]["queries"] <= 50
+
+
+def test_users_jobs_show_that_a_full_pool_works_and_that_a_failed_node_is_mended(make_site):
+    site = make_site(settings={"CLAIM_WORKLIFE": "-1"})
+    worker = site.workers[0]
+    broken = f'[ -e {MOUNT} ] || {{ echo "no software here" >&2; exit 3; }}\nexec "$@"'
+    worker.settings["USER_JOB_WRAPPER"] = worker.add_script("wrapper", broken)
+    site.start()
+    failed = until(site, lambda result: result.code == 2, "--profile=quick")[-1]
+    assert failed.blamed == {worker.name}, failed
+
+    # These jobs were started before the next ones can be, and never end, so they disprove nothing.
+    mount(worker)
+    site.run("condor_rm", PROBE_USER, check=False)
+    (sleepers,) = site.fill(idle=0, cores=8, users=["alice"])
+    site.submit(1000, "alice", request_cpus=8, arguments="4")
+    standing = site.probe.cron("--profile=quick")
+    assert (standing.code, standing.blamed, standing.outcomes("passed")) == (2, {worker.name}, set()), (
+        standing
+    )
+
+    site.run("condor_rm", str(sleepers))
+    site.wait_until(lambda: "4" in site.run("condor_history", "alice", "-af", "JobStatus"), "a job to finish")
+    mended = until(site, lambda result: result.code == 0, "--profile=quick")[-1]
+    assert mended.report["users_jobs"]["jobs"] and mended.report["nodes"][0]["last_worked"], mended
+    if not mended.outcomes("passed"):  # the schedd may give its claim up as the first job is removed
+        assert mended.report["summary"].startswith("the pool is full; "), mended
+
+
+def test_the_sites_canary_reaches_every_node_and_one_that_waits_stops_no_other(make_site):
+    site = make_site(workers=3)
+    good, unmounted, unplugged = site.workers
+    mount(good), mount(unplugged)
+    site.start()
+    config = site.probe.config(CVMFS)
+    found = until(site, lambda result: result.code == 2, config)[-1]
+    assert (found.symptoms, found.blamed) == (["canary-failed"], {unmounted.name}), found
+    assert "cvmfs" in found.report["summary"] and "No such file" in found.report["summary"]
+
+    mount(unmounted)
+    until(site, lambda result: result.code == 0, config)
+    unplugged.unplug()
+    for _ in range(2):
+        later = until(site, lambda result: result.outcomes("passed"), config, runs=3)[-1]
+        assert later.report["load"]["jobs"] and later.blamed <= {unplugged.name}, later
+
+
+def test_what_the_site_has_excluded_or_does_not_use_raises_no_alarm(make_site):
+    site = make_site(workers=2)
+    excluded = site.workers[1]
+    site.workers[0].settings["FILETRANSFER_PLUGINS"] = site.workers[0].stand_in("curl_plugin", "exit 1")
+    site.start()
+    config = site.probe.config(f"[submit]\nrequirements = 'TARGET.Machine != \"{excluded.name}\"'")
+    validated = site.probe.json("validate", config, "--canary=url", "--canary=control")
+    assert validated.symptoms == ["transfer-plugin-failed"], validated
+    routine = until(site, lambda result: result.outcomes("passed") and not result.outcomes("pending"), config)
+    assert {symptom for result in routine for symptom in result.symptoms} == set(), routine
+    assert (routine[-1].code, ("control", excluded.name) in routine[-1].outcomes("skipped")) == (0, True), (
+        routine
+    )
