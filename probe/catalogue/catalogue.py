@@ -54,8 +54,8 @@ class Fit(NamedTuple):
 
 def _fitting(table: Sequence[Circumstance], symptom_id: str, reports: Sequence[Evidence]) -> Iterator[Fit]:
     for circumstance in table:
-        for evidence in reports:
-            if match := circumstance.match(symptom_id, evidence):
+        for evidence in reports if symptom_id in (circumstance.symptoms or (symptom_id,)) else ():
+            if match := circumstance.match(evidence):
                 yield Fit(circumstance, evidence, match)
 
 
@@ -107,19 +107,12 @@ class Catalogue:
         self.job_left = False
 
     def at(
-        self,
-        *,
-        pool: Optional[str] = None,
-        schedd: Optional[str] = None,
-        job_left: Optional[bool] = None,
-        run_as: Optional[str] = None,
-        state_dir: Optional[str] = None,
-        config: Optional[str] = None,
+        self, *, pool: Optional[str] = None, schedd: Optional[str] = None, job_left: Optional[bool] = None
     ) -> "Catalogue":
-        """A copy whose commands carry these values, and with `job_left` ask the history."""
+        """A copy whose commands name this pool and schedd, and with `job_left` ask the history."""
         located = copy.copy(self)
-        given = {"pool": pool, "schedd": schedd, "run-as": run_as, "state-dir": state_dir, "config": config}
-        located._place = {**self._place, **{name: value for name, value in given.items() if value}}
+        given = {name: value for name, value in (("pool", pool), ("schedd", schedd)) if value}
+        located._place = {**self._place, **given}
         located.job_left = self.job_left if job_left is None else job_left
         return located
 
@@ -176,6 +169,13 @@ class Catalogue:
         """The most specific cause that the reports of one failure point to."""
         causes = () if symptom_id in self.site_ids else self.common.causes
         return next(_fitting(causes, symptom_id, reports), None)
+
+    def likely(self, symptom_id: str, evidence: Evidence) -> str:
+        """The likely cause of one report, in words. It is empty if the report points to none."""
+        cause = self.cause(symptom_id, [evidence])
+        return (
+            cause.match.expand(re.sub(r"\{(\w+)\}", r"\\g<\1>", cause.circumstance.likely)) if cause else ""
+        )
 
     def finding(
         self,

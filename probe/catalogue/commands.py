@@ -9,7 +9,6 @@ PLACEHOLDERS = {"job": "JOB", "node": "HOST", "slot": "SLOT", "schedd": "SCHEDD"
 _FIELD = re.compile(
     r" ?\{(?:-pool|-name|-probe)\}|\{(?:job|node|slot|schedd|subsystem|startd|daemon|job-query)\}"
 )
-_PROBE_OPTIONS = ("config", "pool", "schedd", "run-as", "state-dir")
 _QUEUE_ONLY = re.compile(r"condor_q .*\{job\}")
 _HISTORY_ONLY = re.compile(r"condor_history .*\{job\}.*\| condor_q")
 
@@ -51,7 +50,7 @@ def _fill(template: str, known: Mapping[str, str], job_left: bool) -> tuple[str,
         if name == "-name":
             return at_schedd
         if name == "-probe":
-            return "".join(option(f"--{each}", each) for each in _PROBE_OPTIONS)
+            return option("--pool", "pool") + option("--schedd", "schedd")
         if name == "job-query":
             tool = f"condor_history{at_schedd} -limit 1" if job_left else f"condor_q{at_schedd}"
             return f"{tool} {value('job')}"

@@ -45,22 +45,46 @@ PEERS = {
         r"|connection to shadow|^Starter pid|initiate file transfer|^FileTransfer: Unable",
     }.items()
 }
-# The part of a long transfer error that names the file and what went wrong.
-HEART_OF_TRANSFER_ERROR = re.compile(
-    r"(?:non-zero exit|exit by signal|file transfer plugin \S+ |plugin for type).*"
-    r"|(?:(?:error )?(?:reading from|writing to|sending|receiving) (?:file )?"
-    r"|failed to (?:write to|receive) file "
-    r"|failed to create (?:output )?directory )(?=[/.(]|[A-Z]:\\|\S+: )"
-    r".*?(?=; (?:STARTER|SHADOW|SCHEDD|TOOL) |\Z)"
-    r"|(?<=Details: ).*",
-    re.IGNORECASE,
-)
+# The part of a long transfer error that names the file and what went wrong, the most telling first.
+HEARTS_OF_TRANSFER_ERROR = [
+    re.compile(rf"(?:{start}).*?(?=\|?; (?:STARTER|SHADOW|SCHEDD|TOOL) |\Z)", re.IGNORECASE)
+    for start in (
+        r"non-zero exit|exit by signal|plugin for type",
+        r"file transfer plugin \S+ ",
+        r"(?:(?:error )?(?:reading from|writing to|sending|receiving) (?:file )?"
+        r"|failed to (?:write to|receive) file |failed to create (?:output )?directory )"
+        r"(?=[/.(]|[A-Z]:\\|\S+: )",
+        r"(?<=Details: )",
+    )
+]
+# The links of a chain of errors that only say that the next one follows, and what stands for each.
+SHORTER = [
+    (re.compile(wrapper), shorter)
+    for wrapper, shorter in {
+        r"^1 total failures: first failure: |^DC_AUTHENTICATE: |^From submit: (?:ERROR: )?": "",
+        r"FILETRANSFER:\d+:(?:FILETRANSFER: )?|Submitting job\(s\)\.* ?(?:ERROR: )?": "",
+        r"^Traceback \(most recent.*(?= [\w.]*(?:Error|Exception): )": "",
+        r"non-zero exit ?\(-?\d+\) from (?:\S*/)?(\S+?)\.? \|?Error: ?": r"\1: ",
+        r"Failed to create new transfer job: |Pelican Client Error: ": "",
+        r"AUTHENTICATE:1003:Failed to authenticate with any method[| ](?=\w)": "",
+        r"(?<=[A-Z])[| ]AUTHENTICATE:1004:Failed to authenticate using ": ", ",
+        r"AUTHENTICATE:1004:": "",
+        r"Failed to commit job submission into the queue\. (?:ERROR: )?(?=\S)": "",
+        r" ?(?<!\|)\|(?!\|) ?": "; ",
+    }.items()
+]
 # What wraps a reason, and tells nothing of it.
 PACKAGING = re.compile(
-    r"^(?:Job was (?:held|evicted)\.|Shadow exception!|Hold ?[Rr]eason:|ERROR:? (?=[\"A-Z])|slot\w+:) ?"
+    r"^(?:Job was (?:held|evicted|aborted)\.(?= \S)|Shadow exception!|Hold ?[Rr]eason:"
+    r"|ERROR:? (?=[\"A-Z])|slot\w+:) ?"
     r"|Job \S+ going into Hold state \([^)]*\): |Error from (?:starter on )?\S+: "
-    r"|\" at line \d+ in file \S+| ?Code -?\d+ Subcode -?\d+|\?[^\s<>]{1,1000}(?=>)|^\"| ?\( URL file = +\)"
+    r"|\" at line \d+ in file \S+| ?Code -?\d+ Subcode -?\d+|\?[^\s<>]{1,1000}(?=>)| ?\( URL file = +\)"
 )
+REMOVAL = re.compile(
+    r"^RemoveReason|\b(?:[Jj]ob (?:was )?)?[Rr]emoved (?:by|job|due)|(?:Remove|_REMOVE)\w* expression"
+)
+HOLD = re.compile(r"into Hold state|^Job was held|Hold ?[Rr]eason|\bheld job\b")
+ERROR_STACK = re.compile(r"[A-Z_]{2,20}:\d{1,5}:")  # a line of the errors that a tool prints under its own
 STARTER_EXITS = re.compile(r"Starter pid \d+ exited|\(condor_STARTER\) pid \d+ EXITING")
 # How only a daemon begins a message. Prose does not, so such a line needs no time stamp to count.
 OWN_OPENING = re.compile(

@@ -53,6 +53,7 @@ class Signature(Struct, kw_only=True, forbid_unknown_fields=True, frozen=True):
     only_in: tuple[str, ...] = ()  # kinds of evidence, such as "StarterLog"
     not_in: tuple[str, ...] = ()
     wants_last_words: bool = False  # the line before it in the log says more than it does
+    reason_follows: bool = False  # so do the lines under it
 
     def applies_in(self, kind: str) -> bool:
         return kind not in self.not_in and (not self.only_in or kind in self.only_in)
@@ -98,17 +99,17 @@ class Circumstance(Struct, kw_only=True, forbid_unknown_fields=True, frozen=True
     subcodes: tuple[int, ...] = ()
     pattern: str = ""  # regular expressions, one to a line
     unless: str = ""
+    example: str = ""
     side: Optional[Side] = None
     fault: Optional[Fault] = None
     summary: str = ""  # these three may use the pattern's named groups
     likely: str = ""
     remedy: str = ""
 
-    def match(self, symptom_id: str, evidence: Evidence) -> Optional["re.Match[str]"]:
-        if (
-            (self.symptoms and symptom_id not in self.symptoms)
-            or (self.codes and evidence.code not in self.codes)
-            or (self.subcodes and (evidence.subcode or 0) not in self.subcodes)
+    def match(self, evidence: Evidence) -> Optional["re.Match[str]"]:
+        subcode = evidence.subcode or 0
+        if (self.codes and evidence.code not in self.codes) or (
+            self.subcodes and subcode not in self.subcodes
         ):
             return None
         match = next(filter(None, (each.search(evidence.text) for each in _compiled(self.pattern))), None)

@@ -6,6 +6,10 @@ from probe.logs import ads, events
 from probe.logs.layout import Form
 from probe.logs.sample import Attempt, Sample
 from probe.logs.signs import Signs
+from probe.model import Evidence
+
+_TRANSFERS_KEPT, _FAILED_KEPT = 1000, 100  # of one ad
+_LAST_EVENTS = {"3": events.ABORTED, "4": events.TERMINATED}  # by JobStatus
 
 
 class AdLog:
@@ -15,6 +19,7 @@ class AdLog:
         self._events = event_log
         self._sample = sample
         self._ad = ads.Ad()
+        self._transfers = [ads.Ad()]  # those that the open ad tells of
         self._others = 0  # records inside the open ad that are no attributes
         self._failed_transfer: Optional[Attempt] = None
         self.lines = 0  # of the open ad
@@ -23,11 +28,24 @@ class AdLog:
     def add(self, text: str, number: int) -> None:
         self.lines += 1
         for name, value in ads.attributes(text):
-            if not name or name in self._ad.values:
+            if name == ads.END_OF_ITEM or name in ads.OF_A_TRANSFER:
+                self._of_a_transfer(name, value, number)
+                continue
+            if name == ads.END_OF_AD or name in self._ad.values:
                 self._end_ad()
                 self.lines = 1
             if name:
                 self._ad.values[name], self._ad.lines[name] = value, number
+
+    def _of_a_transfer(self, name: str, value: str, number: int) -> None:
+        if name == ads.END_OF_ITEM or name in self._transfers[-1].values:
+            if len(self._transfers) >= _TRANSFERS_KEPT:
+                self._transfers = [each for each in self._transfers if ads.transfer_failed(each)][
+                    :_FAILED_KEPT
+                ]
+            self._transfers.append(ads.Ad())
+        if name != ads.END_OF_ITEM:
+            self._transfers[-1].values[name], self._transfers[-1].lines[name] = value, number
 
     def interrupt(self, form: Form) -> None:
         self._others += 1
@@ -41,26 +59,24 @@ class AdLog:
 
     def _end_ad(self) -> None:
         ad, self._ad = self._ad, ads.Ad()
+        transfers, self._transfers = self._transfers, [ads.Ad()]
         self.lines = self._others = 0
-        if not ad.is_htcondor:
+        if not any(each.is_htcondor for each in (ad, *transfers)):
             return
         self.saw_htcondor = True
         if "eventtypenumber" in ad.values:
             event = ads.as_event(ad, self._source)
             if event.event in events.FOLLOWED:
                 self._events.add(event, self._signs.of(event.text, event.event))
-        elif "transfersuccess" in ad.values:
-            self._transfer(ad)
         else:
-            self._job_or_slot(ad)
+            self._job_or_slot(ad, transfers)
 
-    def _transfer(self, ad: ads.Ad) -> None:
-        failed = ad.get("transfersuccess").lower() == "false"
-        if not failed or (self._failed_transfer and self._failed_transfer.job != ad.job):
+    def _record(self, job: str, evidence: Optional[Evidence]) -> None:
+        """A transfer history has one record for each file, and those that fail in a row are one transfer."""
+        if not evidence or (self._failed_transfer and self._failed_transfer.job != job):
             self._end_transfer()
-        if failed:
-            evidence = ads.as_failed_transfer(ad, self._source)
-            self._failed_transfer = self._failed_transfer or Attempt(ad.job)
+        if evidence:
+            self._failed_transfer = self._failed_transfer or Attempt(job)
             self._failed_transfer.add(evidence, self._signs.of(evidence.text, kind=evidence.kind))
 
     def _end_transfer(self) -> None:
@@ -68,7 +84,7 @@ class AdLog:
             self._sample.add(self._failed_transfer)
         self._failed_transfer = None
 
-    def _job_or_slot(self, ad: ads.Ad) -> None:
+    def _job_or_slot(self, ad: ads.Ad, transfers: list[ads.Ad]) -> None:
         attempt = Attempt(ad.job, ad.get("machine"))
         attempt.place(ad.get("lastremotehost", "remotehost"))
         if ad.get("jobstatus") in ads.AT_REST:
@@ -80,4 +96,19 @@ class AdLog:
             sign = None if clue.symptom else self._signs.of(clue.text, kind=clue.kind)
             if sign or clue.symptom:
                 attempt.add(clue, sign)
+        # A plugin's result for a file says more than the starter's account of that plugin.
+        of_files = [each for each in transfers if "result" not in each.values]
+        for transfer in of_files if any(map(ads.transfer_failed, of_files)) else transfers:
+            failed = ads.transfer_failed(transfer)
+            evidence = ads.as_failed_transfer(transfer, self._source) if failed else None
+            if evidence and evidence.kind != "transfer_history":
+                attempt.add(evidence, self._signs.of(evidence.text, kind=evidence.kind))
+            elif failed is not None:
+                self._record(ad.job, evidence)
+        if attempt.lines and (event := _LAST_EVENTS.get(status := ad.get("jobstatus"))):
+            line = ad.lines["jobstatus"]
+            left = Evidence(
+                text=f"JobStatus = {status}", source=self._source, line=line, kind="ad", event=event
+            )
+            attempt.add(left, None)  # no failure, but the job can no longer be released
         self._sample.add(attempt)

@@ -47,16 +47,24 @@ _EVENT_TITLES = {
     events.DISCONNECTED: "Job disconnected, attempting to reconnect", events.TERMINATED: "Job terminated.",
     events.RECONNECT_FAILED: "Job reconnection failed",
 }  # fmt: skip
+# A record of a transfer history, a plugin's result for one file, or the starter's account of one plugin.
+OF_A_TRANSFER = {
+    "transfersuccess", "transfertype", "transferfilename", "transferprotocol", "transferurl", "transfererror",
+    "transferendtime", "transferhttpstatuscode", "result", "pluginbasename", "schemes", "exitbysignal",
+}  # fmt: skip
+END_OF_AD, END_OF_ITEM = "", "]"
+_LIST_OF_TRANSFERS = re.compile(r"plugin(?:resultlist|invocations)$")
+_PLUGIN_RESULTS = {2: "rejected the job's credential", 3: "timed out", 4: "could not be executed"}
 _IDENTIFYING = {
     "clusterid", "procid", "jobstatus", "jobclusterid", "jobprocid", "eventtypenumber", "transfersuccess",
     "lastremotehost", "remotehost", "globaljobid", "condorversion", "numvacatesbyreason",
-    "transferfilename", "transferprotocol",
+    "transferfilename", "transferprotocol", "transferurl", "transfererror", "pluginbasename",
     *_REASONS, *(f"{name}{part}" for name in _REASONS for part in ("code", "subcode")),
     *(name.lower() for name in _QUOTED + _UNMATCHED + _COUNTERS),
 }  # fmt: skip
 _WANTED = {
     "cluster", "proc", "eventtime", "criticalerror", "terminatedbysignal", "reasoncode", "reasonsubcode",
-    "machine", "transfertype", "transfererror", "transferendtime", "enteredcurrentstatus",
+    "machine", "enteredcurrentstatus", "memoryusage", "residentsetsize", "requestmemory", *OF_A_TRANSFER,
     *_EVENT_TEXT, *_IDENTIFYING,
 }  # fmt: skip
 _PAIR = re.compile(
@@ -71,7 +79,7 @@ _ANOTHER_PAIR = re.compile(r'["\d]; \w+ = ')
 _COUNT = re.compile(r"(\w{1,80}) = (\d{1,9})")
 _IDLE = "1"
 AT_REST = ("3", "4", "5")  # removed, completed or held: nothing has happened to the job since
-_LOOP = "shadow-exception-loop"
+_LOOP, _MEMORY = "shadow-exception-loop", "memory-exceeded"
 
 
 class Ad:
@@ -101,18 +109,27 @@ class Ad:
 
 
 def attributes(text: str) -> Iterator[tuple[str, str]]:
-    """The wanted names and values on a line. An empty name marks the end of an ad."""
+    """The wanted names and values on a line. END_OF_AD and END_OF_ITEM come as names too."""
     long_form = _LONG_FORM.match(text)
-    if long_form and not ("; " in text and _ANOTHER_PAIR.search(text)):
+    if long_form and _LIST_OF_TRANSFERS.search(long_form[1].lower()):
+        for name, value in _pairs(long_form[2]):
+            if name == END_OF_AD or name in OF_A_TRANSFER:
+                yield name or END_OF_ITEM, value
+        yield END_OF_ITEM, ""
+    elif long_form and not ("; " in text and _ANOTHER_PAIR.search(text)):
         name, value = long_form[1].lower(), long_form[2].strip().rstrip(";")
         if name in _WANTED and value != "undefined":
             quoted = value.startswith('"')
             yield name, tidy(cut(value[1:].removesuffix('"') if quoted else value))
-        return
+    else:
+        yield from _pairs(text)
+
+
+def _pairs(text: str) -> Iterator[tuple[str, str]]:
     for pair in _PAIR.finditer(text):
         name = (pair["xml"] or pair["name"] or "").lower()
         if pair["end"]:
-            yield "", ""
+            yield END_OF_AD, ""
         elif name in _WANTED:
             flag = {"t": "true", "f": "false"}.get(pair["flag"])
             value = (
@@ -159,14 +176,37 @@ def as_event(ad: Ad, source: str) -> Evidence:
     )
 
 
+def transfer_failed(ad: Ad) -> Optional[bool]:
+    """Whether a transfer's ad tells of a failure, or None if it does not say."""
+    if "transfersuccess" in ad.values:
+        return ad.get("transfersuccess").lower() in ("false", "0")
+    if ad.get("pluginbasename", "schemes") and ad.get("result"):
+        return bool(ad.number("result"))
+    return True if ad.get("transfererror") else None
+
+
 def as_failed_transfer(ad: Ad, source: str) -> Evidence:
-    names = ("TransferType", "TransferFileName", "TransferProtocol", "TransferError")
-    values = {"TransferType": "download", "TransferFileName": ""}
-    values.update({name: ad.get(name.lower()) for name in names if ad.get(name.lower())})
-    text = "; ".join(["TransferSuccess = false", *(f'{name} = "{value}"' for name, value in values.items())])
-    line = ad.lines["transfersuccess"]
+    url, error = ad.get("transferurl"), ad.get("transfererror")
+    if plugin := ad.get("pluginbasename", "schemes"):
+        text = f"File transfer plugin {plugin} {_PLUGIN_RESULTS.get(ad.number('result') or 0, 'failed')}"
+        text += " on a signal" * (ad.get("exitbysignal").lower() == "true")
+    elif ad.get("transferprotocol") != "cedar" and (url or error):
+        status = ad.number("transferhttpstatuscode")
+        reason = error or (f"HTTP status {status}" if status else "The plugin gave no reason")
+        text = f"{reason} ( URL file = {url or ad.get('transferfilename')} )"
+    else:
+        names = ("TransferType", "TransferFileName", "TransferProtocol", "TransferError")
+        values = {"TransferType": "download", "TransferFileName": ""}
+        values.update({name: ad.get(name.lower()) for name in names if ad.get(name.lower())})
+        text = "; ".join(
+            ["TransferSuccess = false", *(f'{name} = "{each}"' for name, each in values.items())]
+        )
     return Evidence(
-        text=text, source=source, line=line, kind="transfer_history", time=ad.get("transferendtime")
+        text=text,
+        source=source,
+        line=ad.lines.get("transfersuccess") or min(ad.lines.values()),
+        kind="transfer_history" if text.startswith("TransferSuccess") else "plugin-result",
+        time=ad.get("transferendtime"),
     )
 
 
@@ -191,6 +231,13 @@ def clues(ad: Ad, source: str) -> Iterator[Evidence]:
         if ad.get(name.lower()):
             text = f"{name} = {ad.get(name.lower())}"
             yield Evidence(text=text, source=source, line=ad.lines[name.lower()], kind="ad")
+    used = ad.number("memoryusage") or (ad.number("residentsetsize") or 0) // 1024
+    if (
+        "memory" in ad.get(*_REASONS, "removereason").lower()
+        and used >= (ad.number("requestmemory") or 0) > 0
+    ):
+        text = f"MemoryUsage = {used}; RequestMemory = {ad.number('requestmemory')}"
+        yield Evidence(text=text, source=source, line=ad.lines["requestmemory"], kind="ad", symptom=_MEMORY)
     counters = {name: ad.number(name.lower()) or 0 for name in _COUNTERS if name.lower() in ad.values}
     if _failures(ad, counters) >= LOOP_FAILURES:
         text = "; ".join(f"{name} = {value}" for name, value in counters.items())

@@ -82,6 +82,8 @@ class EventLog:
             if event.event in (RECONNECT_FAILED, SHADOW_EXCEPTION) and job.progress:
                 attempt.add(job.progress, None)  # whether the job ever ran decides what this means
             attempt.add(event, sign)
+        elif event.event == ABORTED and attempt.lines:
+            attempt.add(event, None)  # no failure, but the job can no longer be released
         if event.event in (TERMINATED, ABORTED):
             self.end(event.job)
 

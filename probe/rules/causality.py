@@ -6,11 +6,11 @@ from typing import Optional
 
 from probe.catalogue import Catalogue, messages
 from probe.catalogue.catalogue import ECHO
+from probe.judge.facts import same_host
 from probe.logs.times import epoch_of, moment, seconds_between
 from probe.model import Evidence
 from probe.rules.classify import Reading
 from probe.rules.failures import Failure, can_follow, slot_of
-from probe.rules.routine import same_host
 
 _SAME_JOB_SECONDS = 3600  # a lease can run out this long after the cause
 _OTHER_LOG_SECONDS = 600
@@ -39,7 +39,7 @@ def explain_consequences(
             unexplained.append(failure)
         if failure.lead.symptom != ECHO:
             causes.add(failure, cause or failure)
-    # A reader counts, and does not keep, most jobs that failed alike, so their causes are out of sight.
+    # Readers keep only a sample of the jobs that failed alike, so an effect's cause may have been dropped.
     sampled = {failure.lead.symptom for failure in failures if failure.lead.evidence.repeats}
     roots = []
     for failure in unexplained:
@@ -88,12 +88,12 @@ class _Causes:
         return None
 
     def _hides(self, root: Failure, failure: Failure) -> bool:
-        """Whether only loose timing would put what another log reports down to one user's mistake."""
+        """Whether the root is a user's mistake that is too far in time to explain another job's failure."""
         cause, evidence = root.lead.evidence, failure.lead.evidence
         if evidence.job and evidence.job == cause.job:
             return False
         gap = seconds_between(evidence.time, cause.time) or 0
-        if failure.lead.is_unexplained:  # which might be anything, unless it is said in the same breath
+        if failure.lead.is_unexplained:  # an unknown error needs the same log and nearly the same second
             is_near = (evidence.source, evidence.kind) == (
                 cause.source,
                 cause.kind,
@@ -110,7 +110,7 @@ class _Causes:
         shelves: list[Hashable] = [("job", evidence.job)] if evidence.job else []
         if period is not None:
             shelves += [("time", period + step) for step in (0, -1, 1)]
-        # A fault that strikes many slots fills the other shelves with the first of them.
+        # Only the first few of a shelf are tried, so the shelves by slot find a cause that hit many slots.
         for shelf in (*shelves, "all", _place(evidence), _place(evidence, -1)):
             for failures in self._shelves.get(shelf, {}).values():
                 yield from islice(failures, _NEIGHBOURS_TRIED)
@@ -132,7 +132,7 @@ def _shares_its_cause(evidence: Evidence, alike: Evidence, cause: Reading, catal
 def _related(failure: Failure, cause: Failure) -> bool:
     one, other = failure.lead.evidence, cause.lead.evidence
     same_log = (one.source, one.kind) == (other.source, other.kind)
-    if not same_host(one.node, other.node):
+    if one.node and other.node and not same_host(one.node, other.node):
         return False
     gap = seconds_between(one.time, other.time)
     if one.job and other.job:

@@ -12,9 +12,11 @@ from probe.catalogue.symptom import Role, Symptom
 from probe.logs import events
 from probe.logs.landmarks import is_a_daemons
 from probe.logs.layout import MAX_MESSAGE, tidy
+from probe.logs.tools import is_a_tools
 from probe.model import Evidence
 
 UNCLASSIFIED = "unclassified"
+LOST = "shadow-connection-lost"
 # Evidence of these kinds reports a failure even when nothing in it is recognised.
 _FAILURE_KINDS = ("job-ad", "reply", "hold-reason")
 _SLOT = re.compile(r"\bslot\d\w{0,20}(?![\w/])")
@@ -97,6 +99,8 @@ def _read(evidence: Evidence, catalogue: Catalogue) -> Optional[Reading]:
     by_text = [reading for reading in by_text if reading.symptom not in (ROUTINE, UNEXPLAINED)]
     if by_text and by_text[0].symptom in catalogue.site_ids:
         return by_text[0]
+    if evidence.kind == "plugin-result":
+        return Reading(evidence, "transfer-plugin-failed", "root")
     named = [reading for reading in by_text if reading.symptom not in (ECHO, HARMLESS, UNCLASSIFIED)]
     if coded := _symptom_of_code(evidence, catalogue):
         allowed = (coded.id, *coded.refined_by)
@@ -123,9 +127,10 @@ def _read(evidence: Evidence, catalogue: Catalogue) -> Optional[Reading]:
 
 def _unexplained(reading: Reading, catalogue: Catalogue) -> Optional[Reading]:
     """An error that nothing names belongs to the symptom of its log, or else of its topic."""
-    if reading.symptom == ROUTINE or (reading.is_loose and not is_a_daemons(reading.evidence)):
-        return None
     evidence = reading.evidence
+    may_be_prose = reading.is_loose and not (is_a_daemons(evidence) or is_a_tools(evidence))
+    if reading.symptom == ROUTINE or may_be_prose:
+        return None
     symptoms = sorted(catalogue, key=lambda symptom: catalogue.precedence[symptom.id])
     of_log = (each.id for each in symptoms if evidence.kind in each.logs)
     text = evidence.text[:MAX_MESSAGE]

@@ -7,14 +7,14 @@ from typing import Any, Optional
 
 from probe.catalogue import Catalogue, messages
 from probe.catalogue.catalogue import ECHO, Blame
-from probe.catalogue.codes import LOOP_FAILURES, name_of
+from probe.catalogue.codes import LOOP_FAILURES, is_retried, name_of
 from probe.logs import events
 from probe.logs.times import epoch_of
 from probe.model import SEVERITY_RANK, Evidence, Finding, Severity
-from probe.rules.classify import Reading
-from probe.rules.excuses import LOST
+from probe.rules.classify import LOST, Reading
+from probe.rules.excerpts import excerpt
 from probe.rules.failures import Failure, is_about_a_job, slot_of
-from probe.rules.wording import filled, likely_cause, summary_of, words_of
+from probe.rules.wording import filled, wording_of
 
 LOOP = "shadow-exception-loop"
 STUCK = "stuck-claim"
@@ -22,6 +22,9 @@ _FAULTS = ("pool", "unknown", "user")  # one failure by the pool is not excused 
 _LAST_EVENTS = (events.TERMINATED, events.ABORTED)
 _QUOTED = 8
 _JOBS_NAMED = 10
+_NEARBY_LINES = 40  # of the same text, in which another report may be of the same failure
+_BESIDE_LINES = 3
+_Lines = Mapping[tuple[str, Optional[int]], Evidence]
 
 
 def findings_from(
@@ -39,8 +42,10 @@ def findings_from(
         is_apart = users_apart and _blame(failure, catalogue).fault == "user"
         groups.setdefault((failure.lead.symptom, is_apart), []).append(failure)
     lines = {(each.source, each.line): each for each in evidence}
+    left = {each.job for each in evidence if each.event in _LAST_EVENTS}
     ranked = [
-        (_best(failures).strength, _finding(failures, lines, catalogue)) for failures in groups.values()
+        (min(each.lead.strength for each in failures), _finding(failures, lines, left, catalogue))
+        for failures in groups.values()
     ]
     if LOOP not in by_symptom and (loop := _loop(everything, catalogue)):
         ranked.append(((2, catalogue.precedence[LOOP]), loop))
@@ -50,14 +55,18 @@ def findings_from(
     return [finding for _, finding in ranked]
 
 
-def _best(failures: Sequence[Failure]) -> Reading:
-    return min((failure.lead for failure in failures), key=lambda lead: lead.strength)
-
-
-def _finding(
-    failures: Sequence[Failure], lines: Mapping[tuple[str, Optional[int]], Evidence], catalogue: Catalogue
-) -> Finding:
-    best = _best(failures)
+def _finding(failures: Sequence[Failure], lines: _Lines, left: set[str], catalogue: Catalogue) -> Finding:
+    blames = {failure: _blame(failure, catalogue) for failure in failures}
+    # Of equally firm failures, one that is the pool's to mend is the one to describe.
+    chief = min(
+        failures,
+        key=lambda each: (each.lead.strength[:1], _FAULTS.index(blames[each].fault), each.lead.strength),
+    )
+    best = chief.lead
+    nearby = [each for each in failures if each is chief or _is_near(each.lead.evidence, best.evidence)]
+    beside = _beside(chief, failures, lines)
+    also = [*_reports(nearby, best), *filter(None, [beside])]
+    blames[chief] = _blame(chief, catalogue, also)
     own = [best, *(reading for failure in failures for reading in (failure.lead, *failure.support))]
     following = [
         reading
@@ -68,30 +77,25 @@ def _finding(
     # Only what HTCondor tied to a job says where that job was.
     placed = [each.evidence for each in own] + [each.evidence for each in following if each.evidence.job]
     jobs = _distinct(evidence.job for evidence in placed)
-    blames = {failure: _blame(failure, catalogue) for failure in failures}
-    side = next(blames[failure].side for failure in failures if failure.lead is best)
     # The worker that a job was on is not at fault for what failed on the access point.
     nodes = _distinct(
         node for each in failures if blames[each].side != "access-point" for node in _nodes(each, catalogue)
     )
     example = next((evidence for evidence in placed if evidence.node), best.evidence)
     signature = best.signature
-    summary, quoted = summary_of(best, catalogue), _varied(own)
-    wanting = (each.evidence for each in own if each.signature and each.signature.wants_last_words)
-    before = next((lines.get((each.source, (each.line or 0) - 1)) for each in wanting), None)
-    if before and before not in quoted:
-        summary, quoted = f"{summary}, after: {words_of(before)}", [*quoted, before]
+    words, quoted = wording_of(best, catalogue, also, beside), _varied(own)
+    quoted += [beside] if beside and beside not in quoted else []
     startd = messages.NAMED_STARTD.search(example.text)
-    has_left = any(each.job == example.job and each.event in _LAST_EVENTS for each in placed)
+    has_left = example.job in left or bool(messages.REMOVAL.search(best.evidence.text))
     return catalogue.finding(
         best.symptom,
-        summary,
-        remedy=(signature and signature.remedy) or catalogue[best.symptom].remedy,
+        words.summary,
+        remedy=f"{words.remedy} {_last_step(chief, has_left, catalogue)}".strip(),
         **_seen(own),
         severity=_severity([failure.lead for failure in failures], catalogue),
         nodes=sorted(nodes),
         fault=min((blame.fault for blame in blames.values()), key=_FAULTS.index),
-        side=side,
+        side=blames[chief].side,
         daemon=_daemon(best),
         evidence=quoted,
         consequences=_varied(following),
@@ -99,7 +103,7 @@ def _finding(
         jobs=jobs[:_JOBS_NAMED],
         versions=sorted(_distinct(evidence.version for evidence in placed)),
         proved=filled(signature.proved, best) if signature and signature.proved else _proved(best),
-        likely=likely_cause(best, catalogue),
+        likely=words.likely,
         commands=catalogue.at(job_left=has_left or None).next_steps(
             best.symptom,
             job=example.job or next(iter(jobs), ""),
@@ -109,6 +113,57 @@ def _finding(
             slot=next(filter(None, (slot_of(each) for each in placed if each.node == example.node)), ""),
         ),
     )
+
+
+def _is_near(one: Evidence, other: Evidence, lines: int = _NEARBY_LINES) -> bool:
+    same_job = not (one.job and other.job) or one.job == other.job
+    return same_job and one.source == other.source and abs((one.line or 0) - (other.line or 0)) <= lines
+
+
+def _reports(failures: Iterable[Failure], lead: Reading) -> list[Evidence]:
+    """What else is said of the lead's failure: by its own symptom, or by an unknown error beside it."""
+    return [
+        each.evidence
+        for failure in failures
+        for each in failure.readings
+        if each is not lead
+        and (
+            _is_near(each.evidence, lead.evidence, _BESIDE_LINES)
+            if each.is_unexplained
+            else each.symptom == lead.symptom
+        )
+    ][: 2 * _QUOTED]
+
+
+def _beside(failure: Failure, alike: Sequence[Failure], lines: _Lines) -> Optional[Evidence]:
+    """The line that gives the reason, for a message that only says that something failed."""
+    own = (each for other in (failure, *alike) for each in (other.lead, *other.support))
+    wanting = (each.evidence for each in own if each.signature and each.signature.wants_last_words)
+    if before := next((lines.get((each.source, (each.line or 0) - 1)) for each in wanting), None):
+        return before
+    lead = failure.lead
+    if (
+        not lead.signature
+        or lead.is_unexplained
+        or not (lead.role == "effect" or lead.signature.reason_follows)
+    ):
+        return None
+    unknown = (each.evidence for each in failure.consequences if each.is_unexplained)
+    return next((each for each in unknown if _is_near(each, lead.evidence, _BESIDE_LINES)), None)
+
+
+def _last_step(failure: Failure, has_left: bool, catalogue: Catalogue) -> str:
+    """What becomes of the job once the cause is mended."""
+    if catalogue.job_left or not is_about_a_job(failure.lead, catalogue):
+        return ""
+    if has_left:
+        return "Then submit the job again, since it has left the queue."
+    for evidence in (each.evidence for each in failure.readings):
+        is_reason = evidence.kind in ("hold-reason", "job-ad") or evidence.event == events.HELD
+        is_requeued = is_retried(evidence.code or 0, evidence.subcode or 0)
+        if not is_requeued and (messages.HOLD.search(evidence.text) or (is_reason and evidence.code)):
+            return "Then release the job, if it is still held."
+    return ""
 
 
 def _nodes(failure: Failure, catalogue: Catalogue) -> list[str]:
@@ -130,11 +185,11 @@ def _daemon(reading: Reading) -> str:
     return names[0].lower() if len(names) == 1 and names[0] in messages.PEERS else ""
 
 
-def _blame(failure: Failure, catalogue: Catalogue) -> Blame:
+def _blame(failure: Failure, catalogue: Catalogue, also: Sequence[Evidence] = ()) -> Blame:
     lead = failure.lead
     if lead.is_unexplained and lead.evidence.kind not in catalogue[lead.symptom].logs:
         return Blame("unknown", None)  # its symptom is only a guess from its topic
-    also = [each.evidence for each in failure.support]
+    also = also or _reports([failure], lead)
     return catalogue.blame(lead.symptom, lead.evidence, lead.signature, also=also)
 
 
@@ -155,7 +210,7 @@ def _loop(failures: Sequence[Failure], catalogue: Catalogue) -> Optional[Finding
         return None
     worst = max(loops, key=lambda readings: (readings[0].evidence.kind != "SchedLog", len(readings)))
     jobs = _distinct(readings[0].evidence.job for readings in [worst, *loops])
-    cause = words_of(worst[0].evidence)
+    cause = excerpt(worst[0].evidence.text)
     return catalogue.finding(
         LOOP,
         f"Job {jobs[0]} has restarted after at least {len(worst)} shadow exceptions: {cause}",

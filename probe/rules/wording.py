@@ -1,61 +1,107 @@
-"""Put a reading into one line that stands by itself."""
+"""Put a failure into words: what happened, its likely cause, and what to do."""
 
 import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Optional
 
-from probe.catalogue import Catalogue, messages
+from probe.catalogue import Catalogue, Signature, messages
+from probe.catalogue.catalogue import Fit
 from probe.logs.layout import MAX_MESSAGE, tidy
 from probe.model import Evidence
 from probe.privacy import scrub
 from probe.rules.classify import UNCLASSIFIED, Reading
+from probe.rules.excerpts import cut, excerpt
 
-_LONGEST_DETAIL = 220
-_LONGEST_WORD = 90
-# Pasted text brings along the command that printed it.
-_PROMPT = re.compile(r"^.{0,200}?[$#%] (?:sudo )?(?:ht)?condor\w*\s.{0,300}?(?=\b(?:ERROR|Error|Failed)\b)")
-_UNCLOSED_QUOTE = re.compile(r"""(?<=\s)(?:'(?=[^']*$)|"(?=[^"]*$))(?=\S)""")
-_NEXT_PROMPT = re.compile(r" (?:\[?\w[\w.-]*@[\w.-]+[: ][^\s$#]*\]? ?[$#]|\$)(?: .*)?$")
+_SUMMARY = 210  # characters, so that it fits a plugin's first line together with the symptom's id
+_LEAST_ROOM = 120
+_PLAIN = Signature(pattern="")
+
+
+class Wording(NamedTuple):
+    summary: str
+    likely: str
+    remedy: str
+
+
+def wording_of(
+    lead: Reading, catalogue: Catalogue, also: Sequence[Evidence] = (), beside: Optional[Evidence] = None
+) -> Wording:
+    """`also` are further reports of the same failure, and `beside` is a line that may hold its reason."""
+    signature, symptom = lead.signature or _PLAIN, catalogue[lead.symptom]
+    cause = None if signature.likely else catalogue.cause(lead.symptom, [lead.evidence, *also])
+    summary = _summary(lead, cause, beside, catalogue)
+    # The advice for an unknown error gives way to that of a symptom which owns the log.
+    own = "" if lead.is_unexplained and lead.evidence.kind in symptom.logs else signature.remedy
+    remedy = filled(own, lead) or symptom.remedy
+    if not cause:
+        return Wording(summary, _with_known_bug(filled(signature.likely, lead), lead), remedy)
+    known, figures = cause.circumstance, cause.match.groupdict("")
+    return Wording(summary, _filled(known.likely, figures), _filled(known.remedy, figures) or remedy)
 
 
 def summary_of(reading: Reading, catalogue: Catalogue) -> str:
-    if reading.signature and reading.signature.summary:
-        return filled(reading.signature.summary, reading)
-    text = scrub(tidy(reading.evidence.text[:MAX_MESSAGE]))
-    if reading.evidence.symptom and reading.evidence.kind != "ad":
-        return text or catalogue[reading.symptom].title
-    title = catalogue[reading.symptom].title
-    detail = _detail(
-        text, transfer=reading.symptom != UNCLASSIFIED and catalogue[reading.symptom].area == "transfer"
-    )
-    if reading.symptom == UNCLASSIFIED and reading.is_unexplained and reading.evidence.kind.endswith("Log"):
-        title = f"Unrecognised error in {reading.evidence.kind}"
-    return f"{title}: {detail}" if detail else title
+    return wording_of(reading, catalogue).summary
 
 
-def words_of(evidence: Evidence) -> str:
-    """What HTCondor said, without what wraps it."""
-    return _detail(scrub(tidy(evidence.text[:MAX_MESSAGE])), transfer=False)
+def likely_cause(reading: Reading, catalogue: Catalogue) -> str:
+    return wording_of(reading, catalogue).likely
 
 
 def filled(template: str, reading: Reading) -> str:
     """The template with what the signature's named groups captured, and {Daemon} for the log's writer."""
     writer = messages.WRITERS.get(reading.evidence.kind)
-    values = {"Daemon": f"The {writer} daemon" if writer else "A daemon", **reading.captured}
-    return scrub(re.sub(r"\{(\w+)\}", lambda name: _cut(scrub(values.get(name[1], name[0]))), template))
+    return _filled(template, {"Daemon": f"The {writer} daemon" if writer else "A daemon", **reading.captured})
 
 
-def likely_cause(reading: Reading, catalogue: Catalogue) -> str:
-    signature = reading.signature
-    if not signature or not signature.likely:
-        cause = catalogue.cause(reading.symptom, [reading.evidence])
-        return cause.circumstance.likely if cause else ""
-    likely = filled(signature.likely, reading)
-    if not signature.fixed_in:
+def _filled(template: str, values: Mapping[str, str]) -> str:
+    def value(field: "re.Match[str]") -> str:
+        text = cut(scrub(values.get(field[2], f"{{{field[2]}}}")))
+        return text and field[1] + text
+
+    return scrub(re.sub(r"( ?)\{(\w+)\}", value, template))
+
+
+def _summary(lead: Reading, cause: Optional[Fit], beside: Optional[Evidence], catalogue: Catalogue) -> str:
+    evidence, symptom = lead.evidence, catalogue[lead.symptom]
+    if evidence.symptom and evidence.kind != "ad":  # the probe saw it, and has worded it already
+        return scrub(tidy(evidence.text[:MAX_MESSAGE])) or symptom.title
+    if cause and cause.circumstance.summary:
+        return _filled(cause.circumstance.summary, cause.match.groupdict(""))
+    if lead.signature and lead.signature.summary:
+        summary = filled(lead.signature.summary, lead)
+    else:
+        title = symptom.title
+        if lead.symptom == UNCLASSIFIED and lead.is_unexplained and evidence.kind.endswith("Log"):
+            title = f"Unrecognised error in {evidence.kind}"
+        detail = _detail(evidence, cause, max(_SUMMARY - len(title), _LEAST_ROOM), symptom.area == "transfer")
+        summary = f"{title}: {detail}" if detail else title
+    if beside and (words := excerpt(beside.text)) not in summary:
+        is_next = beside.source == evidence.source and (beside.line or 0) > (evidence.line or 0)
+        return f"{summary.rstrip('.')}{':' if is_next else ', after:'} {words}"
+    return summary
+
+
+def _detail(evidence: Evidence, cause: Optional[Fit], room: int, transfer: bool) -> str:
+    """The report that shows the cause, after the lead if that says something else."""
+    if not cause:
+        return excerpt(evidence.text, room=room, transfer=transfer)
+    focus = " ".join(cause.match[0].split()[-6:])
+    lead = "" if cause.evidence is evidence else excerpt(evidence.text, room=room // 2, transfer=transfer)
+    if lead.rstrip(".") in cause.evidence.text:
+        lead = ""
+    why = excerpt(cause.evidence.text, focus=focus, room=room - len(lead), transfer=transfer)
+    return f"{lead.rstrip('.')}; {why}" if lead else why
+
+
+def _with_known_bug(likely: str, reading: Reading) -> str:
+    fixed_in, version = (reading.signature or _PLAIN).fixed_in, reading.evidence.version
+    if not likely or not fixed_in:
         return likely
-    *earlier, last = signature.fixed_in
-    fixes, version = f"{', '.join(earlier)} and {last}" if earlier else last, reading.evidence.version
+    *earlier, last = fixed_in
+    fixes = f"{', '.join(earlier)} and {last}" if earlier else last
     if not version:
         return f"{likely} That bug is fixed in {fixes}."
-    if _has_fix(version, signature.fixed_in):
+    if _has_fix(version, fixed_in):
         return (
             f"{likely} That bug is fixed in {fixes}, so not in this {version}: check the other end's version."
         )
@@ -69,25 +115,3 @@ def _has_fix(version: str, fixed_in: tuple[str, ...]) -> bool:
     ours, fixes = numbers(version), sorted(map(numbers, fixed_in))
     # A series with no fix of its own has it only if it began after the last one.
     return ours >= next((fix for fix in fixes if fix[:2] == ours[:2]), fixes[-1])
-
-
-def _detail(text: str, *, transfer: bool) -> str:
-    bare = _NEXT_PROMPT.sub("", _PROMPT.sub("", text))
-    for _ in range(3):
-        bare = messages.PACKAGING.sub("", bare).strip()
-    if transfer and (heart := messages.HEART_OF_TRANSFER_ERROR.search(bare)):
-        bare = re.sub(r"^1 total failures: first failure: ", "", heart[0])
-    if bare.count('"') % 2:
-        bare = bare.removesuffix('"')
-    bare = _UNCLOSED_QUOTE.sub("", bare).rstrip(":")
-    return _cut((bare or text).replace("|", " "))
-
-
-def _cut(text: str) -> str:
-    detail = " ".join(map(_shortened, text.split()))
-    return detail if len(detail) <= _LONGEST_DETAIL else detail[: _LONGEST_DETAIL - 3] + "..."
-
-
-def _shortened(word: str) -> str:
-    """A long path keeps its start and its file name."""
-    return word if len(word) <= _LONGEST_WORD else f"{word[:20]}...{word[23 - _LONGEST_WORD :]}"

@@ -38,7 +38,9 @@ def test_every_pattern_has_an_example_that_the_index_finds():
 def test_every_example_is_diagnosed_as_its_symptom(stamp):
     def first(example, signature):
         line = f"HoldReason = {example}" if signature.reasons_only else stamp + example
-        if signature.only_in and not stamp:  # only a line with a time stamp is of its log's kind
+        if "text" in signature.only_in:
+            line = example
+        elif signature.only_in and not stamp:  # only a line with a time stamp is of its log's kind
             line = f"03/03/22 10:00:00 {line}"
         return [
             f.symptom for f in diagnose(read_text(line, next(iter(signature.only_in), "log")), CATALOGUE)
@@ -79,6 +81,26 @@ def test_every_symptom_is_complete():
     for symptom in CATALOGUE:
         assert all((symptom.title, symptom.explanation, symptom.causes, symptom.remedy, symptom.commands))
         assert all(other in CATALOGUE for other in symptom.follows + symptom.refined_by)
+
+
+def test_no_cause_is_hidden_by_an_earlier_one():
+    def found(symptom, cause):
+        fit = CATALOGUE.cause(symptom, [Evidence(text=cause.example, source="log")])
+        return fit and fit.circumstance
+
+    hidden = [
+        cause.example
+        for cause in CATALOGUE.common.causes
+        if not any(found(symptom, cause) is cause for symptom in cause.symptoms or ["unclassified"])
+    ]
+    assert hidden == []
+
+
+def test_a_remedy_is_short_and_repeats_nothing_that_redact_would_mask():
+    advice = [*CATALOGUE, *(signature for _, signature in SIGNATURES), *CATALOGUE.common.causes]
+    assert [each.remedy for each in advice if len(each.remedy) > 190] == []
+    repeated = {name for each in advice for name in re.findall(r"\{(\w+)\}", each.remedy)}
+    assert repeated <= {"limit", "used", "most", "request", "kind", "knob", "level", "resource"}
 
 
 def test_a_code_has_one_meaning():

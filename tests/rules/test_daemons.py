@@ -33,7 +33,7 @@ def captured(name):
         ("no-routes-25.14", "job-not-routed", "pool", "no routes"),
         ("no-credential-25.14", "credential-unavailable", "pool", "box"),
         ("no-credential-23.9", "credential-unavailable", "pool", "box"),
-        ("dag-node-25.14", "dag-failed", "user", "Node A"),
+        ("dag-node-25.14", "dag-failed", "user", "node A"),
         ("dag-syntax-25.14", "dag-failed", "user", "Z"),
         ("dag-syntax-23.9", "dag-failed", "user", "line 2"),
         ("collector-blocked-25.14", "daemon-unreachable", "pool", "collector cm.example.net"),

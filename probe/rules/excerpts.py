@@ -1,0 +1,55 @@
+"""Cut a message down to the part that says what went wrong."""
+
+import re
+
+from probe.catalogue import messages
+from probe.logs.layout import MAX_MESSAGE, tidy
+from probe.privacy import scrub
+
+LONGEST = 220
+_LONGEST_WORD = 90
+_GAP = " ... "
+# Pasted text brings along the command that printed it.
+_PROMPT = re.compile(r"^.{0,200}?[$#%] (?:sudo )?(?:ht)?condor\w*\s.{0,300}?(?=\b(?:ERROR|Error|Failed)\b)")
+_NEXT_PROMPT = re.compile(r" (?:\[?\w[\w.-]*@[\w.-]+[: ][^\s$#]*\]? ?[$#]|\$)(?: .*)?$")
+_UNCLOSED_QUOTE = re.compile(r"""(?<=\s)(?:'(?=[^']*$)|"(?=[^"]*$))(?=\S)""")
+_REST_OF_CLAUSE = re.compile(r"(?:(?!\. |; ).){0,60}(?=\s|\.|;|$)")
+
+
+def excerpt(message: str, *, focus: str = "", room: int = LONGEST, transfer: bool = False) -> str:
+    """The message without what wraps it. If it is too long for the room, `focus` is the part to keep."""
+    text = scrub(tidy(message[:MAX_MESSAGE]))
+    bare = _NEXT_PROMPT.sub("", _PROMPT.sub("", text))
+    for _ in range(3):
+        bare = messages.PACKAGING.sub("", bare).strip()
+    if transfer:
+        hearts = (heart[0] for each in messages.HEARTS_OF_TRANSFER_ERROR if (heart := each.search(bare)))
+        bare = next((heart for heart in hearts if focus in heart), bare)
+    for wrapper, shorter in messages.SHORTER:
+        bare = wrapper.sub(shorter, bare)
+    if re.fullmatch(r'"[^"]*"', bare):
+        bare = bare[1:-1]
+    elif bare.count('"') % 2:
+        bare = bare[1:] if bare.startswith('"') else bare.removesuffix('"')
+    return cut(_UNCLOSED_QUOTE.sub("", bare).strip(":; ") or text, focus, room)
+
+
+def cut(text: str, focus: str = "", room: int = LONGEST) -> str:
+    """A long text keeps its start and its focus, or else its end, where a chain of errors has its cause."""
+    text = " ".join(map(_shortened, text.split()))
+    if len(text) <= room:
+        return text
+    found = text.rfind(focus) if focus else -1
+    rest = _REST_OF_CLAUSE.match(text, found + len(focus)) if found >= 0 else None
+    end = rest.end() if rest else found + len(focus) if found >= 0 else len(text)
+    if end <= room - len(_GAP):
+        return f"{text[: room - 3].rpartition(' ')[0] or text[: room - 3]}..."
+    head = text[: room // 3].rpartition(" ")[0]
+    size = room - len(head) - len(_GAP)
+    tail = text[end - size : end]
+    return f"{head}{_GAP}{tail.partition(' ')[2] or tail}"
+
+
+def _shortened(word: str) -> str:
+    """A long path keeps its start and its file name."""
+    return word if len(word) <= _LONGEST_WORD else f"{word[:20]}...{word[23 - _LONGEST_WORD :]}"
