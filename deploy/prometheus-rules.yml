@@ -1,4 +1,5 @@
 # Add to rule_files in prometheus.yml. The times suit a check that runs every five minutes.
+# Summaries name the faulty nodes, of which the metrics have at most 50.
 groups:
   - name: htcondor-probe
     rules:
@@ -9,7 +10,10 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "HTCondor pool: {{ $labels.symptom }}"
+          summary: &symptom_and_nodes >-
+            HTCondor pool: {{ $labels.symptom }}
+            {{- range printf "htcondor_probe_node_fault{instance=%q,check=%q,symptom=%q}" $labels.instance $labels.check $labels.symptom | query | sortByLabel "node" }}
+            {{ .Labels.node }}{{ end }}
           description: "Run htcondor-probe status on {{ $labels.instance }} for the nodes and the evidence."
 
       - alert: HTCondorPoolWarning
@@ -18,16 +22,19 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "HTCondor pool: {{ $labels.symptom }}"
+          summary: *symptom_and_nodes
           description: "Run htcondor-probe status on {{ $labels.instance }} for the nodes and the evidence."
 
-      # These count the nodes. The check has already waited out --vanish-grace, and leaves out silenced ones.
+      # The check has already waited out --vanish-grace, and leaves out silenced ones.
       - alert: HTCondorNodesVanished
         expr: htcondor_probe_vanished_nodes > 0
         labels:
           severity: warning
         annotations:
-          summary: "HTCondor pool: {{ $value }} node(s) gone"
+          summary: >-
+            HTCondor pool: {{ $value }} node(s) gone
+            {{- range printf "htcondor_probe_node_fault{instance=%q,check=%q,symptom=%q}" $labels.instance $labels.check "node-vanished" | query | sortByLabel "node" }}
+            {{ .Labels.node }}{{ end }}
           description: "Run htcondor-probe nodes on {{ $labels.instance }} for their names."
 
       - alert: HTCondorNodesDiminished
@@ -36,7 +43,10 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "HTCondor pool: {{ $value }} node(s) with less than before"
+          summary: >-
+            HTCondor pool: {{ $value }} node(s) with less than before
+            {{- range printf "htcondor_probe_node_fault{instance=%q,check=%q,symptom=%q}" $labels.instance $labels.check "capability-lost" | query | sortByLabel "node" }}
+            {{ .Labels.node }}{{ end }}
           description: "Run htcondor-probe nodes on {{ $labels.instance }} for what they lack."
 
       # Four nodes a run are 1,152 a day. On a larger pool, raise canaries.nodes_per_run.

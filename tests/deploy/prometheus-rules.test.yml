@@ -27,6 +27,31 @@ tests:
               summary: "HTCondor pool: stuck-claim"
               description: Run htcondor-probe status on ap for the nodes and the evidence.
 
+  - name: an alert names the nodes that have its symptom
+    interval: 1m
+    input_series:
+      - {series: 'htcondor_probe_status{check="c",instance="ap"}', values: 2x9}
+      - {series: 'htcondor_probe_findings{check="c",instance="ap",severity="CRITICAL",symptom="black-hole"}', values: 1x9}
+      - {series: 'htcondor_probe_vanished_nodes{check="c",instance="ap"}', values: 1x9}
+      - {series: 'htcondor_probe_node_fault{check="c",instance="ap",node="wn2",symptom="black-hole"}', values: 1x9}
+      - {series: 'htcondor_probe_node_fault{check="c",instance="ap",node="wn1",symptom="black-hole"}', values: 1x9}
+      - {series: 'htcondor_probe_node_fault{check="c",instance="ap",node="wn3",symptom="node-vanished"}', values: 1x9}
+    alert_rule_test:
+      - alertname: HTCondorPoolCritical
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {check: c, instance: ap, severity: critical, symptom: black-hole}
+            exp_annotations:
+              summary: "HTCondor pool: black-hole wn1 wn2"
+              description: Run htcondor-probe status on ap for the nodes and the evidence.
+      - alertname: HTCondorNodesVanished
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {check: c, instance: ap, severity: warning}
+            exp_annotations:
+              summary: "HTCondor pool: 1 node(s) gone wn3"
+              description: Run htcondor-probe nodes on ap for their names.
+
   - name: a warning must last
     interval: 1m
     input_series:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
 from probe.formats import render
+from probe.formats.prometheus import MAX_NAMED_NODES
 from probe.model import EXIT_CODES, Finding, Report
 from tests.formats.reports import (
     HOSTILE_REPORTS,
@@ -125,8 +126,13 @@ def test_prometheus_gives_status_results_phases_findings_coverage_and_time():
     assert value(report, "verdict_timestamp_seconds") == STARTED - 300
 
 
-def test_prometheus_series_do_not_grow_with_the_pool():
-    assert len(samples(thousand_nodes())) == len(samples(mixed()))
+def test_prometheus_names_the_faulty_nodes_of_every_finding_in_a_bounded_number_of_series():
+    many = Finding(symptom="many", severity="CRITICAL", summary="", nodes=[f"n{n}" for n in range(500)])
+    report = mixed()
+    report.findings.insert(0, many)
+    assert value(report, "node_fault", node="wn2", symptom=PROXY) == 1
+    assert len(samples(report)) == len(samples(mixed())) + MAX_NAMED_NODES
+    assert len(samples(thousand_nodes())) < len(samples(mixed())) + MAX_NAMED_NODES
 
 
 @quick

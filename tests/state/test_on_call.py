@@ -1,0 +1,185 @@
+"""What the person on call gets, and the manager: mail, `status` and `history` over a series of runs."""
+
+import pytest
+from msgspec.structs import replace
+
+from probe.formats import View, render
+from probe.model import News, Quarantine
+from probe.state.memory.records import DAY
+from tests.formats.reports import STARTED, mixed
+from tests.state.memory.pools import CATALOGUE, FOUR
+from tests.state.shift import BY_HAND, Shift, fault, schedds_down
+
+
+@pytest.fixture
+def shift(tmp_path, mocker, capsys):
+    return Shift(tmp_path, mocker, capsys)
+
+
+def test_a_fault_is_one_mail_that_says_what_to_do_and_one_that_says_how_long_it_lasted(shift):
+    crash = fault("starter-crashed", "wn2", jobs_lost={"wn2": 7}, users=["alice"], commands=["condor_who"])
+    mail = shift.run(crash)
+    parts = [
+        "New: starter-crashed on wn2",
+        "7 jobs of alice lost; 8 of 32 cores",
+        "Remedy",
+        "condor_who",
+        "line 0",
+    ]
+    assert [mail.index(part) for part in parts] == sorted(mail.index(part) for part in parts)
+    assert "line 1" not in mail
+    assert [shift.run(replace(crash, severity=each)) for each in ("WARNING", "CRITICAL")] == ["", ""]
+    assert "Ended: starter-crashed on wn2, after 15 min; it cost 7 jobs" in shift.run()
+    assert shift.run() == ""
+
+
+@pytest.mark.parametrize("remedy", ["", "word " * 900])
+def test_the_mail_for_any_one_fault_fits_24_lines(remedy):
+    for symptom in CATALOGUE:
+        cause = fault(symptom.id, *(f"wn{n}" for n in range(500)), likely="why " * 60, commands=["ls"] * 9)
+        report = replace(
+            mixed(),
+            findings=[replace(cause, remedy=remedy or cause.remedy), *[fault("black-hole", "wn1")] * 9],
+            notes=["note"] * 9,
+            quarantines=[Quarantine(node=f"wn{n}", until=STARTED + n) for n in range(9)],
+            news=[News(kind="status"), *[News(kind="ended", symptom="other")] * 9],
+        )
+        mail = render("text", report, View(mail=True))
+        assert len(mail.splitlines()) <= 24 and "Evidence" in mail, mail
+
+
+def test_each_schedd_that_dies_has_its_own_mail_and_episode(shift):
+    shift.run(schedds_down("ap2"))
+    assert "New: daemon-unreachable on schedd ap3," in shift.run(schedds_down("ap2", "ap3"))
+    assert "Ended: daemon-unreachable on schedd ap2, after 10 min" in shift.run(schedds_down("ap3"))
+    assert shift.episodes() == [("schedd ap2", 10), ("schedd ap3", None)]
+    assert shift.report.failing_since == shift.report.findings[0].since == shift.now - 300
+
+
+def test_a_node_that_falls_silent_and_then_leaves_the_pool_is_one_fault(shift):
+    assert shift.run(fault("daemon-unreachable", "wn4", severity="WARNING", daemon="startd"))
+    shift.nodes = FOUR[:3]
+    assert shift.run(fault("daemon-unreachable", "wn4", severity="WARNING", daemon="startd")) == ""
+    assert (shift.run(after=900), shift.report.findings[0].symptom) == ("", "node-vanished")
+    shift.nodes = FOUR
+    assert "Ended: node-vanished on wn4, after 25 min" in shift.run()
+
+
+def test_another_fault_of_the_same_node_and_a_worse_one_are_news(shift):
+    skew = fault("clock-skew", "wn1", severity="WARNING")
+    shift.run(skew)
+    assert "New: black-hole on wn1" in shift.run(skew, fault("black-hole", "wn1", severity="WARNING"))
+    assert "Worse: black-hole on wn1" in shift.run(skew, fault("black-hole", "wn1"))
+
+
+def test_a_silence_is_not_told_as_a_recovery(shift):
+    shift.run(fault("black-hole", "wn1"))
+    shift.command("silence", "wn1", "--for=1h")
+    mail = shift.run(fault("black-hole", "wn1"))
+    assert "Silenced, and not ended: black-hole on wn1" in mail and "Ended" not in mail
+
+
+def test_a_run_by_hand_neither_replaces_the_scheduled_verdict_nor_leaves_an_episode_open(shift):
+    shift.run(schedds_down("ap2"))
+    shift.run(after=10, **BY_HAND)
+    assert shift.json("status")["status"] == "WARNING"
+    shift.run(fault("submit-refused"), after=10, **BY_HAND)
+    assert shift.json("status")["status"] == "WARNING"
+    assert [minutes is None for _, minutes in shift.episodes()] == [True, False]
+    assert shift.run(schedds_down("ap2")) == ""
+
+
+def test_a_fault_that_a_run_by_hand_found_overtakes_ok_and_dates_the_episode(shift):
+    shift.run(fault("black-hole", "wn1"), after=60, **BY_HAND)
+    assert [shift.json("status", *name)["status"] for name in ([], ["--name=pool"])] == ["CRITICAL", "OK"]
+    assert "New: black-hole" in shift.run(fault("black-hole", "wn1"), after=240)
+    shift.run()
+    assert shift.episodes() == [("wn1", 9)]
+
+
+def test_a_run_by_hand_with_the_scheduled_checks_flags_leaves_it_its_mail(shift):
+    shift.run(fault("black-hole", "wn1"), quiet=False)
+    assert "New: black-hole" in shift.run(fault("black-hole", "wn1"))
+
+
+def test_status_gives_the_worst_scheduled_check_and_misses_one_that_has_stopped(shift):
+    shift.run(schedds_down("ce"), name="element")
+    shift.run()
+    assert [shift.json("status", *name)["status"] for name in ([], ["--name=pool"])] == ["WARNING", "OK"]
+    shift.run(after=7200)
+    assert shift.json("status")["summary"].startswith("stale")
+    shift.run(after=2 * DAY)
+    assert shift.json("status")["status"] == "OK"
+
+
+def test_an_outage_dates_from_its_first_evidence_and_counts_its_jobs(shift):
+    unrelated = fault("clock-skew", "wn1", severity="WARNING")
+    for _ in range(6):
+        shift.run(unrelated)
+    hole = fault("black-hole", "wn2", first_seen=shift.now + 300 - 16 * 60, jobs_lost={"wn2": 440})
+    shift.run(hole)
+    assert shift.report.failing_since == hole.first_seen
+    shift.run(replace(hole, nodes=["wn2", "wn3"]), after=60)
+    shift.run(after=60)
+    assert shift.episodes()[1:] == [("wn2", 18), ("wn3", 1)]
+    assert "black-hole on wn2; 440 jobs lost" in shift.command("history")
+    figure = shift.json("history")["availability"]
+    assert (figure["pool"], figure["jobs_lost"]) == (1, 440)
+    assert figure["nodes"][0] == {"name": "wn2", "core_hours_lost": 2.4, "jobs_lost": 440}
+
+
+def test_the_figure_counts_each_core_once_and_keeps_unwatched_and_silenced_time_apart(shift):
+    wn1 = [fault("black-hole", "wn1"), fault("starter-crashed", "wn1")]
+    shift.run(*wn1)
+    shift.run(*wn1, fault("daemon-unreachable", daemon="negotiator"))
+    shift.command("silence", "wn2", "--for=1h")
+    shift.run(fault("black-hole", "wn2"))
+    shift.run()
+    shift.run(after=DAY)
+    figure = shift.json("history", "--since=2d")["availability"]
+    assert (figure["watched"], figure["unwatched"], figure["pool"]) == (1500, 2 * DAY - 1500, 0.8)
+    assert figure["cores"] == pytest.approx(1 - (8 + 32) / (5 * 32 - 8))
+    assert figure["core_hours_lost"] == pytest.approx((8 + 32) / 12, abs=0.001)
+    assert figure["core_hours_silenced"] == pytest.approx(8 / 12, abs=0.001)
+    assert figure["causes"][0]["name"] == "daemon-unreachable"
+
+
+@pytest.fixture
+def losing(tmp_path, mocker, capsys):
+    """16 of 21 nodes are gone, and another has been silenced since the last run."""
+    shift = Shift(tmp_path, mocker, capsys, [f"wn{number}" for number in range(21)])
+    shift.nodes = shift.nodes[:5]
+    shift.run()
+    shift.run(after=1000)
+    shift.command("silence", "wn1", "--for=2d")
+    return shift
+
+
+def assert_nothing_is_lost(shift):
+    assert shift.report.status == "CRITICAL" and "128 of 168 cores" in shift.report.summary
+    assert [silence.node for silence in shift.report.silences] == ["wn1"]
+
+
+@pytest.mark.parametrize("kept", [None, 0, 1, 100, 5000, 8192, -10])
+def test_an_emptied_or_cut_memory_loses_no_fault_and_no_silence(losing, kept):
+    path = losing.folder / "memory.sqlite"
+    path.unlink() if kept is None else path.write_bytes(path.read_bytes()[:kept])
+    for notes_expected in (True, False):
+        assert losing.run() == ""
+        assert_nothing_is_lost(losing)
+        assert bool(losing.report.notes) == notes_expected
+
+
+@pytest.mark.parametrize("jump", [40 * DAY, 4000 * DAY, -40 * DAY, -3600])
+def test_one_run_with_a_wrong_clock_loses_no_fault_and_no_silence(losing, jump):
+    before = losing.episodes()
+    for after in (jump, 300 - jump, 300):
+        assert losing.run(after=after) == ""
+        assert_nothing_is_lost(losing)
+    assert losing.episodes() == before
+
+
+def test_a_long_pause_is_believed_by_the_second_run(losing):
+    losing.run(after=40 * DAY)
+    losing.run()
+    assert (losing.report.status, losing.report.silences) == ("OK", [])

@@ -1,0 +1,87 @@
+"""The shipped cron line on separate hosts, and what colleagues, root and a full disk make of its state."""
+
+import pytest
+
+from tests.site.probe import cron_arguments
+from tests.site.site import Site
+
+pytestmark = pytest.mark.live
+STATE = "/home/probe/state"
+
+
+@pytest.fixture(scope="module")
+def site(new_release):
+    with Site(workers=2) as site:
+        host = site.access_point
+        host.shell("groupadd ops; usermod -aG ops alice; usermod -aG ops probe; chmod 755 /home/probe")
+        host.write("/etc/htcondor-probe/config.toml", '[state]\ngroup = "ops"\n')
+        host.small_disk(host.make_directory(STATE), options="mode=700")
+        host.run("chown", "probe", STATE)
+        site.add_access_point("ap2")
+        site.add_access_point("ap3")
+        site.start()
+        assert mail(site).startswith("HTCONDOR OK")
+        yield site
+
+
+def mail(site):
+    options = ["--quiet", "--format=text", "--no-canaries", "--vanish-grace=0", "-t", 60]
+    return site.probe.run("check", *cron_arguments(), *options).stdout
+
+
+def status(site, user="root", command="status"):
+    return site.access_point.execute("htcondor-probe", command, "--state-dir", STATE, user=user)
+
+
+def test_the_sites_group_reads_the_verdict_and_nothing_private(site):
+    host = site.access_point
+    host.make_directory(f"{STATE}/work", 0o700, "probe")
+    assert mail(site) == ""
+    assert [status(site, "alice", name).returncode for name in ("status", "nodes", "history")] == [0, 0, 0]
+    assert "state.group" in status(site, "bob").stdout
+    for path in (STATE, f"{STATE}/work"):
+        assert "denied" in host.execute("ls", path, user="alice").stderr
+    silence = ["htcondor-probe", "silence", "wn1", "--for=1h", "--state-dir", STATE]
+    assert host.execute(*silence, user="alice").returncode == 3
+
+
+@pytest.mark.parametrize("path", ["/etc/condor/config.d/99-typo", "/etc/htcondor-probe/config.toml"])
+def test_a_typo_overtakes_the_stored_ok_and_is_mailed_once(site, path):
+    file = site.access_point.path(path)
+    before = file.read_text() if file.exists() else ""
+    file.write_text("this is no setting\n")
+    try:
+        first, second = mail(site), mail(site)
+        stored = site.access_point.execute("htcondor-probe", "status", "--state-dir", STATE)
+    finally:
+        file.write_text(before)
+    assert (first[:16], second, stored.returncode) == ("HTCONDOR UNKNOWN", "", 3)
+    assert status(site).returncode == 3
+    assert mail(site).startswith("HTCONDOR OK")
+    assert status(site).returncode == 0
+
+
+def test_a_full_disk_leaves_no_earlier_ok_and_every_command_works_for_root(site):
+    host, worker = site.access_point, site.workers[1]
+    host.fill(STATE)
+    worker.shutdown(fast=True)
+    site.wait_until(lambda: len(site.status("-af", "Name")) == 1, "the worker to leave")
+    try:
+        first, second, stored = mail(site), mail(site), status(site)
+    finally:
+        host.free(STATE)
+    assert (first[:16], second, stored.returncode) == ("HTCONDOR WARNING", "", 1), first
+    suggested = [line.split(None, 1)[1] for line in first.splitlines() if " --state-dir " in line[:400]]
+    assert suggested and all("--run-as probe" in command for command in suggested), first
+    assert host.execute("sh", "-c", suggested[-1]).stdout.startswith("HTCONDOR WARNING")
+    assert mail(site).startswith("HTCONDOR WARNING")
+    worker.boot()
+    assert "Ended: node-vanished on wn2.site.test" in mail(site)
+
+
+def test_a_second_and_a_third_schedd_that_die_are_each_mailed(site):
+    for host in site.access_points[1:]:
+        host.end_processes()
+        told = mail(site)
+        assert f"New: daemon-unreachable on schedd {host.name}" in told and len(told.splitlines()) <= 24, told
+    assert status(site, command="history").stdout.count("daemon-unreachable on schedd") == 2
