@@ -39,7 +39,7 @@ def test_the_mail_for_any_one_fault_fits_24_lines(remedy):
         cause = fault(symptom.id, *(f"wn{n}" for n in range(500)), likely="why " * 60, commands=["ls"] * 9)
         report = replace(
             mixed(),
-            findings=[replace(cause, remedy=remedy or cause.remedy), *[fault("black-hole", "wn1")] * 9],
+            findings=[replace(cause, remedy=remedy or cause.remedy), *[fault("black-hole-node", "wn1")] * 9],
             notes=["note"] * 9,
             quarantines=[Quarantine(node=f"wn{n}", until=STARTED + n) for n in range(9)],
             news=[News(kind="status"), *[News(kind="ended", symptom="other")] * 9],
@@ -68,15 +68,17 @@ def test_a_node_that_falls_silent_and_then_leaves_the_pool_is_one_fault(shift):
 def test_another_fault_of_the_same_node_and_a_worse_one_are_news(shift):
     skew = fault("clock-skew", "wn1", severity="WARNING")
     shift.run(skew)
-    assert "New: black-hole on wn1" in shift.run(skew, fault("black-hole", "wn1", severity="WARNING"))
-    assert "Worse: black-hole on wn1" in shift.run(skew, fault("black-hole", "wn1"))
+    assert "New: black-hole-node on wn1" in shift.run(
+        skew, fault("black-hole-node", "wn1", severity="WARNING")
+    )
+    assert "Worse: black-hole-node on wn1" in shift.run(skew, fault("black-hole-node", "wn1"))
 
 
 def test_a_silence_is_not_told_as_a_recovery(shift):
-    shift.run(fault("black-hole", "wn1"))
+    shift.run(fault("black-hole-node", "wn1"))
     shift.command("silence", "wn1", "--for=1h")
-    mail = shift.run(fault("black-hole", "wn1"))
-    assert "Silenced, and not ended: black-hole on wn1" in mail and "Ended" not in mail
+    mail = shift.run(fault("black-hole-node", "wn1"))
+    assert "Silenced, and not ended: black-hole-node on wn1" in mail and "Ended" not in mail
 
 
 def test_a_run_by_hand_neither_replaces_the_scheduled_verdict_nor_leaves_an_episode_open(shift):
@@ -90,16 +92,16 @@ def test_a_run_by_hand_neither_replaces_the_scheduled_verdict_nor_leaves_an_epis
 
 
 def test_a_fault_that_a_run_by_hand_found_overtakes_ok_and_dates_the_episode(shift):
-    shift.run(fault("black-hole", "wn1"), after=60, **BY_HAND)
+    shift.run(fault("black-hole-node", "wn1"), after=60, **BY_HAND)
     assert [shift.json("status", *name)["status"] for name in ([], ["--name=pool"])] == ["CRITICAL", "OK"]
-    assert "New: black-hole" in shift.run(fault("black-hole", "wn1"), after=240)
+    assert "New: black-hole-node" in shift.run(fault("black-hole-node", "wn1"), after=240)
     shift.run()
     assert shift.episodes() == [("wn1", 9)]
 
 
 def test_a_run_by_hand_with_the_scheduled_checks_flags_leaves_it_its_mail(shift):
-    shift.run(fault("black-hole", "wn1"), quiet=False)
-    assert "New: black-hole" in shift.run(fault("black-hole", "wn1"))
+    shift.run(fault("black-hole-node", "wn1"), quiet=False)
+    assert "New: black-hole-node" in shift.run(fault("black-hole-node", "wn1"))
 
 
 def test_status_gives_the_worst_scheduled_check_and_misses_one_that_has_stopped(shift):
@@ -116,24 +118,24 @@ def test_an_outage_dates_from_its_first_evidence_and_counts_its_jobs(shift):
     unrelated = fault("clock-skew", "wn1", severity="WARNING")
     for _ in range(6):
         shift.run(unrelated)
-    hole = fault("black-hole", "wn2", first_seen=shift.now + 300 - 16 * 60, jobs_lost={"wn2": 440})
+    hole = fault("black-hole-node", "wn2", first_seen=shift.now + 300 - 16 * 60, jobs_lost={"wn2": 440})
     shift.run(hole)
     assert shift.report.failing_since == hole.first_seen
     shift.run(replace(hole, nodes=["wn2", "wn3"]), after=60)
     shift.run(after=60)
     assert shift.episodes()[1:] == [("wn2", 18), ("wn3", 1)]
-    assert "black-hole on wn2; 440 jobs lost" in shift.command("history")
+    assert "black-hole-node on wn2; 440 jobs lost" in shift.command("history")
     figure = shift.json("history")["availability"]
     assert (figure["pool"], figure["jobs_lost"]) == (1, 440)
     assert figure["nodes"][0] == {"name": "wn2", "core_hours_lost": 2.4, "jobs_lost": 440}
 
 
 def test_the_figure_counts_each_core_once_and_keeps_unwatched_and_silenced_time_apart(shift):
-    wn1 = [fault("black-hole", "wn1"), fault("starter-crashed", "wn1")]
+    wn1 = [fault("black-hole-node", "wn1"), fault("starter-crashed", "wn1")]
     shift.run(*wn1)
     shift.run(*wn1, fault("daemon-unreachable", daemon="negotiator"))
     shift.command("silence", "wn2", "--for=1h")
-    shift.run(fault("black-hole", "wn2"))
+    shift.run(fault("black-hole-node", "wn2"))
     shift.run()
     shift.run(after=DAY)
     figure = shift.json("history", "--since=2d")["availability"]
@@ -179,7 +181,7 @@ def test_one_run_with_a_wrong_clock_loses_no_fault_and_no_silence(losing, jump):
     assert losing.episodes() == before
 
 
-def test_a_long_pause_is_believed_by_the_second_run(losing):
-    losing.run(after=40 * DAY)
-    losing.run()
+def test_a_long_pause_is_believed_in_the_end(losing):
+    for after in (40 * DAY, 300, 300):
+        losing.run(after=after)
     assert (losing.report.status, losing.report.silences) == ("OK", [])

@@ -26,11 +26,18 @@ def site(new_release):
 
 def mail(site):
     options = ["--quiet", "--format=text", "--no-canaries", "--vanish-grace=0", "-t", 60]
-    return site.probe.run("check", *cron_arguments(), *options).stdout
+    return probe(site, "probe", "check", *cron_arguments(), *options).stdout
+
+
+def probe(site, user, *words):
+    """Through runuser, which gives the user's further groups too."""
+    return site.access_point.execute(
+        "runuser", "-u", user, "--", "htcondor-probe", *words, "--state-dir", STATE
+    )
 
 
 def status(site, user="root", command="status"):
-    return site.access_point.execute("htcondor-probe", command, "--state-dir", STATE, user=user)
+    return probe(site, user, command)
 
 
 def test_the_sites_group_reads_the_verdict_and_nothing_private(site):
@@ -40,9 +47,8 @@ def test_the_sites_group_reads_the_verdict_and_nothing_private(site):
     assert [status(site, "alice", name).returncode for name in ("status", "nodes", "history")] == [0, 0, 0]
     assert "state.group" in status(site, "bob").stdout
     for path in (STATE, f"{STATE}/work"):
-        assert "denied" in host.execute("ls", path, user="alice").stderr
-    silence = ["htcondor-probe", "silence", "wn1", "--for=1h", "--state-dir", STATE]
-    assert host.execute(*silence, user="alice").returncode == 3
+        assert "denied" in host.execute("runuser", "-u", "alice", "ls", path).stderr
+    assert probe(site, "alice", "silence", "wn1", "--for=1h").returncode == 3
 
 
 @pytest.mark.parametrize("path", ["/etc/condor/config.d/99-typo", "/etc/htcondor-probe/config.toml"])
@@ -52,11 +58,11 @@ def test_a_typo_overtakes_the_stored_ok_and_is_mailed_once(site, path):
     file.write_text("this is no setting\n")
     try:
         first, second = mail(site), mail(site)
-        stored = site.access_point.execute("htcondor-probe", "status", "--state-dir", STATE)
+        stored = status(site)
     finally:
         file.write_text(before)
     assert (first[:16], second, stored.returncode) == ("HTCONDOR UNKNOWN", "", 3)
-    assert status(site).returncode == 3
+    assert status(site).returncode == 3  # though the file is mended
     assert mail(site).startswith("HTCONDOR OK")
     assert status(site).returncode == 0
 
