@@ -1,169 +1,109 @@
-"""Nodes that swallow jobs. Users' jobs only raise the suspicion, and a canary decides."""
+"""Nodes on which jobs end at once, while their like live elsewhere."""
 
-import math
-import shlex
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
-from typing import Optional
 
-from probe.audit.queues import QueueView
+from probe.audit.jobs import SAMPLE, refusing_input
+from probe.audit.lost_jobs import lost_jobs_commands
 from probe.audit.snapshot import Snapshot
-from probe.audit.witnesses import MANY_USERS, Witness, finding_from, jobs_of, owners_of, whose
-from probe.bindings.records import Job
-from probe.model import Evidence, Finding, Severity
+from probe.model import Evidence, Finding
 from probe.pool.availability import skip_reason
-from probe.wording import some
+from probe.state.memory.work import Streak
+from probe.wording import count, some, span
 
-QUICK_EXIT_SECONDS = 60.0
-BY_CHANCE = 0.001  # a run of failures that is likelier than this is the jobs' own
+SYMPTOM = "black-hole-node"
 
 
 def suspects(snapshot: Snapshot) -> list[str]:
-    """Worst first."""
-    victims = _victims(snapshot)
-    worst_first = sorted(victims, key=lambda node: (-len(victims[node]), node))
-    return list(dict.fromkeys([*worst_first, *refusing_input(snapshot)]))
-
-
-def refusing_input(snapshot: Snapshot) -> list[str]:
-    """The one node of many, if there is one, that cannot take several users' input. No mistake does that."""
-    group = [
-        witness
-        for witness in snapshot.witnesses
-        if witness.symptom == "input-transfer-failed" and witness.accused and witness.fault is None
-    ]
-    nodes = {witness.accused for witness in group}
-    cleared = {canary.node for canary in snapshot.canaries if canary.outcome == "passed"}
-    lone = len(nodes) == 1 < len(snapshot.survey.machines) and len(owners_of(group)) >= MANY_USERS
-    return list(nodes & snapshot.survey.machines.keys() - cleared) if lone else []
+    """The nodes that should get every canary, worst first."""
+    return list(dict.fromkeys([*_in_service(snapshot), *refusing_input(snapshot)]))
 
 
 def black_holes(snapshot: Snapshot) -> Iterator[Finding]:
-    victims = _victims(snapshot)
-    by_verdict = defaultdict(list)
-    for node in sorted(victims):
-        by_verdict[_verdict(node, victims[node], snapshot)].append(node)
-    pool = ["--pool", snapshot.pool] if snapshot.pool else []
-    for (severity, remark), nodes in by_verdict.items():
-        group = [witness for node in nodes for witness in victims[node]]
-        finding = finding_from(
-            group,
-            "black-hole-node",
-            f"{whose(group)} failed lately on {some(nodes, 2)}, {remark}: {group[0].evidence[0].text[:200]}",
-            severity,
-            snapshot.catalogue,
-            nodes=[] if severity == "INFO" else nodes,
-            scope="node",
-        )
-        if severity:  # nothing is proved, so nothing should be turned off
-            finding.fault = "unknown"
-            finding.remedy = "Send the node every canary before you act on this."
-            check = ["htcondor-probe", "check", *pool, "--profile=full", f"--node={nodes[0]}"]
-            finding.commands = [f"{shlex.join(check)}  # on an access point"]
-        yield finding
+    for node, streaks in _in_service(snapshot).items():
+        failed = _failed_canaries(node, snapshot)
+        if failed or any(streak.proof for streak in streaks):
+            yield _finding(node, streaks, failed, snapshot)
 
 
-def _verdict(node: str, victims: list[Witness], snapshot: Snapshot) -> tuple[Optional[Severity], str]:
-    """A severity, or None for the symptom's own, and the grounds for it."""
-    there = [canary for canary in snapshot.canaries if canary.node == node]
-    if any(canary.outcome == "passed" for canary in there):
-        return "INFO", "but a canary passed there"
-    symptoms = [canary.symptom or "" for canary in there if canary.outcome == "failed"]
-    catalogue = snapshot.catalogue
-    if any(
-        name not in catalogue or catalogue[name].side not in ("access-point", "pool") for name in symptoms
-    ):
-        return None, "and so did a canary"
-    # A fast drain or vacate ends starting jobs as a dying starter does, but a black hole then takes more.
-    if all(witness.began and witness.lost_at for witness in victims) and _overlap(victims):
-        return "INFO", "all at once, as in a drain or a vacate"
-    # A node that swallows jobs always has room for one more. This one had none, so it is working.
-    if there and not any(witness.pools_fault for witness in victims):
-        return "INFO", "where a canary has yet to run"
-    return "WARNING", "where no canary has run"
-
-
-def _overlap(lost: list[Witness]) -> bool:
-    return max(witness.began for witness in lost) <= min(witness.lost_at for witness in lost)
-
-
-def _victims(snapshot: Snapshot) -> dict[str, list[Witness]]:
-    survey, enough = snapshot.survey, snapshot.settings.black_hole_jobs
-    failed = defaultdict(list)
-    for witness in snapshot.witnesses:
-        # One pulled cable or one reboot interrupts every job on a node, and swallows none.
-        if witness.pools_fault and not witness.interrupted:
-            failed[witness.accused].append(witness)
-    worked = _last_good_starts(snapshot)
-    for node, group in _quick_failures(snapshot, worked).items():
-        failed[node] += group
-    found = {}
-    for node in failed.keys() & survey.machines.keys():
-        machine = survey.machines[node]
-        # A job that the node has kept for a while shows that it works, or has been mended.
-        busy = (s.entered_current_activity - s.clock_offset for s in machine.slots if s.activity == "Busy")
-        kept = [began for began in busy if machine.ad.last_heard_from - began > QUICK_EXIT_SECONDS]
-        since = max([worked.get(node, 0), *kept])
-        group = [witness for witness in failed[node] if not witness.began or witness.began >= since]
-        if len(jobs_of(group)) >= enough and not skip_reason(machine, survey, snapshot.settings.stale_ad):
-            found[node] = group
-    return found
-
-
-def _succeeded(job: Job) -> bool:
-    return not job.exit_code and not job.exit_by_signal
-
-
-def _last_good_starts(snapshot: Snapshot) -> dict[str, float]:
-    latest: dict[str, float] = {}
-    for view in snapshot.queues:
-        for job in filter(_succeeded, view.finished):
-            latest[job.node] = max(latest.get(job.node, 0), job.job_current_start_date - view.clock_offset)
-    return latest
-
-
-def _quick_failures(snapshot: Snapshot, worked: dict[str, float]) -> dict[str, list[Witness]]:
-    """By node: jobs that ended badly at once since its last success, while their like did well elsewhere."""
-    finished = [_exited(job, view) for view in snapshot.queues for job in view.finished]
-    quick = defaultdict(list)
-    for witness in finished:
-        since_success = witness.node not in worked or witness.began > worked[witness.node]
-        if (
-            since_success
-            and not _succeeded(witness.job)
-            and witness.job.remote_wall_clock_time < QUICK_EXIT_SECONDS
-        ):
-            quick[witness.node].append(witness)
+def _in_service(snapshot: Snapshot) -> dict[str, list[Streak]]:
+    """A node that is draining, or has gone, can take no more jobs."""
+    survey, found = snapshot.survey, snapshot.work.suspects
     return {
-        node: group
-        for node, group in quick.items()
-        if len(group) >= snapshot.settings.black_hole_jobs
-        and _chance(group, [w for w in finished if w.node != node and w.began >= worked.get(node, 0)])
-        < BY_CHANCE
+        node: found[node]
+        for node in sorted(found, key=lambda node: (-sum(each.count for each in found[node]), node))
+        if (machine := survey.machines.get(node))
+        and not skip_reason(machine, survey, snapshot.settings.stale_ad)
     }
 
 
-def _chance(failures: list[Witness], elsewhere: list[Witness]) -> float:
-    """That all of these fail on a healthy node, going by their clusters elsewhere, or else their owners."""
-    ran = Counter(kind for witness in elsewhere for kind in _kinds(witness))
-    bad = Counter(kind for witness in elsewhere if not _succeeded(witness.job) for kind in _kinds(witness))
-    here = Counter(kind for witness in failures for kind in _kinds(witness))
-
-    def chance(witness: Witness) -> float:
-        cluster, owner = _kinds(witness)
-        # A whole cluster that ran only here may be one mistake, whatever its owner's other jobs did.
-        kind = cluster if ran[cluster] or here[cluster] > 1 else owner
-        return (bad[kind] + 1) / (ran[kind] + 1)
-
-    return math.prod(map(chance, failures))
-
-
-def _kinds(witness: Witness) -> tuple[object, object]:
-    return (witness.schedd, witness.job.cluster_id), witness.job.owner
+def _failed_canaries(node: str, snapshot: Snapshot) -> list[str]:
+    """Those that have failed there, in this run or an earlier one, and have not passed since."""
+    here = [canary for canary in snapshot.canaries if canary.node == node]
+    passed = {canary.name for canary in here if canary.outcome == "passed"}
+    earlier = (each for each in snapshot.known.failures.values() if each.node == node and each.blamed)
+    symptoms = {each.canary: each.symptom for each in earlier if each.canary not in passed}
+    symptoms.update((canary.name, canary.symptom or "") for canary in here if canary.outcome == "failed")
+    catalogue = snapshot.catalogue
+    return sorted(
+        name
+        for name, symptom in symptoms.items()
+        if symptom not in catalogue or catalogue[symptom].side not in ("access-point", "pool")
+    )
 
 
-def _exited(job: Job, view: QueueView) -> Witness:
-    text = job.describe("last_remote_host", "exit_code", "exit_by_signal", "remote_wall_clock_time")
-    evidence = [Evidence(text=text, source=f"history of job {job.id}", job=job.id, node=job.node)]
-    began = job.job_current_start_date and job.job_current_start_date - view.clock_offset
-    return Witness(job, view.queue.name, None, evidence, node=job.node, fault="user", began=began)
+def _finding(node: str, streaks: list[Streak], failed: list[str], snapshot: Snapshot) -> Finding:
+    streaks = sorted(streaks, key=lambda streak: -streak.count)
+    lost = sum(streak.count for streak in streaks)
+    users = list(dict.fromkeys(streak.owner for streak in streaks))
+    schedds = sorted({streak.schedd for streak in streaks})
+    first, last = min(each.first for each in streaks), max(each.last_ended for each in streaks)
+    endings = sum((Counter(streak.endings) for streak in streaks), Counter[str]())
+    proofs = {streak.proof for streak in streaks}
+    grounds = ", while their like live elsewhere" if "siblings" in proofs else ""
+    grounds += f", and the canary {some(failed, 2)} failed there" if failed else ""
+    seconds = sum(streak.seconds for streak in streaks) / lost
+    offset = snapshot.work.host_offset
+    finding = snapshot.catalogue.finding(
+        SYMPTOM,
+        f"{count(lost, 'job')} of {some(users, 2)} ended at once on {node} "
+        f"in the last {span(snapshot.now - first)}{grounds}: {endings.most_common(1)[0][0]}",
+        severity="CRITICAL" if failed or len(users) > 1 else "WARNING",
+        nodes=[node],
+        versions=[snapshot.survey.machines[node].version],
+        scope="node",
+        count=lost,
+        jobs=[job for streak in streaks for job in streak.jobs][:SAMPLE],
+        schedds=schedds,
+        jobs_lost={node: lost},
+        users=sorted(users),
+        first_seen=first + offset,
+        last_seen=last + offset,
+        proved=f"They ran for {span(seconds)} on average, and none of their kind has lived there since. "
+        f"The last ended {span(snapshot.now - last)} ago.",
+        evidence=[
+            Evidence(
+                text=how,
+                source=f"job {streak.jobs[0]} of {streak.owner}",
+                job=streak.jobs[0],
+                node=node,
+                repeats=times - 1,
+            )
+            for streak in streaks[:SAMPLE]
+            for how, times in streak.endings.items()
+        ],
+    )
+    offsets = {view.queue.name: view.clock_offset for view in snapshot.queues}
+    for schedd in schedds:
+        own = [streak for streak in streaks if streak.schedd == schedd]
+        since = min(streak.first for streak in own) + offsets.get(schedd, 0)
+        owners = sorted({streak.owner for streak in own})
+        finding.commands += lost_jobs_commands(
+            schedd,
+            [node],
+            since,
+            snapshot.pool,
+            owners=owners,
+            queued=any(streak.held_or_retried for streak in own),
+        )
+    return finding

@@ -3,37 +3,14 @@
 import shlex
 from collections.abc import Iterator
 
-from probe.audit.queues import QueueView
-from probe.audit.second_look import (
-    COLLECTOR_LAG_SECONDS,
-    MAX_NODES_ASKED,
-    SECOND_LOOK_SECONDS,
-    jobless_claims,
-)
 from probe.audit.snapshot import Snapshot
-from probe.bindings.client import CondorError
 from probe.bindings.expressions import quote
 from probe.bindings.records import Slot
-from probe.deadline import Deadline
-from probe.model import Evidence, Finding, Unread
-from probe.pool.session import Session
+from probe.model import Evidence, Finding
 from probe.wording import count, some, span
-
-__all__ = ["COLLECTOR_LAG_SECONDS", "MAX_NODES_ASKED", "SECOND_LOOK_SECONDS", "findings", "stuck_claims"]
 
 PREEMPTING_SECONDS = 660.0  # by default, a job has ten minutes to vacate
 SAMPLE = 10
-
-
-def findings(session: Session, views: list[QueueView], deadline: Deadline) -> list[Finding]:
-    try:
-        claims = jobless_claims(session, views, deadline)
-    except CondorError as error:
-        session.unread.append(Unread("a second look at claims", str(error)))
-        return []
-    request, survey = session.request, session.survey
-    context = survey, request.config.audit, session.catalogue, survey.now, request.pool or ""
-    return list(stuck_claims(Snapshot(*context, claim_grace=request.claim_grace, claims=claims)))
 
 
 def stuck_claims(snapshot: Snapshot) -> Iterator[Finding]:

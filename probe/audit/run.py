@@ -1,22 +1,26 @@
 """Read a snapshot, and have the rules judge it."""
 
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+import copy
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Callable, Optional, TypeVar
 
-from probe.audit import black_holes, daemons, queues, second_look
+from msgspec import structs
+
+from probe.audit import black_holes, queues, second_look
+from probe.audit.failures import JobFailure
 from probe.audit.host import HostFacts, read_host
-from probe.audit.returns import daemons_that_return
 from probe.audit.snapshot import Snapshot
 from probe.audit.table import RULES, bug, judge
+from probe.audit.work import Work
 from probe.bindings.client import CondorError
 from probe.bindings.records import Daemon, Slot
 from probe.deadline import Deadline, OutOfTime
 from probe.errors import ProbeError
-from probe.model import CanaryResult, Finding, Unread, UsersJobs
+from probe.model import CanaryResult, Excuse, Finding, Unread, UsersJobs
 from probe.pool.session import Session
-from probe.pool.starts import Start
 from probe.state.memory.records import PoolState
 from probe.system.tomlfile import nearest
 from probe.wording import count, some
@@ -30,12 +34,27 @@ class Audited:
     snapshot: Snapshot
     by_rule: dict[str, list[Finding]]
     complete: bool  # everything was read and judged; without that there is no OK
-    suspects: list[str]  # nodes that seem to swallow jobs, worst first: a canary should decide
-    users_jobs: Optional[UsersJobs] = None
-    features_in_use: set[str] = field(default_factory=set)
+    suspects: list[str]  # nodes that seem to swallow jobs, worst first: they should get every canary
+    work: Optional[Work] = None  # None if users' jobs could not be added up
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def users_jobs(self) -> Optional[UsersJobs]:
+        """Those that finished well on this pool's nodes within `[audit] window`, by this host's clock."""
+        return self.work.users_jobs if self.work else None
+
+    @property
+    def features_in_use(self) -> set[str]:
+        """Of the jobs that finished well in the last day."""
+        return self.work.features_in_use if self.work else set()
 
     def remember(self, known: PoolState) -> PoolState:
-        return known
+        """Add this run's jobs to the memory as it is now, to which another check may have added some."""
+        if not self.work:
+            return known
+        work = self.work if known.work == self.work.known.work else self.snapshot.work_after(known)
+        cursors = {view.queue.name: view.cursor for view in self.snapshot.queues if view.cursor}
+        return structs.replace(known, work=work.nodes, cursors={**known.cursors, **cursors})
 
     @property
     def findings(self) -> list[Finding]:
@@ -45,7 +64,9 @@ class Audited:
         """The findings, once the canaries have had their say on the suspects."""
         if not self.suspects or not canaries:
             return self.findings
-        again, _ = judge(replace(self.snapshot, canaries=canaries), off=RULES.keys() - self.by_rule.keys())
+        snapshot = copy.copy(self.snapshot)  # unlike `replace`, this keeps what has been worked out
+        snapshot.canaries = canaries
+        again, _ = judge(snapshot, off=RULES.keys() - self.by_rule.keys())
         return replace(self, by_rule=again).findings
 
 
@@ -55,30 +76,34 @@ def audit(session: Session, deadline: Deadline) -> tuple[list[Finding], bool]:
     return audited.findings, audited.complete
 
 
-def run_audit(
-    session: Session, deadline: Deadline, starts: Sequence[Start] = (), off: Collection[str] = ()
-) -> Audited:
-    """`starts` are the daemons' starts that earlier runs saw, and `off` names rules that do not apply."""
-    off = {*off, *session.request.config.audit.off}
+def run_audit(session: Session, deadline: Deadline, known: Optional[PoolState] = None) -> Audited:
+    """`known` is what earlier runs have left in the pool's memory."""
+    off = set(session.request.config.audit.off)
     for name in sorted(off - RULES.keys()):
         raise ProbeError(f"audit.off: there is no rule {name!r}; {nearest(name, list(RULES))}")
-    if session.queues and all(queue.element for queue in session.queues):
+    if session.behind_element:
         off |= NOT_FOR_AN_ELEMENT
-    snapshot, gaps = _read(session, deadline, starts, off)
+    snapshot, gaps = _read(session, deadline, known or PoolState(), off)
     by_rule, failed = judge(snapshot, off)
-    gaps += failed
-    session.unread += gaps
-    suspects: list[str] = []
-    with suppress(Exception):  # the rules that ask the same have reported it
-        suspects = [] if "black-holes" in off else black_holes.suspects(snapshot)
-    answered = all(view.complete or view.outage for view in snapshot.queues)
-    return Audited(snapshot, by_rule, answered and not gaps, suspects)
+    audited = Audited(snapshot, by_rule, False, [], notes=list(_schedds_left_out(session, snapshot)))
+    try:
+        audited.work = snapshot.work
+        audited.suspects = [] if "black-holes" in off else black_holes.suspects(snapshot)
+        session.excuses += _excuses(snapshot.failures)
+    except Exception as error:
+        failed.append(bug("users' jobs", error))
+    session.unread += gaps + failed
+    audited.complete = not gaps and not failed and all(v.complete or v.outage for v in snapshot.queues)
+    return audited
 
 
 def _read(
-    session: Session, deadline: Deadline, starts: Sequence[Start], off: Collection[str]
+    session: Session, deadline: Deadline, known: PoolState, off: Collection[str]
 ) -> tuple[Snapshot, list[Unread]]:
-    request, survey = session.request, session.survey
+    request, foreign = session.request, queues.foreign_schedds(session)
+    survey = copy.copy(session.survey)
+    survey.daemons = [ad for ad in survey.daemons if ad.my_type != "Scheduler" or ad.name not in foreign]
+    starts = [start for life in known.starts.values() for start in life]
     gaps = _odd_ads([*survey.daemons, *survey.slots])
 
     def part(what: str, rules: set[str], read: Callable[[], T], otherwise: T) -> T:
@@ -95,13 +120,15 @@ def _read(
     host = part("this host", {"disks", "credentials"}, lambda: read_host(session, deadline), HostFacts())
     # The queues are read whatever is switched off, as that also shows that each schedd answers.
     views: list[queues.QueueView] = part(
-        "the queues", set(RULES), lambda: queues.read_all(session, deadline), []
+        "the queues", set(RULES), lambda: queues.read_all(session, deadline, known.cursors), []
     )
+    now = survey.now
     snapshot = Snapshot(
         survey,
         request.config.audit,
         session.catalogue,
-        survey.now,
+        now,
+        host_offset=next((v.clock_offset for v in views if v.queue.local), round(time.time() - now)),
         pool=request.pool or "",
         claim_grace=request.claim_grace,
         queues=views,
@@ -112,16 +139,31 @@ def _read(
             [],
         ),
         host=host,
-        starts=starts,
+        starts=[start for start in starts if start.role != "schedd" or start.name not in foreign],
         timers=session.timers,
+        known=known,
     )
-    returned: frozenset[tuple[str, str]] = part(
-        "a second look for stopped daemons",
-        {"negotiator", "missing-daemons"},
-        lambda: daemons_that_return(daemons.maybe_restarting(snapshot, off), session, deadline),
-        frozenset(),
-    )
-    return replace(snapshot, returned=returned) if returned else snapshot, gaps
+    return snapshot, gaps
+
+
+def _schedds_left_out(session: Session, snapshot: Snapshot) -> Iterator[str]:
+    used = {queue.name for queue in session.queues}
+    untried = [view.queue.name for view in snapshot.queues if view.queue.name not in used]
+    if untried and not session.request.no_canaries:
+        yield f"no canary was sent through {some(untried)}: add --schedd, or run a check there too"
+    if foreign := sorted(queues.foreign_schedds(session)):
+        yield f"not audited, as not this pool's own: {some(foreign)}; [audit] schedds names those that are"
+    for name in session.request.config.audit.schedds:
+        if not any(queues.is_called(ad, name) for ad in session.survey.of_type("Scheduler")):
+            yield f"[audit] schedds names {name}, which the collector does not list"
+
+
+def _excuses(failures: Sequence[JobFailure]) -> list[Excuse]:
+    """One for all the jobs that one disruption cost in the same way."""
+    groups = defaultdict(list)
+    for excuse in (each.excuse for each in failures if each.excuse and each.fault == "pool"):
+        groups[excuse.symptom, excuse.node, excuse.kind, excuse.time].append(excuse)
+    return [structs.replace(group[0], count=len(group)) for group in groups.values()]
 
 
 def _odd_ads(ads: "Sequence[Daemon | Slot]") -> list[Unread]:

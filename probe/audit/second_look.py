@@ -19,7 +19,6 @@ from probe.pool.session import Session
 SECOND_LOOK_SECONDS = 1.0
 COLLECTOR_LAG_SECONDS = 5.0  # a startd reports a change of state after about three
 MAX_NODES_ASKED = 8
-AD_LIFETIME_SECONDS = 900.0  # by default, the collector keeps an ad this long
 
 
 def jobless_claims(session: Session, views: Sequence[QueueView], deadline: Deadline) -> list[JoblessClaim]:
@@ -87,13 +86,15 @@ def _jobless(slots: Sequence[Slot], known: dict[str, QueueView]) -> list[Slot]:
 def _is_claimed_for_one_job(slot: Slot) -> bool:
     if slot.state not in ("Claimed", "Preempting") or slot.partitionable_slot or slot.ocu or slot.offline:
         return False
-    return not slot.remote_user.startswith("DedicatedScheduler")  # it gathers idle claims for parallel jobs
+    # A data slot keeps the id of the first job that needed its files, and the dedicated scheduler gathers
+    # idle claims for parallel jobs.
+    return not slot.is_data_slot and not slot.remote_user.startswith("DedicatedScheduler")
 
 
 def _departures(view: QueueView, jobs: set[str], session: Session, deadline: Deadline) -> dict[str, float]:
     """When these jobs stopped running, by the collector's clock. A job that was lost has no entry."""
     constraint = one_of("GlobalJobId", jobs)
-    stop = history_older_than(session.request.claim_grace + AD_LIFETIME_SECONDS)
+    stop = history_older_than(session.request.claim_grace + session.timers.classad_lifetime)
     found = view.queue.records("jobs", JobChange, deadline, constraint=constraint)
     try:
         query = {"constraint": constraint, "limit": len(jobs), "since": stop}

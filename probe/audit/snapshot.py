@@ -1,22 +1,24 @@
 """All that the audit's rules may know. It is plain data, read before any rule runs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Optional
 
+from probe.audit.failures import JobFailure, failures_in
 from probe.audit.host import HostFacts
+from probe.audit.outcomes import Outcome, outcomes_in, running_in
 from probe.audit.queues import QueueView
-from probe.audit.witnesses import Witness, witnesses_in
+from probe.audit.work import Work
 from probe.bindings.records import Slot
 from probe.catalogue import Catalogue
 from probe.config import AuditSettings
-from probe.judge import Timers
-from probe.model import CanaryResult
-from probe.pool.starts import Start, starts_in
+from probe.judge import Attempt, Disruption, Excused, Facts, Place, Timers, judge
+from probe.model import CanaryResult, Excuse
+from probe.pool.disruptions import in_survey
+from probe.pool.starts import Start
 from probe.pool.survey import Survey
-
-ANY_HOST = ""  # a pool needs one negotiator, wherever it runs
+from probe.state.memory.records import PoolState
 
 
 class JoblessClaim(NamedTuple):
@@ -27,7 +29,7 @@ class JoblessClaim(NamedTuple):
     direct: bool  # its startd was asked, and not only the collector
 
 
-@dataclass(frozen=True)
+@dataclass
 class Snapshot:
     survey: Survey
     settings: AuditSettings
@@ -40,18 +42,60 @@ class Snapshot:
     host: HostFacts = field(default_factory=HostFacts)
     starts: Sequence[Start] = ()  # remembered from earlier runs
     canaries: Sequence[CanaryResult] = ()  # this run's, once they have been judged
-    returned: frozenset[tuple[str, str]] = frozenset()  # role and host of what only a second look found
     timers: Timers = field(default_factory=Timers)
+    known: PoolState = field(default_factory=PoolState)  # the memory, before this run's jobs are added
+    host_offset: float = 0  # how far this host's clock is ahead of the collector's
 
     @cached_property
-    def witnesses(self) -> list[Witness]:
-        return witnesses_in(self.queues, self.survey, self.catalogue)
+    def facts(self) -> Facts:
+        return Facts((*in_survey(self.survey, self.starts), *self._quarantines()))
 
     @cached_property
-    def lives(self) -> dict[str, list[Start]]:
-        """Each daemon's starts, remembered and present, oldest first."""
-        latest = {(start.daemon, start.started): start for start in (*self.starts, *starts_in(self.survey))}
-        lives: dict[str, list[Start]] = {}
-        for start in sorted(latest.values(), key=lambda start: (start.seen, start.started)):
-            lives.setdefault(start.daemon, []).append(start)
-        return lives
+    def failures(self) -> list[JobFailure]:
+        """Users' failed attempts, as the judge has answered for them."""
+        found = list(failures_in(self.queues, self.survey, self.catalogue))
+        for failure in found:
+            node = failure.attempt.node
+            # A lost connection is noticed only when a lease runs out, and its cause may show later still.
+            ended = None if failure.interrupted else failure.ended or None
+            failure.excuse = self._excuse(
+                failure.symptom, failure.job.id, failure.view, node, failure.began, ended
+            )
+            record = self.known.quarantines.get(node)
+            opened = record.opened(self.now + self.host_offset) - self.host_offset if record else 0
+            left = failure.interrupted and node and node not in self.survey.machines  # as a pilot does
+            failure.excused = bool(failure.excuse or left or 0 < failure.ended < opened)
+        return found
+
+    @cached_property
+    def outcomes(self) -> list[Outcome]:
+        def counts(each: Outcome) -> bool:
+            ending = each.ending
+            return bool(ending.passed or each.failure) or not self._excuse(
+                "black-hole-node", each.job.id, each.view, each.node, ending.began, ending.ended
+            )
+
+        return list(filter(counts, outcomes_in(self.queues, self.failures)))
+
+    @cached_property
+    def work(self) -> Work:
+        return self.work_after(self.known)
+
+    def work_after(self, known: PoolState) -> Work:
+        context = self.survey, self.settings, self.timers, self.now, self.host_offset
+        return Work(known, self.outcomes, lambda: list(running_in(self.queues, self.now)), *context)
+
+    def _excuse(
+        self, symptom: str, job: str, view: QueueView, node: str, began: float, ended: Optional[float]
+    ) -> Optional[Excuse]:
+        schedd = view.queue.ad.machine or view.queue.name
+        attempt = Attempt(job=job, schedd=schedd, node=node, began=began, ended=ended, symptom=symptom)
+        failure = attempt.failure(self.now)
+        answer = judge(failure, self.facts, self.timers, self.catalogue, self.now)
+        return answer.record(failure) if isinstance(answer, Excused) else None
+
+    def _quarantines(self) -> Iterator[Disruption]:
+        for node, record in self.known.quarantines.items():
+            if record.since:
+                start, end = record.since - self.host_offset, record.until - self.host_offset
+                yield Disruption("closed", Place(node, "startd"), start, end, "the node was in quarantine")

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import Callable
 
-from probe.audit import black_holes, claims, daemons, jobs, restarts, strain, versions, vitals
+from probe.audit import black_holes, claims, daemons, host_health, jobs, overload, restarts, versions
 from probe.audit.snapshot import Snapshot
 from probe.model import Finding, Unread
 
@@ -13,14 +13,14 @@ Rule = Callable[[Snapshot], Iterable[Finding]]
 RULES: dict[str, Rule] = {
     "negotiator": daemons.no_negotiator,
     "slots": daemons.no_slots,
-    "disks": vitals.full_disks,
+    "disks": host_health.full_disks,
     "crashes": restarts.crashes,
     "missing-daemons": daemons.missing,
     "stale-ads": daemons.stale,
-    "overload": strain.overloaded,
-    "broken-slots": strain.broken_slots,
-    "clocks": vitals.skewed_clocks,
-    "credentials": vitals.expiring_credentials,
+    "overload": overload.overloaded,
+    "broken-slots": overload.broken_slots,
+    "clocks": host_health.skewed_clocks,
+    "credentials": host_health.expiring_credentials,
     "versions": versions.skew,
     "black-holes": black_holes.black_holes,
     "loops": jobs.loops,

@@ -35,8 +35,7 @@ def inspect(session: Session, known: PoolState, deadline: Deadline) -> Inspectio
     found = Inspection(outages=session.outages, unread=session.unread)
     step = "the audit"
     try:
-        starts = [start for starts in known.starts.values() for start in starts]
-        found.audited = run_audit(session, deadline, starts)
+        found.audited = run_audit(session, deadline, known)
         step = "the daemons' settings"
         if session.request.read_settings:
             found.settings = read_settings(session, deadline)

@@ -16,7 +16,7 @@ MAX_REASON = 2000
 _SPEAKER = re.compile(r"(?:Shadow Exception: )?Error from \S+@([\w.-]+):")
 
 
-class Attempt(NamedTuple):
+class ReportedAttempt(NamedTuple):
     """One try at running a job that ended in a hold, a vacate or a shadow exception."""
 
     job: Job
@@ -44,15 +44,15 @@ class Attempt(NamedTuple):
         )
 
 
-def from_epoch(ad: Job) -> Attempt:
+def from_epoch(ad: Job) -> ReportedAttempt:
     """An epoch ad is the job as one attempt ended, so its host and its reason belong together."""
     reason = ad.vacate_reason, ad.vacate_reason_code, ad.vacate_reason_sub_code
     node = machine_of(ad.remote_host)
     began, ended = ad.job_current_start_date, ad.epoch_write_date
-    return Attempt(ad, ad.num_shadow_starts, node, *reason, began, has_executed(ad), ended)
+    return ReportedAttempt(ad, ad.num_shadow_starts, node, *reason, began, has_executed(ad), ended)
 
 
-def last_attempt(job: Job) -> Optional[Attempt]:
+def last_attempt(job: Job) -> Optional[ReportedAttempt]:
     """The latest attempt for whose end the ad of a queued job still has a reason."""
     running = job.job_status == RUNNING
     ended = job.num_shadow_starts - running
@@ -73,8 +73,8 @@ def last_attempt(job: Job) -> Optional[Attempt]:
     executed = job.job_current_start_executing_date > 0 if running else has_executed(job)
     # A running job's ad has lost the start of the attempt before, which was no earlier than its first.
     began = job.job_current_start_date if not running else job.job_last_start_date or job.job_start_date
-    idle_since = job.entered_current_status if job.job_status == IDLE else 0
-    return Attempt(job, ended, node, *reason, began, executed, idle_since)
+    stopped = job.entered_current_status if job.job_status in (IDLE, HELD) else 0
+    return ReportedAttempt(job, ended, node, *reason, began, executed, stopped)
 
 
 def has_executed(job: Job) -> bool:
@@ -90,16 +90,12 @@ def failed_starts(job: Job) -> int:
         return 0
     if job.vacate_reason_code and job.vacate_reason_code in PREEMPTED:
         return 0
-    if job.num_vacates_by_reason is None:
-        failures = (
-            job.num_shadow_starts - job.num_job_starts - job.num_job_reconnects - running - job.num_holds
-        )
-        return max(0, failures, job.num_shadow_exceptions - job.num_holds)
-    holds = retries = 0
-    for name, times in job.num_vacates_by_reason.items():
-        code = codes.code_named(name)
-        if code is not None and codes.kind_of(code) in ("failure", "refusal"):
-            retries += times * codes.is_retried(code)
-            holds += times * (not codes.is_retried(code))
-    # A hold's code with no hold to match is a failure that HTCondor chose to retry.
-    return max(retries + max(0, holds - job.num_holds), job.num_shadow_exceptions - job.num_holds)
+    return codes.failures_counted(
+        shadow_starts=job.num_shadow_starts,
+        job_starts=job.num_job_starts,
+        reconnects=job.num_job_reconnects,
+        holds=job.num_holds,
+        exceptions=job.num_shadow_exceptions,
+        running=running,
+        vacates=job.num_vacates_by_reason,
+    )

@@ -35,6 +35,7 @@ def snapshot(
     *ads,
     troubled=(),
     finished=(),
+    started=(),
     epochs=(),
     slots=None,
     central=True,
@@ -47,6 +48,7 @@ def snapshot(
     view = QueueView(
         Queue(None, Daemon(name="ap")), True, set(), list(troubled), list(finished), list(epochs)
     )
+    view.started = list(started)
     survey = Survey(slots, [*manager, *ads], frozenset(transient))
     return Snapshot(survey, AuditSettings(), catalogue, NOW, queues=[view], **rest)
 

@@ -4,6 +4,7 @@ import pytest
 from msgspec import structs
 
 from probe.audit.black_holes import suspects
+from probe.audit.outcomes import as_ended
 from probe.catalogue import load_catalogue
 from probe.catalogue.codes import codes_of
 from probe.catalogue.symptom import Signature, Symptom
@@ -37,7 +38,8 @@ def held(reason, code=13, subcode=0, node="wn2", **attributes):
 
 
 def exited(node, code, **attributes):
-    return job(job_status=4, last_remote_host=f"slot1@{node}", exit_code=code, **attributes)
+    done = {"job_status": 4, "entered_current_status": NOW - 5, "exit_code": code}
+    return as_ended(job(last_remote_host=f"slot1@{node}", **done, **attributes))
 
 
 def test_restarted_jobs_that_give_no_reason_accuse_nobody():
@@ -60,9 +62,7 @@ def test_the_node_that_a_job_runs_on_now_is_never_blamed(exceptions):
     ]
     found = alarms(snapshot(troubled=jobs))
     # Only if every attempt ended in an exception is the last one's host also the exception's.
-    assert (
-        found == {3: [(LOOP, "WARNING")], 4: [(HOLE, "WARNING", "wn2"), (LOOP, "WARNING", "wn2")]}[exceptions]
-    )
+    assert found == {3: [(LOOP, "WARNING")], 4: [(LOOP, "WARNING", "wn2")]}[exceptions]
 
 
 def test_epoch_history_ties_each_reason_to_its_host():
@@ -144,42 +144,40 @@ def test_a_users_holds_and_releases_are_counted_once_and_are_no_loop():
     )
 
 
-@pytest.mark.parametrize(
-    ("canaries", "expected"),
-    [
-        ([], [(HOLE, "WARNING", "wn2")]),
-        ([("wn1", "passed", None)], [(HOLE, "WARNING", "wn2")]),
-        ([("wn2", "pending", None)], [(HOLE, "WARNING", "wn2")]),
-        ([("wn2", "failed", "submit-refused")], [(HOLE, "WARNING", "wn2")]),
-        ([("wn2", "failed", "starter-crashed")], [(HOLE, "CRITICAL", "wn2")]),
-        ([("wn2", "passed", None)], []),
-    ],
-)
-def test_the_canary_on_a_suspect_decides(canaries, expected):
-    results = [CanaryResult(name="control", node=n, outcome=o, symptom=s) for n, o, s in canaries]
-    seen = snapshot(troubled=[failed_on("wn2", owner=f"u{n}") for n in range(5)], canaries=results)
-    assert alarms(seen) == expected
-    assert ("condor_off" in str([f.commands for f in findings(seen)])) == ("CRITICAL" in str(expected))
-
-
 def test_a_node_that_has_worked_since_is_no_suspect():
     jobs = [failed_on("wn2") for _ in range(5)]
     later, earlier = (exited("wn2", 0, job_current_start_date=NOW - ago) for ago in (10, 900))
     assert [suspects(snapshot(troubled=jobs, finished=[good])) for good in (later, earlier)] == [[], ["wn2"]]
 
 
-@pytest.mark.parametrize(("fail_elsewhere", "expected"), [(0, ["wn2"]), (7, [])])
-def test_exit_codes_count_only_against_the_same_jobs_elsewhere(fail_elsewhere, expected):
-    here = [exited("wn2", 1, cluster_id=1, proc_id=n) for n in range(10)]
-    here.append(exited("wn2", 0, job_current_start_date=NOW - 900))
-    elsewhere = [exited("wn1", int(n < fail_elsewhere), cluster_id=1) for n in range(8)]
-    assert suspects(snapshot(finished=here + elsewhere)) == expected
+@pytest.mark.parametrize(
+    ("reason", "code"),
+    [
+        ("Error from slot1@wn2: Cannot find/execute USER_JOB_WRAPPER file /etc/condor/wrapper", 6),
+        ("Error from slot1@wn2: failed to execute PREPARE_JOB (/etc/condor/hook): No such file", 19),
+    ],
+)
+def test_a_missing_wrapper_or_hook_is_the_pools_fault(reason, code):
+    jobs = [held(reason, code, 2, owner=f"u{n}", node=f"wn{n % 2 + 1}") for n in range(40)]
+    (found,) = findings(snapshot(troubled=jobs))
+    assert (found.symptom, found.severity, found.fault, found.count) == ("exec-failed", "WARNING", "pool", 40)
 
 
-def test_users_whole_clusters_failing_on_one_node_are_their_own():
-    bad = [exited("wn2", 1, cluster_id=1000 + n, owner=f"u{n}") for n in range(3) for _ in range(5)]
-    good = [exited("wn1", 0, owner=f"u{n}") for n in range(3) for _ in range(5)]
-    assert suspects(snapshot(finished=bad + good)) == []
+def test_a_users_missing_program_is_the_users():
+    reason = (
+        "Error from slot1@wn2: Failed to execute '/home/mira/run': (errno=2: 'No such file or directory')"
+    )
+    (found,) = findings(snapshot(troubled=[held(reason, 6, 2, owner=f"u{n}") for n in range(40)]))
+    assert (found.severity, found.fault) == ("INFO", "user")
+
+
+def test_one_jobs_hold_does_not_decide_for_those_that_differ_in_a_number():
+    catalogue = load_catalogue(
+        [Symptom(id="squid-down", signatures=[Signature(pattern="squid answered 503")])]
+    )
+    jobs = [held(f"squid answered {status}", node="") for status in (404, *[503] * 40)]
+    found = findings(snapshot(troubled=jobs, catalogue=catalogue))
+    assert [(f.symptom, f.count) for f in found if f.severity != "INFO"] == [("squid-down", 40)]
 
 
 def test_a_sites_own_symptom_is_the_pools_fault():
@@ -212,7 +210,10 @@ def test_a_job_that_fills_its_own_volume_is_at_fault(enforced, blamed):
 @pytest.mark.parametrize("padding", [*range(150, 300, 12), 1970])
 def test_a_password_is_hidden_wherever_the_text_is_cut(padding):
     reason = "x" * padding + " https://mira:hunter2hunter2@data.example.org/a"
-    jobs = [held(reason), *(failed_on("wn2", 3, vacate_reason=reason) for _ in range(5))]
+    jobs = [
+        held(reason),
+        *(failed_on("wn2", 3, vacate_reason=f"{NO_LIBRARY['vacate_reason']} {reason}") for _ in range(5)),
+    ]
     found = findings(snapshot(troubled=jobs))
     assert len(found) == 3 and "mira:h" not in repr(found)
 

@@ -56,7 +56,7 @@ def test_several_users_failing_on_one_node_only_are():
 
 def test_a_full_disk_that_swallows_users_jobs():
     found = alarms(*(held(f"user{n}", "wn2", 28, "No space left on device") for n in range(5)))
-    assert (found[0], len(found)) == (("black-hole-node", "WARNING", ["wn2"]), 2)
+    assert (found[0], len(found)) == (("black-hole-node", "CRITICAL", ["wn2"]), 2)
 
 
 @pytest.mark.parametrize(
@@ -84,13 +84,3 @@ def test_a_job_that_has_run_for_a_while_has_left_its_loop():
     start = time.time() - 1000
     times = {"job_current_start_date": start, "job_current_start_executing_date": start}
     assert jobs.failed_starts(Job(job_status=2, num_shadow_starts=50, **times)) == 0
-
-
-def test_a_restarted_collector_is_told_from_a_new_pool():
-    now = time.time()
-    collector = Daemon(my_type="Collector", monitor_self_time=now - 5, monitor_self_age=10)
-    ages = [15, 9000]
-    surveys = [
-        Survey([], [collector, Daemon(my_type="Scheduler", daemon_start_time=now - age)]) for age in ages
-    ]
-    assert [survey.refilling for survey in surveys] == [False, True]

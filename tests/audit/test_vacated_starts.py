@@ -24,4 +24,4 @@ def test_jobs_that_an_admin_ends_as_they_start_make_no_black_hole(make_site, com
     site.wait_until(lambda: site.status("-af", "State", "Draining") == ["Unclaimed undefined"], "a free node")
     result = site.probe.check(*AUDIT)
     found = [(f["symptom"], f["severity"], f["count"]) for f in result.report["findings"]]
-    assert (result.code, found) == (0, [("black-hole-node", "INFO", 5)]), result
+    assert (result.code, found) == (0, []), result

@@ -1,0 +1,125 @@
+"""Turn users' job ads into outcomes: which kind of job ran where, for how long, and how it ended."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple, Optional, Union
+from zlib import crc32
+
+from probe.audit.failures import JobFailure
+from probe.audit.queues import QueueView
+from probe.bindings.ads.users_jobs import EndedJob, StartedJob
+from probe.bindings.records import COMPLETED, Job, machine_of
+from probe.catalogue.codes import code_named
+from probe.state.memory.work import Ending
+
+_REQUEUED = code_named("JobShouldRequeue")  # by its own on_exit_remove or max_retries
+
+
+class Outcome(NamedTuple):
+    """An attempt that has ended, with more than the memory keeps of it."""
+
+    node: str
+    ending: Ending
+    job: EndedJob
+    view: QueueView
+    failure: Optional[JobFailure] = None  # if HTCondor gave a reason
+
+    @property
+    def how(self) -> str:
+        if self.failure:
+            return self.failure.evidence.text[:200]
+        job = self.job
+        return f"killed by signal {job.exit_signal}" if job.exit_by_signal else f"exit code {job.exit_code}"
+
+    @property
+    def submitted(self) -> int:
+        """For a job that is alone in its cluster, when it was queued."""
+        queued = self.job.global_job_id.rpartition("#")[2]
+        alone = self.job.total_submit_procs == 1 and queued.isdecimal()
+        return int(int(queued) - self.view.clock_offset) if alone else 0
+
+
+class Sample(NamedTuple):
+    """An attempt as others are compared with it."""
+
+    began: int
+    node: str
+    kind: int
+    program: int
+    seconds: int
+    passed: Optional[bool]  # None while it runs
+
+
+def outcomes_in(views: Sequence[QueueView], failures: Sequence[JobFailure]) -> Iterator[Outcome]:
+    """The attempts whose end may say something of the node on which they ran."""
+    for view in views:
+        for job in view.finished:
+            yield _outcome(job, view, job.node, job.job_current_start_date, job.entered_current_status)
+        for ad in (*view.troubled, *view.epochs):
+            exited = ad.vacate_reason_code == _REQUEUED and (ad.exit_code or ad.exit_by_signal)
+            if exited if ad.epoch_write_date else ad.job_status == COMPLETED:
+                ended = ad.epoch_write_date or ad.entered_current_status
+                yield _outcome(as_ended(ad), view, ad.node, ad.job_current_start_date, ended)
+    for failure in failures:
+        attempt = failure.attempt
+        if failure.accused and (attempt.ended or not attempt.executed):
+            job = as_ended(attempt.job)
+            job.num_shadow_starts = attempt.number
+            ended = attempt.ended or attempt.began
+            yield _outcome(job, failure.view, attempt.node, attempt.began, ended, failure)
+
+
+def running_in(views: Sequence[QueueView], now: float) -> Iterator[Sample]:
+    for view in views:
+        schedd, offset = view.queue.name, view.clock_offset
+        for job in view.started:
+            began, executing = job.job_current_start_date, job.job_current_start_executing_date
+            if job.remote_host and 0 < began <= executing:
+                kind, program = _likeness(job, schedd)
+                seconds = int((job.server_time or now + offset) - executing)
+                yield Sample(int(began - offset), machine_of(job.remote_host), kind, program, seconds, None)
+
+
+def as_ended(job: Union[Job, EndedJob]) -> EndedJob:
+    return EndedJob(**{name: getattr(job, name) for name in EndedJob.__struct_fields__ if hasattr(job, name)})
+
+
+def _outcome(
+    job: EndedJob,
+    view: QueueView,
+    node: str,
+    began: float,
+    ended: float,
+    failure: Optional[JobFailure] = None,
+) -> Outcome:
+    schedd, offset = view.queue.name, view.clock_offset
+    executing = job.job_current_start_executing_date
+    # A job that exited has run, even if it was too quick for its start to be recorded.
+    executed = executing if began <= executing <= ended else ended if failure else began
+    ending = Ending(
+        _checksum(f"{schedd} {job.owner} {job.cluster_id}.{job.proc_id} {job.num_shadow_starts}"),
+        *_likeness(job, schedd),
+        began=int(began - offset),
+        ended=int(ended - offset),
+        seconds=max(0, int(ended - executed)),
+        passed=not (failure or job.exit_code or job.exit_by_signal),
+    )
+    return Outcome(node, ending, job, view, failure)
+
+
+def _likeness(job: StartedJob, schedd: str) -> tuple[int, int]:
+    """Its kind and its program. A DAG's nodes and a compute element's pilots are each a cluster of one."""
+    program = _shared_checksum(job.owner, job.cmd.rpartition("/")[2])
+    if job.total_submit_procs == 1:
+        return program, program
+    cluster = job.global_job_id.rpartition(".")[0] or f"{schedd}#{getattr(job, 'cluster_id', 0)}"
+    return _shared_checksum(job.owner, cluster), program
+
+
+def _checksum(text: str) -> int:
+    return crc32(text.encode())
+
+
+@lru_cache(maxsize=4096)
+def _shared_checksum(owner: str, name: str) -> int:
+    return _checksum(f"{owner} {name}")
