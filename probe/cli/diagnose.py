@@ -12,7 +12,7 @@ from probe.errors import ProbeError
 from probe.logs.inputs import Inputs
 from probe.logs.period import Period, period_of
 from probe.logs.times import epoch_of
-from probe.model import Finding, Report, Unread, worst_status
+from probe.model import Excuse, Finding, Report, Unread, worst_status
 from probe.privacy import redact_report
 from probe.rules import diagnose, users_as_info
 from probe.rules.saved_runs import by_severity, rediagnose
@@ -66,7 +66,8 @@ def run(args: argparse.Namespace) -> int:
         of_job, unread_for_job = gather(args, config)
         evidence += [each for each in of_job if not period or period.holds(each.time)]
         unread, read = unread + unread_for_job, [*read, f"job {args.job}"]
-    findings = diagnose(evidence, catalogue, pool_faults=bool(pool_faults))
+    excuses: list[Excuse] = []
+    findings = diagnose(evidence, catalogue, pool_faults=bool(pool_faults), excuses=excuses)
     for saved in runs.values():
         findings += rediagnose(saved, catalogue)
     findings = by_severity(users_as_info(findings) if pool_faults else findings)
@@ -80,6 +81,7 @@ def run(args: argparse.Namespace) -> int:
         status=status,
         summary=summary,
         findings=findings,
+        excuses=excuses,
         unread=unread,
         notes=_notes(inputs, findings, period),
         details=[

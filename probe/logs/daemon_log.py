@@ -4,26 +4,23 @@ import re
 from typing import Optional
 
 from probe.catalogue.catalogue import Sign
-from probe.catalogue.messages import ONE_OF_ITS_PEERS, STARTER_IS_GONE
+from probe.catalogue.codes import FIRST_VACATE_CODE, kind_of
+from probe.catalogue.messages import STARTER_IS_GONE
 from probe.logs.kills import Kills
-from probe.logs.landmarks import Mark
-from probe.logs.retries import Retries
+from probe.logs.landmarks import WORKERS_LOGS, Mark
+from probe.logs.recoveries import Recoveries
 from probe.logs.sample import Attempt, Sample, is_excused, job_id
 from probe.logs.times import seconds_between
 from probe.model import Evidence
 
 _OPEN_SHADOWS = 5000
-_HELD_BACK = 200  # lines that wait to see whether the log excuses them
-_SETTLING_SECONDS = 15
-_BLIP_SECONDS = 2
 _JOB = re.compile(r"(?:\b[Jj]ob |\bRejected |\bfor \S+ |\bClusterId )(\d{1,12}\.\d{1,9})\b(?!\.\d)")
 _SLOT_PREFIX = re.compile(r"(slot\w+)\S{0,20}: ")
 _SLOTS_JOB = re.compile(r"slot\w+\[(\d{1,12}\.\d{1,9})\]: ")
+_VACATE_CODE = re.compile(r"vacate code=(\d{1,4})\b")
 _CODES = re.compile(r"\(code (\d{1,4}),(-?\d{1,9})\)")
 # A transfer that broke off with no error of its own.
 _CUT_SHORT = re.compile(r"Do(?:Up|Down)load: (?!.*\(errno)")
-_TRIES_AGAIN = ("dagman.out", "JobRouterLog")
-_SPEAKS_FOR_ITS_NODE = ("StartLog", "StarterLog")
 
 
 class DaemonLog:
@@ -35,19 +32,14 @@ class DaemonLog:
         self._starter_has_banner = False
         self._slot_jobs: dict[str, str] = {}
         self._starter_exit: Optional[Attempt] = None  # the next line names its slot
-        self._excusable: list[Attempt] = []
-        self._at_startup: list[Attempt] = []  # failures to connect while the pool was still coming up
-        self._blip: list[Attempt] = []  # the only failure to connect of a daemon that has been at work
-        self._blipped = False
-        self._unplaced: Optional[Evidence] = None
-        self._retries = Retries(sample)
+        self._recoveries = Recoveries(sample)
         self._kills = Kills()
         self._not_idle: Optional[str] = None  # the job whose match analysis means nothing
-        self._node = self._version = self._started = ""
-        self._stopping = self._matched = False
+        self._node = self._version = ""
+        self._stopping = False
 
     def telling(self, evidence: Evidence, sign: Optional[Sign], job: str, pid: str) -> None:
-        if self._matched and is_excused(sign, "match"):
+        if self._recoveries.matched and is_excused(sign, "match"):
             return
         if "into Hold state" in evidence.text and (codes := _CODES.search(evidence.text)):
             evidence.code, evidence.subcode = int(codes[1]), int(codes[2])
@@ -60,31 +52,28 @@ class DaemonLog:
             attempt.add(evidence, sign)
 
     def routine(self, evidence: Evidence, sign: Sign, pid: str) -> None:
-        """A line that shows something done on purpose. It excuses only what happened at its own place."""
-        if evidence.kind == "StarterLog" and (
-            attempt := self._attempt(evidence.kind, "", pid, evidence.time)
-        ):
+        """A line that tells of a daemon's address, or of a disruption."""
+        if (code := _VACATE_CODE.search(evidence.text)) and kind_of(int(code[1])) != "harmless":
+            if int(code[1]) >= FIRST_VACATE_CODE and kind_of(int(code[1])) == "failure":
+                evidence.code = int(code[1])
+                self.telling(evidence, sign, "", pid)
+            return
+        if attempt := self._attempt(evidence.kind, "", pid, evidence.time):
             evidence.job, evidence.node = attempt.job, attempt.node
         elif named := _JOB.search(evidence.text):
             evidence.job = named[1]
-        elif evidence.kind in (*_SPEAKS_FOR_ITS_NODE, "MasterLog"):
-            evidence.node = self._node
-            if "STARTING UP" in evidence.text:  # the host is named a few lines further on
-                self._unplaced = evidence
-        self._sample.add_routine(evidence, sign)
+        self._sample.add_routine(evidence)
 
     def landmark(self, mark: Mark, text: str, kind: str, job: str, pid: str, time: str) -> None:
-        name, value = mark.name, text[mark.value]
+        name, value, recoveries = mark.name, text[mark.value], self._recoveries
         if name == "start":
             self._start(value.upper(), time)
         elif name == "match":
-            self._matched = True
-            self._at_startup.clear()
+            recoveries.at_work()
         elif name == "not_idle":
             self.dismiss_analysis(value)
-        elif name == "already_gone":  # so the failure to connect to it, just before, was harmless
-            for held in (self._at_startup, self._blip, self._excusable):
-                held[:] = [each for each in held if value not in each.lines[0][1].text]
+        elif name == "already_gone":
+            recoveries.already_gone(value)
         elif name == "slot_job":
             if len(self._slot_jobs) > _OPEN_SHADOWS:
                 self._slot_jobs.clear()
@@ -95,11 +84,11 @@ class DaemonLog:
         elif name == "kill":
             self._kills.sent(value, time)
         elif name == "trying":
-            self._retries.node = value
+            recoveries.dag_node = value
         elif name == "succeeded":
-            self._retries.succeeded(value)
+            recoveries.submitted(value)
         elif name == "all_done":
-            self._retries.all_succeeded()
+            recoveries.all_submitted()
         elif name == "exit":
             self._exit(kind, job, pid)
         elif attempt := self._attempt(kind, job, pid, time):
@@ -108,26 +97,25 @@ class DaemonLog:
             self._version = value
         elif name == "host":
             self._node = value
-            if self._unplaced:
-                self._unplaced.node, self._unplaced = value, None
         elif name == "shutdown":
             self._stopping = True
-            self._at_startup.clear()
+            recoveries.mend("startup")
         elif name == "reconnect":
-            self._excusable = [each for each in self._excusable if not _is_mended_by(text, each)]
+            recoveries.reconnected(text)
+        elif name == "authenticated":
+            recoveries.mend("retry", lambda line: _is_just_before(line, time))
 
     def dismiss_analysis(self, job: str) -> None:
         """The job is not waiting for a match. Releases differ in whether they say so first or last."""
         self._not_idle = job_id(job)
-        self._excusable = [each for each in self._excusable if each.job not in ("", self._not_idle)]
+        self._recoveries.mend("match", lambda line: line.job in ("", self._not_idle))
 
     def close(self) -> None:
         self._end_starter()
         self._name_exited_starter("")
-        for attempt in (*self._shadows.values(), *self._at_startup):
+        for attempt in self._shadows.values():
             self._sample.add(attempt)
-        self._release_excusable()
-        self._retries.close()
+        self._recoveries.close()
 
     def _attempt(self, kind: str, job: str, pid: str, time: str) -> Optional[Attempt]:
         if kind == "ShadowLog" and job:
@@ -165,7 +153,8 @@ class DaemonLog:
             return
         named = _SLOTS_JOB.match(text) or _JOB.search(text)
         attempt = Attempt(job_id(job or (named[1] if named else "")))
-        if evidence.kind in _SPEAKS_FOR_ITS_NODE:
+        evidence.job = attempt.job
+        if evidence.kind in WORKERS_LOGS:
             attempt.node, attempt.version = self._node, self._version
             if slot := _SLOT_PREFIX.match(text):
                 attempt.slot = slot[1]
@@ -175,47 +164,14 @@ class DaemonLog:
         if "Starter pid" in text:
             self._name_exited_starter("")
             self._starter_exit = attempt
-        elif is_excused(sign, "retry") and evidence.kind in _TRIES_AGAIN:
-            self._retries.failed(attempt, text)
-        elif is_excused(sign, "startup") and self._is_first_blip(evidence.time):
-            self._blip.append(attempt)
-        elif is_excused(sign, "startup") and self._is_settling(evidence.time):
-            self._at_startup.append(attempt)
-        elif is_excused(sign, "match") or is_excused(sign, "reconnect"):
-            if len(self._excusable) >= _HELD_BACK:
-                self._release_excusable()
-            self._excusable.append(attempt)
         else:
-            self._sample.add(attempt)
-
-    def _is_first_blip(self, time: str) -> bool:
-        """One burst, in a log seen from its start, is a peer's restart. A second makes both count."""
-        if self._blipped or not (self._started and self._matched):
-            return False
-        since = seconds_between(self._blip[0].lines[0][1].time, time) if self._blip else 0
-        if since is not None and since <= _BLIP_SECONDS and len(self._blip) < _HELD_BACK:
-            return True
-        for attempt in self._blip:
-            self._sample.add(attempt)
-        self._blip, self._blipped = [], True
-        return False
-
-    def _is_settling(self, time: str) -> bool:
-        age = seconds_between(self._started, time)
-        is_young = age is not None and age <= _SETTLING_SECONDS and not self._matched
-        return is_young and len(self._at_startup) < _HELD_BACK
-
-    def _release_excusable(self) -> None:
-        for attempt in self._excusable:
-            if not (self._matched and is_excused(attempt.lines[0][2], "match")):
-                self._sample.add(attempt)
-        self._excusable = []
+            self._recoveries.add(attempt)
 
     def _start(self, daemon: str, time: str) -> None:
         if daemon == "SHADOW":
             return
         self._end_starter()
-        self._started, self._stopping = time, False
+        self._recoveries.started, self._stopping = time, False
         if daemon == "STARTER":
             self._starter, self._starter_has_banner = Attempt(), True
 
@@ -248,10 +204,8 @@ def _was_asked_for(attempt: Attempt, evidence: Evidence, sign: Optional[Sign]) -
     return attempt.stopping and is_excused(sign, "shutdown")
 
 
-def _is_mended_by(reconnection: str, attempt: Attempt) -> bool:
-    _, evidence, sign = attempt.lines[0]
-    lost, back = ONE_OF_ITS_PEERS.search(evidence.text), ONE_OF_ITS_PEERS.search(reconnection)
-    return is_excused(sign, "reconnect") and not (lost and back and lost[1] != back[1])
+def _is_just_before(line: Evidence, time: str) -> bool:
+    return seconds_between(line.time, time) in (0, 1)
 
 
 def _update(attempt: Attempt, landmark: str, value: str, time: str) -> None:
@@ -259,6 +213,8 @@ def _update(attempt: Attempt, landmark: str, value: str, time: str) -> None:
         attempt.version = value
     elif landmark == "host":
         attempt.node = value
+    elif landmark == "schedd":
+        attempt.schedd = value
     elif landmark == "job":
         attempt.job = value
     elif landmark == "placed":
@@ -267,9 +223,15 @@ def _update(attempt: Attempt, landmark: str, value: str, time: str) -> None:
     elif landmark == "shutdown":
         attempt.stopping = True
         # The shadow of a finished job may hang up an instant before its starter is told to stop.
-        if attempt.lines and seconds_between(attempt.lines[0][1].time, time) in (0, 1):
+        if attempt.lines and _is_just_before(attempt.lines[0][1], time):
             attempt.excuse("shutdown")
     elif landmark == "withdrawn":
         attempt.withdrawn = True
     elif landmark == "reconnect":
         attempt.excuse("reconnect")
+    elif landmark == "authenticated":  # by the next method
+        attempt.lines = [
+            each
+            for each in attempt.lines
+            if not (is_excused(each[2], "retry") and _is_just_before(each[1], time))
+        ]

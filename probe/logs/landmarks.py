@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from probe.catalogue.messages import OWN_OPENING
 from probe.catalogue.phrases import Phrase, PhraseIndex
 from probe.model import Evidence
 
+WORKERS_LOGS = ("StartLog", "StarterLog")
 _LANDMARKS = {
     "start": [r"\*\* (?:\S+ )?\(CONDOR_(?P<value>\w+)\) STARTING UP"],
     "exit": [r"\*\*\*\* \S+ \(condor_\w+\) pid \d+ EXITING WITH STATUS"],
     "version": [r"\$CondorVersion: (?P<value>\d+\.\d+\.\d+)"],
     "host": [r"DaemonCore: (?:private )?command socket at <\S{0,500}?[?&]alias=(?P<value>[\w.-]+)"],
+    "schedd": [r"Communicating with shadow <(?:\S{0,500}?[?&]alias=)?(?P<value>[\w.-]+)"],
+    "authenticated": [r"Authentication was a Success"],
     "job": [
         r"Starting a \w+ universe job with ID: (?P<value>\d+\.\d+)",
         r"Skipping execution of Job (?P<value>\d+\.\d+)",
@@ -65,7 +68,8 @@ _KINDS = {
     "StartLog": (
         "(CONDOR_STARTD)", "State change: ", "Changing state", "Changing activity", "Starter pid ",
         "activate_claim", "Remote job ID", "Remote owner is", "find resource with ClaimId",
-        "finding resource for", "New machine resource", "Request accepted",
+        "finding resource for", "New machine resource", "Request accepted", "shutdown fast",
+        "shutdown graceful",
     ),
     "StarterLog": (
         "_STARTER)", "with shadow <", "Submitting machine is", "connection to shadow", "universe job with ID",
@@ -106,6 +110,8 @@ _MASTERS_REPORT = re.compile(r"The [A-Z_\d]+ \(pid \d+\) ")
 _KIND_IN_NAME = re.compile(
     "(?:^|[/._-])(" + "|".join(map(re.escape, [*_KINDS, "ProcLog"])) + r")(?![A-Za-z])[^/]*\Z"
 )
+_SLOT_OR_ROTATION = re.compile(r"\.(?:slot[\d_]*|old|testing|gz|bz2|xz|zst|log|txt)\b|[.-]\d[\dT]*\b")
+_SLOT = re.compile(r"\bslot\d\w{0,20}(?![\w/])")
 _DAEMON_WORDS = re.compile(
     r"[Cc]ondor_\w|CONDOR_|DaemonCore|ClassAd|\bslot0|\b(?:[Ss]chedd|[Ss]tartd)\b|SharedPort|CCB|SECMAN|DAG"
     r"|FILETRANSFER|DockerAPI|[Ss]ingularity|ProcD|File transfer completed"
@@ -152,6 +158,20 @@ def kind_by_name(source: str) -> str:
     """The daemon log that a file is named like, however it was rotated."""
     match = _KIND_IN_NAME.search(source)
     return match[1] if match else ""
+
+
+@lru_cache(maxsize=4096)
+def log_directory(source: str) -> str:
+    """What one host's logs have in common: their directory, and any part of the name that a person added."""
+    match = _KIND_IN_NAME.search(source)
+    if not match:
+        return source[: source.rfind("/") + 1]
+    return source[: match.start(1)] + _SLOT_OR_ROTATION.sub("", source[match.end(1) :])
+
+
+def slot_of(evidence: Evidence) -> str:
+    match = _SLOT.search(f"{evidence.attempt} {evidence.text} {evidence.source}")
+    return match[0] if match else ""
 
 
 def sounds_like_htcondor(message: str, *, stamped: bool) -> bool:

@@ -28,9 +28,6 @@ class Period(NamedTuple):
     def covers(self, when: Optional[float]) -> bool:
         return not when or self.since <= when <= self.until
 
-    def widened(self, seconds: float) -> "Period":
-        return Period(self.since - seconds, self.until + seconds)
-
     def __str__(self) -> str:
         ends = (("since", self.since), ("until", self.until))
         return " and ".join(

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from probe.catalogue import Catalogue
 from probe.catalogue.catalogue import ECHO, HARMLESS, ROUTINE, UNEXPLAINED, Sign
+from probe.catalogue.codes import kind_of
 from probe.catalogue.messages import FROM_A_STARTER
 from probe.catalogue.phrases import Phrase
 from probe.logs import ads, events
@@ -31,6 +32,7 @@ _LINES_OF_A_MESSAGE = 20
 _ENOUGH_ECHOES = 5000  # they are only ever quoted, never counted
 _ERRORS_HELD_BACK = 200
 _ROW_CODES = re.compile(r"(\d{1,4})/(-?\d{1,9})\s+")
+_CODE = re.compile(r"\bcode=(\d{4})\b")
 _SAYS_IT_FAILED = re.compile(
     r"(?:Last ?)?Hold ?[Rr]eason:|Job was held\. \S|Shadow exception!|" + FROM_A_STARTER.pattern
 )
@@ -186,7 +188,7 @@ class Reader:
                 self._layouts.retire_echoes()
         elif sign.symptom == UNEXPLAINED or sign.signature.only_in:
             # Any program might have said it.
-            if sign.symptom == UNEXPLAINED and is_excused(sign, "bulk") and not is_a_daemons(evidence):
+            if sign.symptom == UNEXPLAINED and _is_no_error(evidence, sign):
                 return False
             if not self.saw_htcondor and len(self._errors) < _ERRORS_HELD_BACK:
                 self._errors.append((evidence, sign))
@@ -251,3 +253,10 @@ class Reader:
                 reader = Reader(self._source, self._catalogue, self._sample, nested=True)
                 reader.read(line_blocks([content], self._source), number)
                 self._recognised = self._recognised or reader.saw_htcondor
+
+
+def _is_no_error(line: Evidence, sign: Sign) -> bool:
+    """Whether a line that only sounds like an error is prose, or gives a harmless code."""
+    code = _CODE.search(line.text)
+    is_prose = is_excused(sign, "bulk") and not is_a_daemons(line)
+    return is_prose or bool(code and kind_of(int(code[1])) == "harmless")

@@ -1,12 +1,12 @@
 """Keep a bounded sample of a log's failures, and a true count of the rest."""
 
 import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Optional
 
 from probe.catalogue.catalogue import ECHO, Sign
-from probe.catalogue.codes import JobEvent
+from probe.catalogue.codes import JobEvent, kind_of
 from probe.catalogue.symptom import Excuse
 from probe.logs.period import Period
 from probe.logs.times import epoch_of
@@ -20,8 +20,8 @@ _FULL_AT = 30_000  # after that only a new kind of failure
 _UNCHECKED_LINES = 16  # in one attempt; after that only a few of each wording
 _ALIKE_LINES = 4
 _JOBS_REMEMBERED = 300_000
-_ROUTINE_KEPT = 5000  # of each signature
-_EXCUSING_SECONDS = 3600
+_CONTEXT_KEPT = 5000
+_DEFERRED = 50_000
 _BURSTS_KEPT = 2000
 
 _SLOT_AND_NODE = re.compile(r"\b(slot\w{0,60})@(?:[\w.-]{1,100}@){0,3}([A-Za-z0-9](?:[\w.-]{0,250}\w)?)")
@@ -31,13 +31,13 @@ _OLD_NODE = re.compile(r"Error from (?:starter on )?(?:vm\d+@)?([A-Za-z][\w.-]{0
 class Attempt:
     """The telling lines of one try at running a job, or one line that belongs to no job."""
 
-    __slots__ = ("ended", "job", "lines", "node", "slot", "stopping", "version", "withdrawn")
+    __slots__ = ("ended", "job", "lines", "node", "schedd", "slot", "stopping", "version", "withdrawn")
 
     def __init__(self, job: str = "", node: str = "", version: str = "") -> None:
         self.job = job
         self.node = node
         self.version = version
-        self.slot = ""
+        self.slot = self.schedd = ""
         self.ended = ""  # a time stamp for lines that have none
         self.stopping = False
         self.withdrawn = False  # the job was held or removed
@@ -74,20 +74,28 @@ class Sample:
         self._period = period
         self._alike: dict[Hashable, list[Attempt]] = {}
         self._dropped: dict[Hashable, int] = {}
-        self._routine: dict[int, deque[Evidence]] = {}
+        self._routine: list[Evidence] = []
+        self._context: list[Evidence] = []
+        self._vacate_events: list[Evidence] = []
+        self._deferred: list[Attempt] = []  # a file that is yet to be read may show their jobs' vacates
         self._of_sort: Counter[Hashable] = Counter()
         self._jobs: dict[int, None] = {}
         self._size = self._bursts = 0
 
     def add(self, attempt: Attempt) -> None:
+        self._vacate_events += [line[1] for line in attempt.lines if is_vacate_event(line[1])]
         if self._period:
             _confine(attempt, self._period)
-        if not attempt.lines:
-            return
+        if attempt.job and len(self._deferred) < _DEFERRED and _may_be(attempt, "vacate"):
+            self._deferred.append(attempt)
+        elif attempt.lines:
+            self._keep(attempt)
+
+    def _keep(self, attempt: Attempt, vacated: bool = False) -> None:
         first_tag, first, _ = attempt.lines[0]
         tags = [tag for tag, _, sign in attempt.lines if not sign or sign.symptom != ECHO]
         sort = (first.kind, frozenset(tags) or first_tag)
-        key, room = self._shelf(sort, attempt)
+        key, room = self._shelf(sort, attempt, vacated)
         kept = self._alike.setdefault(key, [])
         is_new = not attempt.job or self._first_time(hash((first.kind, attempt.job, *tags[:1])))
         if self._of_sort[sort] >= _ROOMY_FOR_A_SORT:
@@ -102,43 +110,46 @@ class Sample:
         elif kept[-1].job == attempt.job:  # nothing more to count, but it was last seen later
             kept[-1] = attempt
 
-    def _shelf(self, sort: Hashable, attempt: Attempt) -> tuple[Hashable, int]:
+    def _shelf(self, sort: Hashable, attempt: Attempt, vacated: bool) -> tuple[Hashable, int]:
         """Where an attempt is kept, and how many may be kept there."""
-        key: Hashable = (sort, attempt.node)
-        if any(is_excused(line[2], "restart") or is_excused(line[2], "vacate") for line in attempt.lines):
+        key: Hashable = (sort, attempt.node, vacated)
+        if _may_be(attempt, "restart") or _may_be(attempt, "vacate"):
             # Each minute is sampled by itself, so that an excused restart cannot stand for a later outage.
-            burst = (key, (epoch_of(attempt.lines[0][1].time) or 0) // 60)
+            burst = (key, _minute(attempt.lines[0][1]))
             if burst in self._alike or self._bursts < _BURSTS_KEPT:
                 self._bursts += burst not in self._alike
                 key = burst
         if self._size >= _FULL_AT and key not in self._alike:
-            key = (sort, "")
+            key = (sort, "", vacated)
         is_roomy = self._size < _ROOMY_UNTIL and self._of_sort[sort] < _ROOMY_FOR_A_SORT
         return key, ALIKE_KEPT if is_roomy else 1
 
-    def add_routine(self, evidence: Evidence, sign: Sign) -> None:
-        """Keep a line that may excuse a failure in another log, even from just outside the period."""
-        if not self._period or self._period.widened(_EXCUSING_SECONDS).holds(evidence.time):
-            self._routine.setdefault(id(sign), deque(maxlen=_ROUTINE_KEPT)).append(evidence)
+    def add_routine(self, evidence: Evidence) -> None:
+        """These are never sampled, nor confined to the period, as any one may explain a failure."""
+        self._routine.append(evidence)
 
     def add_context(self, evidence: Evidence) -> None:
         """Keep a line that is no failure, but is quoted with the one after it."""
         if not self._period or self._period.holds(evidence.time):
-            lines = self._routine.setdefault(id(None), deque())
-            if len(lines) >= _ROUTINE_KEPT:
-                lines.pop()  # the first failures are quoted, and the latest
-            lines.append(evidence)
+            self._context[_CONTEXT_KEPT:] = [evidence]  # the first failures are quoted, and the latest
 
     def evidence(self) -> list[Evidence]:
+        jobs = {attempt.job for attempt in self._deferred}
+        vacates = [each for each in (*self._routine, *self._vacate_events) if each.job in jobs]
+        minutes = {(each.job, _minute(each) + step) for each in vacates for step in (-1, 0, 1)}
+        for attempt in self._deferred:  # a job that was vacated must not stand for one that was not
+            self._keep(attempt, (attempt.job, _minute(attempt.lines[0][1])) in minutes)
+        self._deferred = []
+        self._routine += [each for each in vacates if each.event]
         everything: list[Evidence] = []
         for key, attempts in self._alike.items():
             for attempt in attempts:
                 repeats = self._dropped.get(key, 0) if attempt is attempts[-1] else 0
                 everything += _finished(attempt, repeats)
-        for lines in self._routine.values():
-            for line in lines:
+        for line in (*self._routine, *self._context):
+            if not line.attempt:  # or else it was kept with its attempt
                 line.text = scrub(line.text)
-            everything += lines
+                everything.append(line)
         return sorted(everything, key=lambda evidence: (evidence.source, evidence.line or 0))
 
     def _first_time(self, job: int) -> bool:
@@ -152,6 +163,18 @@ class Sample:
 
 def is_excused(sign: Optional[Sign], excuse: Excuse) -> bool:
     return sign is not None and excuse in sign.signature.excused_by
+
+
+def is_vacate_event(line: Evidence) -> bool:
+    return line.event == JobEvent.EVICTED and bool(line.code) and kind_of(line.code or 0) == "harmless"
+
+
+def _may_be(attempt: Attempt, excuse: Excuse) -> bool:
+    return any(is_excused(line[2], excuse) for line in attempt.lines)
+
+
+def _minute(line: Evidence) -> float:
+    return (epoch_of(line.time) or 0) // 60
 
 
 def job_id(text: str) -> str:
@@ -176,5 +199,5 @@ def _finished(attempt: Attempt, repeats: int) -> Sequence[Evidence]:
     for each in evidence:
         each.text = scrub(each.text)
         each.job, each.node, each.version = attempt.job, attempt.node, attempt.version
-        each.attempt, each.repeats = label, repeats
+        each.attempt, each.repeats, each.schedd = label, repeats, attempt.schedd
     return evidence

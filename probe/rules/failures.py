@@ -3,21 +3,19 @@
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from typing import Optional
 
 from probe.catalogue import Catalogue, Signature
 from probe.catalogue.catalogue import ECHO
 from probe.catalogue.messages import STARTER_IS_GONE as STARTER_IS_GONE
 from probe.logs import events
 from probe.logs.times import seconds_between
-from probe.model import Evidence
-from probe.rules.classify import Reading, classify, ranked
+from probe.model import Evidence, Excuse
+from probe.rules.classify import LOST, Reading, classify, ranked
 from probe.rules.classify import slot_of as slot_of
-from probe.rules.excuses import LOST, unexcused
-from probe.rules.routine import Routine
+from probe.rules.judging import Judging
 
 _AT_ONCE = 60  # seconds
-_AREAS_OF_JOBS = ("claim", "transfer", "stream", "run", "credentials", "other")
-_ALSO_OF_JOBS = ("user-log-or-iwd-unusable", "network-blocked")
 _GONE_BEFORE_THE_JOB_RAN = Signature(
     pattern="",
     summary="The starter likely crashed: it vanished before the job began, and StartLog has its exit status",
@@ -39,8 +37,10 @@ class Failure:
         return [self.lead, *self.support, *self.consequences]
 
 
-def failures_in(evidence: Sequence[Evidence], catalogue: Catalogue) -> tuple[list[Failure], list[Reading]]:
-    """The failures, and the echoes that belong to no failed attempt."""
+def failures_in(
+    evidence: Sequence[Evidence], catalogue: Catalogue, excuses: Optional[list[Excuse]] = None
+) -> tuple[list[Failure], list[Reading]]:
+    """The failures, and the echoes that belong to no failed attempt. The excused go to `excuses`."""
     attempts: dict[Hashable, list[Evidence]] = {}
     for position, each in enumerate(evidence):
         key = (each.source, each.job, each.attempt) if each.attempt else position
@@ -49,7 +49,8 @@ def failures_in(evidence: Sequence[Evidence], catalogue: Catalogue) -> tuple[lis
     read = [[found for each in lines if (found := classify(each, catalogue))] for lines in attempts.values()]
     failures: list[Failure] = []
     echoes: list[Reading] = []
-    for attempt, readings in zip(attempts.values(), unexcused(read, Routine(evidence, catalogue), catalogue)):
+    judged = Judging(evidence, catalogue, [] if excuses is None else excuses).unexcused(read)
+    for attempt, readings in zip(attempts.values(), judged):
         if _never_ran(attempt, lost[attempt[0].job]):
             readings = [_as_crash(reading, catalogue) for reading in readings]
         if all(reading.symptom == ECHO for reading in readings):
@@ -78,8 +79,7 @@ def can_follow(reading: Reading, cause: Reading, catalogue: Catalogue) -> bool:
 
 
 def is_about_a_job(reading: Reading, catalogue: Catalogue) -> bool:
-    symptom = catalogue[reading.symptom]
-    return symptom.area in _AREAS_OF_JOBS or symptom.id in _ALSO_OF_JOBS
+    return "of-a-job" in catalogue[reading.symptom].traits
 
 
 def _split(readings: list[Reading], catalogue: Catalogue) -> list[Failure]:

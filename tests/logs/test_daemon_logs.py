@@ -124,14 +124,6 @@ def test_a_flood_of_excusable_lines_does_not_hide_a_later_outage():
     assert sum(1 + each.repeats for each in kept) == 600
 
 
-def test_routine_lines_are_all_kept_and_name_their_worker():
-    start = log_of(
-        "** condor_startd (CONDOR_STARTD) STARTING UP",
-        "DaemonCore: command socket at <198.51.100.7:9618?alias=wn3.example.net>",
-    )
-    assert [each.node for each in read_text(start * 80, "log")] == ["wn3.example.net"] * 80
-
-
 def test_the_line_before_a_crash_is_kept_as_its_last_words():
     evidence = read_text(log_of("Idle", "Reading the queue", "Caught signal 11: si_code=1"), "SchedLog")
     assert (evidence[0].line, evidence[0].text) == (2, "Reading the queue")

@@ -1,11 +1,15 @@
 """What was done on purpose raises nothing, and the same lines without that proof do."""
 
+import json
+
 import pytest
 
+from probe.cli.main import main
 from probe.logs import read_text
 from probe.rules import diagnose
 from tests.rules.samples import CATALOGUE, event, findings_in, log, symptoms_in
 
+LOST = "shadow-connection-lost"
 AP = "<198.51.100.3:9618?alias=ap.example.net&sock=schedd_96>"
 
 
@@ -26,7 +30,7 @@ def master(daemon="SCHEDD", status=0, back="10:00:10"):
         ([master(back="10:08:00"), refused("10:07:00")], []),
         ([refused("10:00:02")], ["daemon-unreachable"]),
         ([master(), refused("10:00:02", "10:30:00")], ["daemon-unreachable"]),
-        ([master(back=""), refused("10:00:02", "10:05:00")], ["daemon-unreachable"]),
+        ([master(back=""), refused("10:00:02", "10:06:00")], ["daemon-unreachable"]),
         ([master("NEGOTIATOR"), refused("10:00:02")], ["daemon-unreachable"]),
         ([master(status=4), refused("10:00:02")], ["daemon-crashed"]),
     ],
@@ -68,8 +72,8 @@ def test_a_vacate_in_the_event_log_excuses_the_transfer_that_it_cut_short(text, 
     ("host", "clock", "expected"),
     [
         ("wn3", "10:00:00", []),
-        ("wn4", "10:00:00", ["shadow-connection-lost"]),
-        ("wn3", "09:00:00", ["shadow-connection-lost"]),
+        ("wn4", "10:00:00", [LOST]),
+        ("wn3", "09:00:00", [LOST]),
     ],
 )
 @pytest.mark.parametrize(
@@ -88,8 +92,10 @@ def test_a_drain_or_a_vacate_excuses_the_starters_that_it_ends(order, host, cloc
     ("job", "code", "expected"),
     [
         ("81.0", 1014, []),
-        ("82.0", 1014, ["shadow-connection-lost"]),
-        ("81.0", 1012, ["shadow-connection-lost"]),
+        ("82.0", 1014, [LOST]),
+        ("81.0", 1037, []),
+        ("81.0", 1009, [LOST]),
+        ("81.0", 1012, ["daemon-crashed", "shadow-connection-lost"]),
     ],
 )
 def test_a_starter_that_was_told_to_vacate_excuses_its_own_jobs_lost_connection(job, code, expected):
@@ -124,13 +130,84 @@ def test_a_schedd_that_starts_without_having_stopped_excuses_no_waiting_starter(
     assert symptoms_in(starter, schedd) == ["shadow-connection-lost", "stuck-claim"]
 
 
+def startd(*lines, host="wn3"):
+    return log(f"08:00:00 DaemonCore: command socket at <198.51.100.7:9618?alias={host}.example.net>", *lines)
+
+
+def symptoms_of(**logs):
+    evidence = [each for name, text in logs.items() for each in read_text(text, name)]
+    return [finding.symptom for finding in diagnose(evidence, CATALOGUE)]
+
+
 def test_a_startd_that_is_slow_to_exit_excuses_its_jobs_from_the_start_of_its_shutdown():
-    lost = log("10:00:01 (81.0) (4410): Reconnect FAILED: Job not found at execution machine")
-    assert (
-        symptoms_in(log("10:00:00 Got SIGQUIT.  Performing fast shutdown.", "10:00:00 shutdown fast"), lost)
-        == []
+    exited = "10:00:30 **** condor_startd (condor_STARTD) pid 9 EXITING WITH STATUS 0"
+    assert symptoms_in(startd("09:00:00 shutdown graceful", exited), shadow(GONE)) == []
+    assert symptoms_in(startd(exited), shadow(GONE)) == [LOST]
+
+
+@pytest.mark.parametrize(("slot", "expected"), [("slot1_2", []), ("slot1_9", [LOST])])
+def test_a_preemption_excuses_only_its_own_slot(slot, expected):
+    assert symptoms_in(startd(f"09:59:50 {slot}: State change: KILL is TRUE"), shadow(GONE)) == expected
+
+
+@pytest.mark.parametrize("order", ["slot1_2: State change: KILL is TRUE", "Initiating quick draining."])
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("StartLog.old", [LOST]),
+        ("wn4/StartLog.old", [LOST]),
+        ("wn3/log/StartLog.old", []),
+        ("wn3.StartLog", []),
+        ("third/StartLog.old", []),
+        ("third/other.StartLog.old", [LOST]),
+        ("fourth/StartLog.old", [LOST]),
+    ],
+)
+def test_a_log_without_a_banner_is_placed_by_its_directory_or_else_nowhere(order, name, expected):
+    others = {"third/StartLog": startd(), "fourth/StartLog": startd(host="wn4"), "ShadowLog": shadow(GONE)}
+    assert symptoms_of(**others, **{name: log(f"09:59:50 {order}")}) == expected
+
+
+def test_hosts_that_share_a_short_name_are_two():
+    drained = startd("10:00:00 Initiating quick draining.", host="wn3.rack2")
+    assert symptoms_in(drained, shadow(GONE)) == [LOST]
+
+
+def test_a_line_that_names_no_worker_is_excused_by_no_workers_drain():
+    lost = log(f"10:00:01 (81.0) (4410): {GONE}")
+    assert symptoms_in(startd("10:00:00 Initiating quick draining."), lost) == [LOST]
+
+
+@pytest.mark.parametrize(("host", "expected"), [("ap", []), ("ap2", [LOST, "stuck-claim"])])
+def test_a_starter_is_excused_only_by_its_own_schedds_restart(host, expected):
+    starter = log(
+        "09:00:00 ** condor_starter (CONDOR_STARTER) STARTING UP",
+        f"09:00:00 Communicating with shadow {AP}",
+        "10:00:01 Lost connection to shadow, waiting 2400 secs for reconnect",
     )
-    assert symptoms_in(lost) == ["shadow-connection-lost"]
+    logs = {"a/MasterLog": worker_master(host=host, start="08:00:00") + master(), "b/StarterLog": starter}
+    assert symptoms_of(**logs) == expected
+
+
+@pytest.mark.parametrize("told_by", ["SchedLog", "EventLog"])
+@pytest.mark.parametrize("unexplained", [None, 3000])
+def test_the_verdict_does_not_depend_on_the_number_of_vacates(told_by, unexplained, tmp_path, capsys):
+    jobs = range(1, 5100)
+    (tmp_path / "ShadowLog").write_text("".join(shadow(GONE, f"{job}.0") for job in jobs))
+    vacate = {
+        "SchedLog": lambda job: log(f"10:00:00 Sent vacate command to <198.51.100.7:9618> for job {job}.0"),
+        "EventLog": lambda job: event(4, job, "Job was evicted. Code 1022 Subcode 0"),
+    }[told_by]
+    (tmp_path / told_by).write_text("".join(vacate(job) for job in jobs if job != unexplained))
+    main(["diagnose", "--format=json", str(tmp_path)])
+    report = json.loads(capsys.readouterr().out)
+    assert [(each["count"], each["jobs"]) for each in report["findings"]] == [(1, ["3000.0"])] * bool(
+        unexplained
+    )
+    (excuse,) = report["excuses"]
+    assert (excuse["symptom"], excuse["kind"], excuse["node"]) == (LOST, "vacate", "wn3.example.net")
+    assert excuse["count"] == len(jobs) - bool(unexplained)
+    assert (excuse["proof"]["source"], excuse["proof"]["line"]) == (str(tmp_path / told_by), 1)
 
 
 def test_a_collectors_start_does_not_excuse_a_starter_that_exits():
@@ -139,11 +216,12 @@ def test_a_collectors_start_does_not_excuse_a_starter_that_exits():
 
 
 def worker_master(*lines, host="wn3", start="10:00:20", touched="3/3 07:59:50"):
+    address = "198.51.100.7" if host == "wn3" else "198.51.100.8"
     return log(
         *lines,
         f"{start} ** condor_master (CONDOR_MASTER) STARTING UP",
         f"{start} ** Log last touched {touched}",
-        f"{start} DaemonCore: private command socket at <198.51.100.7:0?alias={host}.example.net>",
+        f"{start} DaemonCore: private command socket at <{address}:0?alias={host}.example.net>",
     )
 
 
@@ -204,13 +282,13 @@ def test_a_restart_excuses_an_authentication_that_timed_out_but_not_one_that_was
     assert symptoms_in(slow) == symptoms_in(master("COLLECTOR"), refusal) == ["authentication-failed"]
 
 
-@pytest.mark.parametrize(("clock", "expected"), [("10:03:00", []), ("12:00:00", ["shadow-connection-lost"])])
+@pytest.mark.parametrize(("clock", "expected"), [("10:03:00", []), ("12:00:00", [LOST])])
 def test_an_attempt_that_a_restart_cut_off_may_end_soon_after_but_not_hours_later(clock, expected):
     cut_off = shadow("CCBClient: received failure message from CCB server collector 198.51.100.2:9618")
     assert symptoms_in(master("COLLECTOR"), cut_off + log(f"{clock} (81.0) (4410): {GONE}")) == expected
 
 
-@pytest.mark.parametrize(("job", "expected"), [("81.0", []), ("82.0", ["shadow-connection-lost"])])
+@pytest.mark.parametrize(("job", "expected"), [("81.0", []), ("82.0", [LOST])])
 def test_a_schedd_that_preempts_a_job_excuses_its_lost_connection(job, expected):
     schedd = log(f"10:00:00 Sent vacate command to <198.51.100.7:9618> for job {job}")
     assert symptoms_in(shadow(GONE), schedd) == expected
@@ -219,13 +297,13 @@ def test_a_schedd_that_preempts_a_job_excuses_its_lost_connection(job, expected)
 def test_a_starter_that_is_gone_after_its_job_was_removed_is_no_loss():
     gone = log(f"10:00:50 (81.0) (4410): {GONE}")
     assert symptoms_in(shadow("Requesting graceful removal of job.") + gone) == []
-    assert symptoms_in(shadow("File transfer completed successfully.") + gone) == ["shadow-connection-lost"]
+    assert symptoms_in(shadow("File transfer completed successfully.") + gone) == [LOST]
 
 
-@pytest.mark.parametrize(("clock", "expected"), [("09:40:10", []), ("09:30:00", ["shadow-connection-lost"])])
+@pytest.mark.parametrize(("clock", "expected"), [("09:40:10", []), ("09:30:00", [LOST])])
 def test_an_expired_lease_is_excused_by_a_shutdown_during_it(clock, expected):
     expired = shadow("Reconnect FAILED: Job disconnected too long: JobLeaseDuration (1200 seconds) expired")
-    assert symptoms_in(log(f"{clock} shutdown graceful"), expired) == expected
+    assert symptoms_in(startd(f"{clock} shutdown graceful"), expired) == expected
 
 
 @pytest.mark.parametrize(

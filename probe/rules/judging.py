@@ -1,0 +1,146 @@
+"""Put each failure in the logs to the judge, with the places that it depends on."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Optional
+
+from msgspec.structs import replace
+
+from probe.catalogue import Catalogue, messages
+from probe.catalogue.catalogue import ECHO
+from probe.judge import Disruption, Excused, Facts, Failure, Place, Timers, judge
+from probe.judge.facts import POOL_WIDE
+from probe.logs.disruptions import disruptions_in, slot_in, writer_of
+from probe.logs.hosts import Hosts, is_named
+from probe.logs.landmarks import WORKERS_LOGS
+from probe.logs.times import epoch_of
+from probe.model import DisruptionKind, Evidence, Excuse
+from probe.rules.classify import LOST, WORKER_WAS_RESET, Reading, ranked
+
+_TIMERS = Timers()  # logs do not show a pool's settings
+_KEEPALIVE = 390  # seconds in which TCP's keep-alive, as HTCondor sets it, finds a dead peer
+_ENDING_A_JOB: tuple[DisruptionKind, ...] = ("drain", "vacate", "shutdown")
+_Question = tuple[Sequence[Place], tuple[DisruptionKind, ...], float]  # where, by what, and how long before
+
+
+class Judging:
+    def __init__(self, evidence: Sequence[Evidence], catalogue: Catalogue, excuses: list[Excuse]) -> None:
+        self._evidence, self._catalogue, self._excuses = evidence, catalogue, excuses
+        self._cut_off: list[Disruption] = []  # each disruption as the attempts that it struck felt it
+        self._groups: dict[tuple[str, str, str], Excuse] = {}  # by symptom, node and reason
+
+    def unexcused(self, attempts: Sequence[list[Reading]]) -> list[list[Reading]]:
+        kept = list(map(self._left_of, attempts))
+        cut_off = Facts(tuple(self._cut_off))
+        return [[each for each in readings if not self._is_aftermath(each, cut_off)] for readings in kept]
+
+    @cached_property
+    def _hosts(self) -> Hosts:
+        return Hosts(self._evidence)
+
+    @cached_property
+    def _facts(self) -> Facts:
+        return Facts(tuple(disruptions_in(self._evidence, self._hosts, self._catalogue, _TIMERS)))
+
+    def _left_of(self, readings: list[Reading]) -> list[Reading]:
+        kept: list[Reading] = []
+        causes: dict[str, Disruption] = {}
+        for reading in readings:
+            line = reading.evidence
+            cause = next(filter(None, (self._ask(reading, *each) for each in self._questions(reading))), None)
+            if not cause:
+                kept.append(reading)
+                continue
+            causes[reading.symptom] = cause
+            if not reading.is_unexplained and (line.job or line.kind == "StarterLog"):
+                start = epoch_of(line.time) or 0
+                end = min(epoch_of(readings[-1].evidence.time) or start, start + _TIMERS.classad_lifetime)
+                place = replace(self._slot(line), slot="") if line.job else self._slot(line)
+                self._cut_off.append(replace(cause, place=place, start=start, end=end))
+            if messages.STARTER_WAITS.search(line.text):
+                break  # without its shadow, whatever else the starter tries fails too
+        # What only restates an excused failure, as an eviction's code does, goes too.
+        kept = [
+            each for each in kept if each.signature or each.role != "effect" or each.symptom not in causes
+        ]
+        if any(cause.kind == "reset" for cause in causes.values()):
+            # The worker needs no mending, but nothing shows that this was meant, so it is INFO.
+            lost = (each.evidence for each in readings if each.evidence.job and each not in kept)
+            kept += [
+                ranked(Reading(each, LOST, "effect", WORKER_WAS_RESET), self._catalogue) for each in lost
+            ]
+        return kept
+
+    def _questions(self, reading: Reading) -> Iterator[_Question]:
+        """A signature's `excused_by` says whose disruption can bring its message about."""
+        line = reading.evidence
+        allowed = reading.signature.excused_by if reading.signature else ()
+        if "restart" in allowed and self._facts.disruptions:
+            # A start explains a failure to connect, but not a connection that broke or a starter's end.
+            broke = messages.STARTER_WAITS.search(line.text) or messages.STARTER_EXITS.search(line.text)
+            yield self._peers(line), ("shutdown",) if broke else ("shutdown", "restart"), 0
+        if "vacate" in allowed and self._facts.disruptions:
+            lease = messages.EXPIRED_LEASE.search(line.text)
+            shadow = [Place("", "shadow", job=line.job)] if line.event is None else []
+            yield [self._slot(line), *shadow], _ENDING_A_JOB, int(lease[1]) if lease else 0
+        needs_worker = reading.symptom == LOST or "restart" in allowed or "vacate" in allowed
+        if needs_worker and reading.symptom != ECHO and line.node and line.kind not in WORKERS_LOGS:
+            yield [Place(line.node)], ("reset",), _KEEPALIVE if reading.symptom == LOST else _TIMERS.restart
+
+    def _slot(self, line: Evidence) -> Place:
+        host = self._hosts.writer(line) if line.kind in WORKERS_LOGS else line.node
+        return Place(host, "startd", slot_in(line), line.job)
+
+    def _peers(self, line: Evidence) -> list[Place]:
+        """The daemons that the line's writer may have failed to reach."""
+        own, is_workers = self._hosts.writer(line), line.kind in WORKERS_LOGS
+        daemons = {daemon.lower() for daemon, wording in messages.PEERS.items() if wording.search(line.text)}
+        daemons |= {"startd"} if messages.BEHIND_CCB.search(line.text) else set()
+        # The addresses in a SharedPortLog are those of the callers.
+        named = set() if line.kind == "SharedPortLog" else self._hosts.named_in(line.text)
+        places = []
+        for daemon in sorted((daemons or {"collector", "schedd", "startd"}) - {writer_of(line)}):
+            hosts = set(named)
+            if daemon in POOL_WIDE and (daemons or not named):
+                hosts.add("")
+            elif daemon == "schedd" and is_workers and not named:
+                hosts |= self._hosts.schedds_of(line)
+            elif daemon == "startd" and line.node and not is_workers:
+                hosts.add(line.node)
+            # Every worker has a startd, so one is never guessed at. A schedd may be in this log's directory.
+            if line.kind == "SharedPortLog" or (daemon == "schedd" and not (hosts and is_named(own))):
+                hosts.add(own)
+            places += [Place(host, daemon) for host in sorted(hosts)]
+        return places
+
+    def _is_aftermath(self, reading: Reading, cut_off: Facts) -> bool:
+        """Whether it is only how an attempt ends, in any log, once a disruption has cut it off."""
+        line = reading.evidence
+        is_end = reading.symptom == LOST or messages.STARTER_EXITS.search(line.text)
+        if not (cut_off.disruptions and is_end) or reading.role != "effect" or reading.is_reset:
+            return False
+        return bool(self._ask(reading, [self._slot(line)], (*_ENDING_A_JOB, "restart"), 0, cut_off))
+
+    def _ask(
+        self,
+        reading: Reading,
+        places: Sequence[Place],
+        kinds: tuple[DisruptionKind, ...],
+        delay: float,
+        facts: Optional[Facts] = None,
+    ) -> Optional[Disruption]:
+        line = reading.evidence
+        if not places or not (time := epoch_of(line.time)):
+            return None
+        failure = Failure(reading.symptom, tuple(places), time - delay, time, caused_by=kinds)
+        answer = judge(failure, facts or self._facts, _TIMERS, self._catalogue, time)
+        if not isinstance(answer, Excused):
+            return None
+        if not reading.is_loose:
+            excuse = replace(answer.record(failure), node=line.node, job=line.job, count=0)
+            if (key := (excuse.symptom, line.node, excuse.reason)) not in self._groups:
+                self._excuses.append(self._groups.setdefault(key, excuse))
+            excuse = self._groups[key]
+            excuse.count += 1 + line.repeats
+            excuse.job = excuse.job if excuse.job == line.job else ""
+        return answer.by
