@@ -26,6 +26,7 @@ from probe.model import Finding, Report
 from probe.pool.session import Session
 from probe.privacy import scrub_report
 from probe.state import history
+from probe.state.memory.quarantines import in_force
 from probe.state.memory.records import PoolState
 from probe.state.memory.work import NodeWork
 from probe.state.model import State
@@ -182,6 +183,7 @@ class _Run:
         if inspection.audited:
             memory.update(inspection.audited.remember)
             report.users_jobs = inspection.audited.users_jobs
+            report.notes += inspection.audited.notes
         for node in report.nodes:
             node.last_worked = memory.known.work.get(node.name, NodeWork()).last_worked or None
         if self._sending:
@@ -212,5 +214,7 @@ class _Run:
         if surveyed:
             share = self._clock.cleanup.early(self._clock.cleanup.remaining / 4)  # the rest removes canaries
             report = quarantine.after_verdict(session, report, memory.known, memory.update, share)
+        else:
+            report.quarantines = in_force(memory.known.quarantines, memory.now())
         memory.note_run(report, unsilenced, report.canaries, saw_all=saw_all)
         return report

@@ -102,8 +102,7 @@ def test_a_job_wrapper_that(make_pool, name):
     worker.settings["USER_JOB_WRAPPER"] = str(worker.add_script("wrapper", body))
     pool.start()
     probe = Probe(pool)
-    # A startd answers nobody for seconds while it cleans up after each killed starter: outlast that.
-    result = probe.check("--each", "node", "-t", "300", probe.config("[canaries]\nlease = 200"))
+    result = probe.check("--each", "node", "-t", "300")
     assert (result.code, result.symptoms, result.blamed) == (2, [symptom], {FAULTY}), result
 
 

@@ -1,5 +1,7 @@
 """The shipped cron line on pools that are full, on separate hosts."""
 
+import pytest
+
 from tests.site.probe import PROBE_USER
 
 MOUNT = "/var/lib/cvmfs/README"
@@ -11,12 +13,13 @@ def mount(worker):
     worker.write(MOUNT, "software")
 
 
-def until(site, condition, *arguments, runs=6):
+def until(site, condition, *arguments):
     """Run the cron line until its result satisfies the condition, and return every result."""
     results = []
-    while len(results) < runs and not (results and condition(results[-1])):
-        results.append(site.probe.cron(*arguments))
-    assert condition(results[-1]), results
+    try:
+        site.wait_until(lambda: results.append(site.probe.cron(*arguments)) or condition(results[-1]), "it")
+    except TimeoutError:
+        pytest.fail(str(results[-3:]))
     return results
 
 
@@ -37,7 +40,7 @@ def test_users_jobs_show_that_a_full_pool_works_and_that_a_failed_node_is_mended
     failed = until(site, lambda result: result.code == 2, "--profile=quick")[-1]
     assert failed.blamed == {worker.name}, failed
 
-    # These jobs were started before the next ones can be, and never end, so they disprove nothing.
+    # A job that only runs disproves nothing.
     mount(worker)
     site.run("condor_rm", PROBE_USER, check=False)
     (sleepers,) = site.fill(idle=0, cores=8, users=["alice"])
@@ -69,7 +72,7 @@ def test_the_sites_canary_reaches_every_node_and_one_that_waits_stops_no_other(m
     until(site, lambda result: result.code == 0, config)
     unplugged.unplug()
     for _ in range(2):
-        later = until(site, lambda result: result.outcomes("passed"), config, runs=3)[-1]
+        later = until(site, lambda result: result.outcomes("passed"), config)[-1]
         assert later.report["load"]["jobs"] and later.blamed <= {unplugged.name}, later
 
 

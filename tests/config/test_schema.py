@@ -6,6 +6,7 @@ import pytest
 from probe.canaries.planning.library import all_canaries
 from probe.canaries.running.description import site_commands
 from probe.config import AuditSettings, CanarySettings, Config, StateSettings, load_config
+from probe.config.schema import QuarantineSettings
 from probe.errors import ProbeError
 from tests.harness import PROJECT
 
@@ -32,11 +33,15 @@ def test_a_version_1_file_opens_whole():
 def test_the_example_shows_every_key_and_the_true_defaults(tmp_path):
     assert load_config(str(EXAMPLE)) == Config()
     text = re.sub(r"(?m)^#(?=\S)", "", EXAMPLE.read_text())
-    for section in (Config, CanarySettings, AuditSettings, StateSettings):
+    for section in (Config, CanarySettings, AuditSettings, QuarantineSettings, StateSettings):
         for key in section.__struct_fields__:
             assert re.search(rf"(?m)^\[*{key}\b", text), key
     config = load(tmp_path, text)
-    assert (config.audit, config.state) == (AuditSettings(), StateSettings())
+    assert (config.audit, config.state) == (AuditSettings(stale_ad=660), StateSettings())
+    assert (config.quarantine.automatic, config.quarantine.max_fraction) == (
+        False,
+        QuarantineSettings().max_fraction,
+    )
     numbers = {k: v for k, v in msgspec.structs.asdict(CanarySettings()).items() if isinstance(v, int)}
     assert numbers == {key: getattr(config.canaries, key) for key in numbers}
 

@@ -65,8 +65,9 @@ def for_quarantined(known: PoolState, canaries: Sequence[str], request: Request)
     return [
         Extra(canary, node, True)
         for node, record in records.items()
-        if record.closed(known.pool.looked) and not request.canaries
+        if record.closed(known.pool.looked)
         for canary in record.canaries or canaries
+        if canary in (request.canaries or [canary])
     ]
 
 

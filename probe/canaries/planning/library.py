@@ -82,7 +82,11 @@ def in_use(canary: Canary, request: Request, queue_has: Callable[[str], bool]) -
 def features_that_disprove(canaries: Iterable[Canary]) -> dict[str, str]:
     """The canaries that a user's job can stand in for, each with the feature that such a job must use."""
     plain = (canary for canary in canaries if not canary.script and not canary.submit)
-    return {canary.name: canary.feature or (canary.name if canary.mechanism else "") for canary in plain}
+    return {canary.name: canary.feature or _unnamed_feature(canary) for canary in plain}
+
+
+def _unnamed_feature(canary: Canary) -> str:
+    return canary.name if canary.mechanism else "file-transfer" if canary.inputs or canary.outputs else ""
 
 
 def queue_scanner(session: Session, deadline: Deadline) -> Callable[[str], bool]:

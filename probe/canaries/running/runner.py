@@ -99,11 +99,14 @@ class Runner:
         return [t for t in self._batch.trials if not t.done and t.result.schedd in self._queues]
 
     def _is_worth_watching(self) -> bool:
-        """Canaries that a full pool has kept waiting since an earlier run can wait for the next."""
-        return not all(
-            trial.sandbox in self._carried and trial.is_kept_waiting and self._last_inquiry
-            for trial in self._open()
-        )
+        """Not for canaries that only take a turn, or that a full pool has kept since an earlier run."""
+
+        def can_be_left(trial: Trial) -> bool:
+            waited = time.time() - (trial.result.submitted or time.time())
+            unhurried = not trial.wait_for_slot and not trial.started and waited > self._patience
+            return unhurried or (trial.sandbox in self._carried and trial.is_kept_waiting)
+
+        return not all(self._last_inquiry and can_be_left(trial) for trial in self._open())
 
     def _step(self) -> None:
         self._judge.gatherer.forget_logs()
@@ -276,12 +279,9 @@ class Runner:
 
     def _let_extras_give_way(self, *, ending: bool) -> None:
         """A canary that only takes a node's turn does not wait for room. The node keeps its turn."""
-        trials = self._open()
-        yielding = [trial for trial in trials if not trial.wait_for_slot and not trial.started]
-        for trial in yielding:
-            waited = time.time() - (trial.result.submitted or time.time())
-            overdue = ending or (len(yielding) == len(trials) and waited > self._patience)
-            if trial.is_kept_waiting or (overdue and not self._session.request.carry_over):
+        for trial in self._open():
+            no_later_run = ending and not self._session.request.carry_over
+            if not trial.wait_for_slot and not trial.started and (trial.is_kept_waiting or no_later_run):
                 reason = f"the node keeps its turn: {self._inquiry.reason(trial)}"
                 self._judge.conclude(trial, "skipped", mechanism_of(trial.canary).busy or reason)
                 trial.result.waits_for = "pool-busy"

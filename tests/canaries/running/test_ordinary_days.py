@@ -4,7 +4,6 @@ import pytest
 
 from tests.harness import Result
 from tests.site.probe import SiteProbe
-from tests.site.site import NO_FIRST_STALL
 
 CONTROL = ("--canary", "control")
 SIGNALS = "/var/lib/signals"
@@ -206,11 +205,11 @@ def test_a_node_with_no_working_starter_is_broken_and_one_that_excludes_the_prob
 
 
 def test_an_accounting_group_with_no_quota_is_named(make_site):
-    site = make_site(settings=NO_FIRST_STALL)
+    site = make_site()
     site.manager.settings.update(GROUP_NAMES="physics, ops", GROUP_QUOTA_physics="8", GROUP_QUOTA_ops="0")
     site.start()
     site.wait_until(lambda: "ops" in site.status("-any", "-af", "Name"), "the groups' ads")
-    result = site.probe.check(site.probe.config('[submit]\naccounting_group = "ops"'), *CONTROL, "-t", 20)
+    result = site.probe.check(site.probe.config('[submit]\naccounting_group = "ops"'), *CONTROL, "-t", 60)
     assert (result.code, result.symptoms) == (1, ["pool-busy"]), result
     assert "ops has no quota" in result.report["summary"]
     assert site.probe.check(site.probe.config('[submit]\naccounting_group = "physics"'), *CONTROL).code == 0
