@@ -97,6 +97,6 @@ def _probe(pool: PrivatePool, environment: dict[str, str], args: argparse.Namesp
     os.environ.pop("BEARER_TOKEN", None)  # the user's own would come before the element's
     os.environ.update(environment)
     args.run_as, args.state_dir = pool.account.name, args.state_dir or str(pool.folder / "state")
-    args.fallbacks = {**DEFAULTS, **({"timeout": 180.0} if args.stock_timers else {})}
+    args.fallbacks = {**DEFAULTS, **({"timeout": 180.0} if args.stock_timers or config.pool else {})}
     args.command, args.started = "check", time.monotonic()
     return check.perform(args, pool_options.build_request(args, config))

@@ -5,6 +5,39 @@ from typing import Optional
 from probe.demo.ce_issuer import Issuer
 from probe.demo.pool import PrivatePool, free_port
 
+_UNROUTED = "JobStatus == 1 && RoutedToJobId is undefined && RoutedJob isnt true"
+_STARTED_AGAIN = "RoutedToJobId isnt undefined && (NumJobStarts > 1 || NumJobStarts == 1 && JobStatus == 1)"
+# What HTCondor-CE's package does to a job, as far as a canary can meet it.
+STOCK_POLICY = {
+    "JOB_ROUTER_NAME": "htcondor-ce",
+    "JOB_ROUTER_SOURCE_JOB_CONSTRAINT": "member(TARGET.JobUniverse, {1, 5})",
+    "JOB_ROUTER_DEFAULT_MAX_JOBS_PER_ROUTE": "10000",
+    "JOB_ROUTER_DEFAULT_MAX_IDLE_JOBS_PER_ROUTE": "2000",
+    "SYSTEM_PERIODIC_HOLD": f"{_UNROUTED} && time() - EnteredCurrentStatus > 1800",
+    "SYSTEM_PERIODIC_HOLD_REASON": '"no route has taken the job in 30 minutes"',
+    "SYSTEM_PERIODIC_REMOVE": f"{_STARTED_AGAIN} || JobStatus == 5 && time() - EnteredCurrentStatus > 86400",
+    "SYSTEM_PERIODIC_REMOVE_REASON": '"SYSTEM_PERIODIC_REMOVE: a job gets one start, and one day on hold"',
+    "JOB_ROUTER_PRE_ROUTE_TRANSFORM_NAMES": "before",
+    "JOB_ROUTER_TRANSFORM_before": "\n".join(
+        [
+            "SET RoutedJob true",
+            "DELETE PeriodicRemove",
+            "DELETE TotalSubmitProcs",
+            r"RENAME /^AuthToken.*$/ orig_\0",
+        ]
+    ),
+    "JOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES": "after",
+    "JOB_ROUTER_TRANSFORM_after": "\n".join(
+        [
+            "EVALSET RequestCpus xcount ?: max({RequestCpus, 1})",
+            "EVALSET RequestMemory maxMemory ?: 2000",
+            "EVALSET BatchRuntime 60 * (maxWallTime ?: 4320)",
+            "SET CondorCE 1",
+            'SET CERequirements "CondorCE"',
+        ]
+    ),
+}
+
 
 def route(requirements: str = "true", *statements: str) -> str:
     return "\n".join(["UNIVERSE VANILLA", f"REQUIREMENTS {requirements}", *statements])
@@ -15,6 +48,7 @@ def element_settings(
 ) -> dict[str, str]:
     """What makes a master an element. `directory` holds what `Issuer.server_files` gives."""
     return {
+        **STOCK_POLICY,
         "DAEMON_LIST": "MASTER COLLECTOR SCHEDD JOB_ROUTER",
         "HTCondorCEVersion": '"demo"',
         "SCHEDD_ATTRS": "HTCondorCEVersion",
@@ -50,6 +84,8 @@ class Element:
                 str(folder), self.address, f"batch@{batch.name}", pool.address, str(batch.folder / "spool")
             ),
             SCHEDD_NAME=self.name,
+            # With fast timers, a router that cannot pass a job on is given less time to be restarting.
+            **({"MASTER_BACKOFF_CONSTANT": "1"} if "JOB_ROUTER_POLLING_PERIOD" in self.host.settings else {}),
         )
         self.token_file = folder / "bearer-token"
         files = self.issuer.server_files(["localhost", self.host.name], pool.account.name)

@@ -6,12 +6,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Optional
 
+from msgspec import structs
+
 from probe.bindings.ads.ce_ads import ElementMark
 from probe.bindings.client import ASK_SECONDS, CondorError, NoAnswer, with_retries
 from probe.bindings.daemons import BatchSystem, Queue
 from probe.bindings.expressions import all_of, quote
 from probe.bindings.records import Daemon
 from probe.deadline import Deadline
+from probe.judge import Timers
 from probe.pool.survey import Survey
 
 _SCHEDD_SETTINGS = "DAEMON_LIST|FLOCK_(TO|COLLECTOR_HOSTS)"
@@ -19,6 +22,7 @@ _ROUTES = r"(?i)JOB_ROUTER_ROUTE_\w+"
 _TO_HTCONDOR = re.compile(r"(?im)^\s*(Target)?Universe[\s=]+(5|vanilla|docker|container)\b")
 _ROUTER_SETTINGS = (
     r"(?i)JOB_ROUTER_(POLLING_PERIOD|MAX_JOBS|DEFAULT_MAX_\w+|SCHEDD2_NAME|DEFAULTS|ENTRIES\w*|ROUTE_\w+)"
+    r"|MASTER_BACKOFF_CONSTANT"
 )
 
 
@@ -28,6 +32,11 @@ class RouterLook:
     settings: Mapping[str, str] = field(default_factory=dict)  # empty if they could not be read
     error: str = ""  # why it could not be asked
     silent: bool = False  # it took the question and gave no answer
+
+    def timers(self, pool: Timers) -> Timers:
+        """An outsider learns an element's timers only from the element."""
+        known = {name.upper(): f"{value:.0f}" for name, value in structs.asdict(pool).items()}
+        return Timers.from_settings({**known, **self.settings})
 
 
 def recognised(queue: Queue, survey: Survey, deadline: Deadline) -> Queue:

@@ -4,8 +4,12 @@ import signal
 
 import pytest
 
+from probe.bindings.client import Bindings
+from probe.bindings.daemons import Collector, Queue
+from probe.deadline import Deadline
 from probe.demo.ce_host import Element
 from probe.demo.pool import PrivatePool
+from probe.pool.ce_router import look_at_router
 from tests.harness import Probe, Result, run_probe
 
 pytestmark = pytest.mark.live
@@ -115,6 +119,27 @@ def test_a_job_with_no_route_and_a_routed_job_that_is_held(outsider, reroute):
     assert by_canary["outputs",]["symptom"] == "input-transfer-failed"
     assert "is held" in by_canary["outputs",]["summary"]
     assert {name for name, _ in result.outcomes("passed")} == {"control"}
+
+
+def test_a_canary_that_the_element_removes_after_every_start_fails_beside_one_that_passes(outsider, reroute):
+    # As on default timers, the element sees the job idle before the batch system can start it again.
+    reroute("true", "SET Requirements (MY.NumJobStarts ?: 0) == 0")
+    config = outsider.config('[[canary]]\nname = "doomed"\nscript = "sleep 1; kill -KILL $PPID $$"')
+    result = outsider.check(config, "--canary=control", "--canary=doomed", "-t", 170)
+    assert (result.code, result.symptoms) == (2, ["shadow-exception-loop"]), result
+    assert result.findings[0]["canaries"] == ["doomed"] and "in a row" in result.findings[0]["summary"]
+
+
+def test_a_router_that_refuses_the_probe_is_up(make_pool, monkeypatch):
+    element = Element(make_pool(workers=0))
+    element.host.settings["JOB_ROUTER.SEC_DEFAULT_AUTHENTICATION_METHODS"] = "FS"
+    element.pool.start()
+    for name, value in element.environment.items():
+        monkeypatch.setenv(name, value)
+    with Bindings(element.pool.account) as bindings:
+        collector, deadline = Collector(bindings, element.address), Deadline.after(60)
+        router = look_at_router(Queue(collector, collector.daemons("Schedd", deadline)[0]), deadline)
+    assert router.ad and (router.settings, router.error, router.silent) == ({}, "", False)
 
 
 def test_a_busy_batch_pool_is_no_failure_and_the_next_run_collects(outsider, element, reroute):

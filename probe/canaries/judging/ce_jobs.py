@@ -8,6 +8,7 @@ from msgspec import structs
 
 from probe.bindings.ads.ce_ads import RoutedJob
 from probe.bindings.records import COMPLETED, HELD, IDLE, machine_of, version_of
+from probe.canaries.judging.interruptions import MAX_INTERRUPTIONS
 from probe.model import Phase
 
 MAX_STARTS = 2
@@ -22,7 +23,7 @@ _NOTE_FIELDS = (
 )
 
 
-class Place(NamedTuple):
+class Worker(NamedTuple):
     node: str = ""
     version: str = ""
     os: str = ""
@@ -53,7 +54,15 @@ def keeps_restarting(job: RoutedJob) -> bool:
     return job.job_status not in (COMPLETED, HELD) and ended >= MAX_STARTS
 
 
-def from_note(job: RoutedJob) -> Optional[tuple[RoutedJob, Place]]:
+def keeps_dying(job: RoutedJob, losses: int, *, others_pass: bool) -> bool:
+    """For a canary that has lost its slot so many times in a row, with no word of why.
+
+    A preemption is no shadow exception, and does not single out one canary again and again.
+    """
+    return (losses > 1 and job.num_shadow_exceptions > 0) or (losses >= MAX_INTERRUPTIONS and others_pass)
+
+
+def from_note(job: RoutedJob) -> Optional[tuple[RoutedJob, Worker]]:
     """For a job that held itself: its ad as the batch schedd had it just before, and its last node."""
     words = job.hold_reason.split("|", len(_NOTE_FIELDS))
     if job.job_status != HELD or words[0] != _NOTE or len(words) <= len(_NOTE_FIELDS):
@@ -70,20 +79,20 @@ def from_note(job: RoutedJob) -> Optional[tuple[RoutedJob, Place]]:
         vacate_reason_code=_number(code),
         vacate_reason_sub_code=_number(subcode),
     )
-    return before, Place(machine_of(slot), version_of(banner), os)
+    return before, Worker(machine_of(slot), version_of(banner), os)
 
 
-def place_in_reason(text: str) -> Place:
+def place_in_reason(text: str) -> Worker:
     """A hold that arises on a worker names its slot."""
     slot = re.search(r"\bslot\w*@[\w.@-]*\w", text)
-    return Place(machine_of(slot[0]) if slot else "")
+    return Worker(machine_of(slot[0]) if slot else "")
 
 
-def place_reported(where: str) -> Place:
+def place_reported(where: str) -> Worker:
     """From the payload's report. Behind another batch system there is no machine ad, only a host name."""
     said = dict(re.findall(r"(\w+)=([^;]{1,200})", where))
     version = version_of(said.get("CondorVersion", ""))
-    return Place(said.get("Machine") or said.get("Host", ""), version, said.get("OpSysAndVer", ""))
+    return Worker(said.get("Machine") or said.get("Host", ""), version, said.get("OpSysAndVer", ""))
 
 
 def is_routed(job: RoutedJob) -> bool:

@@ -7,18 +7,19 @@ from typing import NamedTuple, Optional
 from probe.bindings.ads.ce_ads import RoutedJob
 from probe.bindings.records import IDLE
 from probe.canaries.judging.ce_jobs import is_routed
+from probe.judge import Failure, Place
+from probe.judge.timers import Wait
 from probe.pool.ce_router import RouterLook
 from probe.state.batch import Trial
 from probe.wording import count, some, span
 
-STOCK_POLLING_SECONDS = 10.0
-RESTART_SECONDS = 12.0  # a master starts a daemon again after 10 s
-SILENT_SECONDS = 60.0  # a router answers nobody while it waits for a busy schedd
 ROUTER = "job router"
+_START_ROUTER = "Read MasterLog and JobRouterLog on the compute element, and start the router."
 _REMEDIES = {
-    "router-down": "Read MasterLog and JobRouterLog on the compute element, and start the router.",
+    "router-down": _START_ROUTER,
+    "router-unlisted": _START_ROUTER,
     "batch-schedd": "Check that the batch schedd runs, and read its answer in the element's JobRouterLog.",
-    "batch-queue": "Wait longer with --carry-over. If it lasts, ask the batch system why the job is idle.",
+    "batch-queue": "Delay longer with --carry-over. If it lasts, ask the batch system why the job is idle.",
 }
 # By a route's own limit: the knob that gives its default, and that knob's default.
 _LIMITS = {
@@ -27,11 +28,11 @@ _LIMITS = {
 }
 
 
-class Wait(NamedTuple):
+class Delay(NamedTuple):
     kind: str
     symptom: str
     summary: str
-    patience: Optional[float] = None  # the seconds after which it is a failure; None: never
+    outlasts: Optional[Wait] = None  # the wait after which it is a failure; None: never
     telling: bool = True  # False: a healthy element shows the same for a moment
     daemon: str = ""
     likely: str = ""
@@ -42,6 +43,12 @@ class Wait(NamedTuple):
         """Where the symptom's own would not do."""
         return _REMEDIES.get(self.kind, "")
 
+    def failure(self, host: str, since: float, now: float) -> Failure:
+        """The question for the judge. A collector that has restarted may not have heard from the router."""
+        places = [Place(host, "job_router")]
+        places += [Place(daemon="collector")] if self.kind == "router-unlisted" else []
+        return Failure(self.symptom, tuple(places), since, now, self.outlasts or "none")
+
 
 class Load(NamedTuple):
     """The jobs that the router has now, whoever owns them."""
@@ -51,35 +58,32 @@ class Load(NamedTuple):
 
 
 def why_it_waits(
-    job: RoutedJob, peers: Sequence[RoutedJob], router: RouterLook, load: Load, *, refilling: bool = False
-) -> Optional[Wait]:
-    """`peers` are all the waiting canaries. A `refilling` collector may not have heard from the router."""
-    patience = RESTART_SECONDS + 2 * _number(
-        router.settings.get("JOB_ROUTER_POLLING_PERIOD", ""), STOCK_POLLING_SECONDS
-    )
-    if router.ad is None and not refilling:
+    job: RoutedJob, peers: Sequence[RoutedJob], router: RouterLook, load: Load
+) -> Optional[Delay]:
+    """`peers` are all the waiting canaries."""
+    if router.ad is None:
         summary = "the job router is down: the element's collector does not list it"
-        return Wait("router-down", "daemon-unreachable", summary, RESTART_SECONDS, daemon=ROUTER)
+        return Delay("router-unlisted", "daemon-unreachable", summary, "restart", daemon=ROUTER)
     if router.error and not router.silent:
         summary = "the job router is down: it is still advertised, but cannot be reached"
-        return Wait(
-            "router-down", "daemon-unreachable", summary, RESTART_SECONDS, daemon=ROUTER, detail=router.error
+        return Delay(
+            "router-down", "daemon-unreachable", summary, "restart", daemon=ROUTER, detail=router.error
         )
     # A batch schedd that hangs holds the router up at the first job, before it takes the others.
     held_up = router.silent and any(peer.managed and not is_routed(peer) for peer in peers)
     if not is_routed(job) and (job.managed or held_up):
         given_back = job.managed == "Schedd"  # else the router is still trying
-        return _not_passed_on(router, patience if given_back else max(patience, SILENT_SECONDS))
-    if router.silent:
+        return _not_passed_on(router, "routing" if given_back else "policy")
+    if router.silent:  # it answers nobody while it waits for a schedd, which may be going through its queue
         summary = f"the job router hangs: {router.error}"
-        return Wait("router-silent", "daemon-unreachable", summary, SILENT_SECONDS, False, ROUTER)
+        return Delay("router-silent", "daemon-unreachable", summary, "policy", False, ROUTER)
     if is_routed(job):
         summary = f"it was routed, and waits for a slot in the batch system as job {job.routed_to_job_id}"
         likely = "The batch system is busy. From outside, a job that no slot matches looks the same."
-        return Wait("batch-queue", "pool-busy", summary, likely=likely) if job.job_status == IDLE else None
+        return Delay("batch-queue", "pool-busy", summary, likely=likely) if job.job_status == IDLE else None
     if limit := limit_reached(router.settings, load):
-        return Wait("route-full", "pool-busy", f"the job router has {count(load.jobs, 'job')}, and {limit}")
-    return None if router.ad is None else _no_route(router, patience)
+        return Delay("route-full", "pool-busy", f"the job router has {count(load.jobs, 'job')}, and {limit}")
+    return _no_route(router)
 
 
 def pending_reason(trial: Trial, now: float) -> str:
@@ -91,20 +95,20 @@ def pending_reason(trial: Trial, now: float) -> str:
     return f"the job router has not passed it on in {span(now - trial.result.submitted)}"
 
 
-def _not_passed_on(router: RouterLook, patience: float) -> Wait:
+def _not_passed_on(router: RouterLook, outlasts: Wait) -> Delay:
     name = router.settings.get("JOB_ROUTER_SCHEDD2_NAME", "")
     schedd = f"the batch schedd {name}".strip()
     summary = f"{schedd} is down or refuses the job: the router has a route for it, and cannot pass it on"
     likely = "The batch schedd is down. A route whose transform fails looks the same from outside."
-    return Wait("batch-schedd", "job-not-routed", summary, patience, False, "batch schedd", likely)
+    return Delay("batch-schedd", "job-not-routed", summary, outlasts, False, "batch schedd", likely)
 
 
-def _no_route(router: RouterLook, patience: float) -> Wait:
+def _no_route(router: RouterLook) -> Delay:
     names = router.settings.get("JOB_ROUTER_ROUTE_NAMES", "").replace(",", " ").split()
     routes = f" (its routes: {some(names, 5)})" if names else ""
     summary = f"no route matches the job: the job router is up, and does not take it{routes}"
     likely = "The routes' requirements leave this job out, or its route is throttled after many failures."
-    return Wait("no-route", "job-not-routed", summary, patience, False, likely=likely)
+    return Delay("no-route", "job-not-routed", summary, "routing", False, likely=likely)
 
 
 def limit_reached(settings: Mapping[str, str], load: Load) -> str:

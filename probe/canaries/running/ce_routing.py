@@ -7,30 +7,30 @@ from typing import Optional
 from msgspec import structs
 
 from probe.bindings.ads.ce_ads import RoutedJob, RouteLoad
-from probe.bindings.client import CondorError
 from probe.bindings.daemons import Queue
 from probe.bindings.records import COMPLETED, HELD, IDLE, REMOVED, Event, Job
 from probe.canaries.judging import ce_jobs, rulings
-from probe.canaries.judging.ce_jobs import Place
-from probe.canaries.judging.ce_waits import Load, Wait, why_it_waits
+from probe.canaries.judging.ce_jobs import Worker
+from probe.canaries.judging.ce_waits import Delay, Load, why_it_waits
 from probe.canaries.judging.events import TERMINATED, Story, ad_tells_of_failure
 from probe.canaries.judging.interruptions import MAX_INTERRUPTIONS
 from probe.canaries.judging.rulings import Ruling
-from probe.canaries.judging.verify import reported, verify
-from probe.canaries.running.cleanup import own_jobs
+from probe.canaries.judging.verify import reported
 from probe.canaries.running.judge import Judge
+from probe.canaries.running.sandbox import NO_DIRECTORIES
 from probe.catalogue.codes import SPOOLING, USER_HOLD
 from probe.collect.evidence import from_ad
 from probe.deadline import Deadline
+from probe.judge import Answer, Counts, Excused, Facts, Failure, LookAgain, Place, Timers, judge
+from probe.judge.timers import SLACK_SECONDS
 from probe.model import Evidence, Finding
 from probe.pool.ce_router import look_at_router
+from probe.pool.disruptions import in_survey
 from probe.pool.session import Session
 from probe.state.batch import Batch, Trial
 from probe.wording import count
 
-NOTE_SECONDS = 85.0  # for the batch schedd to apply the job's policy, and the router to copy the result
-LAST_SECONDS = 4.0
-_SINCE = "waiting: "  # begins the mark that says since when a canary has waited for the same reason
+_LOOPS = "shadow-exception-loop"
 
 
 class Routing:
@@ -58,10 +58,7 @@ class Routing:
         elif job.job_status == REMOVED:
             self._removed(trial, job)
         elif ce_jobs.keeps_restarting(job):
-            waited = time.time() - trial.marks.setdefault("restarting", time.time())
-            last_look = self._deadline.remaining < LAST_SECONDS and not self._session.request.carry_over
-            if waited > NOTE_SECONDS or last_look:
-                self._restarted(trial, job, Place())
+            self._await_note(trial, queue, job)
         else:
             self._waiting[trial.sandbox] = job
 
@@ -73,11 +70,16 @@ class Routing:
         jobs, load = [job for _, job in waiting], Load()
         router = look_at_router(queue, deadline)
         if not all(job.managed for job in jobs):
-            taken = queue.records("jobs", RouteLoad, deadline, constraint='Managed is "External"')
+            # A grid route's copy of a job is in the same queue, and is managed too.
+            held = 'Managed is "External" && RoutedFromJobId is undefined'
+            taken = queue.records("jobs", RouteLoad, deadline, constraint=held)
             load = Load(len(taken), sum(job.job_status == IDLE for job in taken))
+        timers = router.timers(self._session.timers)
         for trial, job in waiting:
-            wait = why_it_waits(job, jobs, router, load, refilling=self._session.survey.refilling)
-            self._record(trial, job, None if job.job_status == HELD else wait)  # its input is on the way
+            spooling = job.job_status == HELD
+            self._record(
+                trial, queue, job, None if spooling else why_it_waits(job, jobs, router, load), timers
+            )
 
     def _note_progress(self, trial: Trial, job: RoutedJob) -> None:
         now, submitted = time.time(), trial.result.submitted or 0
@@ -92,71 +94,88 @@ class Routing:
             trial.advance("started")
         trial.result.phases = ce_jobs.phases(job, submitted, trial.marks.get("taken"), now)
 
-    def _record(self, trial: Trial, job: RoutedJob, wait: Optional[Wait]) -> None:
-        key = f"{_SINCE}{wait.kind if wait else ''}"
-        trial.marks = {k: at for k, at in trial.marks.items() if k == key or not k.startswith(_SINCE)}
-        lasted = time.time() - trial.marks.setdefault(key, time.time())
+    def _record(
+        self, trial: Trial, queue: Queue, job: RoutedJob, delay: Optional[Delay], timers: Timers
+    ) -> None:
+        now = time.time()
+        trial.suspected = {delay.kind: trial.suspected.get(delay.kind, now)} if delay else {}
         trial.waiting_on = None
-        if wait is None:
+        if delay is None:
             return
-        cause = self._finding(wait, job)
-        if wait.patience is not None and lasted >= wait.patience:
+        cause = self._finding(delay, job)
+        failure = delay.failure(queue.ad.machine, trial.suspected[delay.kind], now)
+        answer = self._ask(trial, failure, timers) if delay.outlasts else None
+        if isinstance(answer, Counts):
             self._judge.fail(trial, cause)
-        elif wait.telling and not trial.optional:  # a second try is dropped once it has a reason to wait
+        # A second try is dropped once it has a reason to wait.
+        elif delay.telling and not trial.optional and not isinstance(answer, Excused):
             severity = "WARNING" if cause.severity == "CRITICAL" else cause.severity
             trial.waiting_on = structs.replace(cause, severity=severity)
 
-    def _finding(self, wait: Wait, job: RoutedJob) -> Finding:
+    def _ask(self, trial: Trial, failure: Failure, timers: Timers) -> Answer:
+        session = self._session
+        answer = judge(
+            failure, Facts(tuple(in_survey(session.survey))), timers, session.catalogue, failure.seen
+        )
+        if isinstance(answer, LookAgain):
+            self._judge.look_again[trial.sandbox] = answer.at
+        elif isinstance(answer, Excused) and (excuse := answer.record(failure)) not in session.excuses:
+            session.excuses.append(excuse)
+        return answer
+
+    def _await_note(self, trial: Trial, queue: Queue, job: RoutedJob) -> None:
+        """The batch job is about to hold itself, and so to say where and why it restarts."""
+        now, place = time.time(), Place(queue.ad.machine, "job_router")
+        failure = Failure(_LOOPS, (place,), trial.marks.setdefault("restarting", now), now, "policy")
+        last_look = self._deadline.remaining < SLACK_SECONDS and not self._session.request.carry_over
+        if last_look or isinstance(self._ask(trial, failure, self._session.timers), Counts):
+            self._restarted(trial, job, Worker())
+
+    def _finding(self, delay: Delay, job: RoutedJob) -> Finding:
         catalogue = self._session.catalogue
         seen = job.describe("job_status", "managed", "routed_to_job_id")
-        evidence = [Evidence(text=seen, source=f"job {job.id}", job=job.id, symptom=wait.symptom)]
-        evidence += [Evidence(text=wait.detail, source=wait.daemon, kind="reply")] if wait.detail else []
+        evidence = [Evidence(text=seen, source=f"job {job.id}", job=job.id, symptom=delay.symptom)]
+        evidence += [Evidence(text=delay.detail, source=delay.daemon, kind="reply")] if delay.detail else []
         return catalogue.finding(
-            wait.symptom,
-            wait.summary,
+            delay.symptom,
+            delay.summary,
             evidence=evidence,
-            scope="pool" if wait.patience is None else "access-point",
-            daemon=wait.daemon,
-            likely=wait.likely,
-            remedy=wait.remedy or catalogue[wait.symptom].remedy,
+            scope="pool" if delay.outlasts is None else "access-point",
+            daemon=delay.daemon,
+            likely=delay.likely,
+            remedy=delay.remedy or catalogue[delay.symptom].remedy,
             # Those for a busy pool or a dead daemon would ask the element's collector about slots.
-            commands=[] if wait.kind == "batch-queue" else catalogue.next_steps("job-not-routed"),
+            commands=[] if delay.kind == "batch-queue" else catalogue.next_steps("job-not-routed"),
         )
 
     def _finished(self, trial: Trial, queue: Queue, job: RoutedJob) -> None:
         assert trial.manifest
-        result, folder = trial.result, Path(trial.sandbox)
-        try:
-            queue.read("retrieve", type(None), self._deadline, constraint=own_jobs(self._batch, [trial]))
-        except CondorError as error:
-            queue.jobs_once("false", self._deadline)  # if this fails too, the trouble is the schedd's
-            text = f"the spooled output cannot be retrieved: {error}"
-            self._judge.fail_with(trial, "output-transfer-failed", text, queue.name)
+        if not self._judge.retrieve(trial, queue):
             return
-        trial.retrieved = True
-        submitted = result.submitted or 0
+        submitted = trial.result.submitted or 0
         if submitted < self._began:  # the time for which it lay finished is not the element's
             ended = ce_jobs.on_this_clock(job.completion_date, job, submitted, time.time())
             trial.marks["end"] = ended or time.time()
-        signal = job.exit_signal if job.exit_by_signal else None
-        end = Event(number=TERMINATED, time=0, text="", exit_code=job.exit_code, signal=signal)
         with self._session.request.account.files():
-            self._place(trial, ce_jobs.place_reported(reported(folder, trial.manifest).get("where", "")))
-            problem = verify(folder, trial.manifest, end, self._deadline)
-        if problem:
-            self._judge.fail(trial, rulings.wrong_result(trial, *problem, self._session.catalogue))
-        elif trial.pinned and (result.node or "").lower() != result.target.lower():
-            elsewhere, result.node, result.version, result.os = result.node, result.target, None, None
-            self._judge.conclude(trial, "skipped", f"the route sent it to {elsewhere} instead")
-        else:
-            self._judge.conclude(trial, "passed")
+            where = reported(Path(trial.sandbox), trial.manifest).get("where", "")
+        self._place(trial, ce_jobs.place_reported(where))
+        signal = job.exit_signal if job.exit_by_signal else None
+        self._judge.finish(
+            trial, queue, Event(number=TERMINATED, time=0, text="", exit_code=job.exit_code, signal=signal)
+        )
+        if (
+            trial.result.outcome == "passed"
+            and trial.canary.has_directories
+            and queue.batch_system != "htcondor"
+        ):
+            trial.result.reason = f"only plain files were tried, as {NO_DIRECTORIES}"
 
     def _held(self, trial: Trial, job: RoutedJob) -> None:
         which = f"routed job {job.routed_to_job_id}" if job.hold_copied_from_target_job else "job"
         if job.hold_reason_code == USER_HOLD:
             summary = f"someone has held the {which}: {job.hold_reason}"
             trial.waiting_on = self._session.observed("policy-hold", summary, f"job {job.id}", "WARNING")
-        elif not job.managed and f"{_SINCE}route-full" in trial.marks:
+        elif not job.managed and "route-full" in trial.suspected:
             reason = f"the element held it while its route was full: {job.hold_reason}"
             self._judge.conclude(trial, "pending", reason)
             trial.waiting_on = self._session.observed("pool-busy", reason, f"job {job.id}")
@@ -164,7 +183,7 @@ class Routing:
             self._place(trial, ce_jobs.place_in_reason(job.hold_reason))
             self._fail(trial, self._cause(trial, job), f"the {which} is held")
 
-    def _restarted(self, trial: Trial, job: RoutedJob, place: Place) -> None:
+    def _restarted(self, trial: Trial, job: RoutedJob, place: Worker) -> None:
         if job.vacate_reason_code and not ad_tells_of_failure(job, 0):
             self._start_afresh(trial, f"the batch system sent it away: {job.vacate_reason}")
             return
@@ -174,22 +193,30 @@ class Routing:
             cause = self._cause(trial, job)
         else:
             text = f"it was sent to a slot {starts}, and the batch system does not say why it ended"
-            cause = rulings.observed(
-                trial, "shadow-exception-loop", text, f"job {job.id}", self._session.catalogue
-            )
+            cause = rulings.observed(trial, _LOOPS, text, f"job {job.id}", self._session.catalogue)
         self._fail(trial, cause, f"the routed job {job.routed_to_job_id} keeps restarting")
 
     def _removed(self, trial: Trial, job: RoutedJob) -> None:
         if ce_jobs.keeps_restarting(job):
-            self._restarted(trial, job, Place())
+            self._restarted(trial, job, Worker())
         elif job.num_job_starts and "SYSTEM_PERIODIC_REMOVE" in job.remove_reason:
-            # HTCondor-CE removes a job that has been evicted, which a busy batch system may do to any.
-            self._start_afresh(trial, f"it was removed after it had started: {job.remove_reason}")
+            self._removed_after_a_start(trial, job)
         else:
             catalogue = self._session.catalogue
             self._judge.rule(
                 trial, rulings.removal(trial, job.remove_reason, Story(), catalogue, sent_on_hold=False)
             )
+
+    def _removed_after_a_start(self, trial: Trial, job: RoutedJob) -> None:
+        """HTCondor-CE removes a job that has lost its slot, whether it was preempted or its starter died."""
+        others = (t for t in self._batch.trials if t.result.schedd == trial.result.schedd)
+        others_pass = any(other.result.outcome == "passed" for other in others)
+        losses = trial.interruptions + 1
+        if ce_jobs.keeps_dying(job, losses, others_pass=others_pass):
+            text = f"it lost its slot after starting, {count(losses, 'time')} in a row: {job.remove_reason}"
+            self._judge.fail_with(trial, _LOOPS, text, f"job {job.id}")
+        else:
+            self._start_afresh(trial, f"it was removed after it had started: {job.remove_reason}")
 
     def _start_afresh(self, trial: Trial, reason: str) -> None:
         hopeless = trial.interruptions + 1 >= MAX_INTERRUPTIONS
@@ -203,7 +230,7 @@ class Routing:
     def _fail(self, trial: Trial, cause: Finding, what: str) -> None:
         self._judge.fail(trial, structs.replace(cause, summary=f"{what}: {cause.summary}"))
 
-    def _place(self, trial: Trial, place: Place) -> None:
+    def _place(self, trial: Trial, place: Worker) -> None:
         """A hold reason gives only the node, whose version another canary may have learnt."""
         if place.node:
             trial.result.node, trial.result.version = place.node, place.version or None

@@ -5,9 +5,11 @@ import pytest
 from probe.bindings.ads.ce_ads import RoutedJob
 from probe.bindings.records import COMPLETED, HELD, IDLE, RUNNING, Daemon, Slot
 from probe.canaries.judging import ce_jobs
-from probe.canaries.judging.ce_waits import SILENT_SECONDS, Load, limit_reached, why_it_waits
-from probe.pool.ce_router import RouterLook, only_routes, stands_alone
+from probe.canaries.judging.ce_waits import Load, limit_reached, why_it_waits
+from probe.judge import Counts, Disruption, Excused, Facts, LookAgain, Place, Timers, judge
+from probe.pool.ce_router import RouterLook, batch_system, only_routes, stands_alone
 from probe.pool.survey import Survey
+from tests.canaries.trials import CATALOGUE
 
 ROUTER = Daemon(name="router@ce")
 UP = RouterLook(ROUTER, {"JOB_ROUTER_POLLING_PERIOD": "10", "JOB_ROUTER_ROUTE_NAMES": "a, b"})
@@ -22,10 +24,10 @@ AT_WORK = RoutedJob(job_status=RUNNING, managed="External", routed_to_job_id="7.
 @pytest.mark.parametrize(
     ("job", "peers", "router", "load", "kind", "fails"),
     [
-        (UNTAKEN, [], RouterLook(), Load(), "router-down", True),
+        (UNTAKEN, [], RouterLook(), Load(), "router-unlisted", True),
         (UNTAKEN, [], KILLED, Load(), "router-down", True),
         (ROUTED, [], KILLED, Load(), "router-down", True),
-        (AT_WORK, [], RouterLook(), Load(), "router-down", True),
+        (AT_WORK, [], RouterLook(), Load(), "router-unlisted", True),
         (UNTAKEN, [], SILENT, Load(), "router-silent", True),
         (UNTAKEN, [TAKEN], SILENT, Load(), "batch-schedd", True),
         (GIVEN_BACK, [], UP, Load(), "batch-schedd", True),
@@ -36,18 +38,54 @@ AT_WORK = RoutedJob(job_status=RUNNING, managed="External", routed_to_job_id="7.
 )
 def test_why_a_canary_waits(job, peers, router, load, kind, fails):
     wait = why_it_waits(job, [job, *peers], router, load)
-    assert (wait.kind, wait.patience is not None) == (kind, fails)
+    assert (wait.kind, wait.outlasts is not None) == (kind, fails)
     assert (wait.symptom == "pool-busy") == (not fails)
+
+
+def answer(job, router, lasted, *disruptions):
+    failure = why_it_waits(job, [job], router, Load()).failure("ce", 1000, 1000 + lasted)
+    return type(judge(failure, Facts(disruptions), router.timers(Timers()), CATALOGUE, failure.seen))
 
 
 def test_what_a_healthy_element_also_shows_is_given_time():
     assert why_it_waits(AT_WORK, [], UP, Load()) is None
-    assert why_it_waits(UNTAKEN, [], RouterLook(), Load(), refilling=True) is None
-    assert why_it_waits(TAKEN, [], UP, Load()).patience >= SILENT_SECONDS
+    assert [answer(UNTAKEN, KILLED, lasted) for lasted in (20, 40)] == [LookAgain, Counts]
+    assert [answer(UNTAKEN, SILENT, lasted) for lasted in (60, 90)] == [LookAgain, Counts]
     slow = RouterLook(ROUTER, {"JOB_ROUTER_POLLING_PERIOD": "120"})
     for job in (UNTAKEN, TAKEN, GIVEN_BACK):
-        wait = why_it_waits(job, [], slow, Load())
-        assert wait.patience > 240 and not wait.telling
+        assert (answer(job, slow, 240), answer(job, UP, 240)) == (LookAgain, Counts)
+        assert not why_it_waits(job, [], slow, Load()).telling
+
+
+def test_a_new_collector_excuses_only_a_router_that_it_does_not_list():
+    restart = Disruption("restart", Place("ce", "collector"), 990, 990, "the collector was restarted")
+    assert [answer(UNTAKEN, RouterLook(), lasted, restart) for lasted in (100, 700)] == [Excused, Counts]
+    assert answer(UNTAKEN, KILLED, 100, restart) is Counts
+
+
+@pytest.mark.parametrize(
+    ("losses", "exceptions", "others_pass", "dying"),
+    [(1, 1, True, False), (2, 0, True, False), (2, 1, False, True), (3, 0, True, True), (3, 0, False, False)],
+)
+def test_removals_after_a_start_are_told_from_preemptions(losses, exceptions, others_pass, dying):
+    job = RoutedJob(num_shadow_exceptions=exceptions)
+    assert ce_jobs.keeps_dying(job, losses, others_pass=others_pass) == dying
+
+
+@pytest.mark.parametrize(
+    ("routes", "kind"),
+    [
+        (["UNIVERSE VANILLA", "  TargetUniverse = 5\n  MaxJobs = 9"], "htcondor"),
+        (['TargetUniverse = 9\nGridResource = "batch slurm"', 'GridResource = "batch pbs"'], "other"),
+        (["UNIVERSE VANILLA", "# UNIVERSE VANILLA"], ""),
+        ([""], ""),
+        ([], ""),
+    ],
+)
+def test_what_the_routes_lead_to(routes, kind):
+    settings = {f"JOB_ROUTER_ROUTE_R{n}": route for n, route in enumerate(routes)}
+    names = ", ".join(f"r{n}" for n in range(len(routes)))
+    assert batch_system({**settings, "JOB_ROUTER_ROUTE_NAMES": names, "JOB_ROUTER_ROUTE_UNUSED": "x"}) == kind
 
 
 @pytest.mark.parametrize(
