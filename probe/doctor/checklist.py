@@ -19,6 +19,7 @@ Topic = Literal[
     "quota",
     "workers",
     "logs",
+    "quarantine",
 ]
 Mark = Literal["OK", "INFO", "WARNING", "CRITICAL", "UNKNOWN"]
 TOPICS: tuple[Topic, ...] = get_args(Topic)

@@ -29,6 +29,7 @@ from probe.model import Finding
 from probe.pool.collectors import collector_names
 from probe.pool.session import Session
 from probe.pool.survey import Machine
+from probe.quarantine import set_up
 from probe.system.tokens import TOKEN_SETTINGS, find_tokens, idtoken_directory
 from probe.wording import count
 
@@ -92,6 +93,8 @@ class _Examination:
             return
         yield from (schedds := list(self._schedds()))
         yield self._schedd_logs()
+        for remark in set_up.examine(self._session, self._soon):
+            yield Item("quarantine", remark.status, remark.summary, remark.fix, list(remark.commands))
         if directory and all(item.status == "OK" for item in schedds):
             for queue in self._session.queues:
                 yield from self._send_test_job(queue, directory)

@@ -15,10 +15,11 @@ def test_the_reserved_slot_runs_canaries_on_a_full_pool_and_nothing_else(make_po
     settings.write_text(shipped.replace("OWNER = htcondor-probe", f"OWNER = {pool.account.name}"))
     worker.settings["LOCAL_CONFIG_FILE"] = str(settings)
     pool.start()
-    pool.submit(3)
-    pool.wait_until(lambda: len(pool.status("-constraint", 'Activity == "Busy"', "-af", "Name")) == 2, "jobs")
+    pool.submit(request_cpus="TARGET.TotalCpus")  # the whole-node job that the file warns of
+    pool.submit(2, request_cpus="TARGET.TotalSlotCpus")
+    pool.wait_until(lambda: pool.status("-constraint", 'Activity == "Busy"', "-af", "Cpus") == ["2"], "a job")
     users_jobs = ("JobStatus", "NumShadowStarts")
-    pool.wait_until(lambda: sorted(pool.queue("JobStatus")) == ["1", "2", "2"], "the schedd to agree")
+    pool.wait_until(lambda: pool.queue("JobStatus") == ["1", "2", "1"], "the schedd to agree")
     before = pool.queue(*users_jobs)
 
     result = Probe(pool).check("--canary", "control", "--canary", "large-file", "--each", "node", "-t", "180")

@@ -6,7 +6,7 @@ from probe.demo.pool import PrivatePool
 from tests.canaries.mechanisms import apptainer
 from tests.harness import Probe
 
-HEALTHY, BREAKS_LATER, FAILS_SELF_TEST, RUNS_OUTSIDE = (f"wn{number}.pool.test" for number in (1, 2, 3, 4))
+HEALTHY, BREAKS_LATER, FAILS_SELF_TEST, RUNS_OUTSIDE, OTHER_CPU = (f"wn{n}.pool.test" for n in range(1, 6))
 REFUSES = """case " $* " in *" exec "* | *" test "*)
     echo "ERROR  : Failed to create user namespace" >&2; exit 255;; esac"""
 # Drops the runtime's own arguments, and runs the payload as it is.
@@ -21,6 +21,9 @@ def faulty_pool(new_release):
         started = pool.folder / "started"
         for before in ("", f"if [ -e {started} ]; then {REFUSES}; fi", REFUSES, BYPASSES):
             apptainer.runtime(pool.add_worker(), before)
+        # An image from this host would fail there, as a program for another CPU does.
+        foreign = pool.add_worker(ARCH="s390x")
+        apptainer.runtime(foreign, f"if [ -e {started} ]; then {REFUSES}; fi")
         pool.start()
         started.touch()
         yield pool
@@ -37,6 +40,7 @@ def test_each_broken_runtime_is_named(faulty_pool):
     assert (result.code, result.symptoms) == (2, ["container-failed"]), result
     assert result.blamed == {BREAKS_LATER, FAILS_SELF_TEST, RUNS_OUTSIDE}, result
     assert ("container", HEALTHY) in result.outcomes("passed")
+    assert result.outcomes("skipped") == {("container", OTHER_CPU)}
     reasons = {c["node"]: c["reason"] for c in result.canaries if c["name"] == "container"}
     assert "user namespace" in reasons[BREAKS_LATER]
     assert "the startd's own test" in reasons[FAILS_SELF_TEST]

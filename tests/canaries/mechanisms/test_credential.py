@@ -121,6 +121,14 @@ def test_a_token_that_the_credmon_no_longer_renews(site, probe):
     assert "expired" in result.findings[0]["summary"]
 
 
+def test_an_account_with_no_ticket_is_the_probe_s_own_trouble(site):
+    producer = site.access_point.add_script("no-ticket.sh", "echo 'No credentials cache found' >&2; exit 1")
+    probe = SiteProbe(site, env={"_CONDOR_SEC_CREDENTIAL_PRODUCER": producer}).use_state("no-ticket")
+    result = probe.check("--profile", "quick")
+    assert (result.status, result.symptoms) == ("UNKNOWN", []), result
+    assert "keytab" in result.report["summary"]
+
+
 def test_a_credd_that_is_down_stops_every_canary_as_it_would_every_user(site, probe):
     access_point = site.access_points[1]
     access_point.run("condor_off", "-daemon", "credd")

@@ -13,15 +13,22 @@ ANOTHER = 'echo "GPU 0: Simulated (UUID: GPU-bbbb1111-2222)"'
 LOST = 'echo "Unable to determine the device handle for gpu 0000:3B:00.0: Unknown Error"; exit 15'
 
 
-def test_a_device_that_does_not_answer_is_that_nodes_fault(make_pool):
+def test_a_device_that_does_not_answer_is_a_fault_and_a_reserved_one_is_not(make_pool):
     pool = make_pool(workers=0)
     gpus.add(pool.add_worker(), tool=gpus.LISTS_THE_DEVICES)
     broken = gpus.add(pool.add_worker(), tool=gpus.NO_DRIVER)
+    reserved = gpus.add(pool.add_worker(START='(TARGET.RequestGPUs ?: 0) == 0 || TARGET.Owner == "ml"'))
     pool.start()
     result = Probe(pool).check("--canary=control", "--canary=gpu", "--each", "node")
     assert (result.code, result.symptoms, result.blamed) == (2, ["gpu-unusable"], {broken.name}), result
     assert "version mismatch" in result.findings[0]["summary"]
     assert result.outcomes("failed") == {("gpu", broken.name)}
+    assert result.outcomes("skipped") == {("gpu", reserved.name)}
+
+    for worker in pool.workers[:2]:
+        pool.remove_worker(worker)
+    result = Probe(pool).check("--canary=control", "--canary=gpu", "--state-dir", pool.folder / "alone")
+    assert (result.status, result.findings, len(result.outcomes("skipped"))) == ("OK", [], 1), result
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import pytest
 
 from probe.bindings.daemons import Collector, Queue
 from probe.bindings.records import Daemon, Slot
+from probe.canaries.mechanisms import MECHANISMS
 from probe.canaries.planning.placement import Placer
 from probe.canaries.planning.targets import Target
 from probe.catalogue import load_catalogue
@@ -46,6 +47,12 @@ def test_a_busy_gpu_is_waited_for_only_to_follow_up_a_failure(trials):
 def test_a_pool_whose_only_runtime_is_broken_fails_and_is_not_skipped(trials):
     (result,) = (trial.result for trial in trials("container"))
     assert (result.outcome, result.symptom, result.node) == ("failed", "container-failed", "broken")
+
+
+@pytest.mark.parametrize(("submit", "kept"), [({}, True), ({"Requirements": "TARGET.arch isnt 1"}, False)])
+def test_an_image_keeps_to_this_architecture_unless_the_site_names_one(submit, kept):
+    config = Config(canaries=CanarySettings(container_image="/image"), submit=submit)
+    assert ("Arch" in MECHANISMS["container"].where(config)) == kept
 
 
 def test_a_canary_that_applies_everywhere_costs_no_query(trials):
