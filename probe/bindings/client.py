@@ -24,7 +24,6 @@ from probe.system.account import Account
 T = TypeVar("T")
 SILENCE_SECONDS = 25.0  # outlasts the 20 s that one daemon may spend blocked on another
 FAIR_WAIT = 2.0  # a daemon that got less time than this has not been shown to hang
-RESTART_SECONDS = 30.0  # for how long a daemon that the run depends on may be restarting
 ASK_SECONDS = FAIR_WAIT + 0.5  # for asking whether a daemon is alive
 TERSE = 80  # an error this short rarely gives its reason
 _LAUNCH = "import sys; sys.path[:] = sys.argv[2:]; import probe.bindings.worker as w; w.main(sys.argv[1])"

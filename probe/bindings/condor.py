@@ -32,7 +32,10 @@ def start() -> None:
 
 
 def prepare_for(peer: Optional[str]) -> None:
-    """Call before connecting to that address, or with None to the configured collector."""
+    """Call before connecting to that address, or with None to the configured collector.
+
+    The worker does so for an operation's argument `address`, and `_schedd` for a schedd.
+    """
     peer = peer or str(htcondor2.param.get("COLLECTOR_HOST", ""))
     enforce_fs_check(not fs_check.on_same_host(peer, fs_check.old_daemons_here(htcondor2.param)))
 
@@ -47,7 +50,6 @@ def local_settings(names: list[str]) -> dict[str, str]:
 
 
 def remote_settings(address: str, my_type: str, pattern: str) -> dict[str, str]:
-    prepare_for(address)
     remote = htcondor2.RemoteParam(classad2.ClassAd({"MyAddress": address, "MyType": my_type}))
     settings = {}
     for name in filter(re.compile(pattern).fullmatch, list(remote)):
@@ -66,7 +68,6 @@ def parses(expression: str) -> bool:
 
 def ads(address: Optional[str], ad_type: str, record: str, constraint: str) -> list[Ad]:
     """Ask a collector, or one daemon about itself."""
-    prepare_for(address)
     collector = htcondor2.Collector(address)
     found = collector.query(getattr(htcondor2.AdType, ad_type), constraint, _projection(record))
     return _records(found, record)
@@ -104,7 +105,6 @@ def startd_history(
     address: str, constraint: str, limit: int, since: str = "false", record: str = "Job"
 ) -> list[Ad]:
     """One ad for each starter that a startd has run, newest first."""
-    prepare_for(address)
     startd = htcondor2.Startd(classad2.ClassAd({"MyAddress": address, "CondorVersion": htcondor2.version()}))
     return _records(startd.history(constraint, _projection(record), limit, _until(since)), record)
 

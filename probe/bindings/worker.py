@@ -44,6 +44,8 @@ def main(run_as: str) -> None:
         signal.alarm(math.ceil(seconds) + 2)
         condor.enforce_fs_check()  # the last operation may have relaxed it for its own daemon
         try:
+            if "address" in arguments:
+                condor.prepare_for(arguments["address"])
             reply = frame(Reply(), attrgetter(operation)(condor)(**arguments))
         except Exception as error:
             reply = frame(Reply(str(error) or repr(error), type(error).__name__), None)

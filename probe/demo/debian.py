@@ -1,5 +1,6 @@
 """Unpack Debian's HTCondor, with every library it needs, into a cache. Nothing is installed."""
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -7,8 +8,6 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Callable, Union
-
-from filelock import FileLock
 
 from probe.errors import ProbeError
 from probe.system.account import Account
@@ -40,7 +39,8 @@ def unpacked(suite: str, progress: Callable[[str], None]) -> Path:
         if cache.stat().st_uid not in (0, os.geteuid()):
             raise ProbeError(f"{cache} belongs to another user; set HTCONDOR_PROBE_CACHE")
         if not (root / ".complete").exists():
-            with FileLock(cache / f"{suite}.lock"):
+            with (cache / f"{suite}.lock").open("a") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
                 if not (root / ".complete").exists():
                     _build(suite, root, progress)
     except OSError as error:

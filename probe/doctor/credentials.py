@@ -4,10 +4,9 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from probe.doctor.checklist import Item
-from probe.system.tokens import Token
+from probe.system.tokens import Token, expires_soon
 from probe.wording import span
 
-RENEW_WITHIN_SECONDS = 14 * 86400
 _RENEW = "Issue a new one with condor_token_create, where the pool's signing key is, or delete this one."
 
 
@@ -32,8 +31,7 @@ def _item(token: Token, user: str, now: float) -> Item:
         if token.expired(now):
             return Item("token", "WARNING", f"{name} expired {span(now - token.expires)} ago", renew)
         life = f"expires in {span(token.expires - now)}"
-        # A SciToken lives for minutes by design, and something else renews it.
-        if token.kind == "IDTOKEN" and token.expires - now < RENEW_WITHIN_SECONDS:
+        if expires_soon(token.kind, token.seconds_left(now), token.lifetime):
             return Item("token", "WARNING", f"{name} {life}", renew)
     scopes = ", ".join(scope.removeprefix("condor:/") for scope in token.scopes) or "any"
     return Item(

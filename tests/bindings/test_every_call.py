@@ -53,12 +53,16 @@ def test_every_operation(make_pool, release, request, monkeypatch, mocker):
 
         assert bindings.local("parses", bool, deadline, expression="1 + 1")
         assert queue.settings("UID_DOMAIN", deadline) == {"UID_DOMAIN": "pool.test"}
+        numbers = {"address": startd, "names": ["UPDATE_INTERVAL"]}
+        assert bindings.call("timers.remote_numbers", dict, deadline, **numbers) == {"UPDATE_INTERVAL": "5"}
 
         once = "MY.LastVacateTime is undefined"
         job = submit(arguments="600", hold="true", log="events", requirements=once, job_max_vacate_time="1")
         wait_for(job, f"JobStatus == {HELD}")
         question = {"constraint": job, "pool": None, "slot_constraint": "true"}
         assert len(queue.call("matches", dict[int, Match], deadline, **question)) == 1
+        signs = ["JobStatus == 5", "StreamIn"]
+        assert queue.call("features.used", list, deadline, signs=signs, among="true") == [signs[:1], True]
         act("release", job)
         pool.wait_until(lambda: "Job executing" in (pool.folder / "events").read_text(), "the job to run")
         if release == "new_release":  # the probe asks only a schedd that knows the command

@@ -34,10 +34,15 @@ def put_behind(element):
         (blahp / "etc/blah.config").write_text(shipped + own)
     for name, body in COMMANDS.items():
         host.add_script(name, f"jobs={jobs}\n{body}")
+    prefix = host.release.prefix  # only its condor_* programs have been pointed at their libraries
+    loader = next(prefix.glob("lib/*-linux-gnu*/ld-linux*.so*"))
+    libraries = f"{loader.parent}:{prefix}/lib:{prefix}/lib/condor"
+    blahpd = host.add_script("blahpd", f'exec {loader} --library-path {libraries} {prefix}/bin/blahpd "$@"')
     for knob in ("NAME", "POOL", "SPOOL"):
         del host.settings[f"JOB_ROUTER_SCHEDD2_{knob}"]
     host.settings.update(
         JOB_ROUTER_ROUTE_batch=ROUTE,
+        BATCH_GAHP=str(blahpd),
         BLAHPD_LOCATION=str(blahp),
         GRIDMANAGER_JOB_PROBE_INTERVAL="2",
         GRIDMANAGER_CONTACT_SCHEDD_DELAY="1",

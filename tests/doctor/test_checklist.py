@@ -36,7 +36,7 @@ def test_the_worst_line_decides(marks, status):
 @pytest.mark.parametrize("extra", [[], [Item("token", "WARNING", "old")]])
 def test_what_was_not_checked_is_not_proved(extra):
     checklist = conclude([*ALL_WELL[:-2], *extra])
-    assert (checklist.status, checklist.unchecked) == ("UNKNOWN", ["workers", "logs"])
+    assert (checklist.status, checklist.unchecked) == ("UNKNOWN", list(TOPICS[-2:]))
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def test_what_was_not_checked_is_not_proved(extra):
         (Token("IDTOKEN", "t", expires=NOW + 15 * DAY), "OK", "expires in 15 days"),
         (Token("IDTOKEN", "t", expires=NOW + 3 * DAY), "WARNING", "expires in 3 days"),
         (Token("IDTOKEN", "t", expires=NOW - 3 * DAY), "WARNING", "expired 3 days ago"),
-        (Token("SciToken", "t", expires=NOW + 1200), "OK", "expires in 20 min"),
+        (Token("SciToken", "t", expires=NOW + 1200, issued=NOW), "OK", "expires in 20 min"),
         (Token("IDTOKEN", "t", flaw="is open to other users"), "WARNING", "open to other users"),
     ],
 )

@@ -63,7 +63,10 @@ def test_each_collector_is_asked_by_itself(site):
     assert (code, list(troubles)) == (1, ["collector"]), checklist
     assert gone in troubles["collector"]["summary"]
     code, troubles, checklist = doctor(site.probe, "-H", gone)
-    assert (code, checklist["unchecked"]) == (2, ["schedd", "submit", "quota", "workers", "logs", "quarantine"])
+    assert (code, checklist["unchecked"]) == (
+        2,
+        ["schedd", "submit", "quota", "workers", "logs", "quarantine"],
+    )
 
 
 def test_every_local_problem_is_listed_at_once(site):

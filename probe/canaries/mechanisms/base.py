@@ -71,15 +71,6 @@ class Mechanism:
         """An expression on the slots that it applies to."""
         return ""
 
-    def absence(self, around: Surroundings) -> str:
-        return ""
-
-    def schedd_obstacle(self, queue: Queue, around: Surroundings) -> str:
-        return self.unavailable(queue, around)
-
-    def slots(self, settings: CanarySettings) -> str:
-        return self.where(Config(canaries=settings))
-
     def fault(self, machine: Machine, around: Surroundings) -> Optional[Problem]:
         """What the node's own ads say is broken, so that no job with the feature would ever start there."""
         return None

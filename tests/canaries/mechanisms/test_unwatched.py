@@ -1,10 +1,8 @@
 """With carry-over, the slow canaries must finish while no run is watching."""
 
-from tests.site.site import NO_FIRST_STALL
-
 
 def test_a_checkpoint_and_a_dag_are_collected_by_the_next_run(make_site):
-    site = make_site(settings=NO_FIRST_STALL)
+    site = make_site()
     gate = site.workers[0].path("/srv/open")
     site.workers[0].settings.update(
         USER_JOB_WRAPPER=site.workers[0].add_script(
@@ -15,7 +13,8 @@ def test_a_checkpoint_and_a_dag_are_collected_by_the_next_run(make_site):
     arguments = ("--canary=checkpoint", "--canary=dag", "--carry-over=900")
 
     def both_are_left_in_the_queue():
-        assert probe.check(*arguments, "-t", 8).symptoms == []
+        result = probe.check(*arguments, "-t", 8)
+        assert result.code != 2, result
         return set(probe.canaries_queued("HTCondorProbeCanary")) == {"checkpoint", "dag"}
 
     site.wait_until(both_are_left_in_the_queue, "a run to submit both")

@@ -1,3 +1,0 @@
-from probe.canaries.running.ce_routing import Routing
-
-__all__ = ["Routing"]

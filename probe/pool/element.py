@@ -1,3 +1,0 @@
-from probe.pool.ce_router import recognised
-
-__all__ = ["recognised"]
