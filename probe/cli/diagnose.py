@@ -6,7 +6,7 @@ import time
 from typing import Optional
 
 from probe.cli import output
-from probe.cli.pool_options import add_pool_arguments
+from probe.cli.pool_options import add_pool_arguments, build_request
 from probe.config import load_config
 from probe.errors import ProbeError
 from probe.logs.inputs import Inputs
@@ -61,9 +61,13 @@ def run(args: argparse.Namespace) -> int:
         Unread(name, "the saved run was UNKNOWN") for name in runs if runs[name].status == "UNKNOWN"
     ]
     if args.job:
-        from probe.cli.job import gather
+        from probe.collect.job import gather_job  # slow to import
+        from probe.rules.job_state import explain
 
-        of_job, unread_for_job = gather(args, config)
+        request = build_request(args, config)
+        job, of_job, unread_for_job = gather_job(args.job, request)
+        schedd = next(iter(request.schedds), None)
+        catalogue = catalogue.at(pool=request.pool, schedd=schedd, job_left=not job.in_queue)
         evidence += [each for each in of_job if not period or period.holds(each.time)]
         unread, read = unread + unread_for_job, [*read, f"job {args.job}"]
     excuses: list[Excuse] = []
@@ -71,11 +75,15 @@ def run(args: argparse.Namespace) -> int:
     for saved in runs.values():
         findings += rediagnose(saved, catalogue)
     findings = by_severity(users_as_info(findings) if pool_faults else findings)
+    summary = ""
+    if args.job:
+        summary, findings = explain(job, findings, catalogue)
+        findings = [users_as_info([each])[0] for each in findings] if pool_faults else findings
     status = worst_status(findings, proved=bool(read) and not gaps)
-    if status == "OK":
-        summary = _all_clear(findings, read, period)
-    else:
-        summary = _why_unknown(inputs.foreign, gaps) if status == "UNKNOWN" else _worst(findings)
+    if status == "UNKNOWN":
+        summary = _why_unknown(inputs.foreign, gaps)
+    elif not summary:
+        summary = _all_clear(findings, read, period) if status == "OK" else _worst(findings)
     report = Report(
         command="diagnose",
         status=status,

@@ -2,15 +2,19 @@
 
 import os
 import re
+import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec import structs
 
+from probe.bindings.ads.job_state import JobNow
 from probe.bindings.client import Bindings, CondorError
 from probe.bindings.daemons import Queue
-from probe.bindings.records import COMPLETED, HELD, IDLE, Job, Match
+from probe.bindings.records import COMPLETED, HELD, IDLE, REMOVED, Job
 from probe.collect import daemon_logs
-from probe.collect.evidence import from_ad, from_epochs, from_excerpt
+from probe.collect.evidence import from_ad, from_epochs, from_excerpt, shortened
+from probe.collect.idle_job import wait_of
 from probe.config.request import Request
 from probe.deadline import Deadline, OutOfTime
 from probe.errors import ProbeError
@@ -18,13 +22,14 @@ from probe.logs import read_log_text
 from probe.model import Evidence, Unread
 from probe.pool.attempts import failed_starts
 from probe.pool.session import Session
+from probe.rules.job_state import STATES, JobFacts
 
 SECONDS = 60.0
 MAX_JOBS = 200
 
 
-def gather_job(job_id: str, request: Request) -> tuple[list[Evidence], list[Unread]]:
-    """Evidence from the job's ad, its event log and the access point's logs."""
+def gather_job(job_id: str, request: Request) -> tuple[JobFacts, list[Evidence], list[Unread]]:
+    """The job as it is now, and its attempts as its ads, its event log and the schedd's logs tell them."""
     numbers = re.fullmatch(r"(\d{1,10})(?:\.(\d{1,10}))?", job_id, re.ASCII)
     if not numbers:
         raise ProbeError(f"--job: {job_id!r} is not a job id such as 123.0")
@@ -40,34 +45,47 @@ def gather_job(job_id: str, request: Request) -> tuple[list[Evidence], list[Unre
                 session.take_survey(deadline.within(10))
             session.find_queues(deadline)
             for queue in session.queues:
-                jobs = queue.jobs(constraint, deadline, MAX_JOBS)
-                jobs = jobs or queue.read(
-                    "history", list[Job], deadline, constraint=constraint, limit=1 if numbers[2] else MAX_JOBS
-                )
-                if jobs:
-                    return _evidence(jobs, queue, session, deadline), session.unread
+                query = {"record": "JobNow", "constraint": constraint, "limit": 1 if numbers[2] else MAX_JOBS}
+                queued = queue.read("jobs", list[JobNow], deadline, **query)
+                if jobs := queued or queue.read("history", list[JobNow], deadline, **query):
+                    facts = _facts(jobs, bool(queued), queue, session, deadline)
+                    return facts, _evidence(jobs, queue, session, deadline), session.unread
         except (CondorError, OutOfTime) as error:
             raise ProbeError(f"cannot ask the schedd about job {job_id}: {error or 'timed out'}") from None
     outage = next(iter(session.outages.values()), None)
     raise ProbeError(outage.summary if outage else f"job {job_id} is in neither the queue nor the history")
 
 
-def _evidence(jobs: list[Job], queue: Queue, session: Session, deadline: Deadline) -> list[Evidence]:
+def _facts(jobs: list[JobNow], queued: bool, queue: Queue, session: Session, deadline: Deadline) -> JobFacts:
+    order = {status: position for position, status in enumerate(STATES)}
+    jobs.sort(key=lambda job: (order.get(job.job_status, 0), job.proc_id))
+    now = jobs[0].server_time if queued and jobs[0].server_time else time.time()
+    present = [item for job in jobs if job.job_status == HELD for item in from_ad(job)]
+    present += [_reason(job, job.remove_reason) for job in jobs if job.job_status == REMOVED]
+    wait = wait_of(jobs[0], now, queue, session, deadline) if jobs[0].job_status == IDLE else None
+    return JobFacts(jobs, queued, now, [item for item in present if item.text], wait)
+
+
+def _reason(job: JobNow, text: str) -> Evidence:
+    return Evidence(text=shortened(text), source=f"job {job.id}", kind="job-ad", job=job.id)
+
+
+def _evidence(jobs: Sequence[JobNow], queue: Queue, session: Session, deadline: Deadline) -> list[Evidence]:
     troubled = [job for job in jobs if job.job_status != COMPLETED]
     found = _attempts(troubled, queue, deadline)
     told = {item.job for item in found}
-    for job in jobs:
-        own = from_ad(job) if job.job_status != COMPLETED else []
-        # The ad repeats an attempt's reason, and may not know its host. A hold may have no attempt.
-        found += [item for item in own if job.job_status == HELD or job.id not in told]
+    for job in troubled:
+        # The ad repeats an attempt's reason, and may not know its host.
+        found += from_ad(job) if job.job_status != HELD and job.id not in told else []
+        if job.job_status == REMOVED and job.last_hold_reason:
+            codes = {"code": job.last_hold_reason_code, "subcode": job.last_hold_reason_sub_code}
+            found.append(structs.replace(_reason(job, job.last_hold_reason), **codes))
         if (
             failures := failed_starts(job)
         ) >= session.request.config.audit.failed_starts and job.job_status < 3:
             found.append(
                 _seen(job, f"job {job.id} has failed to start {failures} times", "shadow-exception-loop")
             )
-    if jobs[0].job_status == IDLE and not jobs[0].num_shadow_starts:
-        found += _match(jobs[0], queue, session, deadline)
     if queue.local:
         found += _from_logs(jobs, session)
     else:
@@ -75,7 +93,7 @@ def _evidence(jobs: list[Job], queue: Queue, session: Session, deadline: Deadlin
     return found
 
 
-def _attempts(jobs: list[Job], queue: Queue, deadline: Deadline) -> list[Evidence]:
+def _attempts(jobs: Sequence[Job], queue: Queue, deadline: Deadline) -> list[Evidence]:
     started = [job for job in jobs if job.num_shadow_starts]
     if not started:
         return []
@@ -89,21 +107,7 @@ def _seen(job: Job, text: str, symptom: str) -> Evidence:
     return Evidence(text=text, source=f"job {job.id}", job=job.id, symptom=symptom)
 
 
-def _match(job: Job, queue: Queue, session: Session, deadline: Deadline) -> list[Evidence]:
-    match = queue.call(
-        "matches",
-        dict[int, Match],
-        deadline,
-        constraint=f"ClusterId == {job.cluster_id} && ProcId == {job.proc_id}",
-        pool=session.collector.address,
-        slot_constraint="DynamicSlot isnt true",
-    ).get(job.cluster_id)
-    if not match or match.verdict == "free":
-        return []
-    return [_seen(job, match.explanation, "pool-busy" if match.verdict == "full" else "no-match")]
-
-
-def _from_logs(jobs: list[Job], session: Session) -> list[Evidence]:
+def _from_logs(jobs: Sequence[Job], session: Session) -> list[Evidence]:
     ids = {job.id for job in jobs}
     event_logs = dict.fromkeys(os.path.join(job.iwd, job.user_log) for job in jobs if job.user_log)
     found = []

@@ -1,0 +1,81 @@
+"""What `diagnose --job` asks about one job, and about what it waits for."""
+
+from msgspec import Struct, field
+
+from probe.bindings.records import Ad, Job
+
+
+class JobNow(Job):
+    job_universe: int = 5
+    job_prio: int = 0
+    q_date: float = 0
+    exit_signal: int = 0
+    completion_date: float = 0
+    last_hold_reason: str = ""
+    last_hold_reason_code: int = 0
+    last_hold_reason_sub_code: int = 0
+    concurrency_limits: str = ""
+    deferral_time: float = 0
+    job_cool_down_expiration: float = 0
+    request_cpus: float = 1
+    request_memory: float = 0
+    memory_usage: float = 0
+    transferring_input: bool = False
+    transferring_output: bool = False
+    transfer_queued: bool = False
+    grid_resource: str = ""
+    grid_job_status: str = ""
+
+    @property
+    def submitter(self) -> str:
+        """Its name in the negotiator's accounts."""
+        return (
+            f"{self.accounting_group}@{self.user.partition('@')[2]}" if self.accounting_group else self.user
+        )
+
+
+class SubmitterNow(Ad):
+    name: str = ""
+    idle_jobs: int = 0
+
+
+class SlotLimits(Ad):
+    concurrency_limits: str = ""
+
+
+class Account(Ad):
+    """A submitter's or a group's standing with the negotiator. A lower priority is a better one."""
+
+    name: str = ""
+    priority: float = 0
+    ceiling: float = -1
+    weighted_resources_used: float = 0
+    accounting_group: str = ""
+    is_accounting_group: bool = False
+    effective_quota: float = 0
+    surplus_policy: str = ""
+
+
+class Resource(Struct):
+    name: str
+    requested: float
+    largest: float  # of any slot, were it empty
+    free: float  # the most that any slot has now
+
+
+class Clause(Struct):
+    text: str
+    slots: int  # that satisfy it, were they empty
+    values: list[str]  # of the attributes that it reads, in the job and in the slots
+
+
+class Fit(Struct, kw_only=True):
+    """How an idle job fits the pool. Each count is of the slots that also pass the tests before it."""
+
+    slots: int
+    suitable: int  # they would meet its requirements, were they empty
+    willing: int  # their own policy accepts it
+    allowed: int  # the schedd's START_VANILLA_UNIVERSE does too
+    free: int  # they have room now
+    resources: list[Resource] = field(default_factory=list)
+    unmet: list[Clause] = field(default_factory=list)  # each meets no slot, or they meet none together
