@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from probe.catalogue import Catalogue
 from probe.catalogue.catalogue import ECHO, HARMLESS, ROUTINE, UNEXPLAINED, Sign
 from probe.catalogue.codes import kind_of
-from probe.catalogue.messages import FROM_A_STARTER
+from probe.catalogue.messages import ERROR_STACK, FROM_A_STARTER
 from probe.catalogue.phrases import Phrase
 from probe.logs import ads, events
 from probe.logs.ad_log import AdLog
@@ -22,6 +22,7 @@ from probe.logs.pieces import Record
 from probe.logs.records import passed_over, records
 from probe.logs.sample import Sample, is_excused
 from probe.logs.signs import Signs
+from probe.logs.tools import Terminal, is_a_tools, with_reason
 from probe.logs.whole_events import WholeEvents, is_event_log
 from probe.logs.wrappers import unwrapped
 from probe.logs.wrapping import joined, statements
@@ -65,6 +66,7 @@ class Reader:
         self._events = events.EventLog(sample)
         self._ads = AdLog(source, self._signs, self._events, sample)
         self._errors: list[tuple[Evidence, Sign]] = []  # they count only if the text proves HTCondor's
+        self._terminal = Terminal()
         self._recognised = False
         self._echoes = 0
 
@@ -123,9 +125,17 @@ class Reader:
                 signs = [phrase for phrase in signs if not phrase.meaning.rules_out(whole)]
             landmarks = landmark_index().candidates(whole)
             regexes = [phrase.regex for phrase in signs] + [phrase.regex for phrase in landmarks]
+            refusal = ""
             for number, text in statements(pieces, whole, starts, regexes):
+                if text in refusal and ERROR_STACK.match(text):
+                    continue
+                if any(each.meaning.signature.reason_follows and each.regex.search(text) for each in signs):
+                    text = refusal = max(text, cut(with_reason(pieces, number)), key=len)
+                self._terminal.see(pieces, number)
                 self._message(record, number, text, signs, marks_in(text, landmarks))
+            self._terminal.see(pieces, pieces[-1].number)
         else:
+            self._terminal.see(record.pieces, record.number)
             self._single(record)
 
     def _single(self, record: Record) -> None:
@@ -148,7 +158,7 @@ class Reader:
         origin = head[layout.origin]
         log = self._logs.get(origin) or self._log(origin)
         job, pid, time = head[layout.job], head[layout.pid], head[layout.time]
-        kind = layout.kind or (self._layouts.main_kind if layout.stamped else log_kind(text) or "text")
+        kind = layout.kind or (self._layouts.main_kind if layout.stamped else self._speaker(text, number))
         unescaped = tidy(text) if "\\" in text else text
         for phrase in signs:
             sign = phrase.meaning
@@ -166,6 +176,10 @@ class Reader:
             break
         for mark in marks:
             log.landmark(mark, text, kind, job, pid, time)
+
+    def _speaker(self, text: str, number: int) -> str:
+        """The kind of a line that has no time stamp."""
+        return log_kind(text) or self._terminal.tool_at(number) or "text"
 
     def _last_words(self, record: Record, end: Evidence) -> None:
         """Keep the line before a daemon's end, if the same process wrote it."""
@@ -186,7 +200,11 @@ class Reader:
             self._echoes += 1
             if self._echoes % _ENOUGH_ECHOES == 0:
                 self._layouts.retire_echoes()
-        elif sign.symptom == UNEXPLAINED or sign.signature.only_in:
+        elif sign.symptom == UNEXPLAINED and is_a_tools(evidence):
+            if is_excused(sign, "bulk") and not self._terminal.is_output(evidence.line or 0):
+                return False
+            self._recognised = True
+        elif sign.symptom == UNEXPLAINED or not sign.signature.applies_in("text"):
             # Any program might have said it.
             if sign.symptom == UNEXPLAINED and _is_no_error(evidence, sign):
                 return False
