@@ -53,7 +53,8 @@ def about(
             continue
         schedds = [ad.name for ad in group if getattr(ad, "my_type", "") == "Scheduler"]
         if not schedds and fields.get("daemon") == "schedd":  # these are their masters' ads
-            schedds = [ad.machine for ad in group]
+            names = {start.machine: start.name for start in snapshot.starts if start.role == "schedd"}
+            schedds = [names.get(ad.machine, ad.machine) for ad in group]
         finding = catalogue.finding(
             symptom,
             summary(group),

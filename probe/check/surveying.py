@@ -73,8 +73,9 @@ class _Surveyor:
 
     def _take_in(self, began: float) -> list[Place]:
         session, memory = self._session, self._memory
+        stale_ad = session.request.config.audit.stale_ad
         # A worker that seems to have fallen silent may only have a longer interval than the others.
-        if not self._asked and (self._due or timers.overdue_workers(session.survey)):
+        if not self._asked and (self._due or timers.overdue_workers(session.survey, stale_ad)):
             self._read(timers.questions_for_pool(session.survey))
         earlier = memory.observe(session.survey, began, session.timers)
         self._before = self._before or earlier

@@ -8,6 +8,8 @@ from msgspec import Struct
 from probe.bindings.records import Daemon, Slot
 from probe.pool.survey import Survey
 
+_NO_MASTER = Daemon()
+
 
 class Start(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """One run of one daemon, as last seen. `daemon` and `started` identify it."""
@@ -42,12 +44,7 @@ def starts_in(survey: Survey) -> list[Start]:
         *(("schedd", ad.name, ad) for ad in survey.of_type("Scheduler")),
         *(("negotiator", ad.name, ad) for ad in survey.of_type("Negotiator")),
     ]
-    for machine in survey.machines.values():
-        for newest in machine.startds:
-            # The collector counts for each slot, so it must be the same one every time.
-            own = (s for s in machine.parents if s.startd == newest.startd)
-            first = min((s for s in own if s.started == newest.started), key=lambda s: s.name, default=None)
-            ads += [("startd", first.startd, first)] if first else []
+    ads += [("startd", ad.startd, ad) for machine in survey.machines.values() for ad in machine.first_slots]
     return [
         Start(
             f"{role} {ad.machine} {name}",
@@ -62,7 +59,7 @@ def starts_in(survey: Survey) -> list[Start]:
         )
         for role, name, ad in ads
         if ad.started and ad.name not in survey.transient
-        for master in [masters.get(ad.machine) or Daemon()]
+        for master in [masters.get(ad.machine, _NO_MASTER)]
     ]
 
 

@@ -6,11 +6,13 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
+from operator import attrgetter
 from typing import Optional, TypeVar
 
 from msgspec import structs
 
-from probe.bindings.ads.survey import AdName, BusySlot
+from probe.bindings.ads.survey import AdName, BriefSlot
 from probe.bindings.client import with_retries
 from probe.bindings.daemons import Collector
 from probe.bindings.expressions import all_of, one_of
@@ -20,10 +22,12 @@ from probe.judge.timers import SLACK_SECONDS, Timers
 
 A = TypeVar("A", bound=Ad)
 UPDATE_SECONDS = 330  # a released name
+_HEARD = attrgetter("last_heard_from")
 _MAX_NAMED = 200  # beyond this, matching a list of names costs the collector more than sending every ad
-# The collector evaluates this for every ad, so it first rules out the many dynamic slots.
+# The collector evaluates each constraint for every ad, so they first rule out a startd's many further slots.
+_FURTHER = "(DynamicSlot is true || (SlotID > 1) is true)"
 _DAEMONS_AND_TROUBLED_SLOTS = (
-    "DynamicSlot is true ? SlotBrokenReason isnt undefined : "
+    f"{_FURTHER} ? SlotBrokenReason isnt undefined : "
     + one_of("MyType", ["Scheduler", "Negotiator", "Collector", "DaemonMaster"])
     + " || SlotBrokenReason isnt undefined || (Healthy == 0) is true"
     + " || (size(BrokenReasons) > 0) is true || (size(OfflineUniverses) > 0) is true"
@@ -34,7 +38,17 @@ _PILOT = (
     " || GLIDEIN_MASTER_NAME isnt undefined || GLIDEIN_Name isnt undefined || GLIDEIN_Site isnt undefined"
     " || IsAnnex is true || AnnexName isnt undefined || TardisDroneUuid isnt undefined"
 )
-_BUSY_CHILD = 'DynamicSlot is true && Activity is "Busy"'  # only a Claimed slot can be Busy
+# Busy dynamic slots, and the static ones after a startd's first that run a job or are free.
+_ORDINARY = (
+    'DynamicSlot is true ? Activity is "Busy" && GlobalJobId isnt undefined : '
+    '((SlotID > 1) ?: (substr(Name, 0, 6) isnt "slot1@")) && PartitionableSlot isnt true'
+    ' && (GlobalJobId is undefined ? Activity is "Idle" && State is "Unclaimed" : Activity is "Busy")'
+    " && BackfillSlot isnt true"
+)
+_OF_ONE_SLOT = (
+    *("partitionable_slot", "backfill_slot", "is_data_slot", "ocu", "unusable"),
+    *("remote_schedd_name", "client_machine", "remote_user"),
+)
 
 
 @dataclass
@@ -42,6 +56,7 @@ class Machine:
     name: str
     slots: list[Slot]
     transient: bool = False  # it comes and goes by design, as a pilot does
+    whole: Optional[list[Slot]] = None  # those of its slots that were read in full, if not all were
 
     @cached_property
     def parents(self) -> list[Slot]:
@@ -51,8 +66,17 @@ class Machine:
     @cached_property
     def startds(self) -> list[Slot]:
         """The newest ad of each startd on this host: after an upgrade, old ones linger in the collector."""
-        by_age = sorted(self.parents or self.slots, key=lambda slot: slot.last_heard_from)
-        return list({slot.startd: slot for slot in by_age}.values())
+        return list({slot.startd: slot for slot in sorted(self._own_ads, key=_HEARD)}.values())
+
+    @cached_property
+    def first_slots(self) -> list[Slot]:
+        """The same slot of each startd at every survey, as the collector counts updates by slot."""
+        firsts = _first_slots(self._own_ads)
+        return [firsts[ad.startd] for ad in self.startds]
+
+    @cached_property
+    def _own_ads(self) -> list[Slot]:
+        return [slot for slot in self.whole or self.slots if not slot.dynamic_slot] or self.slots
 
     @cached_property
     def ad(self) -> Slot:
@@ -119,13 +143,12 @@ class Survey:
     transient: frozenset[str] = frozenset()  # the names of the ads that come and go by design
     timers: Timers = field(default_factory=Timers)
     silenced: frozenset[str] = frozenset()  # the nodes under planned work
+    whole: list[Slot] = field(default_factory=list)  # the slots that were read in full, if not all were
 
     @cached_property
     def machines(self) -> dict[str, Machine]:
-        slots = defaultdict(list)
-        for slot in self.slots:
-            slots[slot.machine].append(slot)
-        machines = {name: Machine(name, slots[name]) for name in sorted(slots)}
+        slots, whole = _by_machine(self.slots), _by_machine(self.whole)
+        machines = {name: Machine(name, slots[name], whole=whole.get(name)) for name in sorted(slots)}
         for machine in machines.values() if self.transient else ():
             # A pilot that runs on a standing node offers that node's own cores again.
             standing = [ad for ad in machine.startds if ad.name not in self.transient]
@@ -135,12 +158,12 @@ class Survey:
     @cached_property
     def clock(self) -> float:
         """The collector's time, so that a wrong clock here does not make every ad look stale."""
-        return max((ad.last_heard_from for ads in (self.slots, self.daemons) for ad in ads), default=0)
+        return max(map(_HEARD, chain(self.slots, self.daemons)), default=0)
 
     @cached_property
     def collector_started(self) -> Optional[float]:
         """When the collector that answered began to fill, if that is known."""
-        first = min((ad.last_heard_from for ads in (self.slots, self.daemons) for ad in ads), default=None)
+        first = min(map(_HEARD, chain(self.slots, self.daemons)), default=None)
         starts = sorted(ad.started for ad in self.of_type("Collector"))
         if starts:  # collectors list each other, and none has heard anything before its own start
             return max(
@@ -186,8 +209,8 @@ class Survey:
 def take_survey(collector: Collector, deadline: Deadline, transient: str = "", brief: bool = False) -> Survey:
     """`transient` is a ClassAd expression for the nodes, besides pilots, that come and go by design.
 
-    Most of a large pool's ads are busy dynamic slots. With `brief` they are asked only about their
-    job and cores, and what they say of their machine is taken from their parent.
+    Most of a large pool's ads are ordinary slots. With `brief` they are asked only about their job and
+    cores, and what they say of their machine is taken from another slot of their startd.
     """
 
     spare = collector.bindings.spare
@@ -196,44 +219,49 @@ def take_survey(collector: Collector, deadline: Deadline, transient: str = "", b
     def ask(record: type[A], ad_type: str, constraint: str, of: Collector = collector) -> list[A]:
         return with_retries(lambda: of.ads(record, ad_type, deadline, constraint), deadline)
 
-    def ask_for_busy() -> list[BusySlot]:
-        return ask(BusySlot, "Startd", _BUSY_CHILD) if brief else []
+    def ask_in_brief() -> list[BriefSlot]:
+        return ask(BriefSlot, "Startd", _ORDINARY) if brief else []
 
     comes_and_goes = f"{_PILOT} || ({transient or 'false'}) is true"
     with ThreadPoolExecutor(1) as threads:
-        # On a large pool the busy slots take longer than all the rest, so those are asked for meanwhile.
-        busy = threads.submit(ask_for_busy).result if spare else ask_for_busy
+        # On a large pool the ordinary slots take longer than all the rest, so those are asked for meanwhile.
+        ordinary = threads.submit(ask_in_brief).result if spare else ask_in_brief
         daemons = ask(Daemon, "Any", _DAEMONS_AND_TROUBLED_SLOTS, aside)
-        slots = ask(Slot, "Startd", f"!({_BUSY_CHILD})" if brief else "true", aside)
-        passing = ask(AdName, "Any", all_of("DynamicSlot isnt true", comes_and_goes), aside)
-        children, orphans = _adopt(busy(), slots)
+        slots = ask(Slot, "Startd", f"!({_ORDINARY})" if brief else "true", aside)
+        passing = ask(AdName, "Any", all_of(f"!{_FURTHER}", comes_and_goes), aside)
+        completed, orphans = _complete(ordinary(), slots)
     if orphans:
         named = one_of("Name", orphans) if len(orphans) <= _MAX_NAMED else ""
-        children += [s for s in ask(Slot, "Startd", all_of(_BUSY_CHILD, named)) if s.name in orphans]
-    return Survey(slots + children, daemons, frozenset(ad.name for ad in passing))
+        slots += [s for s in ask(Slot, "Startd", all_of(f"({_ORDINARY})", named)) if s.name in orphans]
+    whole, slots = slots, slots + completed
+    names = {ad.name for ad in passing}
+    if names:
+        startds = {slot.startd for slot in slots if slot.name in names and slot.name != slot.machine}
+        names.update(slot.name for slot in slots if slot.startd in startds)
+    return Survey(slots, daemons, frozenset(names), whole=whole)
 
 
-def _adopt(busy: list[BusySlot], slots: list[Slot]) -> tuple[list[Slot], set[str]]:
-    """The busy slots as whole ones, and the names of those whose startd has no parent among `slots`."""
+def _complete(ordinary: list[BriefSlot], slots: list[Slot]) -> tuple[list[Slot], set[str]]:
+    """The brief slots as whole ones, and the names of those whose startd has none among `slots`."""
     listed = {slot.name for slot in slots}
-    parents = {
-        slot.startd: structs.replace(
-            slot, partitionable_slot=False, dynamic_slot=True, state="Claimed", activity="Busy", unusable=()
-        )
-        for slot in slots
-        if slot.partitionable_slot
-    }
-    children, orphans = [], set()
-    for ad in busy:
+    firsts = _first_slots([slot for slot in slots if not slot.dynamic_slot])
+    partitionable = {slot.startd for slot in slots if slot.partitionable_slot}
+    models: dict[tuple[str, bool, bool], Slot] = {}
+    completed, orphans = [], set()
+    for ad in ordinary:
         if ad.name in listed:  # it changed between the two queries
             continue
-        parent = parents.get(ad.name.partition("@")[2])
-        if parent is None or ad.unusable:
+        own, _, startd = ad.name.partition("@")
+        dynamic = "_" in own and startd in partitionable  # slot1_7 is a part of slot1
+        kind = startd, dynamic, bool(ad.global_job_id)
+        if (model := models.get(kind)) is None and startd in firsts:
+            model = models[kind] = _model(firsts[startd], *kind[1:])
+        if model is None or ad.unusable:
             orphans.add(ad.name)
             continue
-        children.append(
+        completed.append(
             structs.replace(
-                parent,
+                model,
                 name=ad.name,
                 global_job_id=ad.global_job_id,
                 entered_current_activity=ad.entered_current_activity,
@@ -241,4 +269,24 @@ def _adopt(busy: list[BusySlot], slots: list[Slot]) -> tuple[list[Slot], set[str
                 total_slot_cpus=ad.cpus,
             )
         )
-    return children, orphans
+    return completed, orphans
+
+
+def _by_machine(slots: list[Slot]) -> dict[str, list[Slot]]:
+    grouped = defaultdict(list)
+    for slot in slots:
+        grouped[slot.machine].append(slot)
+    return grouped
+
+
+def _first_slots(slots: list[Slot]) -> dict[str, Slot]:
+    """By startd, the first slot of its latest start."""
+    newest = {slot.startd: slot.daemon_start_time for slot in sorted(slots, key=_HEARD)}
+    last_first = sorted(slots, key=lambda slot: (len(slot.name), slot.name), reverse=True)
+    return {slot.startd: slot for slot in last_first if slot.daemon_start_time == newest[slot.startd]}
+
+
+def _model(first: Slot, dynamic: bool, busy: bool) -> Slot:
+    state, activity = ("Claimed", "Busy") if busy else ("Unclaimed", "Idle")
+    cleared = {name: getattr(Slot(), name) for name in _OF_ONE_SLOT}
+    return structs.replace(first, dynamic_slot=dynamic, state=state, activity=activity, **cleared)

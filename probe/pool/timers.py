@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import Optional
 
 from probe.bindings.client import ASK_SECONDS, Bindings, CondorError
 from probe.bindings.daemons import Queue
@@ -27,8 +28,8 @@ def questions_for_pool(survey: Survey) -> list[Question]:
     return [*((ad, _OF_WORKERS) for ad in workers.values()), *((ad, _OF_THE_MANAGER) for ad in managers[:1])]
 
 
-def overdue_workers(survey: Survey) -> list[Slot]:
-    return [ad for ad in _workers(survey) if survey.clock - ad.last_heard_from > survey.stale_after()]
+def overdue_workers(survey: Survey, stale_ad: Optional[float] = None) -> list[Slot]:
+    return [ad for ad in _workers(survey) if survey.clock - ad.last_heard_from > survey.stale_after(stale_ad)]
 
 
 def _workers(survey: Survey) -> list[Slot]:

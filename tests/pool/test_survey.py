@@ -30,10 +30,13 @@ def test_a_collector_that_never_lists_itself_is_not_refilling_for_ever():
 def test_real_nodes_in_brief_and_in_full(make_pool, mocker):
     pool = make_pool(workers=3)
     pool.workers[1].settings.update(GLIDEIN_Site='"far"', STARTD_ATTRS="GLIDEIN_Site")
+    for worker in pool.workers[1:]:
+        worker.settings.update(NUM_SLOTS_TYPE_1="4", SLOT_TYPE_1="25%", SLOT_TYPE_1_PARTITIONABLE="false")
     pool.start()
     pool.submit(2, requirements='Machine == "wn1.pool.test"')
+    pool.submit(2, requirements='Machine == "wn2.pool.test" && (SlotID == 1 || SlotID == 3)')
     running = ("-constraint", 'Activity == "Busy" && GlobalJobId isnt undefined', "-af", "Name")
-    pool.wait_until(lambda: len(pool.status(*running)) == 2, "the jobs")
+    pool.wait_until(lambda: len(pool.status(*running)) == 4, "the jobs")
     mocker.patch.dict("os.environ", pool.environment)
     with Bindings(pool.account) as bindings:
         asked = Collector(bindings, None), Deadline.after(120), 'Machine == "wn3.pool.test"'
@@ -45,7 +48,11 @@ def test_real_nodes_in_brief_and_in_full(make_pool, mocker):
         names = "name", "machine", "state", "activity", "global_job_id", "cpus", "dynamic_slot", "my_address"
         return sorted(each.describe(*names) for each in survey.slots)
 
-    assert essence(brief) == essence(side_by_side) == essence(full) and len(full.slots) == 5
+    assert essence(brief) == essence(side_by_side) == essence(full) and len(full.slots) == 11
+    assert (
+        len(brief.whole) == 3
+        and {slot.name for slot in brief.machines["wn2.pool.test"].slots} <= brief.transient
+    )
     assert [machine.transient for machine in side_by_side.machines.values()] == [False, True, True]
     assert [machine.transient for machine in brief.machines.values()] == [False, True, True]
     machine = brief.machines["wn1.pool.test"]

@@ -9,8 +9,8 @@ class AdName(Ad):
     name: str = ""
 
 
-class BusySlot(Ad):
-    """What a dynamic slot that runs a job does not share with its parent."""
+class BriefSlot(Ad):
+    """What a busy or an unclaimed slot does not share with its startd's first slot."""
 
     name: str = ""
     global_job_id: str = ""

@@ -1,7 +1,7 @@
 """Findings that only memory can make: nodes that are gone or diminished, and failures not yet cleared."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Optional
 
 from probe.catalogue import Catalogue
@@ -9,7 +9,7 @@ from probe.judge import Place
 from probe.model import Evidence, Finding, Severity
 from probe.pool.survey import Survey
 from probe.state.memory.presence import shortfall_by_kind
-from probe.state.memory.records import Failure, KnownNode, NodeResources, PoolState
+from probe.state.memory.records import KnownNode, NodeResources, PoolState
 from probe.wording import count, natural_order, some, span
 
 SAMPLE = 5
@@ -126,26 +126,6 @@ def less_than(when: str, lost: Mapping[str, str]) -> str:
     names = list(lost)
     example = "" if len(set(lost.values())) == 1 else f"for example, {names[0]} has "
     return f"{some(names)} {'has' if len(names) == 1 else 'have'} less than {when}: {example}{lost[names[0]]}"
-
-
-def uncleared(known: PoolState, failures: Iterable[Failure], catalogue: Catalogue) -> list[Finding]:
-    """For failures on nodes that this run could not try again: waiting is no proof that they are mended."""
-    by_symptom = defaultdict(list)
-    for failure in failures:
-        by_symptom[failure.symptom if failure.symptom in catalogue else "unclassified"].append(failure)
-    findings = []
-    for symptom, alike in by_symptom.items():
-        names = sorted({failure.node for failure in alike}, key=natural_order)
-        canaries = list(dict.fromkeys(failure.canary for failure in alike))
-        lines = {
-            f.node: f"canary {f.canary} last failed on {f.node} {span(known.pool.looked - f.last)} ago"
-            for f in alike[:SAMPLE]
-        }
-        summary = f"canary {some(canaries)} failed on {some(names)}, and has not yet run there again"
-        finding = _finding(symptom, summary, names, lines, known, catalogue, "WARNING", canaries=canaries)
-        finding.first_seen, finding.last_seen = min(f.since for f in alike), max(f.last for f in alike)
-        findings.append(finding)
-    return findings
 
 
 def _gone(known: PoolState) -> list[str]:
