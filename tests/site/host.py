@@ -83,6 +83,12 @@ class Host(Machine):
         if pids:
             self.shell(f"kill -{int(signum)} {' '.join(map(str, pids))}", check=False)
 
+    def fill_log(self):
+        """Use up a `small_disk` under LOG, and give the startd something to write."""
+        self.fill(LOG)
+        self.shell(f"yes >> {LOG}/StartLog", check=False)  # the rest of the file's last block
+        self.signal("startd", signal.SIGHUP)
+
     def stand_in(self, program, body):
         """A script to run in a program's place, which is "$real". It answers `-classad` as the real one."""
         real = f"{RELEASE_DIR}/{self.release.program(program).relative_to(self.release.prefix)}"

@@ -154,7 +154,7 @@ class Machine:
     def path(self, inside):
         """The way to this machine's file from the test. Do not `resolve` it: that leads back outside."""
         root, walked = Path(f"/proc/{self._hardware.pid}/root"), "/"
-        for part in posixpath.normpath(inside).strip("/").split("/"):
+        for part in filter(None, posixpath.normpath(inside).split("/")):
             walked = posixpath.join(walked, part)
             if (root / walked[1:]).is_symlink():
                 target = posixpath.join(posixpath.dirname(walked), os.readlink(root / walked[1:]))

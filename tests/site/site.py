@@ -95,6 +95,7 @@ class Site:
         self.releases = {name: find_release(name) for name in ("new", "old")}
         self.exposed = _directories_to_expose(self.releases.values(), expose)
         self.hosts, self.managers, self.access_points, self.workers = [], [], [], []
+        self.worker_files = {}  # by path, the texts that each worker gets as it is added
         self._uids = {name: 61000 + n for n, name in enumerate((PROBE_USER, *USERS))}
         self._shared_uid_domain = shared_uid_domain
         managers = ["cm", "cm2"] if second_collector else ["cm"]
@@ -129,6 +130,8 @@ class Site:
         """A worker with one partitionable slot of 8 cores. With `ccb`, it accepts no connections."""
         settings = {**WORKER, **(BEHIND_CCB if ccb else {}), **settings}
         worker = self._add(self.workers, name or f"wn{len(self.workers) + 1}", "execute", release, settings)
+        for path, text in self.worker_files.items():
+            worker.write(path, text)
         if ccb:
             worker.firewall(input=["ct state new drop"])
         return worker

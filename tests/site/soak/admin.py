@@ -5,6 +5,8 @@ import time
 from tests.site.site import USERS
 from tests.site.soak.noise import Noise
 
+REBOOT_SECONDS = 180
+
 
 class Admin(Noise):
     ACTIONS = (
@@ -17,6 +19,7 @@ class Admin(Noise):
         ("restart_negotiator", 1),
         ("reboot", 2),
         ("power_cycle", 1),
+        ("reboot_manager", 1),
         ("close_node", 2),
         ("turn_off_peacefully", 1),
         ("limit_jobs", 1),
@@ -24,6 +27,7 @@ class Admin(Noise):
         ("change_priority", 1),
         ("run_a_pilot", 1),
     )
+    BRIEF_ACTIONS = ("drain", "vacate", "reconfigure", "restart_startd", "close_node", "change_priority")
 
     def __init__(self, site, seed, interval, actions):
         super().__init__(site, seed, interval)
@@ -34,7 +38,7 @@ class Admin(Noise):
     def drain(self):
         worker = self._worker()
         self._run("condor_drain", self.random.choice(["-graceful", "-quick", "-fast"]), worker.name)
-        self.linger(2, 12)
+        self.linger(20, 150)
         self._run("condor_drain", "-cancel", worker.name)
 
     def vacate(self):
@@ -67,13 +71,20 @@ class Admin(Noise):
     def power_cycle(self):
         self._cycle(self._worker())
 
+    def reboot_manager(self):
+        self.note("shut down the manager")
+        self.site.manager.shutdown(fast=True)
+        self._cycle(self.site.manager)
+        self.site.wait_for_daemons([self.site.access_point, *self.workers])
+        self.note("the manager lists every host")
+
     def close_node(self):
         self._set_for_a_while(self._worker(), START="false")
 
     def turn_off_peacefully(self):
         worker = self._worker()
         self._run("condor_off", "-peaceful", "-startd", "-name", worker.name)
-        self.linger(5, 12)
+        self.linger(30, 120)
         self._run("condor_off", "-fast", "-startd", "-name", worker.name)
         self.site.wait_until(lambda: not worker.pids("startd"), f"the startd of {worker} to exit")
         worker.run("condor_on", "-startd")
@@ -87,7 +98,7 @@ class Admin(Noise):
     def hold_a_user(self):
         user = self.random.choice(USERS)
         self._run("condor_hold", user, "-reason", "please talk to the admins", check=False)
-        self.linger(2, 6)
+        self.linger(20, 60)
         self._run("condor_release", user, check=False)
 
     def change_priority(self):
@@ -104,7 +115,7 @@ class Admin(Noise):
         self.pilots.append(pilot)
         self.note(f"{pilot} starts")
         pilot.boot()
-        self.linger(5, 15)
+        self.linger(60, 180)
         self.note(f"{pilot} ends")
         pilot.shutdown(fast=True)
         pilot.power_off()
@@ -126,16 +137,16 @@ class Admin(Noise):
         self.site.wait_for_daemons(self.workers if daemon == "collector" else [host])
         self.note(f"the {daemon} of {host} is back after {time.time() - began:.0f} s")
 
-    def _cycle(self, worker):
-        self.note(f"power off {worker}")
-        worker.power_off()
-        self.linger(2, 10)
-        self.note(f"boot {worker}")
-        worker.boot()
+    def _cycle(self, host):
+        self.note(f"power off {host}")
+        host.power_off()
+        self.linger(REBOOT_SECONDS, REBOOT_SECONDS)
+        self.note(f"boot {host}")
+        host.boot()
 
     def _set_for_a_while(self, host, **settings):
         self.note(f"set {settings} on {host}")
         host.reconfigure(**settings)
-        self.linger(4, 12)
+        self.linger(30, 150)
         self.note(f"unset {settings} on {host}")
         host.reconfigure(**dict.fromkeys(settings))

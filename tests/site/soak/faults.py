@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from probe.demo import debian
-from tests.site.host import EXECUTE, SPOOL
+from tests.site.host import EXECUTE, LOG, SPOOL
 
 DAMAGE = """find "$_CONDOR_SCRATCH_DIR" -type f -size +0 ! -perm -100 ! -name '.*' ! -name '_condor*' |
 while read -r file; do printf XX | dd of="$file" conv=notrunc 2>/dev/null; done
 exec "$@\""""
-FAULTS = {}
+FAULTS, WORKER_FAULTS = {}, []
 
 
 @dataclass
@@ -20,6 +20,10 @@ class Expected:
     node: str = ""  # the worker to blame; without one, no worker may be
     mentions: str = ""  # in the summary
     asked_from: object = None  # a host, if not the usual access point
+
+    def is_named_by(self, finding):
+        on_the_node = not self.node or self.node in finding["nodes"]
+        return finding["symptom"] == self.symptom and on_the_node and self.mentions in finding["summary"]
 
 
 def fault(function):
@@ -34,11 +38,12 @@ def retired_afterwards(host):
     finally:
         host.firewall()
         host.signal("", signal.SIGCONT)
-        host.shutdown(fast=True)
+        host.signal("master", signal.SIGQUIT)
+        host.site.wait_until(lambda: not host.pids("startd"), f"the startd of {host} to withdraw its ads")
         host.power_off()
 
 
-def worker_fault(symptom, *, booted=False, **options):
+def worker_fault(symptom, *, booted=False, prepare=lambda _: None, **options):
     """The function breaks a further worker, before it boots or after. The admin goes on meanwhile."""
 
     def register(damage):
@@ -48,6 +53,7 @@ def worker_fault(symptom, *, booted=False, **options):
         def broken(site, admin):
             with admin.turn:
                 worker = site.add_worker(**options)
+                prepare(worker)
                 if not booted:
                     damage(worker)
                 worker.boot()
@@ -57,6 +63,7 @@ def worker_fault(symptom, *, booted=False, **options):
                 yield Expected(symptom, worker.name)
 
         FAULTS[name] = broken
+        WORKER_FAULTS.append(name)
 
     return register
 
@@ -118,6 +125,16 @@ def firewall(worker):
     worker.firewall(output=[f"ip daddr {worker.site.access_point.address} ct state new reject"])
 
 
+@worker_fault("daemon-crashed", booted=True, prepare=lambda worker: worker.small_disk(LOG))
+def log_full(worker):
+    worker.fill_log()
+
+
+@worker_fault("job-stalled")
+def wrapper_hangs(worker):
+    worker.settings["USER_JOB_WRAPPER"] = worker.add_script("wrapper.sh", "exec sleep 86400")
+
+
 @worker_fault("clock-skew")
 def clock_skew(worker):
     worker.clock_offset = 7200
@@ -144,6 +161,15 @@ def stream_setup(site, admin):
         yield Expected("stream-setup-failed")
     finally:
         site.access_point.reconfigure(JOB_TRANSFORM_NAMES=None)
+
+
+@fault
+def slot_constraint(site, admin):
+    site.manager.reconfigure(NEGOTIATOR_SLOT_CONSTRAINT='OpSsy == "LINUX"')
+    try:
+        yield Expected("matching-stalled")
+    finally:
+        site.manager.reconfigure(NEGOTIATOR_SLOT_CONSTRAINT=None)
 
 
 @fault

@@ -18,7 +18,8 @@ class Noise:
         self.diary = []
         self.counts = Counter()
         self.turn = threading.Lock()  # hold it to keep this one idle
-        self._interval = interval
+        self.pace = 1 if site.timers == "default" else 0.1
+        self._interval = interval * self.pace
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._act, daemon=True)
 
@@ -27,8 +28,7 @@ class Noise:
         return self
 
     def __exit__(self, *_):
-        self.dismiss()
-        self._thread.join()
+        self.dismiss()  # an action under way may wait for minutes, and ends with the site
 
     def dismiss(self):
         self._stop.set()
@@ -42,7 +42,7 @@ class Noise:
         ]
 
     def linger(self, shortest, longest):
-        self._stop.wait(self.random.uniform(shortest, longest))
+        self._stop.wait(self.random.uniform(shortest, longest) * self.pace)
 
     def _act(self):
         names, weights = zip(*self.ACTIONS)
@@ -54,7 +54,7 @@ class Noise:
                 try:
                     getattr(self, name)()
                     self.counts[name] += 1
-                except (RuntimeError, TimeoutError, subprocess.TimeoutExpired) as error:
+                except (RuntimeError, OSError, subprocess.TimeoutExpired) as error:
                     # A daemon that someone else has just restarted refuses people too.
                     self.note(f"{name} did not work: {str(error).strip()[-200:]}")
                     self.counts["did not work"] += 1

@@ -3,7 +3,8 @@
 from tests.site.site import USERS
 from tests.site.soak.noise import Noise
 
-MOST_IN_QUEUE = 30
+MOST_IN_QUEUE = 30  # of the jobs below
+BACKLOG = 60  # of sleeping jobs, which keep the pool full
 SCRIPTS = {
     "sweep.sh": '#!/bin/sh\n[ $(($1 % 8)) = 0 ] || { echo "did not converge" >&2; exit 1; }\n',
     "slow-exit.sh": "#!/bin/sh\ntrap 'sleep 15; exit 0' TERM\nsleep 60 &\nwait\n",
@@ -49,6 +50,7 @@ JOBS = {
 class Users(Noise):
     ACTIONS = (
         ("submit", 10),
+        ("top_up", 4),
         ("hold", 1),
         ("release", 2),
         ("remove", 1),
@@ -61,36 +63,52 @@ class Users(Noise):
         for user in USERS:
             for name, text in SCRIPTS.items():
                 site.access_point.write(f"/home/{user}/{name}", text, 0o755, user)
+        self._nodes = ",".join(worker.name for worker in site.workers)
+        self.top_up()
+
+    def top_up(self):
+        """Only the site's first workers take these, so that one which is added has room for a canary."""
+        seconds = f"$RANDOM_INTEGER({120 * self.pace:.0f}, {600 * self.pace:.0f})"
+        waiting = self.site.queue("Owner", constraint="JobStatus == 1 && RequestCpus == 2")
+        for user in USERS:
+            if waiting.count(user) < BACKLOG / len(USERS) / 2:
+                on_ours = f'stringListMember(Machine, "{self._nodes}")'
+                self.site.submit(
+                    BACKLOG // len(USERS), user, arguments=seconds, request_cpus=2, requirements=on_ours
+                )
 
     def submit(self):
         user, kind = self.random.choice(USERS), self.random.choice(sorted(JOBS))
-        if len(self.site.queue(constraint="HTCondorProbe =!= true")) >= MOST_IN_QUEUE:
-            self._tool(user, "condor_rm", "-constraint", "JobStatus == 5 && time() - QDate > 45")
+        if len(self.site.queue(constraint="JobPrio > 0 && HTCondorProbe =!= true")) >= MOST_IN_QUEUE:
+            self._tool(user, "condor_rm", "-constraint", "JobStatus == 5 && time() - QDate > 300")
             return
         commands = dict(JOBS[kind])
         if "script" in commands:
             commands.update(executable=commands.pop("script"), transfer_executable="true")
-        commands.update(skip_filechecks="true", periodic_remove="time() - QDate > 150", log="jobs.log")
-        commands.update(job_lease_duration="60")
+        commands.update(skip_filechecks="true", periodic_remove="time() - QDate > 900", log="jobs.log")
+        commands.update(priority="1")  # ahead of the backlog
         self.note(f"{user} submits {kind}: cluster {self.site.submit(user=user, **commands)}")
 
     def hold(self):
-        self._tool(self.random.choice(USERS), "condor_hold", "-constraint", "JobStatus == 2")
+        self._tool(self.random.choice(USERS), "condor_hold", "-constraint", self._some_running())
 
     def release(self):
         self._tool(self.random.choice(USERS), "condor_release", "-constraint", "JobStatus == 5")
 
     def remove(self):
-        self._tool(self.random.choice(USERS), "condor_rm", "-constraint", "JobStatus == 2")
+        self._tool(self.random.choice(USERS), "condor_rm", "-constraint", self._some_running())
 
     def vacate(self):
-        self._tool(self.random.choice(USERS), "condor_vacate_job", "-constraint", "JobStatus == 2")
+        self._tool(self.random.choice(USERS), "condor_vacate_job", "-constraint", self._some_running())
 
     def supply_inputs(self):
         user = self.random.choice(USERS)
         for cluster in set(self.site.queue(constraint=f'Owner == "{user}" && JobStatus == 5')):
             self.site.access_point.write(f"/home/{user}/input.{cluster}", "data", owner=user)
         self._tool(user, "condor_release", "-constraint", "JobStatus == 5")
+
+    def _some_running(self):
+        return self.random.choice(["JobStatus == 2", "JobStatus == 2 && ProcId % 3 == 0"])
 
     def _tool(self, user, tool, option, constraint):
         self.note(f"{user}: {tool} {constraint}")
