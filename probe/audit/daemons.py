@@ -133,8 +133,3 @@ def _stale_after(role: str, snapshot: Snapshot) -> float:
     """Only the workers' interval is read. Other daemons may keep the default where that is shorter."""
     surveys = [snapshot.survey] if role == "startd" else [snapshot.survey, Survey([], [])]
     return max(survey.stale_after(snapshot.settings.stale_ad) for survey in surveys)
-
-
-def maybe_restarting(*_: object) -> object:
-    """To be deleted once run.py no longer calls it."""
-    return ()

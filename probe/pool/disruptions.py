@@ -87,7 +87,7 @@ def _restarts(life: list[Start], survey: Survey) -> Iterator[Disruption]:
         end = after.started - after.clock_offset
         proof = f"{after.name}: DaemonStartTime = {after.started:.0f}"
         if before is None:
-            yield _disruption("restart", place, end, end, proof)
+            yield _disruption("restart", place, end - timers.reboot, end, proof)
         else:
             away = timers.restart if after.master_started == before.master_started else timers.reboot
             start = min(end, max(before.seen, end - away))

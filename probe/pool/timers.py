@@ -60,8 +60,3 @@ def read_settings(questions: Sequence[Question], bindings: Bindings, deadline: D
 
 def timers_from(local: Mapping[str, str], remote: Mapping[str, str]) -> Timers:
     return Timers.from_settings({**local, **remote})
-
-
-def read_timer_settings(s: Survey, q: Sequence[Queue], b: Bindings, d: Deadline) -> dict[str, str]:
-    """To be deleted once check/run.py calls survey_pool."""
-    return read_settings([*questions_for_pool(s), *questions_for_schedds(q)], b, d)

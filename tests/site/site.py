@@ -54,9 +54,6 @@ TIMERS = {
 }
 DEFAULT_TIMERS = os.environ.get("SITE_TIMERS", "tenth")
 SCALE = 10 if DEFAULT_TIMERS == "default" else 1  # for a test's own limits, which suit the tenth
-# A schedd that first calls the negotiator just as that calls it stalls both for 20 s. A check with a
-# shorter deadline needs these settings, under which only the negotiator calls.
-NO_FIRST_STALL = {"SCHEDD_SEND_RESCHEDULE": "false"}
 BEHIND_CCB = {"CCB_ADDRESS": "$(COLLECTOR_HOST)", "PRIVATE_NETWORK_NAME": "$(FULL_HOSTNAME)"}
 ADS = {
     "central_manager": ("NEGOTIATOR", "Negotiator"),

@@ -184,8 +184,3 @@ def _finding(
         last_seen=known.pool.looked,
         **fields,
     )
-
-
-def is_sudden(before: PoolState, known: PoolState, grace: float, silenced: Collection[str]) -> bool:
-    """To be deleted once check/run.py calls survey_pool."""
-    return bool(sudden(before, known, Survey([], [], silenced=frozenset(silenced)), grace))

@@ -32,7 +32,8 @@ class Score:
 
     def progress(self):
         minutes, checks = (time.monotonic() - self.began) / 60, sum(self.statuses.values())
-        return f"{checks} checks of healthy sites in {minutes:.0f} min, {self.full} on a full pool: {_listed(self.statuses)}"
+        made = f"{checks} checks of healthy sites in {minutes:.0f} min, {self.full} on a full pool"
+        return f"{made}: {_listed(self.statuses)}"
 
     def summary(self):
         named = {name: "MISSED" if took is None else f"{took:.0f} s" for name, took in self.faults.items()}
