@@ -139,6 +139,11 @@ def _notes(inputs: Inputs, findings: list[Finding], period: Optional[Period]) ->
         notes.append(f"no HTCondor output in {some(named, _FILES_NAMED)}")
     if period and any(epoch_of(each.time) is None for finding in findings for each in finding.evidence):
         notes.append("some of the evidence has no date, so it is shown whatever --since and --until say")
+    for source, stamp in list(inputs.doubts.items())[:_FILES_NAMED]:
+        notes.append(
+            f"{source} has a failure at {stamp}, which is ambiguous: it can be read as inside the period or "
+            "outside it, and the rest of the file does not settle which"
+        )
     return notes
 
 

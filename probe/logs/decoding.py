@@ -15,8 +15,9 @@ JUDGED_BYTES = 64 << 10  # this much of a text decides what sort of text it is
 
 
 def as_utf8(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """The same chunks in valid UTF-8, with no byte-order mark."""
-    return map(str.encode, webencodings.iter_decode(chunks, "utf-8")[0])
+    """The same chunks in valid UTF-8, with no byte-order mark and none of the NULs that a crash leaves."""
+    texts = webencodings.iter_decode(chunks, "utf-8")[0]
+    return filter(None, (text.replace("\0", "").encode() for text in texts))
 
 
 def is_binary(start: bytes) -> bool:

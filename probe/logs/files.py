@@ -4,7 +4,6 @@ import io
 import os
 import re
 import stat
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -160,11 +159,6 @@ def decompressed(chunks: Iterator[bytes], source: str, allowance: Allowance, dep
 def _opened(packed: "io.BufferedReader[Any]") -> IO[bytes]:
     from xopen import xopen  # only files need it, and it is slow to import
 
-    # On Python 3.9, xopen's zstd library takes a file that is cut short for a whole one.
-    if sys.version_info < (3, 10) and packed.peek(4).startswith(b"\x28\xb5\x2f\xfd"):
-        from backports import zstd
-
-        return zstd.open(packed)
     return xopen(packed, "rb", threads=0)
 
 

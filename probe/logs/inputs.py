@@ -59,6 +59,10 @@ class Inputs:
     def evidence(self) -> list[Evidence]:
         return self._sample.evidence()
 
+    @property
+    def doubts(self) -> dict[str, str]:
+        return self._sample.doubts
+
     def add(self, name: str) -> None:
         """A file that was named must be readable. One that was found is listed if it is not."""
         if name == "-":
@@ -146,8 +150,8 @@ class Inputs:
     def _read_text(self, chunks: Iterator[bytes], source: str, among_others: bool) -> None:
         start = next(chunks, b"")
         chunks = chain([start], chunks)
-        if (begin := saved_runs.run_begins_at(start.replace(b"\0", b""))) is not None:
-            data = _at_most(chunks, saved_runs.MAX_RUN_BYTES).replace(b"\0", b"")
+        if (begin := saved_runs.run_begins_at(start)) is not None:
+            data = _at_most(chunks, saved_runs.MAX_RUN_BYTES)
             self.runs[source] = saved_runs.parse_run(data[begin:].rstrip().removesuffix(b"```"), source)
             self.recognised.append(source)
         elif is_binary(start):
@@ -157,7 +161,7 @@ class Inputs:
             reader.read(line_blocks(chunks, source))
             if reader.saw_htcondor:
                 self.recognised.append(source)
-            elif among_others and start.strip(b"\0\n\r ") and kind_by_name(source) not in ("", "ProcLog"):
+            elif among_others and start.strip() and kind_by_name(source) not in ("", "ProcLog"):
                 self.unread.append(Unread(source, "it is named like a log, but holds no HTCondor output"))
             else:
                 self.foreign.append(source)

@@ -16,6 +16,7 @@ from probe.catalogue.catalogue import ECHO, Sign
 from probe.catalogue.phrases import Phrase, PhraseIndex
 from probe.logs.landmarks import Mark, landmark_index, log_kind, marks_in, sounds_like_htcondor
 from probe.logs.pasted.margins import ANY_PREFIX, BARE_MARGIN, MARGIN
+from probe.logs.zones import ZONE
 from probe.privacy import shortened
 
 ZERO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
@@ -33,7 +34,7 @@ _DATE = (
 )
 _CLOCK = (
     r"\d\d?:\d\d(?::\d\d)?(?:[.,]\d{1,9})?(?: ?[AP]M)?"
-    r"(?:Z| ?[+-]\d\d:?\d\d| (?:UTC|GMT|CET|[A-Z]{1,2}[SD]T)\b)?(?: \d{4}(?= |$))?"
+    rf"(?:{ZONE})?(?: \d{{4}}(?= |$))?"
 )
 _TIME = (
     rf"{_DATE}(?:,? {{1,3}}|[T_:-]){_CLOCK}"

@@ -3,17 +3,20 @@
 import math
 import re
 import time
+from datetime import date, timedelta
 from typing import NamedTuple, Optional
 
 from probe.errors import ProbeError
-from probe.logs.times import DAY, epoch_of
+from probe.logs.times import DAY, epoch_of, instants_of
+from probe.logs.zones import ZONE
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
 _AGE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(?:(second|sec|minute|min|hour|hr|day|week)s?|([smhdw])) ?")
-_DATE = r"\d{4}-\d\d?-\d\d?|\d\d?/\d\d?(?:/\d\d(?:\d\d)?)?"
+_DAYS_AGO = {"today": 0, "yesterday": 1}
+_DATE = r"(?i:today|yesterday)|\d{4}-\d\d?-\d\d?|\d\d?/\d\d?(?:/\d\d(?:\d\d)?)?"
 _WHEN = re.compile(
     rf"(?:(?P<date>{_DATE})(?:[ T_]|\Z))?"
-    r"(?P<clock>(?:[01]?\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d+)?)?(?:Z| ?[+-]\d\d:?\d\d| UTC)?)?"
+    rf"(?P<clock>(?:[01]?\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d+)?)?(?:{ZONE})?)?"
 )
 
 
@@ -23,7 +26,11 @@ class Period(NamedTuple):
 
     def holds(self, stamp: str) -> bool:
         """What has no date is not known to lie outside."""
-        return self.covers(epoch_of(stamp))
+        return any(self.answers([stamp]))
+
+    def answers(self, stamps: list[str]) -> list[bool]:
+        """Whether the period holds each instant that the stamps can mean."""
+        return [self.covers(when) for stamp in stamps for when in instants_of(stamp)] or [True]
 
     def covers(self, when: Optional[float]) -> bool:
         return not when or self.since <= when <= self.until
@@ -38,15 +45,15 @@ class Period(NamedTuple):
 
 
 def period_of(since: Optional[str], until: Optional[str], now: float) -> Period:
-    """A date alone stands for the whole of that day."""
+    """A date alone stands for the whole of that day, and a clock alone for the last time that it showed."""
+    start = -math.inf if since is None else _instant("--since", since, now, "00:00:00")
+    if start > now:
+        raise ProbeError(f"--since {since} is in the future")
     period = Period(
-        -math.inf if since is None else _instant("--since", since, now, "00:00:00"),
-        math.inf if until is None else _instant("--until", until, now, "23:59:59.999"),
+        start, math.inf if until is None else _instant("--until", until, now, "23:59:59.999", start)
     )
     if period.since > period.until:
         raise ProbeError(f"--since {since} is later than --until {until}")
-    if period.since > now + DAY:  # a log from a zone further east may be hours ahead
-        raise ProbeError(f"--since {since} is in the future")
     return period
 
 
@@ -58,15 +65,20 @@ def seconds_in(text: str) -> Optional[float]:
     return sum(float(number) * _SECONDS[letter or word[0]] for number, word, letter in _AGE.findall(age))
 
 
-def _instant(option: str, text: str, now: float, clock: str) -> float:
+def _instant(option: str, text: str, now: float, clock: str, after: float = -math.inf) -> float:
     text = " ".join(text.split())
-    if (age := seconds_in(text)) is not None:
+    if (age := 0 if text.lower() == "now" else seconds_in(text)) is not None:
         return max(0.0, now - age)
     if text and (when := _WHEN.fullmatch(text)):
-        date = when["date"] or time.strftime("%Y-%m-%d", time.localtime(now))
-        if (instant := epoch_of(f"{date} {when['clock'] or clock}")) is not None:
-            return instant
+        named = (when["date"] or "").lower()
+        days_ago = [_DAYS_AGO[named]] if named in _DAYS_AGO else [] if named else [2, 1, 0, -1]
+        dates = [str(date.fromtimestamp(now) - timedelta(days)) for days in days_ago] or [named]
+        if instants := list(filter(None, (epoch_of(f"{each} {when['clock'] or clock}") for each in dates))):
+            past = [each for each in instants if after <= each <= now]
+            return (
+                max(past) if past else min((each for each in instants if each >= after), default=instants[0])
+            )
     raise ProbeError(
-        f"{option} {text!r} is not a time: give an age such as 2h, a date such as 2025-03-14, "
-        "or a date and time such as '2025-03-14 09:30'"
+        f"{option} {text!r} is not a time: give today, yesterday, an age such as 2h, "
+        "a date such as 2025-03-14, or a date and time such as '2025-03-14 09:30'"
     )

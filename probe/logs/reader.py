@@ -75,6 +75,7 @@ class Reader:
         return self._recognised or self._layouts.saw_htcondor or self._ads.saw_htcondor
 
     def read(self, blocks: Iterable[bytes], first_line: int = 1) -> None:
+        blocks = self._sample.watching(blocks, self._source)
         start, blocks = with_start(self._repair.blocks(unwrapped(blocks)) if self._repair else blocks)
         self._layouts.whole |= start.count(b"\n") >= _EXCERPT_LINES
         try:

@@ -1,13 +1,14 @@
 """Keep a bounded sample of a log's failures, and a true count of the rest."""
 
 import re
-from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Optional
 
 from probe.catalogue.catalogue import ECHO, Sign
 from probe.catalogue.codes import JobEvent, kind_of
 from probe.catalogue.symptom import Excuse
+from probe.logs.date_order import DateOrder
 from probe.logs.period import Period
 from probe.logs.times import epoch_of
 from probe.model import Evidence
@@ -81,11 +82,17 @@ class Sample:
         self._of_sort: Counter[Hashable] = Counter()
         self._jobs: dict[int, None] = {}
         self._size = self._bursts = 0
+        self._orders: dict[str, DateOrder] = defaultdict(DateOrder)  # by source
+        self.doubts: dict[str, str] = {}  # by source, a stamp that may or may not lie in the period
+
+    def watching(self, blocks: Iterable[bytes], source: str) -> Iterable[bytes]:
+        """The same blocks. A period needs to know how their dates are written."""
+        return self._orders[source].watching(blocks) if self._period else blocks
 
     def add(self, attempt: Attempt) -> None:
         self._vacate_events += [line[1] for line in attempt.lines if is_vacate_event(line[1])]
         if self._period:
-            _confine(attempt, self._period)
+            self._confine(attempt, self._period)
         if attempt.job and len(self._deferred) < _DEFERRED and _may_be(attempt, "vacate"):
             self._deferred.append(attempt)
         elif attempt.lines:
@@ -113,6 +120,9 @@ class Sample:
     def _shelf(self, sort: Hashable, attempt: Attempt, vacated: bool) -> tuple[Hashable, int]:
         """Where an attempt is kept, and how many may be kept there."""
         key: Hashable = (sort, attempt.node, vacated)
+        if self._period:  # a date that turns out to lie outside must not stand for one within
+            first = attempt.lines[0][1]
+            key = (key, *self._period.answers(self._orders[first.source].readings(first.time)))
         if _may_be(attempt, "restart") or _may_be(attempt, "vacate"):
             # Each minute is sampled by itself, so that an excused restart cannot stand for a later outage.
             burst = (key, _minute(attempt.lines[0][1]))
@@ -130,8 +140,7 @@ class Sample:
 
     def add_context(self, evidence: Evidence) -> None:
         """Keep a line that is no failure, but is quoted with the one after it."""
-        if not self._period or self._period.holds(evidence.time):
-            self._context[_CONTEXT_KEPT:] = [evidence]  # the first failures are quoted, and the latest
+        self._context[_CONTEXT_KEPT:] = [evidence]  # the first failures are quoted, and the latest
 
     def evidence(self) -> list[Evidence]:
         jobs = {attempt.job for attempt in self._deferred}
@@ -144,13 +153,35 @@ class Sample:
         everything: list[Evidence] = []
         for key, attempts in self._alike.items():
             for attempt in attempts:
+                if self._period:
+                    self._confine(attempt, self._period, at_end=True)
                 repeats = self._dropped.get(key, 0) if attempt is attempts[-1] else 0
-                everything += _finished(attempt, repeats)
+                everything += _finished(attempt, repeats) if attempt.lines else ()
         for line in (*self._routine, *self._context):
             if not line.attempt:  # or else it was kept with its attempt
                 line.text = scrub(line.text)
                 everything.append(line)
+        for line in everything if self._period else ():
+            if epoch_of(settled := self._orders[line.source].readings(line.time)[0]) != epoch_of(line.time):
+                line.time = settled
         return sorted(everything, key=lambda evidence: (evidence.source, evidence.line or 0))
+
+    def _confine(self, attempt: Attempt, period: Period, *, at_end: bool = False) -> None:
+        """Drop the lines outside the period, except those that only say how far the job had got.
+
+        Until the end, a line stays if any reading of its date lies within.
+        """
+
+        def holds(line: Evidence) -> bool:
+            stamp, order = line.time or attempt.ended, self._orders[line.source]
+            answers = period.answers(order.readings(stamp))
+            if at_end and len(set(answers)) > 1:
+                self.doubts.setdefault(line.source, stamp)
+                return answers[0] or not order.is_default(stamp)
+            return any(answers)
+
+        progress = (JobEvent.SUBMITTED, JobEvent.EXECUTING)
+        attempt.lines = [line for line in attempt.lines if line[1].event in progress or holds(line[1])]
 
     def _first_time(self, job: int) -> bool:
         if job in self._jobs:
@@ -181,16 +212,6 @@ def job_id(text: str) -> str:
     """`081.000` as `81.0`."""
     cluster, _, proc = text.partition(".")
     return f"{cluster.lstrip('0') or 0}.{proc.lstrip('0') or 0}" if text else ""
-
-
-def _confine(attempt: Attempt, period: Period) -> None:
-    """Drop the lines outside the period, except those that only say how far the job had got."""
-    attempt.lines = [
-        line
-        for line in attempt.lines
-        if period.holds(line[1].time or attempt.ended)
-        or line[1].event in (JobEvent.SUBMITTED, JobEvent.EXECUTING)
-    ]
 
 
 def _finished(attempt: Attempt, repeats: int) -> Sequence[Evidence]:

@@ -7,11 +7,13 @@ from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple, Optional
 
+from probe.logs.zones import ZONE, offsets_of
+
 DAY = 86_400
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _CLOCK = re.compile(
     r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?(?: ?(?P<half>[AP])M)?"
-    r"(?P<zone>Z| ?[+-]\d\d:?\d\d| UTC| GMT)?"
+    rf"(?P<zone>{ZONE})?"
 )
 _COMPACT = re.compile(r"(\d{8})[T_-]?(\d\d)(\d\d)(\d\d)(?!\d)")
 _EPOCH = re.compile(r"\d{10}(?:\.\d+)?(?!\d)")
@@ -75,6 +77,13 @@ def epoch_of(stamp: str) -> Optional[float]:
     return parts.epoch(tomorrow.tm_year - (not is_past))
 
 
+def instants_of(stamp: str) -> list[float]:
+    """Like `epoch_of`, for each zone that the stamp's zone name can mean."""
+    when, clock = epoch_of(stamp), _CLOCK.search(stamp)
+    offsets = offsets_of(clock["zone"]) if clock and clock["zone"] else [0]
+    return [] if when is None else [when + offsets[0] - offset for offset in offsets]
+
+
 def seconds_between(one: str, other: str) -> Optional[int]:
     """The gap between two stamps, or None if there is no telling.
 
@@ -123,7 +132,7 @@ def _parsed(stamp: str) -> Optional[_Stamp]:
     year, month, day = _date(stamp[: clock.start()])
     if not year and (last := re.search(r" ((?:19|20)\d\d)\Z", stamp)):  # as `date` prints it
         year = int(last[1])
-    return _Stamp(year, month, day, seconds, _offset(clock["zone"]))
+    return _Stamp(year, month, day, seconds, offsets_of(clock["zone"])[0] if clock["zone"] else None)
 
 
 @lru_cache(maxsize=1024)
@@ -143,11 +152,3 @@ def _date(text: str) -> tuple[Optional[int], int, int]:
             if date.year >= 1970:
                 return year, date.month, date.day
     return None, 0, 0
-
-
-def _offset(zone: Optional[str]) -> Optional[int]:
-    if not zone:
-        return None
-    digits = re.sub(r"\D", "", zone)
-    seconds = int(digits[:2]) * 3600 + int(digits[2:]) * 60 if digits else 0
-    return -seconds if "-" in zone else seconds

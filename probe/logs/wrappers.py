@@ -9,7 +9,7 @@ import msgspec
 from probe.logs.decoding import with_start
 
 _ISO_TIME = rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)"
-_OWN_HEADER = rb"(?:\d\d?/\d\d?(?:/\d\d)? \d\d:|\d{2,4}-\d\d-\d\d[ T_]\d\d:|\d{10}[ .]|\d{3} \(\d|\(pid:\d)"
+_OWN_HEADER = rb"(?:\d\d?/\d\d?(?:/\d\d)? \d\d:|\d{2,4}-\d\d-\d\d[ T_]\d\d:|\d{10}[ .]|\d{3} \(\d)"
 _JSON = re.compile(
     rb'(?m)^\{(?=.*"(?:log|MESSAGE)" ?:)(?=.*"(?:stream|time|__CURSOR|_PID|PRIORITY|SYSLOG_\w+)" ?:)'
 )
@@ -51,7 +51,10 @@ def unwrapped(blocks: Iterable[bytes]) -> Iterator[bytes]:
     if any(map(_JOURNAL.match, start.split(b"\n", 20)[:20])):
         programs: set[bytes] = set()
         return (_from_journal(block, programs) for block in blocks)
-    if _NANOSECONDS.search(start) or re.search(_TIMESTAMP.pattern + _OWN_HEADER, start):
+    # A stamp stays where it is the line's only one.
+    if (_NANOSECONDS.search(start) and b" (pid:" not in start) or re.search(
+        _TIMESTAMP.pattern + _OWN_HEADER, start
+    ):
         return (_TIMESTAMP.sub(b"", block) for block in blocks)
     return blocks
 

@@ -4,6 +4,7 @@ import msgspec
 import pytest
 
 from probe.errors import ProbeError
+from probe.logs import read_text
 from probe.logs.period import period_of
 from probe.logs.times import epoch_of
 from probe.model import Report
@@ -25,6 +26,10 @@ TWO_DAYS = (samples.EARLY_EXIT + samples.APPEND_SEEK.replace("03/03/22", "03/05/
         ("2022-03-01T09:30:05Z", "2022-03-01T09:30:05Z"),
         ("03/01/22 09:30:05", "2022-03-01 09:30:05"),
         ("09:30", "2022-03-14 09:30:00"),
+        ("22:00", "2022-03-13 22:00:00"),
+        ("today", "2022-03-14 00:00:00"),
+        ("Yesterday 18:00", "2022-03-13 18:00:00"),
+        ("2022-03-01 09:30 PST", "2022-03-01T17:30:00Z"),
     ],
 )
 def test_a_time_is_an_age_a_date_or_both_date_and_time(when, stamp):
@@ -40,8 +45,62 @@ def test_anything_else_is_refused_with_examples(when):
 def test_a_period_that_can_hold_nothing_is_refused():
     with pytest.raises(ProbeError, match="later than --until"):
         period_of("1h", "2h", NOW)
-    with pytest.raises(ProbeError, match="in the future"):
-        period_of("2031-01-01", None, NOW)
+    for since in ("2031-01-01", "2022-03-15", "today 16:00"):
+        with pytest.raises(ProbeError, match="in the future"):
+            period_of(since, None, NOW)
+
+
+@pytest.mark.parametrize(
+    ("since", "until", "end"),
+    [("22:00", "23:00", "13 23:00:00"), ("22:00", "02:00", "14 02:00:00"), ("14:00", "16:00", "14 16:00:00")],
+)
+def test_a_clock_that_ends_a_period_follows_its_start(since, until, end):
+    assert period_of(since, until, NOW).until == epoch_of(f"2022-03-{end}")
+
+
+def starter_log(failed, *other_stamps):
+    """The other stamps come last, beyond what is read at first."""
+    lines = [f"{failed} (pid:77) couldn't create dir /scratch/dir_77: Permission denied"]
+    lines += [
+        f"{stamp} (pid:78) Done setting resource limits"
+        for stamp in [failed] * 30_000 * bool(other_stamps) + [*other_stamps]
+    ]
+    return "\n".join(
+        [f"{failed} (pid:77) ** condor_starter (CONDOR_STARTER) STARTING UP", *lines, ""]
+    ).encode()
+
+
+@pytest.mark.parametrize(
+    ("stamps", "shown", "doubted"),
+    [
+        (["04/11/2021 10:00:00", "14/11/2021 10:00:00"], True, False),
+        (["04/11/21 10:00:00", "30/11/21 10:00:00"], True, False),
+        (["04-11-2021 10:00:00", "14-11-2021 10:00:00"], True, False),
+        (["04/11/2021 10:00:00", "04/14/2021 10:00:00"], False, False),
+        (["11/04/2021 10:00:00", "14/04/2021 10:00:00"], False, False),
+        (["04/11/2021 10:00:00"], True, True),
+        (["21/11/04 10:00:00"], True, True),
+        (["04/11/21 10:00:00"], False, True),  # HTCondor's own form has the month first
+        (["11/12/2021 10:00:00"], True, False),
+        (["2021-10-31 21:00:00 PDT"], True, False),
+        (["Sun Oct 31 21:00:00 EDT 2021"], True, False),
+        (["2021-11-01 08:00:00 JST"], False, False),
+        (["2021-11-01 02:00:00 +03"], False, False),
+        (["2021-11-01 03:00:00 IST"], True, True),  # India, Ireland or Israel
+        (["2021-10-31T23:00:00-0200"], True, False),
+        (["2021-11-01T00:30:00+0100"], False, False),
+        (["2021-10-19T10:00:00.123456789Z"], False, False),
+    ],
+)
+def test_a_stamp_is_read_by_its_zone_and_by_the_rest_of_its_file(diagnose, saved, stamps, shown, doubted):
+    report = diagnose(saved(starter_log(*stamps)), "--since=2021-11-01T00:00Z")
+    assert symptoms(report) == ["execute-dir-unusable"] * shown
+    assert ["ambiguous" in note for note in report["notes"]] == [True] * doubted
+
+
+def test_a_word_after_the_stamp_is_no_zone():
+    (line,) = read_text("03/03/22 10:00:00 POST Script of node fit failed with status 1", "x.dagman.out")
+    assert (line.time, line.text[:4]) == ("03/03/22 10:00:00", "POST")
 
 
 @pytest.mark.parametrize(
