@@ -2,6 +2,6 @@
 
 from probe import released
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 released.install()
