@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from probe.bindings.expressions import NOT_CANARY, one_of
 
 _HOST = 'splitSlotName(LastRemoteHost ?: "")[1]'
+_COLUMNS = ("-af", "ClusterId", "ProcId", "Owner")
 
 
 def lost_jobs_commands(
@@ -25,9 +26,9 @@ def lost_jobs_commands(
     clauses.append(one_of("Owner", owners) if owners else NOT_CANARY)
     where = [*(["-pool", pool] if pool else []), "-name", schedd]
     constraint = " && ".join(clauses)
-    history = ["condor_history", *where, "-constraint", constraint, "-af:j", "Owner", "ExitCode"]
+    history = ["condor_history", *where, "-constraint", constraint, *_COLUMNS, "ExitCode"]
     waiting = ["condor_q", *where, "-allusers", "-constraint", f"{constraint} && JobStatus != 2"]
     commands = [f"{shlex.join(history)}  # the lost jobs that have left the queue"]
     if queued:
-        commands.append(f"{shlex.join([*waiting, '-af:j', 'Owner', 'HoldReason'])}  # those still in it")
+        commands.append(f"{shlex.join([*waiting, *_COLUMNS, 'HoldReason'])}  # those still in it")
     return commands

@@ -14,6 +14,7 @@ from probe.bindings.records import Slot
 from probe.catalogue import Catalogue
 from probe.config import AuditSettings
 from probe.judge import Attempt, Disruption, Excused, Facts, Place, Timers, judge
+from probe.judge.timers import SLACK_SECONDS
 from probe.model import CanaryResult, Excuse
 from probe.pool.disruptions import in_survey
 from probe.pool.starts import Start
@@ -70,10 +71,11 @@ class Snapshot:
     @cached_property
     def outcomes(self) -> list[Outcome]:
         def counts(each: Outcome) -> bool:
-            ending = each.ending
-            return bool(ending.passed or each.failure) or not self._excuse(
-                "black-hole-node", each.job.id, each.view, each.node, ending.began, ending.ended
-            )
+            if each.ending.passed or each.failure:
+                return True
+            # The job's own program ran, so nothing that was over before it began can have ended it.
+            began, ended = each.ending.began + SLACK_SECONDS, each.ending.ended
+            return not self._excuse("black-hole-node", each.job.id, each.view, each.node, began, ended)
 
         return list(filter(counts, outcomes_in(self.queues, self.failures)))
 

@@ -2,16 +2,21 @@
 
 import calendar
 import re
+import shutil
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Callable, Optional
 
 import msgspec
 
 from probe.bindings.records import Job
+from probe.demo import benchmark_inputs as made_up
 from probe.demo import benchmark_logs
 from probe.demo.benchmark_memory import a_year_of_runs
 from probe.demo.faults import start_with_fault
@@ -23,6 +28,15 @@ from probe.model import Load, Report
 
 PROBE = [sys.executable, "-m", "probe"]
 SLOTS, JOBS, LOG_MEGABYTES = 50_000, 100_000, 200
+SLOTS_PER_NODE, NODES, ENDED_JOBS, BATCH = 50, 5000, 20_000, 10_000
+HISTORY_ATTRIBUTES = (
+    "GlobalJobId",
+    "Owner",
+    "LastRemoteHost",
+    "JobCurrentStartDate",
+    "CompletionDate",
+    "ExitCode",
+)
 STATUS_ATTRIBUTES = (
     "Name",
     "Machine",
@@ -70,7 +84,7 @@ class Bench:
                 return time.perf_counter() - began
 
             # A run takes one negotiation cycle more or less, and a median would jump between the two.
-            pairs = 6 * self.runs
+            pairs = 4 * self.runs
             ours, theirs = [], []
             for pause in (CYCLE_SECONDS * pair / pairs for pair in range(pairs)):
                 _settle(pool, pause)
@@ -104,30 +118,48 @@ class Bench:
                 yield Row(f"time to verdict, {fault}", statistics.median(lags), load=report.load)
 
     def audit(self) -> Iterator[Row]:
+        """Busy slots run another pool's jobs at first. For the last rows they run this pool's."""
         slots, jobs = int(SLOTS * self.scale), int(JOBS * self.scale)
-        with self._pool() as pool:
-            # Matchmaking on this many ads would take the processor from both sides.
-            pool.manager.settings.update(NEGOTIATOR_INTERVAL="86400", CLASSAD_LIFETIME="86400")
-            pool.access_point.settings.update(
-                SCHEDD_SEND_RESCHEDULE="false",
-                SCHEDD_INTERVAL="300",
-                PERIODIC_EXPR_INTERVAL="0",
-                MAX_JOBS_PER_OWNER=str(jobs),
-            )
-            pool.start()
-            config = pool.folder / "probe.toml"
-            config.write_text("[audit]\nstale_ad = 86400\nduty_cycle = 1\n")
-            check = _check(pool, "--no-canaries", f"--config={config}", "-t", "900")
-            for first in range(0, slots, 10_000):
-                ads = "\n".join(map(_slot_ad, range(first, min(slots, first + 10_000))))
-                pool.run("condor_advertise", "-multiple", "UPDATE_STARTD_AD", stdin=ads)
-            pool.wait_until(lambda: len(pool.status("-af", "Cpus")) > slots, "the slot ads")
-            status = _tool(pool, "condor_status", "-af", *STATUS_ATTRIBUTES)
-            yield self._pair(f"audit, {slots:,} slots", pool, check, status)
-            for first in range(0, jobs, 10_000):
-                pool.submit(min(10_000, jobs - first), requirements="false")
-            queue = _tool(pool, "condor_q", "-allusers", "-af", *Job.__struct_encode_fields__)
-            yield self._pair(f"audit, and {jobs:,} jobs", pool, check, queue)
+        flocked = [f"far.pool.test#{number}.0#1700000000" for number in range(slots)]
+        for kind in ("static", "dynamic"):
+            with self._large_pool() as pool:
+                check, status = _audit(pool), _tool(pool, "condor_status", "-af", *STATUS_ATTRIBUTES)
+                _advertise(pool, made_up.slot_ads(flocked, SLOTS_PER_NODE, static=kind == "static"))
+                yield self._pair(f"audit, {slots:,} {kind} slots", pool, check, status)
+                if kind == "static":
+                    continue
+                # The audit takes a job with a RemoteHost to be on a slot, and no shadow need run for it.
+                for total, more in ((slots, made_up.ON_A_SLOT), (jobs - slots, {})):
+                    for first in range(0, total, BATCH):
+                        pool.submit(min(BATCH, total - first), requirements="false", **more)
+                own = pool.queue("GlobalJobId", constraint="RemoteHost isnt undefined")
+                _advertise(pool, made_up.slot_ads(own, SLOTS_PER_NODE))
+                queue = _tool(pool, "condor_q", "-allusers", "-af", *Job.__struct_encode_fields__)
+                row = self._pair("audit, each claim against its job", pool, check, status)
+                yield row
+                yield replace(row, work=f"audit, and {jobs:,} jobs", baseline=queue())
+
+    def history(self) -> Iterator[Row]:
+        """Each timed check starts from the memory of an earlier one, which had as many jobs to read."""
+        nodes, jobs = int(NODES * self.scale), int(ENDED_JOBS * self.scale)
+        with self._large_pool() as pool:
+            pool.submit(executable="/bin/true", arguments="")
+            pool.wait_until(lambda: pool.run("condor_history", "-long"), "a job to end")
+            real = pool.run("condor_history", "-long")
+            history = Path(pool.run("condor_config_val", "HISTORY").strip())
+            _advertise(pool, made_up.slot_ads([""] * nodes, 1))
+            check, state, earlier = _audit(pool), pool.folder / "state", pool.folder / "earlier"
+            made_up.add_history(history, real, range(jobs), nodes, time.time() - 900)
+            _report(timed(check, pool.environment), "OK")
+            subprocess.run(["cp", "-a", state, earlier], check=True)
+            made_up.add_history(history, real, range(jobs, 2 * jobs), nodes, time.time() - 300)
+            listing = _tool(pool, "condor_history", "-limit", str(jobs), "-af", *HISTORY_ATTRIBUTES)
+
+            def forget() -> None:
+                shutil.rmtree(state)
+                subprocess.run(["cp", "-a", earlier, state], check=True)
+
+            yield self._pair(f"{jobs:,} jobs ended on {nodes:,} nodes", pool, check, listing, forget)
 
     def diagnose(self) -> Iterator[Row]:
         megabytes = int(LOG_MEGABYTES * self.scale)
@@ -140,10 +172,9 @@ class Bench:
             for host in pool.hosts:
                 host.kill()
             log = pool.folder / "StarterLog"
-            with log.open("wb") as file:
-                for copy in range(megabytes * 10**6 // len(real)):
-                    file.write(_renumbered(real, copy))
             grep = ["grep", "-cE", "ERROR|[Ff]ailed|exited with status", str(log)]
+            with log.open("wb") as file:
+                file.writelines(made_up.log_copy(real, n) for n in range(megabytes * 10**6 // len(real)))
             diagnose = [*PROBE, "diagnose", "--format=json", str(log)]
             yield self._pair(f"diagnose, {megabytes:,} MB", pool, diagnose, lambda: timed(grep, {}).seconds)
 
@@ -159,13 +190,38 @@ class Bench:
         pool.add_worker()
         return pool
 
-    def _pair(self, work: str, pool: PrivatePool, command: Command, baseline: Callable[[], float]) -> Row:
+    @contextmanager
+    def _large_pool(self) -> Iterator[PrivatePool]:
+        """Running, and ready for made-up ads."""
+        with self._pool() as pool:
+            # Matchmaking on this many ads would take the processor from both sides.
+            pool.manager.settings.update(
+                NEGOTIATOR_SLOT_CONSTRAINT=f'Machine == "{pool.workers[0].name}"',
+                NEGOTIATOR_INTERVAL="86400",
+                CLASSAD_LIFETIME="86400",
+            )
+            pool.access_point.settings.update(
+                SCHEDD_INTERVAL="300", PERIODIC_EXPR_INTERVAL="0", MAX_JOBS_PER_OWNER=str(10**8)
+            )
+            pool.start()
+            yield pool
+
+    def _pair(
+        self,
+        work: str,
+        pool: PrivatePool,
+        command: Command,
+        baseline: Callable[[], float],
+        prepare: Callable[[], None] = lambda: None,
+    ) -> Row:
         ours, theirs = [], []
         for _ in range(self.runs):
+            prepare()
             run = timed(command, pool.environment)
             report = _report(run, "OK")
             ours.append(run.seconds)
             theirs.append(baseline())
+        prepare()
         memory = peak_megabytes(command, pool.environment)
         return Row(work, statistics.median(ours), statistics.median(theirs), memory, report.load)
 
@@ -174,6 +230,7 @@ WORKLOADS = {
     "canaries": Bench.canaries,
     "faults": Bench.faults,
     "audit": Bench.audit,
+    "history": Bench.history,
     "diagnose": Bench.diagnose,
     "logs": Bench.logs,
     "memory": Bench.memory,
@@ -183,6 +240,20 @@ WORKLOADS = {
 def _check(pool: PrivatePool, *arguments: str) -> Command:
     own = [f"--run-as={pool.account.name}", f"--state-dir={pool.folder}/state", "--config=/dev/null"]
     return [*PROBE, "check", "--format=json", *own, *arguments]
+
+
+def _audit(pool: PrivatePool) -> Command:
+    config = pool.folder / "probe.toml"
+    config.write_text("[audit]\nstale_ad = 86400\nduty_cycle = 1\n")
+    return _check(pool, "--no-canaries", f"--config={config}", "-t", "900")
+
+
+def _advertise(pool: PrivatePool, ads: list[str]) -> None:
+    for first in range(0, len(ads), BATCH):
+        pool.run(
+            "condor_advertise", "-multiple", "UPDATE_STARTD_AD", stdin="\n".join(ads[first : first + BATCH])
+        )
+    pool.wait_until(lambda: len(pool.status("-af", "Cpus")) > len(ads), "the slot ads")
 
 
 def _tool(pool: PrivatePool, name: str, *arguments: str) -> Callable[[], float]:
@@ -219,28 +290,3 @@ def _last_first_word(events: str, canaries: int) -> float:
         second = calendar.timegm(time.strptime(f"{day} {clock}", "%Y-%m-%d %H:%M:%S"))
         moments.setdefault(int(cluster), second + float(fraction))
     return max(moments[cluster] for cluster in sorted(moments)[:canaries])
-
-
-def _slot_ad(number: int) -> str:
-    """One of 50 slots on a node: a partitionable one, and 49 that run another pool's jobs."""
-    machine, index, now = f"node{number // 50}.pool.test", number % 50, int(time.time())
-    busy = (
-        f'DynamicSlot = true\nState = "Claimed"\nActivity = "Busy"\nCpus = 1\nTotalSlotCpus = 1\n'
-        f'GlobalJobId = "far.pool.test#{number}.0#{now}"\nRemoteScheddName = "far.pool.test"\n'
-        f'ClientMachine = "far.pool.test"\nRemoteUser = "user{number % 90}@pool.test"'
-    )
-    free = 'PartitionableSlot = true\nState = "Unclaimed"\nActivity = "Idle"\nCpus = 15\nTotalSlotCpus = 64'
-    return (
-        f'MyType = "Machine"\nName = "slot1_{index}@{machine}"\nMachine = "{machine}"\n'
-        f'MyAddress = "<127.0.0.1:9?alias={machine}>"\nStartdIpAddr = "<127.0.0.1:9>"\n'
-        f'CondorVersion = "$CondorVersion: 24.0.{number // 50 % 3} 2025-01-01 $"\n'
-        f'OpSys = "LINUX"\nOpSysAndVer = "AlmaLinux9"\n'
-        f'FileSystemDomain = "{machine}"\nUidDomain = "pool.test"\n'
-        f"EnteredCurrentActivity = {now - 5000}\nDaemonStartTime = {now - 9000}\nMyCurrentTime = {now}\n"
-        f"RecentDaemonCoreDutyCycle = 0.01\n{busy if index else free}\n"
-    )
-
-
-def _renumbered(log: bytes, copy: int) -> bytes:
-    """Other pids and jobs in each copy, as in a long real log."""
-    return re.sub(rb"(pid[:= ]+|dir_|Job |ID: )(?=\d)", rb"\g<1>%d" % (copy + 1), log)

@@ -26,7 +26,7 @@ from probe.errors import ProbeError
 from probe.model import CanaryResult, Node, Pool, Report
 from probe.pool.survey import Survey
 from probe.state import history
-from probe.state.memory import aliases, store
+from probe.state.memory import aliases, proofs, store
 from probe.state.memory.database import Database
 from probe.state.memory.episode_records import Episode, PastRun
 from probe.state.memory.episodes import MAX_SUMMARY
@@ -126,7 +126,7 @@ def _full_run(folder: str, names: list[str], chance: random.Random) -> float:
         memory = Memory(files, request, Deadline.after(60), state.report)
         memory.name_pool(POOL)
         memory.observe(survey, now)
-        memory.note_results(results, [])
+        memory.update(lambda known: proofs.note_results(known, results, [], now))
         memory.note_run(report, [], results, saw_all=True)
         history.add_run(state, report, 1)
         if not files.save(state) or memory.notes:

@@ -142,15 +142,56 @@ def test_streams_that_cannot_be_opened_are_grouped_and_left_to_a_canary(make_poo
 
 
 @pytest.mark.core
-def test_a_node_that_swallows_jobs(make_pool):
-    pool = make_pool(workers=2)
+def test_nodes_that_swallow_jobs_which_are_retried_or_held(make_pool):
+    pool = make_pool(workers=3)
     pool.workers[1].settings["USER_JOB_WRAPPER"] = str(pool.workers[1].add_script("wrapper", "exit 1"))
+    pool.workers[2].settings["USER_JOB_WRAPPER"] = "/no/such/wrapper"
     pool.start()
-    split = 'Machine == (ProcId < 8 ? "wn1.pool.test" : "wn2.pool.test")'
-    pool.submit(16, arguments="0", requirements=split)
-    pool.wait_until(lambda: not pool.queue(), "the jobs to end")
+    first_there = 'Machine == (NumShadowStarts is undefined ? "wn2.pool.test" : "wn1.pool.test")'
+    pool.submit(8, arguments="0", max_retries="1", requirements=first_there)
+    pool.submit(6, **SHORT, **pinned(pool.workers[2]))
+    pool.wait_until(lambda: pool.queue("JobStatus") == ["5"] * 6, "the jobs to end or be held")
     result = Probe(pool).check("--no-canaries")
-    assert (result.symptoms, result.blamed) == (["black-hole-node"], {"wn2.pool.test"}), result
+    assert {(f["symptom"], f["fault"], f["count"], *f["nodes"]) for f in result.findings} == {
+        ("black-hole-node", "pool", 8, "wn2.pool.test"),
+        ("black-hole-node", "pool", 6, "wn3.pool.test"),
+        ("exec-failed", "pool", 6, "wn3.pool.test"),
+    }, result
+
+
+def test_schedds_that_only_flock_here_or_refuse_the_probe(make_pool):
+    pool = make_pool()
+    home = {"COLLECTOR_HOST": f"127.0.0.1:{free_port()}", "FLOCK_COLLECTOR_HOSTS": pool.address}
+    far = pool.add_host(
+        "far", {"DAEMON_LIST": "MASTER SCHEDD", "FLOCK_NEGOTIATOR_HOSTS": "127.0.0.1", **home}
+    )
+    pool.add_access_point("shy", **{"SCHEDD.DENY_READ": "*"})
+    pool.hosts.remove(far)  # its own pool's collector will never list it
+    pool.start()
+    pool.hosts.append(far)
+    far.start()
+    pool.wait_until(lambda: len(pool.status("-schedd", "-af", "Name")) == 3, "the flocking schedd's ad")
+    far.signal("schedd", signal.SIGSTOP)
+    probe = Probe(pool)
+    result = probe.check("--no-canaries")
+    assert (result.code, result.report["findings"]) == (0, []), result
+    assert ["shy.pool.test" in each["what"] for each in result.report["unread"]] == [True]
+    assert [note for note in result.report["notes"] if "not audited" in note and "far.pool.test" in note]
+    result = probe.check("--no-canaries", "-t", "15", probe.config('[audit]\nschedds = ["far"]'))
+    assert (result.code, result.symptoms) == (1, ["daemon-unreachable"]), result
+    assert ["far.pool.test" in each["what"] for each in result.report["unread"]] == [True]
+
+
+def test_a_slot_that_holds_common_files_is_not_stuck(probe):
+    pool = probe.pool
+    (pool.folder / "common").write_text("shared")
+    pool.submit(2, arguments="$$([ProcId * 3600])", **{"MY.CommonInputFiles": '"common"'})
+    pool.wait_until(lambda: pool.queue("ProcId", "JobStatus") == ["1 2"], "the first job to end")
+    data_slots = "-constraint", "IsDataSlot && GlobalJobId isnt undefined", "-af", "GlobalJobId", "Activity"
+    pool.wait_until(lambda: pool.status(*data_slots), "the data slot's ad")
+    print(pool.status("-af", "Name", "State", "Activity", "GlobalJobId", "IsDataSlot"))
+    result = probe.check(*AUDIT)
+    assert (result.code, result.report["findings"]) == (0, []), result
 
 
 def test_troubled_daemons_and_slots(pool):

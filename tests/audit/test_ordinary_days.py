@@ -20,9 +20,9 @@ SCRIPTS = {
 
 @pytest.fixture(scope="module")
 def running_site():
-    with Site(workers=2, settings={"MASTER_UPDATE_INTERVAL": "5"}) as site:
+    with Site(workers=2) as site:
         site.add_access_point("old", release="old")
-        wrapper = site.workers[1].add_script("wrapper", '[ -e /srv/swallow ] && exit 1\nexec "$@"')
+        wrapper = site.workers[1].add_script("wrapper", '[ -e /srv/swallow ] && exit 0\nexec "$@"')
         starter = site.workers[1].stand_in("condor_starter", '[ -e /srv/die ] && exit 1\nexec "$real" "$@"')
         site.workers[1].settings.update(USER_JOB_WRAPPER=wrapper, STARTER=starter)
         for host in site.access_points:
@@ -175,29 +175,6 @@ def test_a_real_loop_is_named(site, schedd):
     assert result.findings[0]["jobs"] == [f"{cluster}.0"]
 
 
-def test_a_real_black_hole_is_a_suspect_until_a_canary_decides(site):
-    healthy, broken = site.workers
-    broken.write("/srv/swallow", "")
-    site.submit(
-        16, arguments="0", requirements=f'Machine == (ProcId < 8 ? "{healthy.name}" : "{broken.name}")'
-    )
-    site.wait_until(lambda: not statuses(site), "the jobs to end")
-
-    def holes(result):
-        found = result.report["findings"]
-        return [(f["severity"], f["nodes"]) for f in found if f["symptom"] == "black-hole-node"]
-
-    elsewhere = "--canary", "control", "-t", "150"
-    assert holes(site.probe.check(*AUDIT)) == [("WARNING", [broken.name])]
-    result = site.probe.check(*elsewhere)
-    assert (holes(result), result.blamed) == ([("CRITICAL", [broken.name])], {broken.name}), result
-    broken.run("rm", "/srv/swallow")
-    result = site.probe.check(*elsewhere)
-    assert (holes(result), result.code) == ([("INFO", [])], 0), result
-    site.submit(arguments="0", **on(broken))
-    site.wait_until(lambda: not statuses(site), "a job to succeed there")
-
-
 def test_a_real_stuck_claim_and_a_command_that_hurts_no_other_job(site):
     worker, lost = site.workers[0], site.access_points[1]
     site.submit(on=lost, **on(worker))
@@ -221,3 +198,15 @@ def test_a_real_stuck_claim_and_a_command_that_hurts_no_other_job(site):
     site.run(*shlex.split(command), check=False)
     assert_quiet(site.probe.check(*AUDIT))
     assert site.queue("JobStatus", "NumShadowStarts") == ["2 1", "2 1"]
+
+
+def test_a_wrapper_that_exits_0_makes_a_black_hole_and_proves_nothing(site):
+    healthy, broken = site.workers
+    broken.write("/srv/swallow", "")
+    split = f'Machine == (ProcId < 4 ? "{healthy.name}" : "{broken.name}")'
+    site.submit(16, on=site.access_points[1], requirements=split)
+    old_enough = "time() - JobCurrentStartExecutingDate > 25"
+    site.wait_until(lambda: statuses(site) == statuses(site, old_enough) == ["2"] * 4, "the others to end")
+    result = site.probe.check("--canary", "control", "-t", "150")
+    holes = [(f["severity"], f["jobs_lost"]) for f in result.findings if f["symptom"] == "black-hole-node"]
+    assert (holes, result.blamed) == ([("CRITICAL", {broken.name: 12})], {broken.name}), result
