@@ -1,6 +1,9 @@
 """Why a job does or does not match: HTCondor's own evaluator, clause by clause."""
 
+import re
 from typing import Any, Callable
+
+from msgspec import Struct
 
 from probe.bindings.expressions import conjuncts
 from probe.bindings.records import Match
@@ -12,22 +15,35 @@ SLOT_ATTRIBUTES = (
     *(f"TotalSlot{resource}" for resource in RESOURCES),
 )
 SAMPLE = 5
+MAX_POLICIES = 50
 Parse = Callable[[str], Any]
 
 
-def match_all(jobs: list[Any], slots: list[Any], parse: Parse) -> dict[int, Match]:
+class Fit(Match, kw_only=True):
+    broken: bool = False  # the clause of START is neither true nor false, whatever the job
+    undefined: list[str] = []  # the attributes that it lacks, and that a job could supply
+
+
+class Fits(Struct):
+    by_cluster: dict[int, Fit] = {}
+    machines: int = 0  # in the widest search that was made
+    requests: int = 0  # besides the one for the jobs
+
+
+def match_all(jobs: list[Any], slots: list[Any], parse: Parse) -> dict[int, Any]:
+    """A `Fit` for each job, by cluster."""
     unclaimed = [slot for slot in slots if slot.get("State") in ("Unclaimed", "Backfill")]
     matches = {}
     for job in jobs:
         if machines := _matching_machines(job, unclaimed):
-            matches[int(job["ClusterId"])] = Match(verdict="free", machines=machines)
+            matches[int(job["ClusterId"])] = Fit(verdict="free", machines=machines)
     # A job that fits no slot now may only be waiting for room, so ask again of an empty pool.
     for slot in slots:
         _empty(slot)
     for job in jobs:
         if int(job["ClusterId"]) not in matches:
             fits = any(job.symmetricMatch(slot) for slot in slots)
-            matches[int(job["ClusterId"])] = Match(verdict="full") if fits else _obstacle(job, slots, parse)
+            matches[int(job["ClusterId"])] = Fit(verdict="full") if fits else _obstacle(job, slots, parse)
     return matches
 
 
@@ -57,21 +73,36 @@ def _lacks_a_starter(slot: Any, parse: Parse) -> bool:
     return "HasFileTransfer" not in slot and parse("Start").eval(slot) is not False
 
 
-def _obstacle(job: Any, slots: list[Any], parse: Parse) -> Match:
+def _obstacle(job: Any, slots: list[Any], parse: Parse) -> Fit:
     for clause in conjuncts(repr(job.lookup("Requirements"))):
         expression = parse(clause)
         candidates, slots = slots, [slot for slot in slots if _true(expression.eval(job, slot))]
         if slots:
             continue
         if candidates and "Has" in clause and all(_lacks_a_starter(slot, parse) for slot in candidates):
-            return Match(verdict="unsatisfied", clause=clause, machines=_machines(candidates))
-        return Match(verdict="unsatisfied", clause=clause)
-    machines = _machines(slots)
-    for clause in _policy(slots[0]):
-        if not _true(parse(clause).eval(slots[0], job)):
-            closed = parse(clause).eval(slots[0]) is False
-            return Match(verdict="closed" if closed else "refused", clause=clause, machines=machines)
-    return Match(verdict="refused", clause="Requirements", machines=machines)
+            return Fit(verdict="unsatisfied", clause=clause, machines=_machines(candidates))
+        return Fit(verdict="unsatisfied", clause=clause)
+    # One slot stands for all that have its policy. Any that takes other jobs shows that the pool is open.
+    kinds = {repr([slot.get(name) for name in ("Requirements", "Start", "State")]): slot for slot in slots}
+    refusals = (_refusal(job, slot, parse) for slot in list(kinds.values())[:MAX_POLICIES])
+    fit = min(refusals, key=lambda each: (each.verdict == "closed", each.broken))
+    fit.machines = _machines(slots)
+    return fit
+
+
+def _refusal(job: Any, slot: Any, parse: Parse) -> Fit:
+    for clause in _policy(slot):
+        value = parse(clause).eval(slot, job)
+        if _true(value):
+            continue
+        if type(value) in (bool, int, float):
+            return Fit(verdict="closed" if parse(clause).eval(slot) is False else "refused", clause=clause)
+        lacking = [name for name in slot.externalRefs(parse(clause)) if name.rpartition(".")[2] not in job]
+        if any(name.upper().startswith("TARGET.") for name in lacking):
+            return Fit(verdict="refused", clause=clause)
+        names = [name for name in lacking if re.fullmatch(r"\w+", name)]
+        return Fit(verdict="refused", clause=clause, broken=True, undefined=names)
+    return Fit(verdict="refused", clause="Requirements")
 
 
 def _policy(slot: Any) -> list[str]:

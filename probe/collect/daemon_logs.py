@@ -66,6 +66,23 @@ def negotiations(log: Log) -> tuple[Excerpt, Excerpt]:
     return log.where("", "Negotiating for "), log.where(r"(DENIED|AUTHENTICATE).*\(NEGOTIATE\)", "NEGOTIATE")
 
 
+def failed_updates(log: Log) -> Excerpt:
+    """From SchedLog: the failures to advertise to a collector."""
+    return log.where(r"Failed to (start|send) .*\bupdate|Can't send .*to collector|aborting command UPDATE_")
+
+
+def shadow_exit(log: Log, job: str) -> Optional[tuple[int, Excerpt]]:
+    """From SchedLog: how the job's last shadow ended, negative for a signal, and the line that says so."""
+    starts = log.where(rf"Started shadow for job {re.escape(job)} .*pid = \d+", job)
+    for number, start in reversed(starts.items()):
+        pid = re.findall(r"pid = (\d+)", start)[-1]
+        ending = rf"Shadow pid {pid} (?:for job \S+ exited with status (\d+)|died with \D*(\d+))"
+        for at, line in log.where(ending, f"pid {pid} ").items():
+            if at > number and (ended := re.search(ending, line)):
+                return int(ended[1] or f"-{ended[2]}"), {at: line}
+    return None
+
+
 def starter_lines(log: Log, job: str, slot: str) -> tuple[Excerpt, str, Optional[str]]:
     """From StartLog: the job's latest whole activation, with its slot and its starter's pid."""
     starts = log.where(rf"Remote job ID is {re.escape(job)}\s*$", f"{slot}: " if slot else job)

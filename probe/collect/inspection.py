@@ -15,6 +15,7 @@ from probe.system.account import Account
 
 END = "inspected"
 _DIRECTORY = re.compile(r"directory (\w+)" + r" (\d{1,20})" * 5 + r" (\S*)")
+_OWNER = re.compile(r"owner (\w+) (?:(\S+) ([0-7]{1,4})|absent)")
 _ANSWERS = {
     "account 0": True,
     "account 2": False,
@@ -29,6 +30,8 @@ class Questions(NamedTuple):
     logs: Mapping[str, str]  # paths, by the log's usual name
     account: str = ""
     peer: Optional[tuple[str, int]] = None  # an address and port to connect to
+    files: Mapping[str, str] = {}  # paths, by the setting that names them, whose owner and mode are wanted
+    program: str = ""  # whose libraries are looked for
 
 
 class Directory(NamedTuple):
@@ -49,12 +52,21 @@ class Inspection:
     logs: dict[str, Log] = field(default_factory=dict)  # their ends
     has_account: Optional[bool] = None
     reaches_peer: Optional[bool] = None
+    files: dict[str, str] = field(
+        default_factory=dict
+    )  # in words, such as "/x belongs to root, with mode 600"
+    missing_libraries: list[str] = field(default_factory=list)
+
+    def about(self, setting: str, before: str) -> str:
+        return f"{before}{self.files[setting]}" if setting in self.files else ""
 
 
 def script_for(questions: Questions) -> str:
     calls = [["directory", *pair] for pair in questions.directories.items() if pair[1]]
     calls += [["account", questions.account]] if questions.account else []
     calls += [["connect", *map(str, questions.peer)]] if questions.peer else []
+    calls += [["owner", *pair] for pair in questions.files.items() if pair[1]]
+    calls += [["libraries", questions.program]] if questions.program else []
     calls += [["log", *pair] for pair in questions.logs.items() if pair[1]]
     functions = resources.files("probe.collect").joinpath("inspection.sh").read_text(encoding="utf-8")
     return "\n".join([functions, *map(shlex.join, calls), f"echo {END}", ""])
@@ -70,6 +82,11 @@ def read_answers(output: str, questions: Questions) -> Inspection:
             log = found.logs[rest] = Log([], 1)
         elif word == "account":
             found.has_account = _ANSWERS.get(line)
+        elif word == "library":
+            found.missing_libraries.append(rest)
+        elif (match := _OWNER.fullmatch(line)) and match[1] in questions.files:
+            state = f"belongs to {match[2]}, with mode {match[3]}" if match[2] else "does not exist"
+            found.files[match[1]] = f"{questions.files[match[1]]} {state}"
         elif word == "connect":
             found.reaches_peer = _ANSWERS.get(line)
         elif (match := _DIRECTORY.fullmatch(line)) and match[1] in questions.directories:

@@ -15,6 +15,16 @@ directory() {
     printf 'directory %s %s %s\n' "$1" "$usage" "${own%%,*}${mount#r[ow]}"
 }
 
+# owner SETTING PATH
+owner() {
+    stat -L -c "owner $1 %U:%G %a" -- "$2" || { [ -x "${2%/*}/" ] && echo "owner $1 absent"; }
+}
+
+# libraries PROGRAM
+libraries() {
+    ldd "$1" | sed -n 's/^[[:space:]]*\([^ ]*\) => not found$/library \1/p'
+}
+
 # account NAME
 account() {
     getent passwd -- "$1" >/dev/null

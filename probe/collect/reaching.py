@@ -7,23 +7,25 @@ import socket
 from contextlib import suppress
 from dataclasses import dataclass
 from threading import Thread
-from typing import Literal, Optional
+from typing import Callable, Literal, Optional, TypeVar
 
-from probe.bindings.client import ASK_SECONDS, CondorError
+from probe.bindings.client import ASK_SECONDS, FAIR_WAIT, CondorError
 from probe.bindings.daemons import Collector
 from probe.bindings.expressions import quote
 from probe.deadline import Deadline, OutOfTime
+from probe.pool.session import Session
+from probe.pool.survey import Machine
 
-KNOCK_SECONDS = 4.0  # three tries at the handshake
-FAIR_KNOCK_SECONDS = 0.5
+T = TypeVar("T")
+CONNECT_SECONDS = 4.0  # three tries at the handshake
 DEFAULT_PORT = 9618
 LOST_RETRIES = 4  # in a row, which takes three seconds at least
 _CONNECTING = ("02", "03")  # SYN_SENT and SYN_RECV
 _ENDPOINT = re.compile(r"<?(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+))(?::(\d{1,5}))?(?:[?>].*)?")
 
 # What became of a TCP connection to the daemon's port. "" if it was not tried.
-Knock = Literal["", "open", "refused", "unroutable", "silent", "unresolved"]
-_KNOCKS: dict[int, Knock] = {
+Connection = Literal["", "open", "refused", "unroutable", "silent", "unresolved"]
+_BY_ERRNO: dict[int, Connection] = {
     errno.ECONNREFUSED: "refused",
     errno.EHOSTUNREACH: "unroutable",
     errno.ENETUNREACH: "unroutable",
@@ -34,16 +36,15 @@ _KNOCKS: dict[int, Knock] = {
 
 
 @dataclass(frozen=True)
-class Silence:
+class Unreachable:
     """What is known of a daemon that does not answer this host."""
 
     address: str
-    knock: Knock = ""
+    connection: Connection = ""
     ad_age: Optional[float] = None  # since the collector last heard from it
     heard_since: bool = False  # it reached the collector after it had fallen silent here
-    seconds: float = 0  # for how long it has been seen to be silent
     losing: bool = False  # data that this host has sent there is never acknowledged
-    reply: str = ""  # the error that the last question met
+    reply: str = ""  # the error that the last question met; nothing if only `losing` is wrong
 
     @property
     def brokered(self) -> bool:
@@ -58,27 +59,42 @@ def endpoint(address: str) -> Optional[tuple[str, int]]:
     return match[1] or match[2], int(match[3] or DEFAULT_PORT)
 
 
-def knock(address: str, deadline: Deadline) -> Knock:
+def tcp_connect(address: str, deadline: Deadline) -> Connection:
     """Open a connection and close it."""
-    target, seconds = endpoint(address), min(KNOCK_SECONDS, deadline.remaining - 0.2)
-    if not target or seconds < FAIR_KNOCK_SECONDS:
+    target, seconds = endpoint(address), min(CONNECT_SECONDS, deadline.remaining - 0.2)
+    if not target or seconds < FAIR_WAIT / 4:
         return ""
-    found: list[Knock] = [""]
 
-    def connect() -> None:
+    def connect() -> Connection:
         try:
             socket.create_connection(target, seconds).close()
-            found[0] = "open"
         except socket.timeout:
-            found[0] = "silent"
+            return "silent"
+        except socket.gaierror:
+            return "unresolved"
         except (OSError, ValueError) as error:
-            unknown = isinstance(error, socket.gaierror)
-            found[0] = "unresolved" if unknown else _KNOCKS.get(getattr(error, "errno", 0), "")
+            return _BY_ERRNO.get(getattr(error, "errno", 0), "")
+        return "open"
 
-    thread = Thread(target=connect, daemon=True)  # a resolver can hang
+    return _within(seconds + 0.2, connect) or ""
+
+
+def addresses_of(host: str, deadline: Deadline) -> list[str]:
+    def resolve() -> list[str]:
+        with suppress(OSError, ValueError):
+            return sorted({str(each[4][0]) for each in socket.getaddrinfo(host, None)})
+        return []
+
+    return _within(deadline.remaining / 4, resolve) or []
+
+
+def _within(seconds: float, work: Callable[[], T]) -> Optional[T]:
+    """A resolver can hang, whatever a socket's time-out."""
+    found: list[T] = []
+    thread = Thread(target=lambda: found.append(work()), daemon=True)
     thread.start()
-    thread.join(seconds + 0.2)
-    return found[0]
+    thread.join(seconds)
+    return next(iter(found), None)
 
 
 def is_losing_data(address: str) -> bool:
@@ -95,10 +111,23 @@ def is_losing_data(address: str) -> bool:
     return False
 
 
-def startd_is_silent(startd: Collector, deadline: Deadline) -> Optional[CondorError]:
+def look_at_startd(session: Session, machine: Machine, deadline: Deadline) -> Optional[Unreachable]:
+    """None if it answers and the path to it is sound."""
+    address = machine.ad.my_address
+    error = ask_startd(Collector(session.bindings, address), deadline)
+    heard = last_heard(session.collector, machine.name, "Startd", deadline) if error else None
+    # The port is tried last, so that it shows the path to be closed after the collector's news.
+    connection = tcp_connect(address, deadline) if error else "open"
+    losing = connection == "open" and is_losing_data(address)  # such a path lets a short question through
+    deadline.check()
+    age = None if heard is None else max(0.0, session.survey.now - heard)
+    return Unreachable(address, connection, age, False, losing, str(error or "")) if error or losing else None
+
+
+def ask_startd(startd: Collector, deadline: Deadline) -> Optional[CondorError]:
     """How a question to a startd failed. A refusal is an answer."""
     try:
-        startd.slots(_time_to_ask(startd, deadline), "false")
+        startd.slots(time_to_ask(startd, deadline), "false")
     except CondorError as error:
         return None if error.denied else error
     return None
@@ -107,12 +136,12 @@ def startd_is_silent(startd: Collector, deadline: Deadline) -> Optional[CondorEr
 def last_heard(collector: Collector, machine: str, ad_type: str, deadline: Deadline) -> Optional[float]:
     """When a host's daemon of that type last reached the collector, by the collector's clock."""
     with suppress(CondorError, OutOfTime):
-        ads = collector.daemons(ad_type, _time_to_ask(collector, deadline), f"Machine == {quote(machine)}")
+        ads = collector.daemons(ad_type, time_to_ask(collector, deadline), f"Machine == {quote(machine)}")
         return max((ad.last_heard_from for ad in ads), default=None)
     return None
 
 
-def _time_to_ask(daemon: Collector, deadline: Deadline) -> Deadline:
-    """Each silence costs the bindings their process, and starting another is not the daemon's time."""
+def time_to_ask(daemon: Collector, deadline: Deadline) -> Deadline:
+    """A call that times out kills the child process. The time to start another must not count."""
     daemon.bindings.local("local_settings", dict, deadline, names=[])
     return deadline.within(ASK_SECONDS)

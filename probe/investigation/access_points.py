@@ -1,4 +1,4 @@
-"""Why the schedd on this host fails, by its disks and its logs."""
+"""Why the schedd on this host or its shadows fail, by its disks and its logs."""
 
 import errno
 import re
@@ -7,13 +7,13 @@ from typing import Optional
 
 from probe.catalogue import Catalogue
 from probe.collect.inspection import Inspection
+from probe.investigation import exits
 from probe.investigation.cause import Cause
 from probe.investigation.disks import write_flaw
 from probe.model import Evidence
 from probe.rules import diagnose
+from probe.wording import some
 
-# What stops a schedd. Its log also tells of its users' troubles, which do not.
-_FATAL = ("disk-full", "config-invalid", "missing-library", "daemon-crashed")
 _REASON = re.compile(r"SCHEDD:(\d+):\s*(.+?)(?= \([^(]*(?:ERROR|WARNING|errno)|\|\w+:\d+:|$)")
 
 
@@ -21,7 +21,8 @@ def why_failing(
     name: str, inspection: Inspection, recent: Sequence[Evidence], catalogue: Catalogue
 ) -> Optional[Cause]:
     """`recent` is from the last minutes of SchedLog and MasterLog."""
-    told = next((each for each in diagnose(recent, catalogue) if each.symptom in _FATAL), None)
+    fatal = catalogue.having("stops-a-daemon")  # its log also tells of its users' troubles
+    told = next((each for each in diagnose(recent, catalogue) if each.symptom in fatal), None)
     quoted = told.evidence[:3] if told else []
     for directory in inspection.directories.values():
         if flaw := write_flaw(directory):
@@ -43,6 +44,37 @@ def why_failing(
             quoted=quoted,
         )
     return None
+
+
+def why_shadow_died(host: str, code: int, said: Sequence[Evidence], inspection: Inspection) -> Cause:
+    symptom, detail = "daemon-crashed", ""
+    remedy = "On the access point, run condor_shadow -classad by hand, and read ShadowLog."
+    if code == exits.NOT_LOADED:
+        lacking = inspection.missing_libraries
+        symptom, detail = "missing-library", f" ({some(lacking)})" if lacking else ""
+        remedy = "Install what ldd reports as not found for condor_shadow, or reinstall HTCondor there."
+    elif code == exits.LOG_FAILURE:
+        log = inspection.directories.get("LOG")
+        if log and (flaw := write_flaw(log)):
+            symptom, detail, remedy = "disk-full", f"; {log.path} {flaw.text}", flaw.remedy
+        else:
+            symptom, detail = "config-invalid", inspection.about("SHADOW_LOG", "; ")
+            remedy = "Let HTCondor's account write to SHADOW_LOG and SHADOW_LOCK."
+    elif code == exits.NOT_EXECUTABLE:
+        detail = inspection.about("SHADOW", "; ")
+    return Cause(
+        f"shadow-exit{code}",
+        symptom,
+        f"condor_shadow on {host} {exits.describe_exit(code)}{detail}",
+        proved="SchedLog has this exit status for the canary's shadow, so the workers are not at fault.",
+        remedy=remedy,
+        commands=[
+            'ldd "$(condor_config_val SHADOW)"  # on the access point; any account',
+            'grep "Shadow pid" "$(condor_config_val SCHEDD_LOG)" | tail  # on the access point; any account',
+        ],
+        side="access-point",
+        quoted=said,
+    )
 
 
 def why_turned_down(name: str, reply: str) -> Optional[Cause]:

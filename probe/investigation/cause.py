@@ -24,8 +24,7 @@ class Cause(NamedTuple):
 
 
 def kind_of(finding: Finding) -> str:
-    """The kind of cause that an investigation found, or nothing."""
-    return next((item.kind for item in finding.evidence if item.source == SOURCE), "")
+    return finding.cause
 
 
 def restated(finding: Finding, cause: Cause, catalogue: Catalogue, *, slot: str = "") -> Finding:
@@ -40,21 +39,21 @@ def restated(finding: Finding, cause: Cause, catalogue: Catalogue, *, slot: str 
         startd=slot.partition("@")[2],
     )
     node, job = next(iter(finding.nodes), ""), next(iter(finding.jobs), "")
-    seen = Evidence(
-        text=cause.summary, source=SOURCE, kind=cause.kind, job=job, node=node, symptom=cause.symptom
-    )
+    seen = Evidence(text=cause.summary, source=SOURCE, job=job, node=node, symptom=cause.symptom)
     # The probe's first guess at the symptom would contradict the cause if the run were diagnosed again.
     earlier = [structs.replace(item, symptom=item.symptom and cause.symptom) for item in finding.evidence]
     return structs.replace(
         finding,
         symptom=cause.symptom,
         severity=catalogue.severity(cause.symptom, finding.severity),
+        cause=cause.kind,
         summary=cause.summary,
         proved=cause.proved,
         likely=cause.likely,
         remedy=cause.remedy or fresh.remedy,
         commands=list(cause.commands) or fresh.commands,
         fault="pool",
+        nodes=[] if cause.side == "access-point" else finding.nodes,
         side=cause.side or fresh.side or finding.side,
         evidence=[seen, *cause.quoted, *(item for item in earlier if item not in cause.quoted)],
     )

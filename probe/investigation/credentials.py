@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple, Optional
 
+from probe.bindings import fs_check
 from probe.investigation.cause import Cause
 from probe.system.tokens import Kind, Token
 from probe.wording import some, span
@@ -34,6 +35,11 @@ class Refusal(NamedTuple):
 
 
 def why_refused(refusal: Refusal) -> Optional[Cause]:
+    if fs_check.REFUSAL in refusal.reply:
+        summary = f"the probe's HTCondor bindings refuse FS authentication with the older {refusal.daemon}"
+        return Cause(
+            "fs-check", "authentication-failed", summary, "The bindings said so.", remedy=fs_check.FIX
+        )
     if denied := _DENIED.search(refusal.reply):
         return _not_authorized(refusal, denied[1], denied[2])
     tried = {_KINDS.get(method) for method in _FAILED.findall(refusal.reply)}

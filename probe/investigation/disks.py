@@ -1,6 +1,6 @@
 """What is wrong with a directory's file system."""
 
-from typing import NamedTuple, Optional
+from typing import NamedTuple, Optional, Protocol
 
 from probe.collect.inspection import Directory
 
@@ -15,11 +15,32 @@ class Flaw(NamedTuple):
     remedy: str
 
 
+class Usage(Protocol):
+    """A size or a count of 0 stands for a file system that does not keep it."""
+
+    @property
+    def size(self) -> int: ...
+    @property
+    def free(self) -> int: ...
+    @property
+    def inodes(self) -> int: ...
+    @property
+    def free_inodes(self) -> int: ...
+
+
+def is_full(disk: Usage) -> bool:
+    return _lack(disk) is not None
+
+
 def write_flaw(directory: Directory, needed: int = 0) -> Optional[Flaw]:
     """Why so many bytes cannot be written there."""
     if "ro" in directory.options:
         remedy = "Look for disk errors in the kernel's log, which can cause that, and mount it read-write."
         return Flaw("read-only", "is on a file system that is mounted read-only", remedy)
+    return _lack(directory, needed)
+
+
+def _lack(directory: Usage, needed: int = 0) -> Optional[Flaw]:
     if directory.size and directory.free < max(needed, FULL_BYTES):
         room = f"{directory.free / MIB:,.1f} of {directory.size / MIB:,.0f} MiB free"
         return Flaw(

@@ -1,4 +1,4 @@
-"""What a starter's exit status means."""
+"""What the exit status of a starter or a shadow means."""
 
 import os
 import signal
@@ -32,6 +32,13 @@ def exit_code(status: int) -> int:
     """From a wait status. Negative for a signal."""
     status &= 0xFFFF
     return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+
+
+def ends_a_shadow_unheard(code: int) -> bool:
+    """With any other status, a shadow reports on its job. SIGKILL is how a schedd ends one."""
+    return code in (LOG_FAILURE, NOT_EXECUTABLE, NOT_LOADED) or (
+        code < 0 and -code in set(_SIGNALS) - {signal.SIGKILL}
+    )
 
 
 def describe_exit(code: int) -> str:

@@ -1,31 +1,62 @@
 """Tell a daemon that is down from a path that is blocked."""
 
 import shlex
+from collections.abc import Sequence
 from typing import Optional
 
-from probe.collect.evidence import shortened
-from probe.collect.reaching import Silence, endpoint
+from probe.collect.reaching import Unreachable, endpoint
 from probe.investigation.cause import Cause
-from probe.model import Evidence
-from probe.wording import span
+from probe.judge.timers import SLACK_SECONDS
+from probe.wording import some, span
 
 _CONNECTIONS = {"refused": "are refused", "unroutable": "find no route", "silent": "get no reply"}
 _UNREGISTERED = "no daemon is currently registered"
 _ALIVE = "It kept reporting to the collector while it did not answer this host, so it is up."
 
 
-def update_interval(setting: str) -> float:
-    """How often a daemon reports to the collector, going by this host's setting."""
-    return float(setting) if setting.isdecimal() else 300.0
-
-
-def is_overdue(silence: Silence, update_interval: float) -> bool:
+def is_overdue(silence: Unreachable, update_interval: float) -> bool:
     """Whether the daemon has also missed a report to the collector."""
-    return not silence.heard_since and (silence.ad_age or 0) > 1.2 * update_interval + 5
+    return not silence.heard_since and (silence.ad_age or 0) > 1.2 * update_interval + SLACK_SECONDS
+
+
+def is_credible(
+    silence: Unreachable,
+    update_interval: float,
+    *,
+    on_access_point: bool,
+    broker_works: bool,
+    schedd_failed: bool,
+) -> bool:
+    """Whether a startd that the probe cannot reach is out of the schedd's reach too.
+
+    Behind CCB a startd must call the probe back on a port of its own, which most access points block.
+    """
+    same_path = on_access_point and (broker_works or not silence.brokered)
+    told = silence.brokered and _UNREGISTERED in silence.reply
+    return same_path or schedd_failed or told or is_overdue(silence, update_interval)
+
+
+def why_moved(name: str, here: str, now: Sequence[str], before: str) -> Cause:
+    """For a collector that still accepts connections at `before`, which its name no longer leads to."""
+    return Cause(
+        "wrong-address",
+        "daemon-unreachable",
+        f"on {here} the name {name} resolves to {some(now)}, but the collector is at {before}",
+        proved=f"The collector last advertised {before}, and still accepts connections there.",
+        remedy=f"Correct the address of {name} in /etc/hosts on {here}, or in DNS.",
+        commands=[f"getent hosts {shlex.quote(name)}  # on this host; any account"],
+        side="access-point",
+    )
 
 
 def why_silent(
-    silence: Silence, daemon: str, host: str, here: str, update_interval: float, *, was_reached: bool = False
+    silence: Unreachable,
+    daemon: str,
+    host: str,
+    here: str,
+    update_interval: float,
+    *,
+    was_reached: bool = False,
 ) -> Optional[Cause]:
     """For the `daemon` on `host`, which does not answer the host `here`, and `was_reached` just before."""
     overdue = is_overdue(silence, update_interval)
@@ -44,14 +75,14 @@ def why_silent(
         return _gone(gone, "it does not answer through CCB", heard, overdue)
     if silence.brokered:
         return _behind_ccb(silence, host, here, heard)
-    if not silence.knock or not (target := endpoint(silence.address)):
+    if not silence.connection or not (target := endpoint(silence.address)):
         return None
     port = f"{target[0]} port {target[1]}"
-    if silence.knock == "unresolved":
+    if silence.connection == "unresolved":
         summary = f"{here} cannot look up {target[0]}, the host name of the {daemon}"
         remedy = f"Check the spelling of that name, and the resolver and /etc/hosts of {here}."
         return Cause("unresolved", "daemon-unreachable", summary, remedy=remedy)
-    if silence.knock == "open" and silence.losing:
+    if silence.connection == "open" and silence.losing:
         return Cause(
             "lossy",
             "network-blocked",
@@ -63,7 +94,7 @@ def why_silent(
                 f"ping -c 3 -M do -s 1472 {shlex.quote(target[0])}  # on the access point; any account"
             ],
         )
-    if silence.knock == "open":
+    if silence.connection == "open":
         return Cause(
             "daemon-silent",
             "daemon-unreachable",
@@ -71,7 +102,7 @@ def why_silent(
             proved=f"A connection from {here} opens, so the host is up and the port is not blocked.",
             remedy=f"Read MasterLog and the {daemon}'s log on {host}, and see whether its process runs.",
         )
-    connections = f"connections to {port} {_CONNECTIONS[silence.knock]}"
+    connections = f"connections to {port} {_CONNECTIONS[silence.connection]}"
     if silence.heard_since:
         return Cause(
             "blocked-outward",
@@ -80,7 +111,7 @@ def why_silent(
             proved=_ALIVE,
             remedy=f"Let {here} connect to {port}: check the route, and the firewalls of both hosts.",
         )
-    if silence.knock == "refused":
+    if silence.connection == "refused":
         return Cause(
             "daemon-down",
             "daemon-unreachable",
@@ -92,31 +123,7 @@ def why_silent(
     return _gone(gone, connections, heard, overdue)
 
 
-def why_not_negotiated(manager: str, access_point: str, *, served: bool, refusal: str) -> Optional[Cause]:
-    """For a schedd that is up, and that the negotiator fails with. SchedLog has the other two facts."""
-    if refusal:
-        return Cause(
-            "negotiator-denied",
-            "authentication-failed",
-            f"the schedd on {access_point} refuses the negotiator on {manager}",
-            proved="SchedLog has the refusal.",
-            remedy=f"Allow the negotiator's identity in ALLOW_NEGOTIATOR on {access_point}.",
-            quoted=[Evidence(text=shortened(refusal), source="SchedLog", kind="SchedLog")],
-        )
-    if served or manager == access_point:
-        return None
-    return Cause(
-        "blocked-negotiator",
-        "network-blocked",
-        f"the network seems to block the negotiator on {manager} from reaching the schedd on {access_point}",
-        proved="The negotiator reports that it failed with this schedd, and SchedLog shows no visit from it.",
-        likely="A firewall, since the schedd is up and reaches the collector.",
-        remedy=f"Let {manager} connect to the schedd's port on {access_point}. NegotiatorLog has the error.",
-        side="access-point",
-    )
-
-
-def _behind_ccb(silence: Silence, host: str, here: str, heard: str) -> Optional[Cause]:
+def _behind_ccb(silence: Unreachable, host: str, here: str, heard: str) -> Optional[Cause]:
     if silence.ad_age is None:
         return None
     return Cause(

@@ -7,77 +7,111 @@ from typing import Optional
 
 from msgspec import structs
 
-from probe.bindings.client import ASK_SECONDS, CondorError
-from probe.bindings.expressions import one_of
+from probe.bindings.client import ASK_SECONDS, CondorError, NoAnswer
+from probe.bindings.daemons import Collector
 from probe.bindings.records import Daemon, machine_of
 from probe.collect import reaching
 from probe.collect.inspection import Inspection, Questions, inspect_here
-from probe.collect.reaching import Silence
+from probe.collect.reaching import Unreachable
 from probe.deadline import Deadline, OutOfTime
 from probe.investigation import access_points, credentials, network
-from probe.investigation.cause import Cause, kind_of, restated
+from probe.investigation.cause import Cause, restated
+from probe.judge import Excused, Facts, Failure, Place, judge
+from probe.judge.timers import BLOCKED_SECONDS, SLACK_SECONDS
 from probe.logs import read_log_text
 from probe.logs.times import epoch_of
-from probe.model import Evidence, Finding
+from probe.model import SEVERITY_RANK, Evidence, Finding
+from probe.pool import disruptions
 from probe.pool.session import Session
 from probe.system.tokens import find_tokens, idtoken_directory
 
 MAX_SECONDS = 8.0
-RECENT_SECONDS = 120
-JUST_NOW_SECONDS = 15
 _UNREACHABLE, _REFUSED = "daemon-unreachable", "authentication-failed"
 _ELEMENT_PORT = ":9619"
 _STAMP_LENGTH = len("12/31/25 23:59:59")
 
 
-def explain_outages(findings: Sequence[Finding], session: Session, deadline: Deadline) -> list[Finding]:
-    """The findings, with the cause of each failed request where one is found in half the time."""
-    deadline = deadline.within(min(MAX_SECONDS, deadline.remaining / 2))
-    explained: list[Finding] = []
-    named: set[str] = set()
+def explain_outages(
+    findings: Sequence[Finding], session: Session, deadline: Deadline, collectors: Sequence[str] = ()
+) -> list[Finding]:
+    """The findings, with the cause of each failed request where one is found in time.
+
+    `collectors` are the addresses that they had when they last answered.
+    """
+    deadline = deadline.within(min(MAX_SECONDS, deadline.remaining * 0.7))
+    explained = []
     for finding in findings:
         role, name = _asked(finding)
-        if role == "schedd" and finding.evidence[0].kind == "silence":
-            finding = _allowing_for_restarts(finding, name, session, deadline)
-        cause = _cause(finding, role, name, session, deadline) if role else None
-        if cause and cause.summary not in named:
-            named.add(cause.summary)
-            found = restated(finding, cause, session.catalogue)
-            if cause.symptom in (_UNREACHABLE, "network-blocked") and role not in found.summary:
-                found.summary = (
-                    f"{role} {name} cannot be reached: {found.summary}"  # the cause names only its host
-                )
-            explained.append(found)
-        elif not cause:
-            explained.append(finding)
+        silent = role == "schedd" and finding.evidence[0].kind == "silence"
+        if silent and (peer := _blocked_by(finding, name, session, deadline)):
+            summary = f"schedd {name} did not answer while it waited for {peer}"
+            finding = structs.replace(finding, summary=summary, severity="INFO")
+        elif role and (cause := _cause(finding, role, name, session, deadline, collectors)):
+            finding = restated(finding, cause, session.catalogue)
+        explained.append(((role, name), finding))
+    return once_each(explained)
+
+
+def once_each(explained: Sequence[tuple[tuple[str, str], Finding]]) -> list[Finding]:
+    """Of the findings that give one cause for one daemon's role and name, the worst."""
+    worst_first = sorted(explained, key=lambda each: -SEVERITY_RANK[each[1].severity])
+    keys = [(daemon, f.cause) if f.cause and daemon[0] else id(f) for daemon, f in worst_first]
+    kept = {id(worst_first[keys.index(key)][1]) for key in keys}
     # The audit reports this host's disks too, without knowing what they have done to the schedd.
-    if any(each.symptom == "disk-full" and each.daemon and kind_of(each) for each in explained):
-        return [each for each in explained if each.symptom != "disk-full" or kind_of(each) or each.nodes]
-    return explained
+    told = any(daemon[0] and f.cause and f.symptom == "disk-full" for daemon, f in explained)
+    return [
+        finding
+        for daemon, finding in explained
+        if id(finding) in kept
+        and not (told and finding.symptom == "disk-full" and not (daemon[0] or finding.nodes))
+    ]
 
 
-def _allowing_for_restarts(finding: Finding, name: str, session: Session, deadline: Deadline) -> Finding:
-    daemons = list(session.survey.daemons)
-    with suppress(CondorError, OutOfTime):
-        central = one_of("MyType", ["Negotiator", "Collector"])
-        daemons += session.collector.daemons("Any", deadline.within(ASK_SECONDS), central)
-    peer = restarted_peer(name, daemons, session.survey.now)
-    if not peer or finding.severity != "CRITICAL":
-        return finding
-    summary = f"{finding.summary}; it may be waiting for the {peer}, which has just restarted"
-    return structs.replace(
-        finding, summary=summary, severity=session.catalogue.severity(finding.symptom, "WARNING")
-    )
+def _blocked_by(finding: Finding, name: str, session: Session, deadline: Deadline) -> str:
+    """A schedd answers nobody for 20 s at a time while it makes a new session with a central daemon."""
+    survey, timers = session.survey, session.timers
+    ad = _schedd_ad(name, session)
+    if not ad or finding.symptom != _UNREACHABLE:
+        return ""
+    now, started = survey.now, ad.started - ad.clock_offset
+    since_then = [
+        each for each in disruptions.in_survey(survey) if (each.end or 0) > started + 2 * SLACK_SECONDS
+    ]
+    places = Place(ad.machine, "schedd"), Place(daemon="negotiator"), Place(daemon="collector")
+    failure = Failure(_UNREACHABLE, places, now - session.request.timeout - timers.restart, now)
+    answer = judge(failure, Facts(tuple(since_then)), timers, session.catalogue, now)
+    if isinstance(answer, Excused):
+        session.excuses.append(answer.record(failure))
+        return f"the {answer.by.place.daemon}, which has just restarted"
+    slowest = max((queue.slowest for queue in session.queues if queue.name == name), default=0)
+    brief = session.request.timeout <= 2 * BLOCKED_SECONDS or 0 < slowest <= BLOCKED_SECONDS + 1
+    # When the two call each other at once, both are silent, and both recover together.
+    negotiators = survey.of_type("Negotiator")[:1] if brief else []
+    for negotiator in negotiators:
+        if not _answers(negotiator, "Negotiator", session, deadline, silence_only=True) or _answers(
+            ad, "Schedd", session, deadline
+        ):
+            return "the negotiator; the two block each other for 20 s when they first meet"
+    return ""
 
 
-def restarted_peer(schedd: str, daemons: Sequence[Daemon], now: float) -> str:
-    """A schedd answers nobody for 20 s at a time while it makes new sessions with a central daemon."""
-    own = max(
-        (ad.started - ad.clock_offset for ad in daemons if (ad.my_type, ad.name) == ("Scheduler", schedd)),
-        default=now,
-    )
-    peers = (ad for ad in daemons if ad.my_type in ("Negotiator", "Collector"))
-    return next((ad.my_type.lower() for ad in peers if ad.started > max(own + 10, now - RECENT_SECONDS)), "")
+def _answers(
+    ad: Daemon, ad_type: str, session: Session, deadline: Deadline, *, silence_only: bool = False
+) -> bool:
+    """With `silence_only`, an error that comes at once is an answer too."""
+    itself = Collector(session.bindings, ad.my_address)
+    try:
+        itself.daemons(ad_type, reaching.time_to_ask(itself, deadline))
+    except (NoAnswer, OutOfTime):
+        return False
+    except CondorError as error:
+        return silence_only or error.denied
+    return True
+
+
+def _schedd_ad(name: str, session: Session) -> Optional[Daemon]:
+    known = [*session.survey.of_type("Scheduler"), *(queue.ad for queue in session.queues)]
+    return next((each for each in known if each.name == name), None)
 
 
 def _asked(finding: Finding) -> tuple[str, str]:
@@ -90,9 +124,10 @@ def _asked(finding: Finding) -> tuple[str, str]:
     return ("schedd", finding.schedds[0]) if never_queued and finding.schedds else ("", "")
 
 
-def _cause(finding: Finding, role: str, name: str, session: Session, deadline: Deadline) -> Optional[Cause]:
-    known = [*(queue.ad for queue in session.queues), *session.survey.of_type("Scheduler")]
-    ad = next((each for each in reversed(known) if each.name == name and role == "schedd"), None)
+def _cause(
+    finding: Finding, role: str, name: str, session: Session, deadline: Deadline, collectors: Sequence[str]
+) -> Optional[Cause]:
+    ad = _schedd_ad(name, session) if role == "schedd" else None
     host = (ad.machine if ad else "") or machine_of(name).partition(":")[0]
     here = session.local.get("FULL_HOSTNAME", "")
     is_local = role == "schedd" and host.lower() == here.lower()
@@ -106,9 +141,23 @@ def _cause(finding: Finding, role: str, name: str, session: Session, deadline: D
         return None
     silence = _of_schedd(ad, session, deadline) if ad else None
     if role == "collector" and session.local.get("COLLECTOR_PORT", "") in ("", str(reaching.DEFAULT_PORT)):
-        silence = Silence(name, reaching.knock(name, deadline))
-    interval = network.update_interval(session.local.get("SCHEDD_INTERVAL", ""))
-    return network.why_silent(silence, role, host, here, interval) if silence else None
+        if moved := _moved(host, here, collectors, deadline):
+            return moved
+        silence = Unreachable(name, reaching.tcp_connect(name, deadline))
+    cause = network.why_silent(silence, role, host, here, session.timers.schedd_interval) if silence else None
+    return cause and cause._replace(summary=f"{role} {name} cannot be reached: {cause.summary}")
+
+
+def _moved(host: str, here: str, collectors: Sequence[str], deadline: Deadline) -> Optional[Cause]:
+    own = [address for address in collectors if len(collectors) == 1 or f"alias={host}" in address]
+    before = reaching.endpoint(own[0]) if own else None
+    now = reaching.addresses_of(host, deadline) if before else []
+    if not before or not now or before[0] in now:
+        return None
+    half = deadline.within(deadline.remaining / 2)
+    if reaching.tcp_connect(own[0], half) != "open" or reaching.tcp_connect(host, half) == "open":
+        return None
+    return network.why_moved(host, here, now, before[0])
 
 
 def _on_this_host(finding: Finding, name: str, session: Session, deadline: Deadline) -> Optional[Cause]:
@@ -128,7 +177,7 @@ def _recent(
     """The log of a schedd that is down ends with its death, however long ago that was."""
     own = inspection.logs["SchedLog"].lines if "SchedLog" in inspection.logs else []
     last = next(filter(None, (epoch_of(line[:_STAMP_LENGTH]) for line in reversed(own[-100:]))), None)
-    since = ((last if is_down else None) or time.time()) - RECENT_SECONDS
+    since = ((last if is_down else None) or time.time()) - 4 * session.timers.restart
     found = []
     for name, log in inspection.logs.items():
         lines = log.lines if name == "SchedLog" else log.where("(?i)schedd").values()
@@ -169,13 +218,13 @@ def _refusal(
     )
 
 
-def _of_schedd(ad: Daemon, session: Session, deadline: Deadline) -> Silence:
-    knock = reaching.knock(ad.my_address, deadline.within(deadline.remaining / 2))
+def _of_schedd(ad: Daemon, session: Session, deadline: Deadline) -> Unreachable:
+    connection = reaching.tcp_connect(ad.my_address, deadline.within(deadline.remaining / 2))
     heard = reaching.last_heard(session.collector, ad.machine, "Schedd", deadline)
     if heard is None:
-        return Silence(ad.my_address, knock)
+        return Unreachable(ad.my_address, connection)
     age = max(0.0, session.survey.now - heard)
     # The probe has been failing to reach it for some seconds at least.
-    return Silence(
-        ad.my_address, knock, age, heard_since=heard > ad.last_heard_from and age < JUST_NOW_SECONDS
+    return Unreachable(
+        ad.my_address, connection, age, heard_since=heard > ad.last_heard_from and age < BLOCKED_SECONDS
     )

@@ -1,7 +1,6 @@
 """Why a canary that reached a worker failed there."""
 
 import re
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Callable, Optional
@@ -16,16 +15,9 @@ from probe.model import Evidence, Finding
 from probe.rules import diagnose
 from probe.wording import some
 
-# What a fault of the worker's disks, accounts or network can look like, besides a vague symptom.
-_OF_DISKS = {
-    "execute-dir-unusable",
-    "disk-full",
-    "input-transfer-failed",
-    "output-transfer-failed",
-    "exec-failed",
-}
-_OF_HOSTS = _OF_DISKS | {"job-user-unusable", "network-blocked", "missing-library", "config-invalid"}
 SLOT_USER = re.compile(r"SLOT\w+_USER|NOBODY_SLOT_USER")
+WRAPPER, HOOK = re.compile("USER_JOB_WRAPPER"), re.compile(r"\w+_HOOK_PREPARE_JOB\w*(?<!_TIMEOUT)(?<!_ARGS)")
+_ERRNO = re.compile(r"\berrno\W{1,3}(\d+)")
 _SEEN = "The probe looked at that file system on the worker."
 _HISTORY = "The startd's history has this exit status for the canary's starter."
 
@@ -40,6 +32,7 @@ class Case:
     account: str
     exit_code: Optional[int] = None  # the starter's; negative for a signal
     executed: bool = False  # the canary's own program had started
+    stage: str = ""  # the last that it reached
     needed_bytes: int = 0
     as_owner: bool = False  # the node shares the access point's UID_DOMAIN
     settings: Mapping[str, str] = field(default_factory=dict)  # the worker's
@@ -63,12 +56,13 @@ def may_be_the_hosts(finding: Finding, catalogue: Catalogue) -> bool:
         or finding.symptom in catalogue.site_ids
     ):
         return False
-    return finding.symptom in _OF_HOSTS or bool(catalogue[finding.symptom].vague)
+    return finding.symptom in catalogue.having("of-hosts") or bool(catalogue[finding.symptom].vague)
 
 
 def may_run_a_job(finding: Finding, exit_code: Optional[int]) -> bool:
     """Whether an inspection job has a chance on the node."""
-    return exit_code not in (exits.NOT_EXECUTABLE, exits.NOT_LOADED) and not has_no_scratch(finding)
+    hopeless = exit_code in (exits.NOT_EXECUTABLE, exits.NOT_LOADED) or finding.symptom == "job-stalled"
+    return not hopeless and not has_no_scratch(finding)
 
 
 def has_no_scratch(finding: Finding) -> bool:
@@ -121,7 +115,8 @@ def _account(case: Case, catalogue: Catalogue) -> Optional[Cause]:
 
 
 def _disks(case: Case, catalogue: Catalogue) -> Optional[Cause]:
-    if not case.inspection or not (case.finding.symptom in _OF_DISKS or _is_vague(case, catalogue)):
+    of_disks = case.finding.symptom in catalogue.having("of-disks") or _is_vague(case, catalogue)
+    if not case.inspection or not of_disks:
         return None
     if execute := case.inspection.directories.get("EXECUTE"):
         name = f"the execute directory {execute.path}"
@@ -174,8 +169,9 @@ def _told(case: Case, catalogue: Catalogue) -> Optional[Cause]:
     if not _is_vague(case, catalogue) and not has_no_scratch(case.finding):
         return None
     for found in diagnose([*case.logs, *case.inspection_failure], catalogue):
-        if found.symptom in _OF_HOSTS | catalogue.site_ids:
-            kind = f"told-{zlib.crc32(re.sub('[0-9]+', '', found.summary).encode(errors='replace')):08x}"
+        if found.symptom in catalogue.having("of-hosts") | catalogue.site_ids:
+            errors = [n for item in found.evidence[:1] for n in _ERRNO.findall(item.text)]
+            kind = found.cause or "-".join(["told", *errors[:1]])
             quoted = found.evidence[:3]
             return Cause(
                 kind, found.symptom, found.summary, found.proved, found.likely, side="worker", quoted=quoted
@@ -186,14 +182,33 @@ def _told(case: Case, catalogue: Catalogue) -> Optional[Cause]:
 def _scratch(case: Case, _: Catalogue) -> Optional[Cause]:
     """The starter keeps the error number to its own log, and no job can go and read that."""
     path = case.settings.get("EXECUTE")
-    if not path or case.inspection or not has_no_scratch(case.finding):
+    if not path or not has_no_scratch(case.finding):
         return None
+    why = (case.inspection and case.inspection.about("EXECUTE", "")) or (
+        "its file system is read-only or full, or the path is closed to HTCondor or to the job's account"
+    )
     return Cause(
         "scratch",
         "execute-dir-unusable",
-        f"the starter cannot make a directory for the job in {path}: its file system is read-only or full, "
-        "or the path is closed to HTCondor or to the job's account",
+        f"the starter cannot make a directory for the job in {path}: {why}",
         proved="The starter reported that it could not create or enter the job's scratch directory.",
+    )
+
+
+def _stall(case: Case, _: Catalogue) -> Optional[Cause]:
+    """The site's own programs that the starter runs at the stage where the canary sits."""
+    pattern = {"run": WRAPPER, "input-done": HOOK, "input": HOOK}.get(case.stage)
+    named = [f"{k} = {v}" for k, v in case.settings.items() if pattern and pattern.fullmatch(k) and v]
+    if case.finding.symptom != "job-stalled" or not named:
+        return None
+    return Cause(
+        "wrapper" if pattern is WRAPPER else "hook",
+        "job-stalled",
+        f"{case.finding.summary}; the node's {some(named, 2)} likely never returns",
+        proved="The startd answers, and its starter has reported no error.",
+        likely="That program, since the starter runs it at this step.",
+        remedy="On the node, see what that program is waiting for. Until then, every job there hangs.",
+        side="worker",
     )
 
 
@@ -239,6 +254,7 @@ def _exit_status(case: Case, catalogue: Catalogue) -> Optional[Cause]:
 
 # The first that finds a cause decides.
 RULES: Sequence[Callable[[Case, Catalogue], Optional[Cause]]] = (
+    _stall,
     _account,
     _disks,
     _log_disk,

@@ -6,7 +6,7 @@ from probe.bindings.client import CondorError, NoAnswer
 from probe.catalogue import Catalogue
 from probe.config.request import Request
 from probe.model import Evidence, Finding, Severity
-from probe.pool.survey import UPDATE_SECONDS, Survey
+from probe.pool.survey import Survey
 
 
 def outage_finding(
@@ -43,6 +43,6 @@ def _is_busy(schedd: str, request: Request, survey: Survey) -> bool:
     return any(
         ad.name == schedd
         and ad.recent_daemon_core_duty_cycle >= request.config.audit.duty_cycle
-        and survey.clock - ad.last_heard_from < UPDATE_SECONDS
+        and survey.clock - ad.last_heard_from < survey.timers.schedd_interval + survey.timers.restart
         for ad in survey.of_type("Scheduler")
     )

@@ -10,9 +10,10 @@ from probe.bindings.records import HELD, RUNNING, Job
 from probe.canaries.running.gatherer import Gatherer
 from probe.catalogue import load_catalogue
 from probe.collect import programs
+from probe.collect.daemon_logs import Log, shadow_exit
 from probe.collect.evidence import MAX_TEXT, from_ad, from_excerpt, shortened
 from probe.collect.inspection import Questions, inspect_here, read_answers
-from probe.collect.reaching import endpoint, knock
+from probe.collect.reaching import endpoint, tcp_connect
 from probe.deadline import Deadline
 from probe.state.batch import Batch
 from probe.system.account import Account
@@ -73,6 +74,26 @@ def test_inspecting_this_host_takes_odd_paths_as_text(tmp_path):
     assert found.has_account and found.reaches_peer
 
 
+def test_the_owner_and_mode_of_a_path(tmp_path):
+    tmp_path.chmod(0o750)
+    paths = {"EXECUTE": str(tmp_path), "LOG": str(tmp_path / "absent")}
+    found = inspect_here(Questions({}, {}, files=paths), ME, Deadline.after(60)).files
+    assert found["EXECUTE"].startswith(f"{tmp_path} belongs to {ME.name}:") and "mode 750" in found["EXECUTE"]
+    assert found["LOG"].endswith("does not exist")
+
+
+def test_the_last_exit_of_a_jobs_own_shadow():
+    lines = [
+        "Started shadow for job 7.0 on slot1@wn1 <192.0.2.7:9618> for probe, (shadow pid = 28)",
+        "Shadow pid 28 for job 7.0 exited with status 127",
+        "Started shadow for job 8.0 on slot1@wn1 <192.0.2.7:9618> for probe, (shadow pid = 29)",
+        "Shadow pid 29 died with signal 11 (Segmentation fault)",
+        "Started shadow for job 7.0 on slot1@wn1 <192.0.2.7:9618> for probe, (shadow pid = 30)",
+    ]
+    exits = [shadow_exit(Log(lines, 1), job) for job in ("7.0", "8.0", "9.0")]
+    assert exits == [(127, {2: lines[1]}), (-11, {4: lines[3]}), None]
+
+
 def test_a_job_that_sees_none_of_the_hosts_directories_says_nothing_of_its_accounts():
     questions = Questions({"LOG": "/var/log/condor"}, {}, "probe")
     assert read_answers("account 2\n", questions).has_account is None
@@ -100,11 +121,11 @@ def test_the_endpoint_of_an_address(address, expected):
     assert endpoint(address) == expected
 
 
-def test_a_knock_tells_a_listener_from_none():
+def test_a_connection_tells_a_listener_from_none():
     with socket.socket() as own:
         own.bind(("127.0.0.1", 0))
         address = f"<127.0.0.1:{own.getsockname()[1]}>"
-        assert knock(address, Deadline.after(60)) == "refused"
+        assert tcp_connect(address, Deadline.after(60)) == "refused"
         own.listen()
-        assert knock(address, Deadline.after(60)) == "open"
-        assert knock(address, Deadline.after(0.1)) == ""
+        assert tcp_connect(address, Deadline.after(60)) == "open"
+        assert tcp_connect(address, Deadline.after(0.1)) == ""

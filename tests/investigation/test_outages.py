@@ -1,20 +1,25 @@
-import pytest
+"""Findings about daemons that failed the probe itself."""
 
-from probe.bindings.records import Daemon
-from probe.investigation.outages import restarted_peer
-
-NOW = 10_000
+from probe.investigation.outages import once_each
+from probe.model import Finding
 
 
-@pytest.mark.parametrize(
-    ("schedd_started", "negotiator_started", "peer"),
-    [(100, NOW - 30, "negotiator"), (100, NOW - 900, ""), (NOW - 32, NOW - 30, "")],
-)
-def test_only_a_peer_that_has_just_restarted_under_the_schedd_explains_its_silence(
-    schedd_started, negotiator_started, peer
-):
-    daemons = [
-        Daemon(name="ap", my_type="Scheduler", daemon_start_time=schedd_started),
-        Daemon(name="cm", my_type="Negotiator", daemon_start_time=negotiator_started),
+def down(severity, symptom="daemon-unreachable", cause="host-gone"):
+    return Finding(symptom=symptom, severity=severity, summary="ap is down or off the network", cause=cause)
+
+
+def test_two_schedds_on_one_host_that_is_down_are_both_reported():
+    spare, own = down("WARNING"), down("CRITICAL")
+    assert once_each([(("schedd", "spare@ap"), spare), (("schedd", "ap"), own)]) == [spare, own]
+
+
+def test_of_two_findings_with_one_cause_for_one_daemon_the_worse_stays():
+    assert once_each([(("schedd", "ap"), down(level)) for level in ("WARNING", "CRITICAL")]) == [
+        down("CRITICAL")
     ]
-    assert restarted_peer("ap", daemons, NOW) == peer
+
+
+def test_a_full_disk_is_told_once_with_what_it_did_to_the_schedd():
+    audited, explained = down("WARNING", "disk-full", ""), down("CRITICAL", "disk-full", "spool-full")
+    assert once_each([(("", ""), audited), (("schedd", "ap"), explained)]) == [explained]
+    assert once_each([(("", ""), audited)]) == [audited]

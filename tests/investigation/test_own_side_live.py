@@ -115,12 +115,3 @@ def _stops_the_schedd(site):
     text = "executable = /bin/true\nhold = true\nqueue 20\n"
     site.access_point.execute("condor_submit", "-", user="bob", stdin=text)
     return "errno = 28" in site.access_point.log("SchedLog") and not site.access_point.pids("schedd")
-
-
-def test_a_negotiator_that_cannot_reach_the_schedd(make_site):
-    site = make_site().start()
-    rule = f"ip saddr {site.manager.address} meta l4proto tcp ct direction original reject with tcp reset"
-    site.access_point.firewall(input=[rule])
-    result = site.probe.check(*CONTROL)
-    assert (result.symptoms[0], result.blamed) == ("network-blocked", set()), result
-    assert "on cm.site.test from reaching the schedd on ap.site.test" in result.findings[0]["summary"]

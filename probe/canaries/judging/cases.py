@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Optional
 
 from msgspec import structs
 
 from probe.canaries.mechanisms.sandbox import MIB
 from probe.config import CanarySettings, Config
 from probe.config.canary import Canary
+from probe.investigation.cause import Cause
+from probe.investigation.workers import Case
 from probe.model import Evidence, Finding
 from probe.pool.survey import Survey
 from probe.state.batch import Trial
@@ -21,6 +24,23 @@ def failing_alike(trials: Sequence[Trial]) -> dict[tuple[str, str], set[str]]:
         if trial.cause and trial.started and trial.result.node and trial.result.schedd not in working:
             alike[trial.result.schedd, trial.cause.symptom].add(trial.result.node)
     return dict(alike)
+
+
+def never_reached_a_worker(trial: Trial, trials: Sequence[Trial], case: Case, schedd: str) -> Optional[Cause]:
+    """A worker is blamed only on evidence from it, or on a pass elsewhere."""
+    heard = trial.stage or case.executed or case.exit_code is not None or case.logs
+    quoted = any(case.node in item.text for item in trial.result.evidence if item.kind != "SchedLog")
+    passed = any(other.result.outcome == "passed" and other.result.schedd == schedd for other in trials)
+    if heard or quoted or passed or case.finding.side == "access-point":
+        return None
+    return Cause(
+        "no-starter",
+        case.finding.symptom,
+        f"{case.finding.summary}; no worker has reported on it, and no canary from {schedd} passes",
+        likely="The shadow on the access point fails before it calls the worker.",
+        remedy="Read SchedLog and ShadowLog on the access point.",
+        side="access-point",
+    )
 
 
 def users_run_on(nodes: Iterable[str], survey: Survey) -> bool:

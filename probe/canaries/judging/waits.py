@@ -1,43 +1,82 @@
-"""What to say of a canary that has not finished."""
+"""What to say of a canary that has not finished, and when one that sits on a slot is overdue."""
 
-from collections.abc import Sequence
 from typing import NamedTuple, Optional
 
-from probe.bindings.ads.canaries import GroupAccount
 from probe.canaries.mechanisms import mechanism_of
+from probe.judge import Timers
+from probe.judge.timers import BLOCKED_SECONDS, SLACK_SECONDS
 from probe.state.batch import Trial
 from probe.wording import span
 
-STALLED_SECONDS = 20.0
-NO_GROUP = "<none>"
+SLOW_STEPS = 3  # for a transfer, an image or a site's script, which may take long with good reason
+# Keys of `Trial.suspected` that are followed by a node's name.
+MATCHED, UNCLAIMED = "matched", "unclaimed"  # it was given to an idle canary; the schedd could not reach it
+SILENT, DOWN = "silent", "down"  # its host did not answer the probe; only its startd did not
 _STAGES = {
     "input-queued": ("waiting in the input transfer queue (MAX_CONCURRENT_UPLOADS)", "pool-busy"),
-    "input": ("transferring input", "input-transfer-failed"),
-    "input-done": ("in set-up on its worker", "exec-failed"),
-    "run": ("running", "unclassified"),
+    "input": ("transferring input", "job-stalled"),
+    "input-done": ("in set-up on its worker", "job-stalled"),
+    "run": ("running", "job-stalled"),
     "suspended": ("suspended by its worker's policy", "pool-busy"),
     "output-queued": ("waiting in the output transfer queue (MAX_CONCURRENT_DOWNLOADS)", "pool-busy"),
-    "output": ("transferring output", "output-transfer-failed"),
+    "output": ("transferring output", "job-stalled"),
     "disconnected": ("cut off from its worker", "shadow-connection-lost"),
 }
+_ON_THE_WORKER = ("input-done", "run")  # the other stages need the access point as well
 
 
 class Stall(NamedTuple):
     symptom: str
-    nodes: list[str]
+    nodes: list[str]  # at fault, if the stage shows that
+    due: Optional[float] = None  # when it becomes a failure; None if a limit or a policy explains it
 
 
 def on_a_slot(trial: Trial) -> bool:
     return trial.stage in _STAGES
 
 
-def stall(trial: Trial, now: float, *, schedd_stalled: bool = False) -> Optional[Stall]:
-    if not on_a_slot(trial) or now - trial.marks[trial.stage] <= STALLED_SECONDS:
+def stall(
+    trial: Trial, now: float, timers: Timers = Timers(), *, schedd_stalled: bool = False
+) -> Optional[Stall]:
+    """Nothing until the stage has outlasted one daemon's wait for another."""
+    if not on_a_slot(trial) or now - trial.marks[trial.stage] <= BLOCKED_SECONDS + SLACK_SECONDS:
         return None
     if schedd_stalled:  # a shadow waits for its schedd at every step
         return Stall("daemon-overloaded", [])
-    symptom = mechanism_of(trial.canary).stalls.get(trial.stage, _STAGES[trial.stage][1])
-    return Stall(symptom, [trial.result.node] if trial.result.node and symptom != "pool-busy" else [])
+    own = mechanism_of(trial.canary).stalls.get(trial.stage)
+    symptom, on_the_worker = own or _STAGES[trial.stage][1], trial.stage in _ON_THE_WORKER
+    if symptom == "pool-busy":
+        return Stall(symptom, [])
+    slow = own or not on_the_worker or (trial.stage == "run" and trial.canary.script)
+    due = trial.marks[trial.stage] + BLOCKED_SECONDS + timers.step * (SLOW_STEPS if slow else 1)
+    return Stall(symptom, [trial.result.node] if trial.result.node and (own or on_the_worker) else [], due)
+
+
+def watched_node(trial: Trial) -> str:
+    """The node that the canary is on, or has been matched to in vain."""
+    if on_a_slot(trial):
+        return trial.result.node or ""
+    keys = (key.partition(" ") for key in trial.suspected)
+    return next((node for kind, _, node in keys if kind in (MATCHED, UNCLAIMED)), "")
+
+
+def note_absence(suspected: dict[str, float], node: str, outcome: str, time: float) -> dict[str, float]:
+    """After one look at a startd. An answer ends an absence, so two blips are not one outage.
+
+    A host that was silent stays so until its startd answers: a machine that boots refuses connections first.
+    """
+    others = {key: at for key, at in suspected.items() if key.partition(" ")[0] not in (SILENT, DOWN)}
+    if outcome not in (SILENT, DOWN):
+        return others
+    kind, since = absence(suspected, node) or (outcome, time)
+    return {**others, f"{SILENT if SILENT in (kind, outcome) else DOWN} {node}": since}
+
+
+def absence(suspected: dict[str, float], node: str) -> Optional[tuple[str, float]]:
+    """SILENT or DOWN, and since when."""
+    return next(
+        ((kind, suspected[key]) for kind in (SILENT, DOWN) if (key := f"{kind} {node}") in suspected), None
+    )
 
 
 def pending_reason(trial: Trial, now: float, *, has_slots: bool = True) -> str:
@@ -55,22 +94,3 @@ def pending_reason(trial: Trial, now: float, *, has_slots: bool = True) -> str:
     if not has_slots:
         return f"it has not started in {waited}, and the pool has no slots of its own now"
     return f"it has not started in {waited}; a healthy pool can take over a minute"
-
-
-def quota_reached(accounting_group: str, groups: Sequence[GroupAccount]) -> str:
-    """The quota that keeps this submitter's jobs idle, in words, or nothing."""
-    submitter = accounting_group.lower()
-    own = [group for group in groups if f"{submitter}.".startswith(f"{group.name.lower()}.")]
-    own = own or [group for group in groups if group.name == NO_GROUP and len(groups) > 1]
-    group = max(own, key=lambda each: len(each.name), default=None)
-    if (
-        group is None
-        or group.surplus_policy not in ("no", "")
-        or group.effective_quota - group.weighted_resources_used >= 1
-    ):
-        return ""
-    if group.name == NO_GROUP:
-        return "jobs with no accounting group have no quota left; set accounting_group under [submit]"
-    if group.effective_quota < 1:
-        return f"accounting group {group.name} has no quota (GROUP_QUOTA_{group.name})"
-    return f"accounting group {group.name} is using all of its quota of {group.effective_quota:g}"

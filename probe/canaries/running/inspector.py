@@ -23,18 +23,18 @@ from probe.collect.evidence import from_ad
 from probe.collect.inspection import END, Inspection, Questions, read_answers, script_for
 from probe.config.canary import Canary
 from probe.deadline import Deadline, OutOfTime
+from probe.judge.timers import SLACK_SECONDS
 from probe.model import CanaryResult, Evidence
 from probe.pool.session import Session
 from probe.state.batch import Batch, Manifest, Trial
 from probe.system.untrusted import read_inside
 
 NAME = "inspection"
-MAX_SECONDS = 75.0  # one negotiation cycle on stock timers, and a little more
 # Naming FileSystemDomain stops HTCondor from asking for the access point's own.
 _ANY_FILE_SYSTEM = "TARGET.FileSystemDomain isnt undefined"
 
 
-class Visit(NamedTuple):
+class InspectionResult(NamedTuple):
     inspection: Optional[Inspection] = None
     failure: tuple[Evidence, ...] = ()
 
@@ -51,8 +51,9 @@ class Inspector:
         self._queue = queue
         self._batch = batch
         self._home = home
+        self._seconds = session.timers.cycle + session.timers.restart
 
-    def visit(self, failed: Trial, questions: Questions, deadline: Deadline) -> Visit:
+    def inspect(self, failed: Trial, questions: Questions, deadline: Deadline) -> InspectionResult:
         """Inspect the node on which a canary failed. The job is in the batch, and is cleared with it."""
         folder = Path(failed.sandbox).with_name(f"{NAME}-{secrets.token_hex(4)}")
         own = all_of(of_batch(self._batch), f"HTCondorProbeSandbox == {quote(folder.name)}")
@@ -60,7 +61,7 @@ class Inspector:
         with self._account.files():
             folder.mkdir(mode=0o700)
             (folder / STDIN).write_text(script, encoding="utf-8")
-        commands, patience = self._description(failed, folder), deadline.within(MAX_SECONDS)
+        commands, patience = self._description(failed, folder), deadline.within(self._seconds)
         try:
             self._queue.call("submit", int, patience, commands=commands, spool=failed.spooled)
             self._session.bindings.load.jobs += 1
@@ -73,9 +74,9 @@ class Inspector:
             with suppress(CondorError, OutOfTime):
                 self._queue.remove(own, "the node has been inspected", deadline)
         if output := self._whole_output(folder):
-            return Visit(read_answers(output, questions))
+            return InspectionResult(read_answers(output, questions))
         # Output that merely did not come back says nothing about the node.
-        return Visit(failure=tuple(from_ad(job)) if job and job.job_status != COMPLETED else ())
+        return InspectionResult(failure=tuple(from_ad(job)) if job and job.job_status != COMPLETED else ())
 
     def _description(self, failed: Trial, folder: Path) -> dict[str, str]:
         trial = Trial(
@@ -84,9 +85,13 @@ class Inspector:
             constraint=all_of(f"TARGET.Machine == {quote(failed.result.node or '')}", _ANY_FILE_SYSTEM),
             spooled=failed.spooled,
         )
-        brief = structs.replace(self._batch, expires=min(self._batch.expires, time.time() + MAX_SECONDS + 5))
+        brief = structs.replace(
+            self._batch, expires=min(self._batch.expires, time.time() + self._seconds + SLACK_SECONDS)
+        )
         sandbox = Sandbox(folder, Manifest(nonce=""))
-        commands = describe(trial, sandbox, brief, self._home, self._session.request.config)
+        commands = describe(
+            trial, sandbox, brief, self._home, self._session.request.config, self._session.timers
+        )
         for name in ("starter_log", "starter_debug", "when_to_transfer_output", "error"):
             commands.pop(name, None)
         return {
@@ -109,7 +114,7 @@ class Inspector:
             if not job or job.job_status in (COMPLETED, REMOVED) or ad_tells_of_failure(job, 0):
                 return job
             deadline.sleep(pause)
-            pause = min(2.0, pause * 1.3)
+            pause *= 1.5
         return None
 
     def _whole_output(self, folder: Path) -> str:

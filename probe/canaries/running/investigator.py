@@ -3,24 +3,28 @@
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future
+from contextlib import suppress
+from functools import cached_property
 from typing import Optional
 
+from probe.bindings.client import CondorError
 from probe.bindings.daemons import Queue
-from probe.canaries.judging import cases
-from probe.canaries.running.dossier import Dossier
+from probe.canaries.judging import cases, waits
 from probe.canaries.running.gatherer import MAX_EVIDENCE, FailedAttempt, logs_of
-from probe.canaries.running.inspector import Inspector, Visit
+from probe.canaries.running.inspector import InspectionResult, Inspector
 from probe.canaries.running.judge import Judge
-from probe.canaries.running.silences import Silences
+from probe.canaries.running.node_diagnostics import NodeDiagnostics
+from probe.canaries.running.startd_watcher import StartdWatcher
 from probe.canaries.running.workspace import Workspace
+from probe.collect import daemon_logs
 from probe.collect.background import Background
-from probe.collect.inspection import inspect_here
+from probe.collect.inspection import Inspection, Questions, inspect_here
 from probe.collect.reaching import endpoint
-from probe.deadline import Deadline
-from probe.investigation import workers
-from probe.investigation.cause import Cause, kind_of, restated
+from probe.deadline import Deadline, OutOfTime
+from probe.investigation import access_points, exits, workers
+from probe.investigation.cause import Cause, restated
 from probe.investigation.workers import Case
-from probe.model import Finding, Unread
+from probe.model import Evidence, Finding, Unread
 from probe.pool.session import Session
 from probe.state.batch import Batch, Trial
 
@@ -36,30 +40,34 @@ class Investigator:
         self._session = session
         self._batch = batch
         self._home = workspace.home
+        self._gatherer = judge.gatherer
         self._attempts = judge.gatherer.attempts
-        self._background = Background(session, deadline)
-        self._silences = Silences(session, judge, self._background)
+        self.background = Background(session, deadline)
+        self._watcher = StartdWatcher(session, judge, self.background)
         self._queues = {queue.name: queue for queue in session.queues if not queue.element}
         self._old = {t.sandbox for trial in batch.trials for t in (trial, trial.earlier) if t and t.done}
-        self._dossiers: dict[str, Dossier] = {}  # by node, like the next
+        self._nodes: dict[str, NodeDiagnostics] = {}  # by node, like the next
         self._reading: dict[str, Future[None]] = {}
-        self._visits_left = session.request.config.investigation.inspect_nodes
+        self._inspections_left = session.request.config.investigation.inspect_nodes
+        self._shadow_causes: dict[str, Optional[Cause]] = {}  # by sandbox
+        self._deadline = deadline
         self._next_step = 0.0
 
     def step(self) -> None:
         """Start on what is new. It waits for nothing."""
         if time.monotonic() >= self._next_step:
             self._next_step = time.monotonic() + STEP_SECONDS
-            self._open_dossiers()
+            self._start_reading()
             for trial, queue in self._trials():
-                if not trial.done:
-                    self._silences.follow(trial, queue)
+                with suppress(CondorError):
+                    self._watcher.follow(trial, queue)
 
     def finish(self) -> None:
         """Wait for what is being read about nodes that still fail, and name the causes."""
-        self._open_dossiers()
+        self._start_reading()
         failing = {trial.result.node for trial in self._batch.trials if trial.result.outcome == "failed"}
-        self._background.stop([work for node, work in self._reading.items() if node in failing])
+        reading = [work for node, work in self._reading.items() if node in failing]
+        self.background.stop([*reading, *self._watcher.looks_at(failing)])
         alike = cases.failing_alike(self._batch.trials)
         causes = [(trial, self._cause(trial, queue, alike)) for trial, queue in self._trials()]
         for trial, cause in causes:
@@ -79,62 +87,97 @@ class Investigator:
         domain = self._session.local["UID_DOMAIN"] if queue.local else ""
         return attempt._replace(user=attempt.user or f"{self._session.request.account.name}@{domain}")
 
-    def _open_dossiers(self) -> None:
+    def _start_reading(self) -> None:
         for trial, queue in self._trials():
             machine = self._session.survey.machines.get(trial.result.node or "")
-            if not machine or machine.name in self._dossiers or len(self._dossiers) >= MAX_NODES:
+            if not machine or machine.name in self._nodes or len(self._nodes) >= MAX_NODES:
                 continue
             if (
                 trial.cause
+                and not self._of_the_shadow(trial, queue)
                 and trial.started
                 and workers.may_be_the_hosts(trial.cause, self._session.catalogue)
             ):
-                self._open(Dossier(machine, trial, self._attempt(trial, queue).slot), queue, trial.cause)
+                self._open(
+                    NodeDiagnostics(machine, trial, self._attempt(trial, queue).slot), queue, trial.cause
+                )
 
-    def _open(self, dossier: Dossier, queue: Queue, finding: Finding) -> None:
-        request, deadline = self._session.request, self._background.deadline
-        here, attempt = dossier.machine.is_this_host, self._attempt(dossier.trial, queue)
-        visit = not here and self._visits_left > 0 and workers.may_run_a_job(finding, attempt.exit_code)
-        self._visits_left -= visit
+    def _open(self, facts: NodeDiagnostics, queue: Queue, finding: Finding) -> None:
+        request, deadline = self._session.request, self.background.deadline
+        here, attempt = facts.machine.is_this_host, self._attempt(facts.trial, queue)
+        send_job = (
+            not here and self._inspections_left > 0 and workers.may_run_a_job(finding, attempt.exit_code)
+        )
+        self._inspections_left -= send_job
         peer = endpoint(queue.ad.my_address) if finding.symptom == "network-blocked" else None
 
         def read(session: Session) -> None:
-            dossier.read_settings(session, deadline)
-            questions = dossier.questions(attempt.user.partition("@")[0], peer)
+            facts.read_settings(session, deadline)
+            questions = facts.questions(attempt.user.partition("@")[0], peer)
             if here:  # its logs have been read already
                 found = inspect_here(
                     questions._replace(logs={}), request.account, deadline.within(LOCAL_SECONDS)
                 )
-                dossier.visit = Visit(found)
+                facts.inspected = InspectionResult(found)
             elif request.config.investigation.fetch_logs:
-                dossier.fetch_logs(session, deadline)
-            if visit and dossier.settings:
+                facts.fetch_logs(session, deadline)
+            if send_job and facts.settings:
                 inspector = Inspector(session, queue.through(session.bindings), self._batch, self._home)
-                dossier.visit = inspector.visit(dossier.trial, questions, deadline)
-                if dossier.visit.inspection:
-                    dossier.take_logs(dossier.visit.inspection.logs.get, session)
+                facts.inspected = inspector.inspect(facts.trial, questions, deadline)
+                if facts.inspected.inspection:
+                    facts.take_logs(facts.inspected.inspection.logs.get, session)
 
-        self._dossiers[dossier.machine.name] = dossier
-        self._reading[dossier.machine.name] = self._background.start(read)
+        self._nodes[facts.machine.name] = facts
+        self._reading[facts.machine.name] = self.background.start(read)
 
     def _cause(self, trial: Trial, queue: Queue, alike: dict[tuple[str, str], set[str]]) -> Optional[Cause]:
-        finding = trial.cause or trial.waiting_on
-        if not finding or kind_of(finding):
-            return None
-        cause = self._silences.cause(trial, queue, finding)
-        if cause or not (trial.cause and trial.started):
+        finding = trial.cause
+        cause = self._of_the_shadow(trial, queue) or self._watcher.cause(trial, queue)
+        if cause or not finding or finding.cause or not trial.started:
             return cause
         case = self._case(trial, queue, finding, alike.get((queue.name, finding.symptom), set()))
-        return workers.explain(case, self._session.catalogue)
+        return workers.explain(case, self._session.catalogue) or cases.never_reached_a_worker(
+            trial, self._batch.trials, case, queue.name
+        )
+
+    def _of_the_shadow(self, trial: Trial, queue: Queue) -> Optional[Cause]:
+        """A shadow that dies at once leaves no event, and looks like a worker that does not start jobs."""
+        if not (trial.cause and trial.started and queue.local):
+            return None
+        if trial.sandbox not in self._shadow_causes:
+            self._shadow_causes[trial.sandbox] = None
+            with suppress(OSError, OutOfTime):
+                log = self._gatherer.access_point_log("SCHEDD_LOG")
+                code, lines = daemon_logs.shadow_exit(log, trial.result.job) or (0, {})
+                if exits.ends_a_shadow_unheard(code):
+                    source = self._session.local["SCHEDD_LOG"]
+                    said = [
+                        Evidence(text=text, source=source, line=n, kind="SchedLog")
+                        for n, text in lines.items()
+                    ]
+                    cause = access_points.why_shadow_died(
+                        queue.ad.machine or queue.name, code, said, self._shadows_files
+                    )
+                    self._shadow_causes[trial.sandbox] = cause
+        return self._shadow_causes[trial.sandbox]
+
+    @cached_property
+    def _shadows_files(self) -> Inspection:
+        session, deadline = self._session, self._deadline.within(LOCAL_SECONDS)
+        paths = session.bindings.local(
+            "local_settings", dict[str, str], deadline, names=["SHADOW", "SHADOW_LOG"]
+        )
+        questions = Questions({"LOG": session.local["LOG"]}, {}, files=paths, program=paths["SHADOW"])
+        return inspect_here(questions, session.request.account, deadline)
 
     def _case(self, trial: Trial, queue: Queue, finding: Finding, alike: set[str]) -> Case:
         survey, config = self._session.survey, self._session.request.config
         node, attempt = trial.result.node or "", self._attempt(trial, queue)
-        machine, dossier = survey.machines.get(node), self._dossiers.get(node)
+        machine, facts = survey.machines.get(node), self._nodes.get(node)
         account, _, domain = attempt.user.partition("@")
         shared = bool(machine and domain and machine.ad.uid_domain.lower() == domain.lower())
         users_run = cases.users_run_on(alike, survey)
-        accounts = {each.visit.clears_account for each in self._dossiers.values()} - {None}
+        accounts = {each.inspected.clears_account for each in self._nodes.values()} - {None}
         return Case(
             finding,
             node,
@@ -142,12 +185,13 @@ class Investigator:
             account=account,
             exit_code=attempt.exit_code,
             executed=attempt.executed,
+            stage=trial.stage,
             needed_bytes=cases.bytes_needed(trial.canary, config.canaries),
             as_owner=shared and cases.asks_to_run_as_owner(trial.canary, config),
-            settings=dossier.settings if dossier else {},
-            inspection=dossier.visit.inspection if dossier else None,
-            inspection_failure=dossier.visit.failure if dossier else (),
-            logs=dossier.logs if dossier and dossier.trial.result.symptom == finding.symptom else (),
+            settings=facts.settings if facts else {},
+            inspection=facts.inspected.inspection if facts else None,
+            inspection_failure=facts.inspected.failure if facts else (),
+            logs=facts.logs if facts and facts.trial.result.symptom == finding.symptom else (),
             everywhere=len(alike) > 1 or users_run,
             users_run=users_run,
             account_elsewhere=True in accounts if accounts else None,
@@ -160,15 +204,19 @@ class Investigator:
             trial.cause = restated(trial.cause, cause, catalogue, slot=slot)
             result.symptom, result.reason = cause.symptom, cause.summary
             result.evidence = cases.with_cause(result.evidence, trial.cause)
-        elif trial.waiting_on:
-            trial.waiting_on = restated(trial.waiting_on, cause, catalogue)
+        elif not trial.done:
+            waiting_on = catalogue.finding(
+                cause.symptom, "", severity="WARNING", nodes=[waits.watched_node(trial)]
+            )
+            trial.waiting_on = restated(waiting_on, cause, catalogue)
+            result.reason = cause.summary
 
     def _note_logs(self, trial: Trial) -> None:
-        result, dossier = trial.result, self._dossiers.get(trial.result.node or "")
-        if not (trial.cause and dossier and (dossier.logs or dossier.no_logs)):
+        result, facts = trial.result, self._nodes.get(trial.result.node or "")
+        if not (trial.cause and facts and (facts.logs or facts.no_logs)):
             return
-        what = logs_of(dossier.machine.name)
+        what = logs_of(facts.machine.name)
         result.unread = [each for each in result.unread if each.what != what]
-        result.unread += [] if dossier.logs else [Unread(what, dossier.no_logs)]
-        if trial is dossier.trial:
-            result.evidence = [*result.evidence, *dossier.logs[:MAX_EVIDENCE]]
+        result.unread += [] if facts.logs else [Unread(what, facts.no_logs)]
+        if trial is facts.trial:
+            result.evidence = [*result.evidence, *facts.logs[:MAX_EVIDENCE]]

@@ -1,73 +1,76 @@
-"""Whether the negotiator is why canaries wait."""
+"""Read a negotiator's latest cycles from the negotiator itself."""
 
 import time
+from concurrent.futures import Future
+from contextlib import suppress
 from typing import Optional
 
-from probe.bindings.client import ASK_SECONDS, CondorError, NoAnswer
+from probe.bindings.ads.waits import MatchmakingAd
+from probe.bindings.client import CondorError, NoAnswer
 from probe.bindings.daemons import Collector
-from probe.bindings.records import Daemon
+from probe.canaries.judging.idle import Cycle, Negotiator
+from probe.collect.background import Background
+from probe.collect.reaching import time_to_ask
 from probe.deadline import Deadline, OutOfTime
-from probe.model import Finding
 from probe.pool.session import Session
-from probe.pool.survey import take_survey
-from probe.wording import span
 
 MAX_NEGOTIATORS = 3
-SILENT_SECONDS = 10.0
-NO_CYCLE_SECONDS = 900.0
 
 
-class NegotiatorWatch:
-    def __init__(self, session: Session) -> None:
-        self.ad: Optional[Daemon] = None  # from the negotiator itself; the collector's is minutes old
+class NegotiatorReader:
+    """A negotiator answers only between cycles, so one that is silent is waited for in the background."""
+
+    def __init__(self, session: Session, background: Optional[Background] = None) -> None:
         self._session = session
-        self._silent_since: dict[str, float] = {}
+        self._background = background
+        self._waiting: dict[str, Future[None]] = {}  # by address, like the next
+        self.latest: dict[str, MatchmakingAd] = {}
 
-    def look(self, deadline: Deadline, negotiated: bool) -> Optional[Finding]:
-        """`negotiated` says that some canary of the batch has been through a cycle."""
-        self.ad = None
-        ads = self._session.collector.daemons("Negotiator", deadline)
-        if not ads:
-            if negotiated or take_survey(self._session.collector, deadline, brief=True).refilling:
-                return None
-            return self._stalled("no negotiator is advertised, so nothing matches jobs to slots", "collector")
-        # Any one of several may be the one that serves the canaries' slots.
-        freshest_first = sorted(ads, key=lambda ad: -ad.last_negotiation_cycle_end0)[:MAX_NEGOTIATORS]
-        found = [self._ask(listed, deadline, negotiated) for listed in freshest_first]
-        return next(filter(None, found), None)
+    def read(self, listed: list[MatchmakingAd], deadline: Deadline) -> list[Negotiator]:
+        freshest_first = sorted(listed, key=lambda ad: -ad.last_negotiation_cycle_end0)
+        return [self._ask(ad, deadline) for ad in freshest_first[:MAX_NEGOTIATORS]]
 
-    def _ask(self, listed: Daemon, deadline: Deadline, negotiated: bool) -> Optional[Finding]:
-        asked = time.monotonic()
+    def _ask(self, listed: MatchmakingAd, deadline: Deadline) -> Negotiator:
+        address, error = listed.my_address, None
+        waiting, fresh = self._waiting.get(address), False
         try:
-            itself = Collector(self._session.bindings, listed.my_address)
-            ad = (itself.daemons("Negotiator", deadline.within(ASK_SECONDS)) or [listed])[0]
+            if waiting and not waiting.done():
+                raise NoAnswer("no answer")
+            self._fetch(self._session, address, time_to_ask(self._session.collector, deadline))
+            fresh = True
         except OutOfTime:
-            return None
-        except CondorError as error:
-            since = self._silent_since.setdefault(listed.name, asked)
-            return None if negotiated or error.denied else self._silent(listed, error, since)
-        self.ad = self.ad or ad
-        self._silent_since.pop(listed.name, None)
-        idle_for = ad.my_current_time - (ad.last_negotiation_cycle_end0 or ad.started)
-        if idle_for > NO_CYCLE_SECONDS and not negotiated:
-            return self._stalled(f"negotiator {ad.name} has stalled: no cycle for {span(idle_for)}", ad.name)
-        return None
-
-    def _silent(self, ad: Daemon, error: CondorError, since: float) -> Optional[Finding]:
-        """A negotiator answers nobody during a cycle, so silence counts only well beyond its usual one."""
-        silent, usual = time.monotonic() - since, ad.last_negotiation_cycle_duration0
-        if silent > SILENT_SECONDS + 5 * usual:
-            summary = f"negotiator {ad.name} has stalled: silent for {span(silent)}, with no canary matched"
-            return self._stalled(f"{summary} ({error})", ad.name)
-        if silent < 2 * usual:
-            return None
-        verb = "does not answer" if isinstance(error, NoAnswer) else "cannot be reached"
-        summary = f"negotiator {ad.name} {verb} ({error}); its last cycle took {span(usual)}"
-        return self._session.observed(
-            "daemon-overloaded", summary, ad.name, scope="pool", daemon="negotiator"
+            pass
+        except CondorError as failure:
+            error = None if failure.denied else failure
+            if isinstance(error, NoAnswer) and self._background and (not waiting or waiting.done()):
+                until = self._background.deadline
+                self._waiting[address] = self._background.start(lambda own: self._wait(own, address, until))
+        ad = max(self.latest.get(address, listed), listed, key=lambda ad: ad.last_negotiation_cycle_time0)
+        # Its own answer has the MyCurrentTime of its last update, so only the collector's copy dates it.
+        shift = time.time() - self._session.survey.now - listed.clock_offset
+        return facts_of(ad, shift)._replace(
+            fresh=fresh, error=str(error or ""), silent=isinstance(error, NoAnswer)
         )
 
-    def _stalled(self, summary: str, source: str) -> Finding:
-        return self._session.observed(
-            "daemon-unreachable", summary, source, scope="pool", daemon="negotiator"
+    def _fetch(self, session: Session, address: str, deadline: Deadline) -> None:
+        for ad in Collector(session.bindings, address).ads(MatchmakingAd, "Negotiator", deadline):
+            self.latest[address] = ad
+
+    def _wait(self, session: Session, address: str, deadline: Deadline) -> None:
+        while True:
+            with suppress(NoAnswer):
+                return self._fetch(session, address, deadline)
+
+
+def facts_of(ad: MatchmakingAd, shift: float = 0) -> Negotiator:
+    """`shift` brings its times to this host's clock."""
+
+    def cycle(age: int) -> Cycle:
+        names = ("time", "duration", "total_slots", "matches", "submitters_failed")
+        start, seconds, slots, matches, failed = (
+            getattr(ad, f"last_negotiation_cycle_{n}{age}") for n in names
         )
+        return Cycle(start and start + shift, seconds, slots, matches, failed.replace(",", " ").split())
+
+    cycles = [each for each in (cycle(0), cycle(1)) if each.start]
+    return Negotiator(ad.name, ad.machine, ad.started + shift, cycles)

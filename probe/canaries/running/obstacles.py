@@ -1,172 +1,194 @@
-"""What keeps a canary from a slot that suits it: other work, a silent startd or a refused claim."""
+"""Read what may keep one schedd's canaries idle. `judging.idle` says what it means."""
 
-import re
+import time
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from dataclasses import replace
 from typing import Optional
 
-from probe.bindings.ads.canaries import GroupAccount
-from probe.bindings.client import CondorError
-from probe.bindings.daemons import Collector, Queue
-from probe.bindings.records import Daemon, Job, Match, machine_of
-from probe.canaries.judging.waits import quota_reached
+from probe.bindings.ads.canaries import SlotPlace
+from probe.bindings.ads.waits import MatchmakingAd
+from probe.bindings.client import ASK_SECONDS, CondorError
+from probe.bindings.daemons import Queue
+from probe.bindings.expressions import all_of, one_of, quote
+from probe.bindings.matching import Fits
+from probe.bindings.records import Job, machine_of
+from probe.canaries.judging.idle import SLOT_CONSTRAINT, PoolFacts, ScheddLog
+from probe.canaries.running.cleanup import own_jobs
 from probe.canaries.running.gatherer import Gatherer
+from probe.canaries.running.negotiator import NegotiatorReader
 from probe.collect import daemon_logs
-from probe.collect.reaching import startd_is_silent
-from probe.deadline import Deadline
-from probe.investigation.cause import restated
-from probe.investigation.network import why_not_negotiated
-from probe.model import Evidence, Finding
+from probe.collect.evidence import shortened
+from probe.deadline import Deadline, OutOfTime
+from probe.judge.timers import BLOCKED_SECONDS
+from probe.logs.times import epoch_of
+from probe.model import Evidence
+from probe.pool.availability import has_room
 from probe.pool.session import Session
 from probe.state.batch import Batch, Trial
-from probe.wording import natural_order
 
-MAX_NODES_ASKED = 3
+SAMPLE_NODES = 50
+_PARENTS = "DynamicSlot isnt true"
+_FREE = '(State == "Unclaimed" || State == "Backfill") && Cpus > 0 && Memory > 0'
 _STAMP_LENGTH = len("12/31/25 23:59:59")
+Canaries = Sequence[tuple[Trial, Job]]
 
 
-class Obstacles:
-    """One look at one schedd's idle canaries."""
+def is_slow(queue: Queue) -> bool:
+    return queue.slowest > BLOCKED_SECONDS / 2
 
+
+class ObstacleReader:
     def __init__(
-        self,
-        session: Session,
-        queue: Queue,
-        idle: list[tuple[Trial, Job]],
-        batch: Batch,
-        gatherer: Gatherer,
-        negotiator: Optional[Daemon],
+        self, session: Session, queue: Queue, gatherer: Gatherer, negotiators: NegotiatorReader
     ) -> None:
         self._session = session
         self._queue = queue
-        self._idle = idle
         self._gatherer = gatherer
-        self._negotiator = negotiator
-        self._started = [trial.result for trial in batch.trials if trial.started]
-        self._worked = {result.node for result in self._started}
-        self._silent: dict[str, Optional[CondorError]] = {}
-        self._groups: Optional[list[GroupAccount]] = None
+        self._negotiators = negotiators
+        self._flocks: Optional[bool] = None
+        self._constraints: Optional[dict[str, str]] = None
+        self._hidden: frozenset[str] = frozenset()
+        self._negotiator: Optional[MatchmakingAd] = None  # the pool's only one
 
-    def find(self, trial: Trial, job: Job, match: Match, deadline: Deadline) -> Optional[Finding]:
-        if match.verdict == "full":
-            return self._session.observed("pool-busy", match.explanation, "slot ads")
-        if match.verdict != "free":
-            return None
-        # A cycle gives a partitionable slot to one job and rejects the rest, so a target's canaries
-        # are judged together.
-        peers = [peer for other, peer in self._idle if other.result.target == trial.result.target]
-        matched = min((peer.first_job_match_date for peer in peers if peer.first_job_match_date), default=0)
-        # Before 24.2 no ad shows a match. A job that its submitter's cycles never turn down has had one.
-        undated = natural_order(self._queue.ad.version) < natural_order("24.2")
-        if undated and self._started and not all(peer.last_rej_match_time for peer in peers):
-            matched = max(peer.entered_current_status for peer in peers)
-        suspects = [node for node in match.machines if node not in self._worked]
-        if trial.result.target != trial.result.node:  # the sample of free nodes may not hold the bad one
-            suspects += [node for node in self._refusals if node not in self._worked]
-        for node in suspects:
-            tried = node in self._refusals or (matched and match.machines == [node])
-            if tried and (fault := self._silent_startd(node, deadline) or self._refused_claim(node)):
-                return fault
-        if matched and suspects == match.machines and self._cycles_since(matched):
-            return self._session.observed(
-                "claim-activation-failed",
-                "it is matched to a free slot, cycle after cycle, but no claim follows",
-                f"job {job.id}",
-                nodes=suspects if len(suspects) == 1 else [],
-                likely="The startd refuses the schedd's claim; SchedLog and StartLog say why.",
-            )
-        served = matched or any(result.target == trial.result.target for result in self._started)
-        reason = max(peers, key=lambda peer: peer.last_rej_match_time).last_rej_match_reason.strip()
-        if reason and not (served and "no match found" in reason):
-            return self._session.observed(
-                "pool-busy", f"the negotiator turns it down: {reason}", f"job {job.id}"
-            )
-        return self._at_the_schedd(job) or (None if served else self._over_quota(job, deadline))
-
-    def _over_quota(self, job: Job, deadline: Deadline) -> Optional[Finding]:
-        """The negotiator passes over a group with no quota in silence."""
-        if (
-            not self._negotiator
-            or self._negotiator.last_negotiation_cycle_time0 <= job.entered_current_status
-        ):
-            return None
-        if self._groups is None:
-            self._groups = self._session.collector.ads(
-                GroupAccount, "Any", deadline, "IsAccountingGroup is true"
-            )
-        reason = quota_reached(job.accounting_group, self._groups)
-        return self._session.observed("pool-busy", reason, "accounting ads") if reason else None
-
-    def _cycles_since(self, moment: float) -> bool:
-        """Whether two whole cycles have passed, and any claim has had time to go through."""
-        return bool(self._negotiator and self._negotiator.last_negotiation_cycle_time1 > moment + 10)
-
-    @cached_property
-    def _refusals(self) -> dict[str, daemon_logs.Excerpt]:
-        """By node, SchedLog's lines about failed claims for these canaries."""
-        found: dict[str, daemon_logs.Excerpt] = {}
-        with suppress(OSError):
-            for _, job in self._idle if self._queue.local else ():
-                log = self._gatherer.access_point_log("SCHEDD_LOG")
-                for slot, lines in daemon_logs.refused_claims(log, job.id).items():
-                    found.setdefault(machine_of(slot), {}).update(lines)
+    def fits(self, idle: Canaries, batch: Batch, deadline: Deadline) -> Fits:
+        """A sample of the nodes nearly always shows that a canary fits, so the rest are seldom fetched."""
+        machines, trials = self._session.survey.machines, [trial for trial, _ in idle]
+        own = {
+            trial.result.node or trial.result.target for trial in trials if trial.pinned or trial.result.node
+        }
+        pinned = [job.cluster_id for trial, job in idle if trial.pinned]
+        searches: list[tuple[str, list[str]]] = [(one_of("Machine", own), [])]
+        if len(pinned) < len(idle):
+            roomy = [name for name, machine in machines.items() if has_room(machine)]
+            spread = list(machines)[:: len(machines) // SAMPLE_NODES + 1]
+            sample = one_of("Machine", {*own, *roomy[:SAMPLE_NODES], *spread})
+            searches = [(sample, ["free"])] if len(roomy) > SAMPLE_NODES else []
+            searches += [(f"{_FREE} || {sample}", ["free", "full"])] if len(machines) > SAMPLE_NODES else []
+            searches.append(("", []))
+        found = self._queue.call(
+            "matching.fits",
+            Fits,
+            deadline,
+            constraint=own_jobs(batch, trials),
+            pool=self._session.collector.address,
+            searches=[(all_of(_PARENTS, slots), final) for slots, final in searches],
+            pinned=pinned,
+        )
+        self._session.bindings.load.queries += found.requests
         return found
 
-    def _silent_startd(self, node: str, deadline: Deadline) -> Optional[Finding]:
-        machine = self._session.survey.machine(node)
-        if machine and node not in self._silent and len(self._silent) < MAX_NODES_ASKED:
-            startd = Collector(self._session.bindings, machine.ad.my_address)
-            self._silent[node] = startd_is_silent(startd, deadline)
-        if not self._silent.get(node):
-            return None
-        summary = f"the startd is advertised but does not answer ({self._silent[node]})"
-        return self._session.observed("daemon-unreachable", summary, node, nodes=[node], daemon="startd")
-
-    def _refused_claim(self, node: str) -> Optional[Finding]:
-        lines = sorted(self._refusals.get(node, {}).items())
-        # A startd also turns a claim down when another took the slot first, but not time after time.
-        persistent = len({text[:_STAMP_LENGTH] for _, text in lines}) > 2
-        if not lines or not (persistent or re.search("DENIED|AUTHENTICATE", lines[-1][1])):
-            return None
-        reason = re.split(r"> for [^ :]+: ", lines[-1][1])[-1].strip()
-        symptom, source = "claim-activation-failed", self._session.local["SCHEDD_LOG"]
-        return self._session.catalogue.finding(
-            symptom,
-            f"the startd refuses the schedd's claim: {reason}",
-            nodes=[node],
-            proved="The negotiator made the match, and the claim on the slot failed.",
-            evidence=[
-                Evidence(text=text, source=source, line=number, kind="SchedLog", node=node, symptom=symptom)
-                for number, text in lines[-2:]
-            ],
+    def read(self, idle: Canaries, fits: Fits, batch: Batch, deadline: Deadline) -> PoolFacts:
+        session, queue, now = self._session, self._queue, time.time()
+        survey, timers = session.survey, session.timers
+        submitted = min(trial.result.submitted or now for trial, _ in idle)
+        verdicts = {fit.verdict for fit in fits.by_cluster.values()}
+        broken = {name for fit in fits.by_cluster.values() if fit.broken for name in fit.machines}
+        lately = 2 * timers.cycle + BLOCKED_SECONDS
+        starts = [
+            (t, min(t.marks.values(), default=t.result.submitted or 0)) for t in batch.trials if t.started
+        ]
+        starts = [
+            (trial, at)
+            for trial, at in starts
+            if trial.result.schedd == queue.name and at >= submitted - lately
+        ]
+        facts = PoolFacts(
+            now,
+            timers,
+            queue.ad,
+            slow_schedd=is_slow(queue),
+            started=[trial for trial, _ in starts if all(trial is not own for own, _ in idle)],
+            pilots=frozenset(name for name, machine in survey.machines.items() if machine.transient),
+            negotiated=any(now - at < lately for _, at in starts)
+            or any(
+                job.server_time - max(job.last_rej_match_time, job.first_job_match_date) < lately
+                for _, job in idle
+                if job.server_time
+            ),
+            refilling=survey.refilling,
+            none_can_start=bool(broken) and broken >= set(survey.machines),
+            named=frozenset(m.name for m in map(survey.machine, session.request.nodes) if m),
+            constraints=self._constraints,
+            hidden=self._hidden,
         )
+        unmatched = (fits.by_cluster.get(job.cluster_id) for trial, job in idle if not trial.pinned)
+        if any(fit and fit.verdict not in ("free", "full") for fit in unmatched):
+            left = fits.machines < len(survey.machines) or not survey.machines
+            facts.slots_may_come = bool(left or facts.pilots or facts.refilling) or self._may_flock(deadline)
+        if "free" in verdicts or ("full" in verdicts and not facts.negotiated):
+            facts.log = self._schedd_log(idle, submitted)
+            with suppress(OutOfTime):
+                self._read_matchmaking(facts, deadline)
+        return facts
 
-    def _at_the_schedd(self, job: Job) -> Optional[Finding]:
-        name = self._queue.name
-        failed = self._negotiator.last_negotiation_cycle_submitters_failed0 if self._negotiator else ""
-        submitter = (
-            f"{job.accounting_group}@{job.user.partition('@')[2]}" if job.accounting_group else job.user
+    def read_constraints(self, facts: PoolFacts, free: set[str], deadline: Deadline) -> None:
+        """Once in a run, and only for a stall: each setting costs a request."""
+        if self._constraints is None and self._negotiator:
+            self._constraints = {}
+            with suppress(CondorError, OutOfTime):
+                pattern, patience = (
+                    "NEGOTIATOR_(SLOT|SUBMITTER|JOB)_CONSTRAINT",
+                    deadline.within(2 * ASK_SECONDS),
+                )
+                self._constraints = self._queue.settings(pattern, patience, of=self._negotiator)
+                if constraint := self._constraints.get(SLOT_CONSTRAINT):
+                    wanted = all_of(_PARENTS, one_of("Machine", free), constraint)
+                    seen = self._session.collector.ads(SlotPlace, "Startd", patience, wanted)
+                    self._hidden = frozenset(free - {slot.machine for slot in seen})
+        facts.constraints, facts.hidden = self._constraints, self._hidden
+
+    def _read_matchmaking(self, facts: PoolFacts, deadline: Deadline) -> None:
+        survey, name = self._session.survey, quote(self._queue.name)
+        wanted = (
+            f"{one_of('MyType', ['Negotiator', 'Collector'])} || IsAccountingGroup is true"
+            f' || (MyType == "Scheduler" && Name == {name})'
+            f' || (MyType == "Submitter" && ScheddName == {name} && IdleJobs > 0)'
         )
-        if job.user and submitter in re.split(r"[,\s]+", failed):
-            summary = f"the negotiator cannot negotiate with schedd {name} for {submitter}"
-            return self._why_not_negotiated(
-                self._session.observed("daemon-unreachable", summary, "negotiator ad", scope="access-point")
-            )
-        ad = next((ad for ad in self._session.survey.of_type("Scheduler") if ad.name == name), self._queue.ad)
-        if ad.max_jobs_running is not None and ad.shadows_running >= ad.max_jobs_running:
-            summary = f"schedd {name} is at its MAX_JOBS_RUNNING of {ad.max_jobs_running}"
-            return self._session.observed("pool-busy", summary, "schedd ad")
-        return None
+        ads = self._session.collector.ads(MatchmakingAd, "Any", deadline, wanted)
 
-    def _why_not_negotiated(self, finding: Finding) -> Finding:
-        """The schedd answers the probe, so it is up. Its log shows whether the negotiator gets through."""
-        if not self._queue.local or not self._negotiator:
-            return finding
+        def of_type(my_type: str) -> list[MatchmakingAd]:
+            return [ad for ad in ads if ad.my_type == my_type]
+
+        shift = time.time() - survey.now
+        facts.listed = next(iter(of_type("Scheduler")), None)
+        facts.listed_at = facts.listed.last_heard_from + shift if facts.listed else 0
+        facts.advertised_at = max((ad.last_heard_from + shift for ad in of_type("Submitter")), default=0)
+        facts.groups = of_type("Accounting")
+        if {ad.started for ad in of_type("Collector")} - {ad.started for ad in survey.of_type("Collector")}:
+            facts.refilling |= replace(survey, daemons=[*of_type("Collector")]).refilling
+        negotiators = of_type("Negotiator")
+        self._negotiator = negotiators[0] if len(negotiators) == 1 else None
+        facts.negotiators = self._negotiators.read(negotiators, deadline)
+
+    def _schedd_log(self, idle: Canaries, submitted: float) -> Optional[ScheddLog]:
+        if not self._queue.local:
+            return None
         try:
-            served, refused = daemon_logs.negotiations(self._gatherer.access_point_log("SCHEDD_LOG"))
+            log = self._gatherer.access_point_log("SCHEDD_LOG")
         except OSError:
-            return finding
-        ends = self._negotiator.machine, self._queue.ad.machine or self._queue.name
-        cause = why_not_negotiated(*ends, served=bool(served), refusal=next(iter(refused.values()), ""))
-        catalogue = self._session.catalogue.at(schedd=self._queue.name, job_left=True)
-        return restated(finding, cause, catalogue) if cause else finding
+            return None
+        source = self._session.local["SCHEDD_LOG"]
+        since = max(submitted, time.time() - self._session.timers.matching) - 1
+
+        def recent(lines: daemon_logs.Excerpt) -> list[Evidence]:
+            stamped = ((number, text, text[:_STAMP_LENGTH]) for number, text in sorted(lines.items())[-20:])
+            return [
+                Evidence(text=shortened(text), source=source, line=number, kind="SchedLog", time=stamp)
+                for number, text, stamp in stamped
+                if (epoch_of(stamp) or since) >= since
+            ]
+
+        by_node: dict[str, daemon_logs.Excerpt] = {}
+        for _, job in idle:
+            for slot, lines in daemon_logs.refused_claims(log, job.id).items():
+                by_node.setdefault(machine_of(slot), {}).update(lines)
+        claims = {node: found for node, lines in by_node.items() if (found := recent(lines))}
+        visits, refused = map(recent, daemon_logs.negotiations(log))
+        return ScheddLog(claims, len(visits), refused, recent(daemon_logs.failed_updates(log)))
+
+    def _may_flock(self, deadline: Deadline) -> bool:
+        if self._flocks is None:
+            with suppress(CondorError):
+                self._flocks = bool(self._queue.settings("FLOCK_(TO|COLLECTOR_HOSTS)", deadline))
+        return bool(self._flocks)

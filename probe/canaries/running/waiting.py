@@ -1,141 +1,114 @@
 """Ask the pool why canaries have not started or finished."""
 
+import math
 import time
-from contextlib import suppress
 from typing import Optional
 
-from probe.bindings.client import CondorError
-from probe.bindings.daemons import Queue
-from probe.bindings.expressions import all_of, one_of
-from probe.bindings.records import Job, Match
-from probe.canaries.judging import element_waits, waits
-from probe.canaries.judging.rulings import Ruling
-from probe.canaries.running.cleanup import own_jobs
-from probe.canaries.running.judge import Judge
-from probe.canaries.running.negotiator import NegotiatorWatch
-from probe.canaries.running.obstacles import Obstacles
-from probe.deadline import Deadline
-from probe.model import Finding, Severity
-from probe.pool.session import Session
-from probe.pool.survey import take_survey
-from probe.state.batch import Batch, Trial
+from msgspec import structs
 
-LOOKS_TO_CONFIRM = 2
-RESTART_SECONDS = 18.0  # a daemon that is absent for less may only be restarting
-_PARENTS = "DynamicSlot isnt true"
+from probe.bindings.daemons import Queue
+from probe.bindings.records import Job
+from probe.canaries.judging import ce_waits, waits
+from probe.canaries.judging.idle import Idle, Reason, unmatched
+from probe.canaries.judging.rulings import Ruling
+from probe.canaries.running.judge import Judge
+from probe.canaries.running.negotiator import NegotiatorReader
+from probe.canaries.running.obstacles import ObstacleReader
+from probe.collect.background import Background
+from probe.deadline import Deadline
+from probe.judge import Answer, Counts, Excused, LookAgain
+from probe.pool.session import Session
+from probe.state.batch import Batch, Trial
 
 
 class Inquiry:
-    """Sets `Trial.waiting_on` on idle canaries, and fails them once another look confirms a fault."""
+    """Sets `Trial.waiting_on` on idle canaries, and fails those whose wait the judge counts."""
 
-    def __init__(self, session: Session, judge: Judge) -> None:
+    def __init__(self, session: Session, judge: Judge, background: Optional[Background] = None) -> None:
         self._session = session
         self._judge = judge
-        self._negotiator = NegotiatorWatch(session)
-        self._looks: dict[tuple[str, str], list[float]] = {}
-        self._flocks: dict[str, bool] = {}
+        self._negotiators = NegotiatorReader(session, background)
+        self._readers: dict[str, ObstacleReader] = {}  # by schedd
+        self._disconnected: set[str] = set()  # the sandboxes that have been weighed for that
 
     def examine(self, queue: Queue, idle: list[tuple[Trial, Job]], batch: Batch, deadline: Deadline) -> None:
-        trials = [trial for trial, _ in idle]
-        pinned = all(trial.pinned for trial in trials)
-        nodes = one_of("Machine", {trial.result.target for trial in trials}) if pinned else ""
-        matches = queue.call(
-            "matches",
-            dict[int, Match],
-            deadline,
-            constraint=own_jobs(batch, trials),
-            pool=self._session.collector.address,
-            slot_constraint=all_of(_PARENTS, nodes),
-        )
-        negotiated = any(job.first_job_match_date or job.last_rej_match_time for _, job in idle)
-        stalled = self._negotiator.look(deadline, negotiated or any(trial.started for trial in batch.trials))
-        unmatched = any(match.verdict not in ("free", "full") for match in matches.values())
-        flocks = bool(stalled or unmatched) and self._may_flock(queue, deadline)
-        more_may_come = unmatched and not pinned and (flocks or self._slots_may_come(deadline))
-        obstacles = Obstacles(self._session, queue, idle, batch, self._judge.gatherer, self._negotiator.ad)
+        new = ObstacleReader(self._session, queue, self._judge.gatherer, self._negotiators)
+        reader = self._readers.setdefault(queue.name, new)
+        fits = reader.fits(idle, batch, deadline)
+        facts = reader.read(idle, fits, batch, deadline)
+        free = {name for fit in fits.by_cluster.values() if fit.verdict == "free" for name in fit.machines}
+        catalogue = self._session.catalogue.at(schedd=queue.name, job_left=True)
+        answers: dict[tuple[str, str], Answer] = {}
         for trial, job in idle:
-            if match := matches.get(job.cluster_id):
-                # On a full pool, a negotiator that is only slow is not what holds the canary up.
-                slow = stalled and stalled.symptom == "daemon-overloaded" and match.verdict == "full"
-                if (
-                    trial.pinned and match.verdict == "unsatisfied" and trial.result.target in match.clause
-                ):  # the collector does not list it now
-                    self._judge.excused(trial, queue, trial.result.target)
-                    continue
-                if trial.pinned and match.verdict == "closed":
-                    self._judge.rule(trial, Ruling("skipped", match.explanation, setback="interrupted"))
-                    continue
-                for_now = more_may_come and not trial.pinned
-                cause = None if for_now else self._no_match(match)
-                cause = cause or (None if slow or (flocks and not self._session.survey.slots) else stalled)
-                self._record(trial, queue, cause or obstacles.find(trial, job, match, deadline))
-                if (
-                    for_now
-                    and not trial.waiting_on
-                    and not trial.done
-                    and match.clause
-                    and self._session.survey.slots
-                ):
-                    reason = f"{match.explanation}, but it may yet flock or find a node that joins the pool"
-                    trial.setback, trial.result.reason = "unmatched", reason
+            self._judge.look_again.pop(trial.sandbox, None)
+            if not (fit := fits.by_cluster.get(job.cluster_id)):
+                continue
+            peers = [peer for other, peer in idle if other.result.target == trial.result.target]
+            canary = Idle(trial, job, fit, peers, facts, catalogue)
+            reason = canary.reason()
+            if reason and reason.finding.symptom == "matching-stalled" and self._due(reason) <= facts.now:
+                reader.read_constraints(facts, free, deadline)
+                reason = canary.reason()
+            before, trial.suspected = trial.suspected, canary.held
+            node = waits.watched_node(trial)
+            if away := waits.absence(before, node):
+                trial.suspected = waits.note_absence(trial.suspected, node, *away)
+            trial.waiting_on = None
+            if reason and not away:  # a node that is away is the startd watcher's
+                self._act(trial, queue, reason, answers)
+            elif fit.clause and self._session.survey.slots:
+                later = "but it may yet flock or find a node that joins the pool"
+                trial.setback, trial.result.reason = "unmatched", f"{unmatched(fit, trial)}, {later}"
 
     def examine_started(self, trial: Trial, queue: Queue) -> None:
-        """A shadow can take minutes to learn that its worker was restarted."""
-        stall = waits.stall(trial, time.time())
-        if trial.stage == "disconnected" or (stall and stall.nodes):
-            self._judge.excused(trial, queue, trial.result.node or "")
+        """A shadow keeps trying to reconnect to a worker that was shut down."""
+        if trial.stage == "disconnected" and trial.sandbox not in self._disconnected:
+            self._disconnected.add(trial.sandbox)
+            self._judge.weigh(trial, queue, "shadow-connection-lost", trial.result.node or "")
+            self._judge.look_again.pop(trial.sandbox, None)  # the startd watcher goes on from here
 
     def reason(self, trial: Trial) -> str:
         routed = any(queue.element and queue.name == trial.result.schedd for queue in self._session.queues)
-        if routed and (reason := element_waits.pending_reason(trial, time.time())):
+        if routed and (reason := ce_waits.pending_reason(trial, time.time())):
             return reason
         return waits.pending_reason(trial, time.time(), has_slots=bool(self._session.survey.slots))
 
     def explain_unfinished(self, trial: Trial, *, schedd_stalled: bool = False) -> None:
-        """Give a pending canary its reason. A long stall may be load, so it only warns."""
-        trial.result.reason, cause = self.reason(trial), trial.waiting_on
-        silences = self._looks.get((trial.sandbox, "daemon-unreachable"))
+        """Give a pending canary its reason. A stall that does not count yet may be load, so it only warns."""
+        trial.result.reason = self.reason(trial)
         if waits.on_a_slot(trial):
-            stall = waits.stall(trial, time.time(), schedd_stalled=schedd_stalled)
+            stall = waits.stall(trial, time.time(), self._session.timers, schedd_stalled=schedd_stalled)
             trial.waiting_on = stall and self._session.observed(
                 stall.symptom, trial.result.reason, "event log", "WARNING", nodes=stall.nodes
             )
-        elif cause and cause.nodes and silences and silences[-1] - silences[0] < RESTART_SECONDS / 2:
-            trial.waiting_on = None  # it may only be rebooting
 
-    def _record(self, trial: Trial, queue: Queue, cause: Optional[Finding]) -> None:
-        trial.waiting_on = cause
-        if cause is None or cause.symptom in ("pool-busy", "daemon-overloaded"):
+    def _due(self, reason: Reason) -> float:
+        return reason.since + self._session.timers.seconds(reason.outlasts) if reason.outlasts else math.inf
+
+    def _act(
+        self, trial: Trial, queue: Queue, reason: Reason, answers: dict[tuple[str, str], Answer]
+    ) -> None:
+        """The judge's second look costs requests, so canaries that wait alike share its answer."""
+        finding, due = reason.finding, self._due(reason)
+        if reason.skip:
+            self._judge.rule(trial, Ruling("skipped", finding.summary, setback="interrupted"))
             return
-        node = trial.result.target if trial.pinned else next(iter(cause.nodes), "")
-        if node and self._judge.excused(trial, queue, node):
-            return
-        looks = self._looks.setdefault((trial.sandbox, cause.symptom), [])
-        looks.append(time.monotonic())
-        patience = RESTART_SECONDS if cause.symptom == "daemon-unreachable" else 0
-        if len(looks) >= LOOKS_TO_CONFIRM and looks[-1] - looks[0] >= patience:
-            self._judge.fail(trial, cause)
-
-    def _no_match(self, match: Match) -> Optional[Finding]:
-        if match.verdict == "unsatisfied" and match.machines:
-            summary = "the node is open to jobs but has no working starter: its slots lack HasFileTransfer"
-            return self._session.observed("starter-crashed", summary, "slot ads", nodes=match.machines)
-        if match.verdict in ("free", "full"):
-            return None
-        # A policy is the site's own choice: a desktop in use, or a node that is kept for other work.
-        severity: Optional[Severity] = None if match.verdict == "unsatisfied" else "WARNING"
-        return self._session.observed("no-match", match.explanation, "match analysis", severity)
-
-    def _slots_may_come(self, deadline: Deadline) -> bool:
-        """Pilots start on demand, and nodes that have just left may be on their way back."""
-        machines = self._session.survey.machines
-        if not machines or any(machine.transient for machine in machines.values()):
-            return True
-        now = take_survey(self._session.collector, deadline, brief=True)
-        return now.refilling or not set(machines) <= set(now.machines)
-
-    def _may_flock(self, queue: Queue, deadline: Deadline) -> bool:
-        if queue.name not in self._flocks:
-            with suppress(CondorError):
-                self._flocks[queue.name] = bool(queue.settings("FLOCK_(TO|COLLECTOR_HOSTS)", deadline))
-        return self._flocks.get(queue.name, False)
+        if reason.outlasts and time.time() >= due:
+            node = (
+                trial.result.target if trial.pinned else finding.nodes[0] if len(finding.nodes) == 1 else ""
+            )
+            answer = answers.get((finding.symptom, node))
+            if answer is None or isinstance(answer, Excused):
+                answer = answers[finding.symptom, node] = self._judge.weigh(
+                    trial, queue, finding.symptom, node, since=reason.since, outlasts=reason.outlasts
+                )
+            if isinstance(answer, Counts):
+                self._judge.fail(trial, finding)
+            if not isinstance(answer, LookAgain):
+                return
+            due = answer.at
+        if reason.shown:
+            severity = finding.severity if finding.severity != "CRITICAL" else "WARNING"
+            trial.waiting_on = structs.replace(finding, severity=severity) if reason.outlasts else finding
+        if due < math.inf:
+            self._judge.look_again[trial.sandbox] = due

@@ -8,13 +8,14 @@ from typing import Callable, Optional
 from msgspec import structs
 
 from probe.bindings.client import ASK_SECONDS, CondorError
-from probe.canaries.running.inspector import Visit
+from probe.bindings.daemons import UNSET
+from probe.canaries.running.inspector import InspectionResult
 from probe.collect.daemon_logs import Log
 from probe.collect.evidence import START_LOG, from_worker_logs, shortened, worker_log_path
 from probe.collect.fetching import fetch_log
 from probe.collect.inspection import Questions
 from probe.deadline import Deadline, OutOfTime
-from probe.investigation.workers import SLOT_USER
+from probe.investigation.workers import HOOK, SLOT_USER, WRAPPER
 from probe.model import Evidence
 from probe.pool.session import Session
 from probe.pool.survey import Machine
@@ -22,18 +23,18 @@ from probe.state.batch import Trial
 
 FETCH_SECONDS = 20.0
 _OF_ACCOUNTS = f"SOFT_UID_DOMAIN|STARTER_ALLOW_RUNAS_OWNER|{SLOT_USER.pattern}"
-_SETTINGS = rf"(SLOT\d+_)?EXECUTE|LOG|START(D|ER)_LOG|{_OF_ACCOUNTS}"
+_SETTINGS = rf"(SLOT\d+_)?EXECUTE|LOG|START(D|ER)_LOG|{_OF_ACCOUNTS}|{WRAPPER.pattern}|{HOOK.pattern}"
 
 
 @dataclass
-class Dossier:
+class NodeDiagnostics:
     """One node's facts. They are filled in as they come, so a run that ends early uses what there is."""
 
     machine: Machine
     trial: Trial  # the failure that opened it
     slot: str
     settings: Mapping[str, str] = field(default_factory=dict)
-    visit: Visit = field(default_factory=Visit)
+    inspected: InspectionResult = field(default_factory=InspectionResult)
     logs: list[Evidence] = field(default_factory=list)
     no_logs: str = ""  # why they could not be fetched
 
@@ -42,6 +43,7 @@ class Dossier:
         with suppress(CondorError, OutOfTime):
             patience = deadline.within(4 * ASK_SECONDS)
             found = session.bindings.call("remote_settings", dict[str, str], patience, **query)
+            found = {name: value for name, value in found.items() if value != UNSET}
             own = found.get(f"{self.slot.partition('@')[0].partition('_')[0].upper()}_EXECUTE")
             self.settings = {**found, "EXECUTE": own} if own else found
 
@@ -74,6 +76,5 @@ class Dossier:
     def questions(self, account: str, peer: Optional[tuple[str, int]]) -> Questions:
         own = self.slot.partition("@")[0]
         logs = {name: worker_log_path(name, self.settings) for name in (START_LOG, f"StarterLog.{own}")}
-        return Questions(
-            {name: self.settings.get(name, "") for name in ("EXECUTE", "LOG")}, logs, account, peer
-        )
+        directories = {name: self.settings.get(name, "") for name in ("EXECUTE", "LOG")}
+        return Questions(directories, logs, account, peer, files=directories)

@@ -1,0 +1,178 @@
+"""Watch the nodes on which canaries are stuck. A shadow takes minutes to notice that its worker is gone."""
+
+import math
+import time
+from collections.abc import Collection
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from typing import Optional
+
+from probe.bindings.daemons import Collector, Queue
+from probe.canaries.judging import rulings, waits
+from probe.canaries.running.judge import Judge
+from probe.canaries.running.obstacles import is_slow
+from probe.collect.background import Background
+from probe.collect.reaching import Unreachable, ask_startd, look_at_startd
+from probe.investigation import network
+from probe.investigation.cause import Cause, restated
+from probe.judge import Answer, Contact, Counts, Excused, LookAgain, Place
+from probe.judge.timers import BLOCKED_SECONDS, SLACK_SECONDS
+from probe.pool.session import Session
+from probe.pool.survey import Machine
+from probe.state.batch import Trial
+
+MAX_NODES = 8
+
+
+@dataclass
+class _Watch:
+    work: Optional["Future[None]"] = None
+    next_look: float = 0
+    pause: float = BLOCKED_SECONDS  # it doubles, so that a run asks little
+    latest: tuple[float, Optional[Unreachable]] = (0, None)  # when the last look began, and what it found
+    followed: dict[str, float] = field(default_factory=dict)  # by sandbox, the look that was last acted on
+    answer: Optional[tuple[float, Answer]] = None  # the judge's, and the look that it was for
+
+
+class StartdWatcher:
+    def __init__(self, session: Session, judge: Judge, background: Background) -> None:
+        self._session = session
+        self._judge = judge
+        self._background = background
+        self._watches: dict[str, _Watch] = {}  # by node
+        self._broker_works: Optional[bool] = None
+
+    def follow(self, trial: Trial, queue: Queue) -> None:
+        """Start a look when one is due, and act on each look once. This may fail the trial."""
+        now, node = time.time(), waits.watched_node(trial)
+        if trial.done:
+            node = self._node_of(trial)
+            away = (c for c in self._judge.second_look.contacts if c.outcome in (waits.SILENT, waits.DOWN))
+            if trial.cause and node not in self._watches and any(c.place.host == node for c in away):
+                self._look(node, now)
+            return
+        stall = waits.stall(trial, now, self._session.timers, schedd_stalled=is_slow(queue))
+        unclaimed = now - trial.suspected.get(f"{waits.MATCHED} {node}", 0) > 2 * SLACK_SECONDS
+        if not node or trial.state == "failing" or not (stall if waits.on_a_slot(trial) else unclaimed):
+            return
+        watch = self._look(node, now)
+        looked, unreachable = watch.latest
+        if looked > watch.followed.get(trial.sandbox, 0):
+            watch.followed[trial.sandbox] = looked
+            was_away = waits.absence(trial.suspected, node)
+            trial.suspected = waits.note_absence(trial.suspected, node, _outcome(unreachable), looked)
+            changed = bool(was_away) != bool(waits.absence(trial.suspected, node))
+            self._decide(trial, queue, node, stall, changed)
+
+    def cause(self, trial: Trial, queue: Queue) -> Optional[Cause]:
+        """Why the trial's node cannot be reached, if that is why the trial waits or has failed."""
+        node, finding = self._node_of(trial), trial.cause
+        cause = self._why_unreachable(trial, queue, node)
+        if not trial.done:
+            machine = self._session.survey.machines.get(node)
+            return None if machine and machine.transient else cause
+        if not cause or not finding or finding.cause:
+            return None
+        # A startd stops for seconds to clean up after a starter that was killed.
+        explains = self._session.catalogue[finding.symptom].vague and cause.kind != "daemon-silent"
+        return cause if explains or not trial.started else None
+
+    def looks_at(self, nodes: Collection[Optional[str]]) -> list["Future[None]"]:
+        """The first looks that are under way."""
+        return [w.work for node, w in self._watches.items() if node in nodes and w.work and not w.latest[0]]
+
+    def _node_of(self, trial: Trial) -> str:
+        return next(iter(trial.cause.nodes), "") if trial.cause else waits.watched_node(trial)
+
+    def _decide(
+        self, trial: Trial, queue: Queue, node: str, stall: Optional[waits.Stall], changed: bool
+    ) -> None:
+        timers, watch = self._session.timers, self._watches[node]
+        looked, away = watch.latest[0], waits.absence(trial.suspected, node)
+        cause = self._why_unreachable(trial, queue, node)
+        due = stall.due if stall and stall.due else math.inf
+        if away:
+            back = away[1] + (timers.reboot if away[0] == waits.SILENT else timers.restart)
+            due = back if cause else max(due, back)
+        symptom = cause.symptom if cause else stall.symptom if stall else ""
+        if looked >= due or (changed and symptom and (cause or not away)):
+            if not watch.answer or watch.answer[0] != looked or isinstance(watch.answer[1], Excused):
+                contacts = [Contact(Place(node, "startd"), away[1], "silent")] if away else []
+                watch.answer = looked, self._judge.weigh(trial, queue, symptom, node, contacts=contacts)
+                self._judge.look_again.pop(trial.sandbox, None)
+            answer = watch.answer[1]
+            if isinstance(answer, Counts) and looked >= due:
+                self._fail(trial, node, stall, cause)
+            elif isinstance(answer, LookAgain):
+                due = max(due, answer.at)
+        if due > looked:
+            watch.next_look = min(watch.next_look, due)
+
+    def _fail(self, trial: Trial, node: str, stall: Optional[waits.Stall], cause: Optional[Cause]) -> None:
+        catalogue = self._session.catalogue.at(schedd=trial.result.schedd, job_left=True)
+        symptom, text = (
+            stall.symptom if stall else "daemon-unreachable",
+            waits.pending_reason(trial, time.time()),
+        )
+        finding = rulings.observed(trial, symptom, text, "event log", catalogue)
+        finding.first_seen = trial.marks.get(trial.stage, trial.result.submitted)
+        if cause:
+            finding.nodes, finding.severity, finding.daemon = [node], "CRITICAL", "startd"
+            finding = restated(finding, cause, catalogue)
+        elif stall:
+            finding.nodes, finding.side = stall.nodes, "worker" if stall.nodes else "pool"
+        self._judge.fail(trial, finding)
+
+    def _look(self, node: str, now: float) -> _Watch:
+        watch, machine = self._watches.setdefault(node, _Watch()), self._session.survey.machines.get(node)
+        if now < watch.next_look or (watch.work and not watch.work.done()):
+            return watch
+        watch.next_look, watch.pause = now + watch.pause, 2 * watch.pause
+        if not machine or (not watch.work and sum(bool(w.work) for w in self._watches.values()) >= MAX_NODES):
+            watch.latest = now, None  # it is judged by the canary's events and the judge's own look
+            return watch
+
+        def look(session: Session) -> None:
+            before, found = watch.latest[1], look_at_startd(session, machine, self._background.deadline)
+            if found and found.brokered and self._broker_works is None:
+                self._broker_works = self._another_answers(session, machine)
+            elif not found and "CCBID" in machine.ad.my_address:
+                self._broker_works = True
+            # Lost data shows only while something is being sent, so a later look can only miss it.
+            watch.latest = now, found or (before if before and before.losing else None)
+
+        watch.work = self._background.start(look)
+        return watch
+
+    def _another_answers(self, session: Session, silent: Machine) -> bool:
+        """Whether any startd behind CCB can call this probe back."""
+        others = (
+            m.ad for m in session.survey.machines.values() if m is not silent and "CCBID" in m.ad.my_address
+        )
+        freshest = sorted(others, key=lambda ad: -ad.last_heard_from)[:2]
+        startds = (Collector(session.bindings, ad.my_address) for ad in freshest)
+        return any(ask_startd(startd, self._background.deadline) is None for startd in startds)
+
+    def _why_unreachable(self, trial: Trial, queue: Queue, node: str) -> Optional[Cause]:
+        looked, found = self._watches.get(node, _Watch()).latest
+        answers = (
+            c.time
+            for c in self._judge.second_look.contacts
+            if c.place.host == node and c.outcome == "answered"
+        )
+        if not found or (max(answers, default=0) > looked and not found.losing):
+            return None
+        silent_for = looked - (waits.absence(trial.suspected, node) or ("", looked))[1]
+        found = replace(found, heard_since=found.ad_age is not None and found.ad_age < silent_for)
+        interval, here = self._session.timers.update_interval, self._session.local["FULL_HOSTNAME"]
+        schedd_failed = trial.stage == "disconnected" or f"{waits.UNCLAIMED} {node}" in trial.suspected
+        path = {"on_access_point": queue.local, "broker_works": bool(self._broker_works)}
+        if not network.is_credible(found, interval, schedd_failed=schedd_failed, **path):
+            return None
+        return network.why_silent(found, "startd", node, here, interval, was_reached=trial.started)
+
+
+def _outcome(found: Optional[Unreachable]) -> str:
+    if not found or not found.reply:
+        return "answered"
+    return waits.DOWN if found.connection in ("open", "refused") else waits.SILENT
