@@ -19,8 +19,11 @@ def amount(core_hours: float) -> str:
 
 
 def watch(figures: Availability) -> str:
-    watched = f"watched for {span(figures.watched)}" if figures.watched else "never watched"
-    return watched + (f", and not watched for {span(figures.unwatched)}" if figures.unwatched else "")
+    if not figures.watched:
+        return "never watched"
+    share = percent(figures.watched / (figures.watched + figures.unwatched))
+    gaps = f", and not watched for {span(figures.unwatched)}" if figures.unwatched else ""
+    return f"watched for {span(figures.watched)} ({share} of the period){gaps}"
 
 
 def availability_facts(figures: Availability) -> list[tuple[str, str]]:

@@ -13,8 +13,8 @@ from probe.demo.benchmark_memory import a_year_of_runs
 from probe.formats.history_page import render
 from probe.model import Report
 from probe.state.memory.episode_records import Episode, PastRun
-from probe.state.memory.records import DAY
-from probe.state.memory.views import History
+from probe.state.memory.records import DAY, PoolRecord, PoolState
+from probe.state.memory.views import history
 from probe.state.model import State
 from probe.state.store import Store
 from tests.formats.browser import ask
@@ -60,7 +60,7 @@ def test_nodes_says_what_is_missing_unproved_and_failing(probe):
 def test_history_says_from_when_to_when(probe):
     assert probe("history", "--node=WN2").splitlines()[1:] == [
         "Availability: the pool 100%, its cores 54.54% of the watched time",
-        "Time: watched for 11 min, and not watched for 30 days",
+        "Time: watched for 11 min (0.02% of the period), and not watched for 30 days",
         "Lost: 0.67 core-hours and 0 users' jobs",
         "Costliest causes: exec-failed (0.67 core-hours)",
         "Costliest nodes: wn2.example.org (0.67 core-hours)",
@@ -149,22 +149,27 @@ def test_a_missing_or_damaged_memory_is_named_and_left_alone(probe, tmp_path):
 def a_week_of_a_thousand_nodes():
     chance, names = random.Random(1), [f"wn{number}.example.org" for number in range(1, 1001)]
 
-    def episodes(symptom, severity, nodes, since, until, summary):
-        times = {"since": START + since * DAY, "last": 0, "until": until and START + until * DAY}
+    def episodes(symptom, severity, nodes, since, until, summary, jobs=0):
+        times = {"since": START + since * DAY, "until": until and START + until * DAY}
+        times["last"] = times["until"] or START + 7 * DAY
+        costs = {"cores": 0 if "docker" in summary else 64, "stops_pool": nodes == [None], "jobs_lost": jobs}
+        fields = {"severity": severity, "summary": summary, "check": "pool", **times, **costs}
         return [
-            Episode(symptom=symptom, node=node, severity=severity, summary=summary, check="pool", **times)
+            Episode(symptom=symptom, node=node, daemon="" if node else "schedd ap", **fields)
             for node in nodes
         ]
 
     found = [
         *episodes("node-vanished", "WARNING", names[200:240], 1.2, 1.9, "40 of 1,000 nodes are gone"),
-        *episodes("starter-crashed", "CRITICAL", names[76:77], 2.5, 3.4, "control fails on wn77.example.org"),
+        *episodes(
+            "starter-crashed", "CRITICAL", names[76:77], 2.5, 3.4, "control fails on wn77.example.org", 440
+        ),
         *episodes("daemon-unreachable", "CRITICAL", [None], 4.0, 4.1, "schedd ap cannot be reached"),
         *episodes("execute-dir-unusable", "CRITICAL", names[511:512], 4.6, 4.9, "No space left on device"),
         *episodes("capability-lost", "WARNING", names[900:908], 5.5, None, "8 nodes have no docker"),
     ]
     runs = []
-    for number in range(7 * 288):
+    for number in (*range(900), *range(950, 7 * 288)):
         now = START + number * 300
         current = [e for e in found if e.since <= now < (e.until or now + 1)]
         turn = [*names[number * 4 % 1000 :][:4], *chance.sample(names, 3)]
@@ -174,18 +179,20 @@ def a_week_of_a_thousand_nodes():
                 check="pool",
                 status=min((e.severity for e in current), default="OK"),
                 turnaround=chance.uniform(6, 14) * (3 if 100 < number % 288 < 190 else 1),
+                cores=64_000,
                 passed=[name for name in turn if all(name != e.node for e in current)],
             )
         )
-    period = {"since": START, "until": START + 7 * DAY}
-    return History(pool="cm.example.org", runs={"OK": 1}, episodes=found, silences=[], **period), runs, names
+    known = PoolState(pool=PoolRecord(name="cm.example.org"))
+    return history(known, found, runs, [], (START, START + 7 * DAY)), runs, names
 
 
 def test_the_page_shows_a_thousand_nodes_on_one_screen_without_relying_on_colour(tmp_path):
-    history, runs, names = a_week_of_a_thousand_nodes()
-    history.episodes[-1].summary = history.episodes[40].summary = HOSTILE
+    week, runs, names = a_week_of_a_thousand_nodes()
+    week.episodes[-1].summary = week.episodes[40].summary = HOSTILE
     question = """{
         troubled: texts("#troubled th[scope=row]"),
+        figures: texts(".tiles b"),
         height: page.querySelector("#overview").offsetHeight,
         overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
         every: page.querySelectorAll("#every th[scope=row]").length,
@@ -194,9 +201,10 @@ def test_the_page_shows_a_thousand_nodes_on_one_screen_without_relying_on_colour
             mark => getComputedStyle(page.querySelector(".is-" + mark)).fill.startsWith("url")),
         chart: page.querySelector("#turnaround .median").getBBox().width > 600,
     }"""
-    shown = ask(tmp_path, render(history, runs, names), question)
+    shown = ask(tmp_path, render(week, runs, names), question)
     assert shown.pop("height") < 700
     assert shown == {
+        "figures": ["98.53%", "98.1%", "198,451", "440"],
         "troubled": [
             "wn901.example.org and 7 more",
             "wn77.example.org",
