@@ -21,6 +21,7 @@ from probe.privacy import scrub
 from probe.state import news
 from probe.state.folder import default_folders, file_mode
 from probe.state.store import state_path
+from probe.system.account import Account
 
 SUFFIX = ".last"
 FILE_BYTES = 4096
@@ -55,16 +56,19 @@ def read_last_run(path: Path) -> LastRun:
 
 
 class Recorder:
-    """Writes only in a state directory that a run has made, and never fails."""
+    """Writes only in a state directory that a run has made, and raises nothing."""
 
     def __init__(self, request: Request, *, config_read: bool = True) -> None:
         """Without its config file, a check can be recognised only by its name and that file's."""
         self._request = request
         self._config_read = config_read
         self._started = time.time()
+        self._keeper = request.account
+        self._file: Optional[Path] = None
 
     def begin(self) -> None:
         """Should nothing follow, this speaks from the deadline on."""
+        self._locate()
         earlier = self._read()
         if earlier.stored:
             summary = "the last run was killed or stuck, and gave no verdict"
@@ -73,8 +77,9 @@ class Recorder:
 
     def end(self, report: Report, *, is_news: bool) -> bool:
         """Record the report, and say whether to mail it. Lasting trouble is mailed at its start and end."""
+        self._locate()  # the first run has only now made the directory
         stored = False
-        with suppress(OSError, msgspec.DecodeError), self._request.account.files():
+        with suppress(OSError, msgspec.DecodeError), self._keeper.files():
             kept = msgspec.json.decode(self._path().with_suffix(".json").read_bytes(), type=_Stored).report
             stored = kept is not None and kept.started == report.started
         faults = sorted(news.as_told(report, {}).faults) or report.status == "OK" or report.summary
@@ -93,14 +98,22 @@ class Recorder:
         )
         return told != earlier.told or (stored and is_news)
 
-    def _path(self) -> Path:
+    def _locate(self) -> None:
+        """Find the file, and who keeps it: the run-as user, or root where the directory is root's."""
         named, account = self._request.state_dir, self._request.account
+        keepers = {keeper.uid: keeper for keeper in (Account.current() if named else account, account)}
         for folder in [Path(named).expanduser()] if named else default_folders(account):
-            with suppress(OSError):
-                if (folder / "checks").lstat().st_uid == account.uid or (named and os.geteuid() == 0):
-                    path = state_path(folder, self._request.identity()).with_suffix(SUFFIX)
-                    return path if self._config_read else self._namesake(path)
-        raise FileNotFoundError
+            with suppress(OSError, KeyError):
+                self._keeper = keepers[(folder / "checks").lstat().st_uid]
+                path = state_path(folder, self._request.identity()).with_suffix(SUFFIX)
+                with self._keeper.files():
+                    self._file = path if self._config_read else self._namesake(path)
+                return
+
+    def _path(self) -> Path:
+        if self._file is None:
+            raise FileNotFoundError
+        return self._file
 
     def _namesake(self, path: Path) -> Path:
         mine, latest = self._request.identity(), 0.0
@@ -113,13 +126,13 @@ class Recorder:
         return path
 
     def _read(self) -> LastRun:
-        with suppress(OSError, msgspec.DecodeError), self._request.account.files():
+        with suppress(OSError, msgspec.DecodeError), self._keeper.files():
             return read_last_run(self._path())
         return LastRun(identity={key: value[:MAX_VALUE] for key, value in self._request.identity().items()})
 
     def _write(self, run: LastRun) -> None:
         content = msgspec.json.encode(replace(run, quiet=run.quiet or self._request.quiet))
-        with suppress(OSError), self._request.account.files():
+        with suppress(OSError), self._keeper.files():
             path = self._path()
             descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, file_mode(path.parent))
             with open(descriptor, "r+b", buffering=0) as file:

@@ -103,6 +103,26 @@ def test_with_a_shared_uid_domain(site, install):
         host.path("/etc/cron.d/htcondor-probe").unlink(missing_ok=True)
 
 
+def test_for_a_full_production_pool(make_site, public_install, install):
+    site = make_site(1, expose=[public_install.parent])
+    host, [worker] = site.access_point, site.workers
+    install(host)
+    host.shell(*blocks("Add the site's own canaries"))
+    slot, (closing, token) = *blocks("Reserve a slot for canaries"), blocks("Allow quarantine")
+    worker.shell(f"cd {public_install.parent}/share/htcondor-probe\n{slot}{closing}")
+    worker.shell(f"mkdir -p /cvmfs/sw.{DOMAIN}; echo mounted > /cvmfs/sw.{DOMAIN}/README")
+    site.start()
+    host.shell(f"{token}groupadd ops; usermod -aG ops alice\n{blocks('Let colleagues read it')[0]}")
+    site.submit(9, request_cpus=4)
+    site.wait_until(lambda: site.queue("JobStatus").count("2") == 2, "the pool to fill")
+    printed = host.shell(blocks("Run it once")[0].splitlines()[1])
+    assert printed.startswith("HTCONDOR OK"), printed
+    program, state = "/opt/htcondor-probe/bin/htcondor-probe", "--state-dir=/var/lib/htcondor-probe"
+    host.run(program, "quarantine", "wn1", "--for=1h", "--reason=test", "--run-as=htcondor-probe", state)
+    assert "closed to users" in host.run("runuser", "-u", "alice", "--", program, "nodes", state)
+    assert '"cvmfs"' in host.run(program, "status", "--format=json", state)
+
+
 def test_without_root(make_site, public_install):
     site = make_site(1, expose=[public_install.parent]).start()
     host, user = site.access_point, USERS[0]

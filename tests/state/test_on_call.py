@@ -3,8 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
+from probe.config.request import Request
 from probe.formats import View, render
-from probe.model import News, Quarantine
+from probe.model import Evidence, Excuse, News, Quarantine, UsersJobs
+from probe.state.last_run import Recorder
 from probe.state.memory.records import DAY
 from tests.formats.reports import STARTED, mixed
 from tests.state.memory.pools import CATALOGUE, FOUR
@@ -185,3 +187,32 @@ def test_a_long_pause_is_believed_in_the_end(losing):
     for after in (40 * DAY, 300, 300):
         losing.run(after=after)
     assert (losing.report.status, losing.report.silences) == ("OK", [])
+
+
+def test_a_run_that_was_killed_overtakes_ok_once_its_time_is_up(shift):
+    shift.now += 300
+    Recorder(Request(name="pool", quiet=True, no_canaries=True, state_dir=str(shift.folder))).begin()
+    assert shift.json("status")["status"] == "OK"
+    shift.now += Request.timeout
+    assert "killed" in shift.json("status")["summary"]
+
+
+def test_what_others_found_is_shown_where_it_belongs():
+    proof = Evidence(text="draining began", source="StartLog")
+    report = replace(
+        mixed(),
+        excuses=[
+            Excuse(symptom="odd", node="wn1", kind="drain", reason="it drained", time=STARTED, proof=proof)
+        ],
+        quarantines=[Quarantine(node="wn2", until=STARTED, by="ann", reason="bad disk")],
+        users_jobs=UsersJobs(jobs=40, nodes=2, latest=STARTED),
+    )
+    for name in ("text", "nagios", "checkmk", "html"):
+        shown = render(name, report)
+        for phrase in ("wn2 until 2027-01-15 08:00:00 UTC, by ann: bad disk", "40 jobs finished", "OpenSSL"):
+            assert phrase in shown
+    assert ["draining began" in render("text", report, View(verbose=v)) for v in (False, True)] == [
+        False,
+        True,
+    ]
+    assert 'by="ann",check="default",node="wn2"' in render("prometheus", report)
