@@ -82,7 +82,7 @@ def _absences(host: str, daemon: str, changes: list[_Change], timers: Timers) ->
     place = Place(host if is_named(host) or daemon not in POOL_WIDE else "", daemon)
     stopped = Place(host) if daemon in _WHOLE_HOST else place
     for position, (time, is_start, line, last_alive) in enumerate(changes):
-        ready = time + timers.restart
+        ready = time + (timers.reconnect if daemon == "startd" else timers.restart)  # it may be behind CCB
         if not is_start:
             following = changes[position + 1] if position + 1 < len(changes) else None
             # A daemon that is away for longer has been forgotten by its pool: that is an outage.

@@ -23,7 +23,11 @@ _LANDMARKS = {
     ],
     "slot_job": [r"^(?P<slot>slot\w+)\S{0,20}: Remote job ID is (?P<value>\d+\.\d+)"],
     "slot_freed": [r"^(?P<value>slot\w+)\S{0,20}: State change: starter exited"],
-    "placed": [r"Request to run on (?P<value>\S+)"],
+    "placed": [
+        r"Request to run on (?P<value>\S+)",
+        r"Found starter: <\S{0,500}?[?&]alias=(?P<value>[\w.-]+)",
+        r"is being evicted from (?P<value>slot\S+)",
+    ],
     "already_gone": [r"Failed to send (?:STARTER_\w+|RELEASE_CLAIM) to [^<]{0,300}(?P<value><[^\s?>]+)"],
     "shutdown": [r"Got SIG(?:TERM|QUIT)\. Performing (?:graceful|fast) shutdown"],
     "withdrawn": [

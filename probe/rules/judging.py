@@ -78,7 +78,9 @@ class Judging:
         if "restart" in allowed and self._facts.disruptions:
             # A start explains a failure to connect, but not a connection that broke or a starter's end.
             broke = messages.STARTER_WAITS.search(line.text) or messages.STARTER_EXITS.search(line.text)
-            yield self._peers(line), ("shutdown",) if broke else ("shutdown", "restart"), 0
+            # A negotiator learns of a new schedd only from its next ad.
+            delay = _TIMERS.schedd_interval if line.kind == "NegotiatorLog" else 0
+            yield self._peers(line), ("shutdown",) if broke else ("shutdown", "restart"), delay
         if "vacate" in allowed and self._facts.disruptions:
             lease = messages.EXPIRED_LEASE.search(line.text)
             shadow = [Place("", "shadow", job=line.job)] if line.event is None else []

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import lzma
 import os
 import shutil
 import socket
@@ -187,7 +188,7 @@ def test_a_real_log_directory_is_ok(diagnose, log_directory):
     [
         (lambda path: path.write_bytes(b"\x04\x22\x4d\x18" + bytes(range(32)) * 9), "it is binary"),
         (lambda path: path.write_bytes(b"\x7fELF" + bytes(12) + b"\4\0"), "a core dump"),
-        (lambda path: path.write_bytes(zstd_of(HEALTHY)[:-9]), "cut short"),
+        (lambda path: path.write_bytes(lzma.compress(HEALTHY)[:-30]), "cut short"),
         (lambda path: path.write_text("U2FsdGVkX19vbGQgbG9n\n"), "named like a log"),
         (lambda path: path.symlink_to("absent"), "a link to nothing"),
         (os.mkfifo, "a pipe"),

@@ -324,3 +324,15 @@ def test_a_workers_shutdown_does_not_excuse_another_that_cannot_reach_the_schedd
     starter = log('10:00:05 ERROR "Could not initiate file transfer" at line 9 in file jic_shadow.cpp')
     evidence = [*read_text(stop, "wn4/MasterLog"), *read_text(starter, "wn3/StarterLog.slot1")]
     assert [finding.symptom for finding in diagnose(evidence, CATALOGUE)] == ["network-blocked"]
+
+
+def test_a_shadow_that_took_over_after_a_schedds_restart_still_names_its_worker():
+    found = "09:59:00 (81.0) (4410): Found starter: <198.51.100.7:9618?alias=wn3.example.net&sock=slot1_2_8>"
+    (finding,) = findings_in(log(found, f"10:00:00 (81.0) (4410): {GONE}"), worker_master())
+    assert (finding.severity, finding.nodes) == ("INFO", ["wn3.example.net"])
+
+
+@pytest.mark.parametrize(("clock", "expected"), [("10:04:00", []), ("10:07:00", ["daemon-unreachable"])])
+def test_a_negotiator_misses_a_restarted_schedd_until_its_next_ad(clock, expected):
+    failure = log(f"{clock} Failed to send NEGOTIATE command to mira@example.net ({AP})")
+    assert symptoms_of(MasterLog=master(), NegotiatorLog=failure) == expected
