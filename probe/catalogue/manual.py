@@ -115,6 +115,7 @@ def _facts(symptom: Symptom) -> list[tuple[str, str]]:
     facts = [
         ("Usual fault", _WHOSE[symptom.fault]),
         ("Arises on", _WHERE[symptom.side]),
+        ("Can be excused by", ", ".join(symptom.caused_by) or "nothing"),
         ("Versions", symptom.affected),
         ("Fixed in", symptom.fixed),
         ("Hold and vacate codes", ", ".join(codes)),

@@ -45,6 +45,22 @@ PEERS = {
         r"|connection to shadow|^Starter pid|initiate file transfer|^FileTransfer: Unable",
     }.items()
 }
+# The words by which an error that was pasted without its command shows which tool printed it.
+TOOL_OF_ERROR = {
+    tool: re.compile(words)
+    for tool, words in {
+        "condor_submit": r"(?i:\bsubmit (?:file|descr|command)|\buniverse\b|\bjob ad\b|\bjobset|materializ"
+        r"|\bqueue (?:statement|command)|(?:parse|insert) .{0,20}(?:arguments|expression|environment into))"
+        r"|must eval to|specify both|parameter was provided|you specified|concurrency limit"
+        r"|grid type|units suffix|expand macros|valid container image"
+        r"|Executable file|Notification must|\bjobs require|\bSUBMIT_[A-Z]|(?<![\w/.-])(?:(?:request|require"
+        r"|transfer|container|docker|periodic|on_exit|stream|ec2|gce|azure|vm|java|max|use|output|deferral|cron"
+        r"|accounting|concurrency|gpus|job|checkpoint|allowed)_[a-z_]{2,40}|run_as_owner|should_transfer_files"
+        r"|when_to_transfer_output|machine_count|grid_resource|x509userproxy|getenv)(?![\w/(-]|\.\w)",
+        "condor_submit_dag": r"DAGMan|\bDAG file|\.dag\b|[Rr]escue DAG",
+        "htcondor": r"(?i:condor|classad|\b(?:schedd|startd|negotiator|credd)\b)|_REQUIREMENTS\b",
+    }.items()
+}
 # The part of a long transfer error that names the file and what went wrong, the most telling first.
 HEARTS_OF_TRANSFER_ERROR = [
     re.compile(rf"(?:{start}).*?(?=\|?; (?:STARTER|SHADOW|SCHEDD|TOOL) |\Z)", re.IGNORECASE)
@@ -63,6 +79,7 @@ SHORTER = [
     for wrapper, shorter in {
         r"^1 total failures: first failure: |^DC_AUTHENTICATE: |^From submit: (?:ERROR: )?": "",
         r"FILETRANSFER:\d+:(?:FILETRANSFER: )?|Submitting job\(s\)\.* ?(?:ERROR: )?": "",
+        r"^.{0,200}?\b(?i:stderr|output)\W{1,4}b?[\"']? ?(?=ERROR)": "",
         r"^Traceback \(most recent.*(?= [\w.]*(?:Error|Exception): )": "",
         r"non-zero exit ?\(-?\d+\) from (?:\S*/)?(\S+?)\.? \|?Error: ?": r"\1: ",
         r"Failed to create new transfer job: |Pelican Client Error: ": "",
@@ -75,7 +92,7 @@ SHORTER = [
 ]
 # What wraps a reason, and tells nothing of it.
 PACKAGING = re.compile(
-    r"^(?:Job was (?:held|evicted|aborted)\.(?= \S)|Shadow exception!|Hold ?[Rr]eason:"
+    r"^(?:Job was (?:held|evicted|aborted[ \w]*)\.(?= \S)|Shadow exception!|Hold ?[Rr]eason:|RemoveReason ="
     r"|ERROR:? (?=[\"A-Z])|slot\w+:) ?"
     r"|Job \S+ going into Hold state \([^)]*\): |Error from (?:starter on )?\S+: "
     r"|\" at line \d+ in file \S+| ?Code -?\d+ Subcode -?\d+|\?[^\s<>]{1,1000}(?=>)| ?\( URL file = +\)"

@@ -20,6 +20,7 @@ class AdLog:
         self._sample = sample
         self._ad = ads.Ad()
         self._transfers = [ads.Ad()]  # those that the open ad tells of
+        self._in_list = False  # of transfers, spread over lines: its brackets do not end the ad
         self._others = 0  # records inside the open ad that are no attributes
         self._failed_transfer: Optional[Attempt] = None
         self.lines = 0  # of the open ad
@@ -27,6 +28,7 @@ class AdLog:
 
     def add(self, text: str, number: int) -> None:
         self.lines += 1
+        self._in_list = self._in_list or ads.opens_transfers(text)
         for name, value in ads.attributes(text):
             if name == ads.END_OF_ITEM or name in ads.OF_A_TRANSFER:
                 self._of_a_transfer(name, value, number)
@@ -35,6 +37,7 @@ class AdLog:
                 self._end_ad()
                 self.lines = 1
             if name:
+                self._in_list = False
                 self._ad.values[name], self._ad.lines[name] = value, number
 
     def _of_a_transfer(self, name: str, value: str, number: int) -> None:
@@ -50,7 +53,9 @@ class AdLog:
     def interrupt(self, form: Form) -> None:
         self._others += 1
         double_spaced = form is Form.BLANK and self._others == self.lines
-        if form is not Form.LOOSE and not double_spaced:
+        if self._in_list and form is Form.SEPARATOR:
+            self._of_a_transfer(ads.END_OF_ITEM, "", 0)
+        elif form is not Form.LOOSE and not double_spaced:
             self._end_ad()
 
     def close(self) -> None:
@@ -60,7 +65,7 @@ class AdLog:
     def _end_ad(self) -> None:
         ad, self._ad = self._ad, ads.Ad()
         transfers, self._transfers = self._transfers, [ads.Ad()]
-        self.lines = self._others = 0
+        self.lines, self._others, self._in_list = 0, 0, False
         if not any(each.is_htcondor for each in (ad, *transfers)):
             return
         self.saw_htcondor = True

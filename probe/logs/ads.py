@@ -144,6 +144,10 @@ def _pairs(text: str) -> Iterator[tuple[str, str]]:
                 yield name, tidy(cut(value).replace("\\n", " ").replace("\\\\", "\\"))
 
 
+def opens_transfers(text: str) -> bool:
+    return text.endswith("[") and bool(_LIST_OF_TRANSFERS.search(text[-80:].lower().rstrip('[: "')))
+
+
 def identifies(text: str) -> bool:
     """Whether the line has an attribute that only HTCondor would write."""
     return any(name in _IDENTIFYING for name, _ in attributes(text))

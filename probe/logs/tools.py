@@ -3,16 +3,20 @@
 import re
 from collections.abc import Iterable
 
+from probe.catalogue.messages import TOOL_OF_ERROR
 from probe.logs.pieces import Piece
 from probe.model import Evidence
 
-_PROMPT = re.compile(
+_COMMAND = re.compile(
     r"(?:^|[$#%>] ?)(?:sudo (?:-u \S+ )?)?(?:\w+=\S+ )*(?:\S*/)?"
-    r"(?P<tool>condor_[a-z_]{1,30}|htcondor)(?=\s|$)"
-    r"|^(?P<submit>Submitting job\(s\))"
+    r"(?P<tool>condor_[a-z_]{1,30}|htcondor)(?=\s|$)|^(?P<submit>Submitting job\(s\))"
 )
-_ANY_PROMPT = re.compile(r"(?:\(\S+\) )?(?:\[?[\w.-]+@[\w.-]+[^$#%]{0,100})?[$#%](?: |$)")
+_PROMPT = re.compile(r"(?:\(\S+\) )?(?:\[?[\w.-]+@[\w.-]+[^$#%]{0,100})?[$#%](?: |$)")
 _PROSE = re.compile(r" (?:is|was|and|the|but|fails?|gives|says|shows|returns|with|to|from)\b|[,?]|\. |\.$")
+_PRINTS_DATA = re.compile(
+    r" -(?:af|autoformat|format|json|xml|l(?:ong)?\b|dump)|condor_(?:config_val|tail|fetchlog)"
+)
+_ROW = re.compile(r"[^A-Za-z]|.*\S {3}")
 _OUTPUT_LINES = 8
 
 
@@ -20,28 +24,34 @@ class Terminal:
     def __init__(self) -> None:
         self._tool = ""
         self._command = 0  # its line
-        self._unbroken = 0  # the last line that follows the command with no blank line between
+        self._seen = 0  # the last line looked at
+        self._talks = False  # the tool's output so far is unbroken, and is in sentences
 
     def see(self, pieces: Iterable[Piece], until: int) -> None:
         for piece in pieces:
-            if not self._unbroken < piece.number <= until:
-                continue
-            text = piece.text[:300]
-            prompt = _PROMPT.search(text) if "condor" in text or text.startswith("Submitting") else None
-            if prompt and not _PROSE.search(text, prompt.end()):
-                self._tool = "condor_submit" if prompt["submit"] else prompt["tool"].replace("_ce_", "_")
-                self._command = self._unbroken = piece.number
-            elif self._tool and _ANY_PROMPT.match(text):
-                self._tool = ""
-            elif piece.number == self._unbroken + 1:
-                self._unbroken = piece.number
+            if self._seen < piece.number <= until:
+                self._see(piece.text[:300].rstrip(), piece.number)
+                self._seen = piece.number
+
+    def _see(self, text: str, line: int) -> None:
+        command = _COMMAND.search(text) if "condor" in text or text.startswith("Submitting") else None
+        if command and (command["submit"] or not _PROSE.search(text, command.end())):
+            self._tool = "condor_submit" if command["submit"] else command["tool"].replace("_ce_", "_")
+            self._command, self._talks = line, not _PRINTS_DATA.search(text)
+        elif self._tool and _PROMPT.match(text):
+            self._tool = ""
+        elif text.startswith(("ERROR", "Error:")) and not self.tool_at(line):
+            self._tool = next((tool for tool, words in TOOL_OF_ERROR.items() if words.search(text)), "")
+            self._command, self._talks = line, False
+        elif self._talks:
+            self._talks = line == self._seen + 1 and not _ROW.match(text)
 
     def tool_at(self, line: int) -> str:
         return self._tool if 0 <= line - self._command <= _OUTPUT_LINES else ""
 
     def is_output(self, line: int) -> bool:
-        """Whether the line follows a command so closely that it cannot be the writer's own prose."""
-        return bool(self.tool_at(line)) and line <= self._unbroken
+        """Whether the line is a tool's message, and neither its data nor the prose of whoever pasted it."""
+        return self._talks and line > self._command and bool(self.tool_at(line))
 
 
 def is_a_tools(line: Evidence) -> bool:
@@ -50,9 +60,9 @@ def is_a_tools(line: Evidence) -> bool:
 
 def with_reason(pieces: Iterable[Piece], first: int) -> str:
     """A refusal that starts on line `first`, together with the lines under it, which give the reason."""
-    lines: list[str] = []
+    words: list[str] = []
     for piece in (each for each in pieces if first <= each.number <= first + _OUTPUT_LINES):
-        if lines and _ANY_PROMPT.match(piece.text):
+        if words and _PROMPT.match(piece.text):
             break
-        lines += piece.text.split()
-    return " ".join(lines)
+        words += piece.text.split()
+    return " ".join(words)

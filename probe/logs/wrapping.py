@@ -12,6 +12,7 @@ from probe.logs.pieces import Piece
 __all__ = ["Piece", "joined", "statements", "unwrap"]
 
 _NEARBY_LINES = 4  # before and after a key phrase, that may hold its file name and error
+_COMMAND = re.compile(r"[$#%>] ?\S{0,60}condor_\w+(?: \S+){0,6}\s*$")
 _NEW_SENTENCE = re.compile(r"[A-Z][a-z]* [a-z]|[A-Z]+: |\$ |\[\w+@")
 
 
@@ -54,7 +55,8 @@ def statements(
 def _runs_on(line: Piece, following: Piece) -> bool:
     """Whether the second line looks like the wrapped rest of the first."""
     ended = (
-        line.text.rstrip().endswith((".", "!", "?"))
+        bool(_COMMAND.search(line.text[:200]))
+        or line.text.rstrip().endswith((".", "!", "?"))
         or line.width + len(following.text.partition(" ")[0]) < 38
     )
     return not ended and (line.text.rstrip().endswith((":", ")")) or not _NEW_SENTENCE.match(following.text))

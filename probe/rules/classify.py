@@ -87,6 +87,7 @@ def _read(evidence: Evidence, catalogue: Catalogue) -> Optional[Reading]:
         evidence.code
         or evidence.kind in _FAILURE_KINDS
         or evidence.event in events.WITH_REASON
+        or evidence.text.startswith("RemoveReason")
         or messages.FROM_A_STARTER.search(evidence.text)
     )
     by_text = [

@@ -10,7 +10,9 @@ LONGEST = 220
 _LONGEST_WORD = 90
 _GAP = " ... "
 # Pasted text brings along the command that printed it.
-_PROMPT = re.compile(r"^.{0,200}?[$#%] (?:sudo )?(?:ht)?condor\w*\s.{0,300}?(?=\b(?:ERROR|Error|Failed)\b)")
+_PROMPT = re.compile(
+    r"^.{0,200}?[$#%] (?:sudo )?(?:\S*/)?(?:ht)?condor\w*\s.{0,300}?(?=\b(?:ERROR|Error|Failed)\b)"
+)
 _NEXT_PROMPT = re.compile(r" (?:\[?\w[\w.-]*@[\w.-]+[: ][^\s$#]*\]? ?[$#]|\$)(?: .*)?$")
 _UNCLOSED_QUOTE = re.compile(r"""(?<=\s)(?:'(?=[^']*$)|"(?=[^"]*$))(?=\S)""")
 _REST_OF_CLAUSE = re.compile(r"(?:(?!\. |; ).){0,60}(?=\s|\.|;|$)")
@@ -42,12 +44,16 @@ def cut(text: str, focus: str = "", room: int = LONGEST) -> str:
     found = text.rfind(focus) if focus else -1
     rest = _REST_OF_CLAUSE.match(text, found + len(focus)) if found >= 0 else None
     end = rest.end() if rest else found + len(focus) if found >= 0 else len(text)
-    if end <= room - len(_GAP):
-        return f"{text[: room - 3].rpartition(' ')[0] or text[: room - 3]}..."
-    head = text[: room // 3].rpartition(" ")[0]
-    size = room - len(head) - len(_GAP)
-    tail = text[end - size : end]
-    return f"{head}{_GAP}{tail.partition(' ')[2] or tail}"
+    if end <= room * 2 // 3:  # there is room for the end too
+        head, end = text[:end], len(text)
+    elif end <= room - 3:
+        return f"{text[:end]}..."
+    else:
+        head = text[: room // 3].rpartition(" ")[0]
+        if found >= 0:  # the focus matters more than the rest of its clause
+            end = max(found + len(focus), min(end, found - 1 + room - len(head) - len(_GAP)))
+    tail = text[end - (room - len(head) - len(_GAP)) : end]
+    return f"{head}{_GAP}{tail.partition(' ')[2] or tail}".lstrip()
 
 
 def _shortened(word: str) -> str:

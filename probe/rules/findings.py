@@ -10,6 +10,7 @@ from probe.catalogue.catalogue import ECHO, Blame
 from probe.catalogue.codes import LOOP_FAILURES, is_retried, name_of
 from probe.logs import events
 from probe.logs.times import epoch_of
+from probe.logs.tools import is_a_tools
 from probe.model import SEVERITY_RANK, Evidence, Finding, Severity
 from probe.rules.classify import LOST, Reading
 from probe.rules.excerpts import excerpt
@@ -256,7 +257,16 @@ def _seen(readings: Iterable[Reading]) -> dict[str, Any]:
 
 def _severity(leads: Sequence[Reading], catalogue: Catalogue) -> Severity:
     default = catalogue[leads[0].symptom].severity
-    severities = ((lead.signature and lead.signature.severity) or default for lead in leads)
+    # An unknown error of a daemon may be harmless. After one of a tool, the command has failed.
+    severities = (
+        (
+            lead.signature
+            and not (lead.is_unexplained and is_a_tools(lead.evidence))
+            and lead.signature.severity
+        )
+        or default
+        for lead in leads
+    )
     return max(severities, key=SEVERITY_RANK.__getitem__)
 
 

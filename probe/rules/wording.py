@@ -7,6 +7,7 @@ from typing import NamedTuple, Optional
 from probe.catalogue import Catalogue, Signature, messages
 from probe.catalogue.catalogue import Fit
 from probe.logs.layout import MAX_MESSAGE, tidy
+from probe.logs.tools import is_a_tools
 from probe.model import Evidence
 from probe.privacy import scrub
 from probe.rules.classify import UNCLASSIFIED, Reading
@@ -28,11 +29,15 @@ def wording_of(
 ) -> Wording:
     """`also` are further reports of the same failure, and `beside` is a line that may hold its reason."""
     signature, symptom = lead.signature or _PLAIN, catalogue[lead.symptom]
-    cause = None if signature.likely else catalogue.cause(lead.symptom, [lead.evidence, *also])
-    summary = _summary(lead, cause, beside, catalogue)
-    # The advice for an unknown error gives way to that of a symptom which owns the log.
-    own = "" if lead.is_unexplained and lead.evidence.kind in symptom.logs else signature.remedy
-    remedy = filled(own, lead) or symptom.remedy
+    # The advice for any unknown error gives way to that of the symptom which its log or topic points to.
+    own = (
+        ""
+        if lead.is_unexplained and (lead.symptom != UNCLASSIFIED or is_a_tools(lead.evidence))
+        else signature.remedy
+    )
+    is_settled = signature.likely or (own and not lead.is_unexplained)
+    cause = None if is_settled else catalogue.cause(lead.symptom, [lead.evidence, *also])
+    summary, remedy = _summary(lead, cause, beside, catalogue), filled(own, lead) or symptom.remedy
     if not cause:
         return Wording(summary, _with_known_bug(filled(signature.likely, lead), lead), remedy)
     known, figures = cause.circumstance, cause.match.groupdict("")
@@ -73,6 +78,8 @@ def _summary(lead: Reading, cause: Optional[Fit], beside: Optional[Evidence], ca
         title = symptom.title
         if lead.symptom == UNCLASSIFIED and lead.is_unexplained and evidence.kind.endswith("Log"):
             title = f"Unrecognised error in {evidence.kind}"
+        elif lead.symptom == UNCLASSIFIED and evidence.kind.startswith("condor_"):
+            title = f"{evidence.kind} failed"
         detail = _detail(evidence, cause, max(_SUMMARY - len(title), _LEAST_ROOM), symptom.area == "transfer")
         summary = f"{title}: {detail}" if detail else title
     if beside and (words := excerpt(beside.text)) not in summary:

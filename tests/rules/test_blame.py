@@ -206,3 +206,20 @@ def test_one_jobs_mistake_does_not_take_in_the_next_job_on_its_slot():
         ("exec-failed", ["81.0"]),
         ("starter-crashed", ["82.0"]),
     ]
+
+
+@pytest.mark.parametrize(
+    ("symptom", "evidence", "known", "fault"),
+    [
+        ("exec-failed", held("Cannot find/execute USER_JOB_WRAPPER file /opt/w", 6, 2), {}, "pool"),
+        ("exec-failed", held("PREPARE_JOB failed", 19, 2), {}, "pool"),
+        ("exec-failed", held("Failed to execute '/data/hook': (errno=2: 'No such file')", 6, 2), {}, "user"),
+        ("input-transfer-failed", held("reading from /data/Input/output error", 13, 2), {}, "user"),
+        ("input-transfer-failed", held(AT_THE_EP, 13, 28), {"limits_disk": True}, "user"),
+        ("input-transfer-failed", held(AT_THE_AP, 13, 28), {"limits_disk": True}, "pool"),
+        ("policy-hold", held("the pool is broken", 3, -1004), {}, "user"),
+        ("unclassified", held("the moon is full", 41), {"retried": True}, "pool"),
+    ],
+)
+def test_what_a_user_can_bring_about_is_not_the_pools_fault(symptom, evidence, known, fault):
+    assert CATALOGUE.blame(symptom, evidence, **known).fault == fault
