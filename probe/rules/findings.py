@@ -143,11 +143,8 @@ def _beside(failure: Failure, alike: Sequence[Failure], lines: _Lines) -> Option
     if before := next((lines.get((each.source, (each.line or 0) - 1)) for each in wanting), None):
         return before
     lead = failure.lead
-    if (
-        not lead.signature
-        or lead.is_unexplained
-        or not (lead.role == "effect" or lead.signature.reason_follows)
-    ):
+    is_bare = lead.role == "effect" or (lead.signature and lead.signature.reason_follows)
+    if lead.is_unexplained or not (is_bare or "words" in lead.captured):  # "words" are an exception's
         return None
     unknown = (each.evidence for each in failure.consequences if each.is_unexplained)
     return next((each for each in unknown if _is_near(each, lead.evidence, _BESIDE_LINES)), None)

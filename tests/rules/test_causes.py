@@ -65,6 +65,13 @@ SUMMARIES = {
         "daemon-unreachable",
         "collector cm.example.net failed; attempt to connect to <198.51.100.2:9618> failed: No route",
     ),
+    "the error before an exception": (
+        log(
+            "10:00:00 ERROR: the moon is full", '10:00:00 ERROR "Failed to start" at line 9 in file main.cpp'
+        ),
+        "daemon-crashed",
+        "Failed to start, after: ERROR: the moon is full",
+    ),
     "the clause that no slot meets": (
         f"{STEPS}[1]  0  TARGET.HasMoon\n[2]  40  TARGET.Disk >= RequestDisk\n\n{REJECTED}",
         "no-match",
