@@ -1,4 +1,4 @@
-"""`validate`: after an upgrade, the full profile on every version group."""
+"""`validate`: after an upgrade, the full profile on every version group, and on every node that changed."""
 
 import argparse
 
@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
     # These config keys tune the routine check, and must not quietly shrink a validation.
     config = structs.replace(config, profile=None, each=None, timeout=None, carry_over=None)
     request = pool_options.build_request(args, config)
-    request.read_settings = True
+    request.read_settings, request.baseline = True, baseline
     if baseline is None:
         return check.perform(args, request)
     return check.perform(args, request, lambda report: compare_runs(baseline, report, config.catalogue()))

@@ -1,5 +1,6 @@
 """Findings of the later run, rated by whether the baseline had them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Optional
 
@@ -11,12 +12,6 @@ from probe.upgrade import losses
 from probe.upgrade.canaries import Difference
 from probe.upgrade.runs import Run
 from probe.wording import some
-
-
-def __getattr__(name: str) -> set[str]:
-    if name == "CIRCUMSTANCES":  # a released name
-        return {symptom.id for symptom in load_catalogue() if symptom.context}
-    raise AttributeError(name)
 
 
 @dataclass
@@ -55,6 +50,13 @@ def rate(
             severity = "CRITICAL"
             rated.new.append(_change(finding, "absent", "present"))
         rated.findings.append(replace(finding, severity=severity))
+    lost = losses.since_baseline(before, after, catalogue)
+    rated.findings += lost
+    rated.new += [
+        _change(each, "present", "gone" if each.symptom == "node-vanished" else "diminished")
+        for each in lost
+        if each.severity != "INFO"
+    ]
     rated.findings.sort(key=lambda finding: -SEVERITY_RANK[finding.severity])
     rated.gone = [
         _change(finding, "present", "absent")
@@ -65,21 +67,17 @@ def rate(
     return rated
 
 
-def _besides_losses(before: Run, after: Run) -> list[Finding]:
-    """Memory's findings, without the losses that a comparison with the baseline shows by itself."""
+def _besides_losses(before: Run, after: Run) -> Iterator[Finding]:
+    """The memory's losses count only where the baseline cannot show them: they are older than it."""
     older = {(f.symptom, node) for f in before.report.findings for node in f.nodes}
-    kept = []
     for finding in after.report.findings:
-        if finding.symptom not in losses.SYMPTOMS or finding.severity == "INFO":
-            kept.append(finding)
-        elif nodes := [n for n in finding.nodes if n not in before.nodes or (finding.symptom, n) in older]:
-            summary = (
-                finding.summary
-                if nodes == finding.nodes
-                else f"{some(nodes)}, apart from the baseline's nodes"
-            )
-            kept.append(replace(finding, nodes=nodes, summary=summary))
-    return kept
+        nodes = [
+            node for node in finding.nodes if node not in before.nodes or (finding.symptom, node) in older
+        ]
+        if finding.symptom not in losses.SYMPTOMS or finding.severity == "INFO" or nodes == finding.nodes:
+            yield finding
+        elif nodes:
+            yield replace(finding, nodes=nodes, summary=f"{some(nodes)}, apart from the baseline's nodes")
 
 
 def _is_fault(finding: Finding, run: Run, catalogue: Catalogue) -> bool:
@@ -87,8 +85,7 @@ def _is_fault(finding: Finding, run: Run, catalogue: Catalogue) -> bool:
         return finding.severity == "CRITICAL"
     if finding.canaries:  # if none of them failed, they were slow, are waiting, or passed on a retry
         return bool(run.failures_behind(finding))
-    # A rolling upgrade is skewed while it lasts, and a full pool is the users' doing.
-    return not (finding.symptom in catalogue and catalogue[finding.symptom].context)
+    return not losses.is_context(finding, catalogue)
 
 
 def _covered(finding: Finding, earlier: list[Finding]) -> bool:

@@ -1,87 +1,54 @@
-"""Nodes that the baseline had, and that the later run lacks or finds diminished."""
+"""Lost nodes, by the memory's own rule, with the baseline in the memory's place."""
 
-from collections import defaultdict
-from typing import NamedTuple
+from msgspec.structs import replace
 
 from probe.catalogue import Catalogue
-from probe.model import Change, Evidence, Finding, Node
-from probe.state.memory.presence import shortfall
-from probe.state.memory.records import NodeResources
+from probe.model import Finding, Node, Report
+from probe.state.memory import losses
+from probe.state.memory.records import KnownNode, NodeResources, PoolRecord, PoolState
 from probe.upgrade.runs import Run
-from probe.wording import natural_order, some
 
 SYMPTOMS = ("node-vanished", "capability-lost")
-SAMPLE = 5
 
 
-class Losses(NamedTuple):
-    findings: list[Finding]
-    regressions: list[Change]
-    awaited: list[str]  # missing just after their own restart or the collector's, which proves nothing yet
-
-
-def find(before: Run, after: Run, catalogue: Catalogue) -> Losses:
+def since_baseline(before: Run, after: Run, catalogue: Catalogue) -> list[Finding]:
     """A run that could not list the nodes says nothing about them."""
     now = {node.name: node for node in after.report.nodes}
-    listed = bool(now or after.report.pool.missing)
-    silenced = {silence.node for silence in after.report.silences}
-    context = {symptom.id for symptom in catalogue if symptom.context}
-    faults = [f for f in before.report.findings if f.severity != "INFO" and f.symptom not in context]
-    failing = {node for finding in faults for node in finding.nodes}
-    unheard = set(after.report.pool.awaited)
-    alike, awaited = defaultdict(list), []
-    for node in sorted(before.report.nodes if listed else (), key=lambda node: natural_order(node.name)):
-        if node.transient or node.name in silenced:
-            continue
-        if node.name in now:
-            lost = [] if now[node.name].transient else _shortfall(node, now[node.name])
-            if lost:
-                alike["capability-lost", "; ".join(lost)].append(node)
-        elif node.name in unheard:
-            awaited.append(node.name)
-        elif node.name not in failing and node.name not in after.nodes:
-            alike["node-vanished", ""].append(node)
-    findings = [_finding(symptom, lost, nodes, catalogue) for (symptom, lost), nodes in alike.items()]
-    regressions = [
-        Change(
-            summary=f"{finding.symptom}: {finding.summary}",
-            symptom=finding.symptom,
-            nodes=finding.nodes,
-            versions=finding.versions,
-            before="present",
-            after="gone" if finding.symptom == "node-vanished" else "diminished",
-        )
-        for finding in findings
-        if finding.severity != "INFO"
+    if not (now or after.report.pool.missing):
+        return []
+    faults = (f for f in before.report.findings if f.severity != "INFO" and not is_context(f, catalogue))
+    may_be_away = {*(node for f in faults for node in f.nodes), *after.report.pool.awaited, *after.nodes}
+    then, nodes = before.report.started, {}
+    for old in _expected(before.report, after.report):
+        new = now.get(old.name)
+        nodes[old.name] = node = KnownNode(version=old.version, has=_resources(old, old), last_seen=then)
+        if new and not new.transient:
+            node.had, node.has, node.diminished_since = _resources(old, new), _resources(new, old), then
+        elif old.name not in may_be_away:
+            node.missing_since, node.listed = then, False
+    known = PoolState(pool=PoolRecord(looked=max(then, after.report.started)), nodes=nodes)
+    return [
+        replace(finding, severity=catalogue.severity(finding.symptom, "CRITICAL"), first_seen=None)
+        for finding in (*losses.diminished(known, catalogue), *losses.vanished(known, catalogue, 0, ()))
     ]
-    return Losses(findings, regressions, awaited)
 
 
-def _shortfall(then: Node, now: Node) -> list[str]:
-    if not now.memory:  # saved by a release that recorded only the cores
-        return shortfall(NodeResources(then.cores), NodeResources(now.cores))
-    had, has = (NodeResources(n.cores, n.memory, n.gpus, tuple(n.capabilities)) for n in (then, now))
-    return shortfall(had, has)
+def awaited(before: Report, after: Report) -> list[str]:
+    """Missing just after their own restart or the collector's, which proves nothing yet."""
+    return [node.name for node in _expected(before, after) if node.name in after.pool.awaited]
 
 
-def _finding(symptom: str, lost: str, nodes: list[Node], catalogue: Catalogue) -> Finding:
-    names = [node.name for node in nodes]
-    have, be = ("has", "is") if len(names) == 1 else ("have", "are")
-    what = (
-        f"{have} less than in the baseline: {lost}" if lost else f"{be} in the baseline, but not in the pool"
-    )
-    return catalogue.finding(
-        symptom,
-        f"{some(names)} {what}",
-        severity="CRITICAL",
-        nodes=names,
-        count=len(names),
-        scope="node",
-        versions=sorted({node.version for node in nodes} - {""}, key=natural_order),
-        evidence=[
-            Evidence(
-                text=f"{node.name} had {node.cores} cores", source="baseline", node=node.name, symptom=symptom
-            )
-            for node in nodes[:SAMPLE]
-        ],
-    )
+def is_context(finding: Finding, catalogue: Catalogue) -> bool:
+    """A rolling upgrade is skewed while it lasts, and a full pool is the users' doing."""
+    return finding.symptom in catalogue and catalogue[finding.symptom].context
+
+
+def _expected(before: Report, after: Report) -> list[Node]:
+    silenced = {silence.node for silence in after.silences}
+    return [node for node in before.nodes if not node.transient and node.name not in silenced]
+
+
+def _resources(node: Node, other: Node) -> NodeResources:
+    if not (node.memory and other.memory):  # saved by a release that recorded only the cores
+        return NodeResources(node.cores)
+    return NodeResources(node.cores, node.memory, node.gpus, tuple(node.capabilities))

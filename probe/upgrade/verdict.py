@@ -6,8 +6,8 @@ from typing import Optional
 from msgspec.structs import replace
 
 from probe.catalogue import Catalogue, load_catalogue
-from probe.model import SEVERITY_RANK, Change, Comparison, Report, worst_status
-from probe.upgrade import canaries, findings, inventory, losses
+from probe.model import Change, Comparison, Report, worst_status
+from probe.upgrade import canaries, findings, gate, inventory, losses
 from probe.upgrade.runs import Run
 from probe.wording import count, natural_order, some
 
@@ -15,22 +15,19 @@ from probe.wording import count, natural_order, some
 def compare_runs(before: Report, after: Report, catalogue: Optional[Catalogue] = None) -> Report:
     """The later run, with its comparison filled in and its verdict relative to the baseline."""
     earlier, later = Run(before), Run(after)
-    differences = canaries.differences(earlier, later)
+    differences = gate.beside_the_gate(earlier, later, canaries.differences(earlier, later))
     listed = partial(canaries.changes, differences, name_schedd=len(earlier.schedds | later.schedds) > 1)
-    catalogue = catalogue or load_catalogue()
-    rated = findings.rate(earlier, later, differences, catalogue)
-    lost = losses.find(earlier, later, catalogue)
-    rated.findings = sorted(rated.findings + lost.findings, key=lambda f: -SEVERITY_RANK[f.severity])
+    rated = findings.rate(earlier, later, differences, catalogue or load_catalogue())
     proved = _proved_something(before, after)
-    untested = listed(("no-baseline", "unproved", "untested")) + inventory.dropped_schedds(earlier, later)
+    unexcused, unproved = listed(("no-baseline",)), gate.unproved(later, differences) + listed(("unproved",))
     comparison = Comparison(
         go=False,
         decision="",
-        regressions=listed(("regression",)) + rated.new + lost.regressions,
+        regressions=listed(("regression",)) + rated.new,
         # A run that could not see the pool does not see its faults either.
         fixes=listed(("fix",)) + (rated.gone if proved else []),
         old_failures=listed(("old",)) + rated.old,
-        untested=untested,
+        untested=unexcused + unproved + listed(("untested",)) + inventory.dropped_schedds(earlier, later),
         node_changes=inventory.node_changes(earlier, later),
         setting_changes=inventory.setting_changes(before, after),
         slowdowns=listed(("slowdown",)),
@@ -39,15 +36,12 @@ def compare_runs(before: Report, after: Report, catalogue: Optional[Catalogue] =
     obstacle = ""
     if comparison.regressions:
         status, obstacle = "CRITICAL", _name_regressions(comparison.regressions)
-    elif unexcused := listed(("no-baseline",)):
+    elif unexcused:
         status, obstacle = ("CRITICAL" if status == "OK" else status), unexcused[0].summary
-    elif unproved := listed(("unproved",)):
-        status, obstacle = "UNKNOWN", _and_more(unproved[0].summary, len(unproved) - 1, "canary", "canaries")
-    elif lost.awaited:
-        status, obstacle = (
-            "UNKNOWN",
-            f"after a restart, the collector has yet to hear from {some(lost.awaited)}",
-        )
+    elif unproved:
+        status, obstacle = "UNKNOWN", _and_more(unproved[0].summary, len(unproved) - 1, "gap")
+    elif awaited := losses.awaited(before, after):
+        status, obstacle = "UNKNOWN", f"after a restart, the collector has yet to hear from {some(awaited)}"
     elif not proved:
         status = "WARNING" if comparison.old_failures and after.status != "UNKNOWN" else "UNKNOWN"
         obstacle = f"this run proved too little: {after.summary}"
@@ -66,6 +60,8 @@ def compare_runs(before: Report, after: Report, catalogue: Optional[Catalogue] =
 
 
 def _proved_something(before: Report, after: Report) -> bool:
+    if any(node.proved for node in after.nodes):  # then only waiting canaries may have left it UNKNOWN
+        return after.status != "UNKNOWN" or any(result.outcome == "pending" for result in after.canaries)
     if after.status == "UNKNOWN":
         return False
     if before.canaries or after.canaries:
@@ -89,6 +85,8 @@ def _name_regressions(regressions: list[Change]) -> str:
 def _name_remainder(comparison: Comparison, cautions: list[str], later: Run) -> str:
     vanished = sum(len(change.nodes) for change in comparison.node_changes if not change.after)
     parts = ["no regression"]
+    if changed := [node.name for node in later.report.nodes if node.proved]:
+        parts.append(f"{count(len(changed), 'changed node')} proved")
     for label, changes in (("still failing", comparison.old_failures), ("fixed", comparison.fixes)):
         if changes:
             names = dict.fromkeys(change.symptom or change.canary for change in changes)
@@ -96,6 +94,7 @@ def _name_remainder(comparison: Comparison, cautions: list[str], later: Run) -> 
     parts += [f"warning: {some(list(dict.fromkeys(cautions)), 2)}"] if cautions else []
     if later.trials:
         tried = {trial.group for trial in later.trials if trial.result.outcome in ("passed", "failed")}
+        tried.update(later.nodes[node] for node in changed)
         untried = sorted({str(group) for group in later.nodes.values() if group not in tried})
         parts += [f"no canary ran on {some(untried, 2)}"] if untried else []
     parts += [f"{count(vanished, 'node')} vanished"] if vanished else []
@@ -104,8 +103,8 @@ def _name_remainder(comparison: Comparison, cautions: list[str], later: Run) -> 
     return "; ".join(parts)
 
 
-def _and_more(text: str, others: int, noun: str, plural: str = "") -> str:
-    return f"{text}; {count(others, f'more {noun}', plural and f'more {plural}')}" if others else text
+def _and_more(text: str, others: int, noun: str) -> str:
+    return f"{text}; {count(others, f'more {noun}')}" if others else text
 
 
 def _doubts(before: Report, after: Report) -> list[str]:

@@ -225,7 +225,7 @@ def test_nodes_that_vanished_joined_or_changed_version_are_listed():
         "wn5 joined with 25.14.1/Debian13",
         "schedd ap went from 23.9.6 to 25.14.1",
     ]
-    assert comparison.decision.startswith("NO-GO: regression: node-vanished: wn4 ")
+    assert comparison.decision.startswith("NO-GO: regression: node-vanished: 1 of 4 nodes is gone")
 
 
 def test_changed_settings_are_listed_and_unread_ones_are_not():

@@ -1,0 +1,5 @@
+"""Released names of `probe.upgrade.findings`."""
+
+from probe.catalogue import load_catalogue
+
+CIRCUMSTANCES = {symptom.id for symptom in load_catalogue() if symptom.context}
