@@ -5,12 +5,10 @@ import os
 import secrets
 import time
 from contextlib import closing
-from typing import Optional
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from probe.bindings.ads.quarantine import QuarantineAd
 from probe.bindings.client import Bindings, CondorError
 from probe.check.clock import Clock
 from probe.check.pool_state import Memory
@@ -19,7 +17,7 @@ from probe.cli.silence import MAX_REASON, _duration
 from probe.config import load_config
 from probe.deadline import Deadline, OutOfTime
 from probe.errors import ProbeError
-from probe.formats.wording import moment, printable
+from probe.formats.wording import printable, quarantine_lines
 from probe.model import EXIT_CODES, Quarantine
 from probe.pool.session import Session
 from probe.privacy import scrub
@@ -96,7 +94,7 @@ def _carry_out(args: argparse.Namespace, session: Session, memory: Memory, deadl
     session.take_survey(deadline)
     nodes = memory_options.resolve(args.hosts, session.survey.machines, "node that the collector lists")
     memory.name_pool(session.pool_name)
-    memory.update(lambda known: replace(known, pool=replace(known.pool, name=session.pool_name)))
+    memory.update(lambda known: replace(known, pool=replace(known.pool, name=session.pool_name)), copy=False)
     remembered = [each.node for each in in_force(memory.known.quarantines, time.time())]
     ads = startds.advertised(session, remembered, deadline)
     pool_ahead = session.survey.now - time.time()
@@ -119,33 +117,27 @@ def _carry_out(args: argparse.Namespace, session: Session, memory: Memory, deadl
 
 
 def _wish(args: argparse.Namespace, session: Session) -> startds.Wish:
-    def wish(ad: QuarantineAd) -> Optional[QuarantineRecord]:
-        if args.lift:
-            return QuarantineRecord() if ad.closed else None
-        person = os.environ.get("SUDO_USER") or Account.current().name
-        return QuarantineRecord(
-            until=time.time() + args.seconds,
-            since=time.time(),
-            id=secrets.token_hex(6),
-            by=f"{printable(person)}@{session.local['FULL_HOSTNAME']}",
-            reason=scrub(printable(args.reason)),
-        )
-
-    return wish
+    if args.lift:
+        return lambda ad: QuarantineRecord() if ad.closed else None
+    person = os.environ.get("SUDO_USER") or Account.current().name
+    wanted = QuarantineRecord(
+        until=time.time() + (args.seconds or 0),
+        since=time.time(),
+        id=secrets.token_hex(6),
+        by=f"{printable(person)}@{session.local['FULL_HOSTNAME']}",
+        reason=scrub(printable(args.reason)),
+    )
+    return lambda _: wanted
 
 
 def _emit_text(outcome: Outcome) -> int:
     verbs = (("Closed", outcome.closed), ("Opened", outcome.lifted))
-    in_force = [
-        f"Closed to users: {each.node} until {moment(each.until)}, by {each.by or 'someone unknown'}"
-        + (f": {each.reason}" if each.reason else "")
-        for each in outcome.quarantines
-    ]
+    closed = [f"Closed to users: {line}" for line in quarantine_lines(outcome.quarantines)]
     return memory_options.emit_lines(
         [
             *(f"{verb} {some(nodes, 10)}." for verb, nodes in verbs if nodes),
             *(f"Could not change {node}: {problem}." for node, problem in outcome.failed.items()),
-            *(in_force or ["No node is in quarantine."]),
+            *(closed or ["No node is in quarantine."]),
             *(f"Note: {note}" for note in outcome.notes),
         ]
     )

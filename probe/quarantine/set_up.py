@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 
 from probe.bindings.ads.quarantine import QuarantineAd
 from probe.bindings.client import CondorError
-from probe.bindings.expressions import all_of
 from probe.deadline import Deadline
 from probe.pool.session import Session
 from probe.quarantine import startds
@@ -43,8 +42,7 @@ def _workers(session: Session, ready: dict[str, QuarantineAd], deadline: Deadlin
     if lacking := [name for name in standing if name not in ready]:
         fix = "Install deploy/quarantine.conf there, and restart the startd."
         yield Remark("WARNING", f"quarantine.conf is missing on {some(lacking)}", fix)
-    ignoring = all_of("QuarantinedUntil isnt undefined", startds.IGNORES_QUARANTINE)
-    if slots := [ad.name for ad in session.collector.ads(QuarantineAd, "Startd", deadline, ignoring)]:
+    if slots := [ad.name for ad in startds.ignoring_slots(session, deadline)]:
         summary = f"the START of {some(sorted(slots, key=natural_order))} ignores a quarantine"
         yield Remark("WARNING", summary, f"On the worker, {startds.LATER_START}.")
     owner = session.request.account.name

@@ -23,9 +23,9 @@ from probe.wording import some
 
 PARENTS = "DynamicSlot isnt true"
 # A draining slot shows another START, or none. A canary slot takes no users' jobs in any case.
-IGNORES_QUARANTINE = all_of(
+_IGNORES_QUARANTINE = all_of(
     PARENTS,
-    "Draining isnt true && size(unparse(Start)) > 0",
+    "QuarantinedUntil isnt undefined && Draining isnt true && size(unparse(Start)) > 0",
     '!regexp("QuarantinedUntil|HTCondorProbe", unparse(Start))',
 )
 NOT_INSTALLED = "it lacks quarantine.conf; install that file, and restart its startd"
@@ -63,9 +63,14 @@ def advertised(session: Session, also: Collection[str], deadline: Deadline) -> l
     return session.collector.ads(QuarantineAd, "Startd", deadline, all_of(PARENTS, wanted))
 
 
+def ignoring_slots(session: Session, deadline: Deadline) -> list[QuarantineAd]:
+    """Those whose START was set after quarantine.conf. Only the collector can be asked this."""
+    return session.collector.ads(QuarantineAd, "Startd", deadline, _IGNORES_QUARANTINE)
+
+
 def change(session: Session, wishes: Mapping[str, Wish], deadline: Deadline) -> Outcome:
     """Tell all the nodes' startds, and only then wait until they show the change."""
-    outcome = Outcome()
+    outcome, ignoring = Outcome(), ignoring_slots(session, deadline) if wishes else []
     startds = [(node, ad.my_address) for node in wishes for ad in session.survey.machines[node].startds]
 
     def tell(startd: tuple[str, str], bindings: Bindings) -> int:
@@ -74,7 +79,10 @@ def change(session: Session, wishes: Mapping[str, Wish], deadline: Deadline) -> 
         with _problem_noted(outcome, node):
             ad, ahead = outcome.ads[node] = _read(Collector(bindings, address), soon)
             if wanted := wishes[node](ad):
-                _check_set_up(Collector(bindings, address), ad, soon, closing=bool(wanted.until))
+                if ad.quarantined_until is None:
+                    raise Refused(NOT_INSTALLED)
+                if wanted.until and (slots := [slot.name for slot in ignoring if slot.machine == node]):
+                    raise Refused(f"the START of {some(slots)} ignores it; {LATER_START}")
                 stamp = int(max(ad.my_current_time, ad.quarantine_changed + 1))
                 _store(session, address, records.setting(wanted, stamp, ahead), soon)
                 return stamp
@@ -154,13 +162,6 @@ def _read(startd: Collector, deadline: Deadline) -> tuple[QuarantineAd, float]:
     if not ads:
         raise Refused("its startd shows no slot")
     return ads[0], records.clock_ahead(ads[0].my_current_time - time.time())
-
-
-def _check_set_up(startd: Collector, ad: QuarantineAd, deadline: Deadline, *, closing: bool) -> None:
-    if ad.quarantined_until is None:
-        raise Refused(NOT_INSTALLED)
-    if closing and (slots := startd.ads(QuarantineAd, "Startd", deadline, IGNORES_QUARANTINE)):
-        raise Refused(f"the START of {some([slot.name for slot in slots])} ignores it; {LATER_START}")
 
 
 def _store(session: Session, address: str, setting: str, deadline: Deadline) -> None:
