@@ -143,6 +143,7 @@ class _Run:
         self._check_expressions()
         if not survey_pool(session, self._memory, self._state.report, deadline):
             return
+        self._note_collectors()
         known = self._memory.known
         if not canaries:
             self._inspection = auditing.inspect(auditing.apart(session, session.bindings), known, deadline)
@@ -163,6 +164,16 @@ class _Run:
                 self._inspection = inspection.result()
         if self._campaign:
             self._campaign.run_for_suspects(deadline)
+
+    def _note_collectors(self) -> None:
+        """Should the manager's name later lead elsewhere, this shows it."""
+        addresses = sorted(ad.my_address for ad in self._session.survey.of_type("Collector"))
+        if addresses and addresses != self._memory.known.pool.collector_addresses:
+            self._memory.update(
+                lambda known: structs.replace(
+                    known, pool=structs.replace(known.pool, collector_addresses=addresses)
+                )
+            )
 
     def _check_expressions(self) -> None:
         for where, expression in site_expressions(self._request.config):
@@ -197,7 +208,9 @@ class _Run:
         if report.findings:
             from probe.investigation.outages import explain_outages  # a healthy pool need not wait for this
 
-            report.findings = explain_outages(report.findings, session, self._clock.cleanup)
+            report.findings = explain_outages(
+                report.findings, session, self._clock.cleanup, memory.known.pool.collector_addresses
+            )
         report.excuses = list(session.excuses)
         report.settings = inspection.settings
         report.unread = list({each.what: each for each in (*inspection.unread, *session.unread)}.values())

@@ -1,7 +1,7 @@
 """Whether a failure counts, is excused, or must be looked at again."""
 
 import math
-from typing import NamedTuple, Optional, Union
+from typing import NamedTuple, Union
 
 from probe.catalogue import Catalogue
 from probe.judge.facts import Contact, Disruption, Facts, Failure
@@ -77,14 +77,11 @@ def _awaited_until(failure: Failure, facts: Facts, timers: Timers) -> float:
     """When the daemons that have not answered since the failure will have been away for too long."""
     due = -math.inf
     for place in failure.places:
-        first: Optional[Contact] = None
-        last: Optional[Contact] = None
+        away: list[Contact] = []
         for contact in sorted(facts.contacts, key=lambda contact: contact.time):
             if contact.place.contains(place):  # any answer ends an absence, so two blips are not one outage
-                first, last = (first or contact, contact) if contact.outcome in _AWAY else (None, None)
-        if first and last:
-            due = max(due, first.time + (timers.reboot if last.outcome == "silent" else timers.restart))
+                away = [*away, contact] if contact.outcome in ("down", "silent") else []
+        if away:  # a host that boots refuses connections before its daemons answer
+            rebooting = any(contact.outcome == "silent" for contact in away)
+            due = max(due, away[0].time + (timers.reboot if rebooting else timers.restart))
     return due
-
-
-_AWAY = ("down", "silent")

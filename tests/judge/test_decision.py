@@ -113,6 +113,7 @@ def test_a_new_collector_has_two_update_intervals_to_list_everyone(interval, aft
     [
         ({1100: "silent"}, LookAgain(1430)),
         ({1100: "down"}, Counts()),
+        ({1100: "silent", 1135: "down"}, LookAgain(1430)),
         ({1100: "down", 1110: "answered", 1135: "down"}, LookAgain(1165)),  # two blips are not one outage
         ({1100: "silent", 1120: "refused"}, Counts()),
     ],

@@ -148,7 +148,9 @@ def _failure(group: list[Trial], passed: list[CanaryResult], catalogue: Catalogu
     other_schedds = sorted({r.schedd for r in same if r.node in nodes and r.schedd not in finding.schedds})
     scope, where = _scope(finding, nodes, versions, elsewhere, other_schedds, passed)
     worker_side = finding.side == "worker" and not other_schedds
-    at_fault = (scope in ("node", "version") and finding.side != "access-point") or worker_side
+    # Where either end may be at fault, only a pass elsewhere shows that it is the node.
+    may_be_the_node = finding.side != "access-point" and (finding.side != "pool" or bool(elsewhere))
+    at_fault = (scope in ("node", "version") and may_be_the_node) or worker_side
     verb = "fails" if len(finding.canaries) == 1 else "fail"
     names = some(finding.canaries) if len(finding.canaries) <= 3 else f"{len(finding.canaries)} canaries"
     return structs.replace(

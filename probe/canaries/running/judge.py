@@ -10,7 +10,7 @@ from msgspec import structs
 
 from probe.bindings.client import CondorError
 from probe.bindings.daemons import Queue
-from probe.bindings.records import COMPLETED, HELD, REMOVED, Event, Job, machine_of
+from probe.bindings.records import COMPLETED, HELD, IDLE, REMOVED, RUNNING, Event, Job, machine_of
 from probe.canaries.judging import preemption, rulings
 from probe.canaries.judging.disruptions import NodeLook, disruptions_in
 from probe.canaries.judging.events import TERMINATED, Story, ad_tells_of_failure, phases, read_story
@@ -30,6 +30,7 @@ from probe.judge import Answer, Attempt, Contact, Counts, Disruption, Excused, F
 from probe.judge.facts import POOL_WIDE
 from probe.judge.timers import SLACK_SECONDS, Wait
 from probe.model import Finding, Outcome, Unread
+from probe.pool.attempts import has_executed
 from probe.pool.disruptions import in_survey
 from probe.pool.session import Session
 from probe.state.batch import Batch, Trial
@@ -86,6 +87,9 @@ class Judge:
         self._place(trial, machine_of(job.last_remote_host) if failing and job.last_remote_host else job.node)
         if job.num_shadow_starts:
             trial.advance("started")
+        if trial.spooled and job.job_status in (IDLE, RUNNING) and not trial.retrieved:  # it has no events
+            trial.stage = "" if job.job_status == IDLE else "run" if has_executed(job) else "input"
+            trial.marks = {trial.stage: trial.marks.get(trial.stage, time.time())} if trial.stage else {}
         if job.job_status == COMPLETED and trial.spooled:
             self._finish_spooled(trial, queue, job)
         elif job.job_status == REMOVED and trial.spooled:

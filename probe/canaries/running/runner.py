@@ -54,9 +54,9 @@ class Runner:
         self._queues = {queue.name: queue for queue in session.queues}
         self._judge = Judge(session, batch, deadline)
         self._submitter = Submitter(session, batch, workspace, self._judge, deadline)
-        self._inquiry = Inquiry(session, self._judge)
-        self._routing = Routing(session, batch, self._judge, deadline)
         self._investigator = Investigator(session, batch, workspace, self._judge, deadline)
+        self._inquiry = Inquiry(session, self._judge, self._investigator.background)
+        self._routing = Routing(session, batch, self._judge, deadline)
         self._trouble: dict[str, CondorError] = {}
         self._idle: dict[tuple[str, int], Job] = {}
         self._prepared: dict[str, dict[str, str]] = {}  # by sandbox, until it is submitted

@@ -1,5 +1,6 @@
 """Look at a canary's node and schedd again, before its failure is judged."""
 
+import re
 import time
 from contextlib import suppress
 from typing import Optional
@@ -18,6 +19,7 @@ from probe.pool.survey import Machine
 from probe.state.batch import Trial
 
 MAX_SILENT_NODES = 8  # each costs seconds, so past this many only the collector is asked
+_NO_HOST = re.compile("No route to host|is unreachable|timed out")
 _PARENTS = "DynamicSlot isnt true"
 # A startd counts only the preemptions by a better claim; a drain or an owner shows in its slots.
 _SENDING_JOBS_AWAY = (
@@ -80,9 +82,8 @@ class SecondLook:
             return None
         except CondorError as error:
             if not error.denied:
-                self._away[address] = Contact(
-                    place, asked, "silent" if isinstance(error, NoAnswer) else "down"
-                )
+                silent = isinstance(error, NoAnswer) or _NO_HOST.search(str(error))
+                self._away[address] = Contact(place, asked, "silent" if silent else "down")
                 return None
         self._away.pop(address, None)
         self._broker_works |= "CCBID" in address
