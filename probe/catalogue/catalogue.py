@@ -64,7 +64,7 @@ class Sign(NamedTuple):
 
     symptom: str
     signature: Signature
-    veto: str = ""  # like the signature's `unless`, but shared with others
+    veto: str = ""  # a further `unless` pattern, which many signatures share
 
     def rules_out(self, text: str) -> bool:
         return any(

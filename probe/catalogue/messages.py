@@ -15,7 +15,7 @@ FROM_A_STARTER = re.compile(r"Error from (?:slot|starter on )")
 ERRNO = re.compile(r"\(errno")
 NAMED_STARTD = re.compile(r"\bslot\d\w{0,20}@((?:[\w.-]{1,100}@){1,3}[A-Za-z0-9](?:[\w.-]{0,250}\w)?)")
 BEHIND_CCB = re.compile(r"reversed connection to|no daemon is currently registered")
-# A daemon can have several of these, and lose and regain each by itself.
+# A grid resource or CCB server. A daemon can have several, and reconnects to each separately.
 ONE_OF_ITS_PEERS = re.compile(
     r"(?:\bresource (?=\S+ is (?:now|still) )|CCBListener: [a-z ]{1,40} CCB server (?!in ))(\S+)"
 )
@@ -103,7 +103,7 @@ REMOVAL = re.compile(
 HOLD = re.compile(r"into Hold state|^Job was held|Hold ?[Rr]eason|\bheld job\b")
 ERROR_STACK = re.compile(r"[A-Z_]{2,20}:\d{1,5}:")  # a line of the errors that a tool prints under its own
 STARTER_EXITS = re.compile(r"Starter pid \d+ exited|\(condor_STARTER\) pid \d+ EXITING")
-# How only a daemon begins a message. Prose does not, so such a line needs no time stamp to count.
+# Prefixes that only daemons write, so that a line with one needs no time stamp to count as a log's.
 OWN_OPENING = re.compile(
     r"(?:DaemonCore|SECMAN|AUTHENTICATE\w*|DC_[A-Z_]+|CCB(?:Client|Listener)?|SharedPort\w+|FILETRANSFER|CREDMON"
     r"|Do(?:Up|Down)load|IPVERIFY|Create_Process(?:\(\S*\))?|CronJob\w*|ProcFamily\w+|slot\d\w*): "

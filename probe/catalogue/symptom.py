@@ -84,7 +84,7 @@ class Symptom(Struct, kw_only=True, forbid_unknown_fields=True):
     signatures: list[Signature] = []
     side: Optional[Side] = None  # where it arises, if that is always the same
     fault: Fault = "pool"  # whose it usually is to mend
-    # Above 0, it is all that the access point sees of many failures. 1 is the most telling of those.
+    # Above 0 for a symptom that many different faults look like. Of several such, the lowest is reported.
     vague: Annotated[int, Meta(ge=0)] = 0
     context: bool = False  # it describes the pool's state, and is not itself a failure
     logs: list[str] = []  # kinds of log in which an error that nothing else names is this symptom

@@ -54,7 +54,6 @@ OF_A_TRANSFER = {
 }  # fmt: skip
 END_OF_AD, END_OF_ITEM = "", "]"
 _LIST_OF_TRANSFERS = re.compile(r"plugin(?:resultlist|invocations)$")
-_PLUGIN_RESULTS = {2: "rejected the job's credential", 3: "timed out", 4: "could not be executed"}
 _IDENTIFYING = {
     "clusterid", "procid", "jobstatus", "jobclusterid", "jobprocid", "eventtypenumber", "transfersuccess",
     "lastremotehost", "remotehost", "globaljobid", "condorversion", "numvacatesbyreason",
@@ -191,27 +190,22 @@ def transfer_failed(ad: Ad) -> Optional[bool]:
 
 def as_failed_transfer(ad: Ad, source: str) -> Evidence:
     url, error = ad.get("transferurl"), ad.get("transfererror")
-    if plugin := ad.get("pluginbasename", "schemes"):
-        text = f"File transfer plugin {plugin} {_PLUGIN_RESULTS.get(ad.number('result') or 0, 'failed')}"
-        text += " on a signal" * (ad.get("exitbysignal").lower() == "true")
-    elif ad.get("transferprotocol") != "cedar" and (url or error):
-        status = ad.number("transferhttpstatuscode")
-        reason = error or (f"HTTP status {status}" if status else "The plugin gave no reason")
+    kind = "plugin-result"
+    if ad.get("pluginbasename", "schemes"):
+        text = f"PluginBasename = {ad.get('pluginbasename', 'schemes')}; Result = {ad.get('result')}"
+        text += f"; ExitBySignal = {ad.get('exitbysignal') or 'false'}"
+    elif ad.get("transferprotocol") != "cedar" and (url or error):  # in the form that a hold reason has
+        status = ad.get("transferhttpstatuscode")
+        reason = error or (f"TransferHTTPStatusCode = {status}" if status else "TransferSuccess = false")
         text = f"{reason} ( URL file = {url or ad.get('transferfilename')} )"
     else:
         names = ("TransferType", "TransferFileName", "TransferProtocol", "TransferError")
         values = {"TransferType": "download", "TransferFileName": ""}
         values.update({name: ad.get(name.lower()) for name in names if ad.get(name.lower())})
-        text = "; ".join(
-            ["TransferSuccess = false", *(f'{name} = "{each}"' for name, each in values.items())]
-        )
-    return Evidence(
-        text=text,
-        source=source,
-        line=ad.lines.get("transfersuccess") or min(ad.lines.values()),
-        kind="transfer_history" if text.startswith("TransferSuccess") else "plugin-result",
-        time=ad.get("transferendtime"),
-    )
+        pairs = (f'{name} = "{value}"' for name, value in values.items())
+        text, kind = "; ".join(["TransferSuccess = false", *pairs]), "transfer_history"
+    line = ad.lines.get("transfersuccess") or min(ad.lines.values())
+    return Evidence(text=text, source=source, line=line, kind=kind, time=ad.get("transferendtime"))
 
 
 def reasons(ad: Ad, source: str) -> Iterator[Evidence]:

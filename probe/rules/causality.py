@@ -34,7 +34,7 @@ def explain_consequences(
         if cause:
             links.append((failure, cause))
             if failure.lead.role == "effect" and cause.lead.evidence.kind != failure.lead.evidence.kind:
-                explained.setdefault(_sort(failure), (failure, cause))
+                explained.setdefault(_kind_of_failure(failure), (failure, cause))
         elif failure.lead.symptom != ECHO:
             unexplained.append(failure)
         if failure.lead.symptom != ECHO:
@@ -44,11 +44,11 @@ def explain_consequences(
     roots = []
     for failure in unexplained:
         # The log with the cause may cover fewer jobs than the log with the effect.
-        alike = explained.get(_sort(failure))
+        alike = explained.get(_kind_of_failure(failure))
         evidence = failure.lead.evidence
         if alike and _shares_its_cause(evidence, alike[0].lead.evidence, alike[1].lead, catalogue):
             links.append((failure, alike[1]))
-        elif not (alike and alike[1].lead.symptom in sampled):  # else it is counted with those
+        elif not (alike and alike[1].lead.symptom in sampled):  # otherwise the cause's count includes it
             roots.append(failure)
     parents = dict(links)
     listed: dict[Failure, list[Reading]] = {}
@@ -65,13 +65,13 @@ class _Causes:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
         self._roots: dict[Failure, Failure] = {}
-        self._shelves: dict[Hashable, dict[str, list[Failure]]] = {}
+        self._buckets: dict[Hashable, dict[str, list[Failure]]] = {}
 
     def add(self, failure: Failure, root: Failure) -> None:
         self._roots[failure] = root
         evidence = failure.lead.evidence
-        for shelf in (("job", evidence.job), ("time", _period(evidence)), "all", _place(evidence)):
-            self._shelves.setdefault(shelf, {}).setdefault(failure.lead.symptom, []).append(failure)
+        for bucket in (("job", evidence.job), ("time", _period(evidence)), "all", _place(evidence)):
+            self._buckets.setdefault(bucket, {}).setdefault(failure.lead.symptom, []).append(failure)
 
     def of(self, failure: Failure) -> Optional[Failure]:
         lead = failure.lead
@@ -107,17 +107,17 @@ class _Causes:
 
     def _near(self, evidence: Evidence) -> Iterator[Failure]:
         period = _period(evidence)
-        shelves: list[Hashable] = [("job", evidence.job)] if evidence.job else []
+        buckets: list[Hashable] = [("job", evidence.job)] if evidence.job else []
         if period is not None:
-            shelves += [("time", period + step) for step in (0, -1, 1)]
-        # Only the first few of a shelf are tried, so the shelves by slot find a cause that hit many slots.
-        for shelf in (*shelves, "all", _place(evidence), _place(evidence, -1)):
-            for failures in self._shelves.get(shelf, {}).values():
+            buckets += [("time", period + step) for step in (0, -1, 1)]
+        # Only the first few of a bucket are tried, so the buckets by slot find a cause that hit many slots.
+        for bucket in (*buckets, "all", _place(evidence), _place(evidence, -1)):
+            for failures in self._buckets.get(bucket, {}).values():
                 yield from islice(failures, _NEIGHBOURS_TRIED)
 
 
 def _shares_its_cause(evidence: Evidence, alike: Evidence, cause: Reading, catalogue: Catalogue) -> bool:
-    """A worker's fault strikes every job there. What one job did wrong explains no other's lines."""
+    """Whether the cause of a like failure explains this one too. A user's mistake never does."""
     fault, side = catalogue.blame(cause.symptom, cause.evidence, cause.signature)
     gap = seconds_between(evidence.time, alike.time)
     if fault == "pool" and side == "worker" and evidence.node:
@@ -142,15 +142,15 @@ def _related(failure: Failure, cause: Failure) -> bool:
         if same_log and one.kind in ("event", "ShadowLog", "StarterLog"):
             return False
         return gap is None or gap <= (_SAME_LOG_SECONDS if same_log else _SAME_JOB_SECONDS)
-    # Without a job to tie them, another slot or an error number of its own makes it a failure of its own.
+    # With no job id to link them, a different slot or an errno of its own marks a separate failure.
     if (failure.lead.role != "effect" and messages.ERRNO.search(one.text)) or _differ(
         slot_of(one), slot_of(other)
     ):
         return False
     if same_log and gap is None:
         return abs((one.line or 0) - (other.line or 0)) <= _SAME_LOG_LINES
-    is_faint = failure.lead.symptom == ECHO or failure.lead.is_unexplained
-    if is_faint and one.source != other.source:
+    is_vague = failure.lead.symptom == ECHO or failure.lead.is_unexplained
+    if is_vague and one.source != other.source:
         return gap is not None and gap <= _ECHO_SECONDS
     if same_log:
         return gap is not None and gap <= _SAME_LOG_SECONDS
@@ -159,7 +159,7 @@ def _related(failure: Failure, cause: Failure) -> bool:
         return True
     if gap is None:
         return failure.lead.role == "effect"
-    # A cause takes minutes to show only on its own host, and never shows before it happens.
+    # The long gap is allowed only after the cause, and only if both hosts are known or neither is.
     is_later = (epoch_of(one.time) or 0) >= (epoch_of(other.time) or 0)
     is_placed = bool(one.node) == bool(other.node)
     return gap <= (_OTHER_LOG_SECONDS if is_later and is_placed else _SAME_LOG_SECONDS)
@@ -178,6 +178,6 @@ def _place(evidence: Evidence, step: int = 0) -> Hashable:
     return "slot", evidence.node, slot_of(evidence), (_period(evidence) or 0) + step
 
 
-def _sort(failure: Failure) -> Hashable:
+def _kind_of_failure(failure: Failure) -> Hashable:
     lead = failure.lead
     return lead.symptom, id(lead.signature), lead.evidence.kind, lead.evidence.node

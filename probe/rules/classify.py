@@ -100,8 +100,6 @@ def _read(evidence: Evidence, catalogue: Catalogue) -> Optional[Reading]:
     by_text = [reading for reading in by_text if reading.symptom not in (ROUTINE, UNEXPLAINED)]
     if by_text and by_text[0].symptom in catalogue.site_ids:
         return by_text[0]
-    if evidence.kind == "plugin-result":
-        return Reading(evidence, "transfer-plugin-failed", "root")
     named = [reading for reading in by_text if reading.symptom not in (ECHO, HARMLESS, UNCLASSIFIED)]
     if coded := _symptom_of_code(evidence, catalogue):
         allowed = (coded.id, *coded.refined_by)

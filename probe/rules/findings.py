@@ -19,7 +19,7 @@ from probe.rules.wording import filled, wording_of
 
 LOOP = "shadow-exception-loop"
 STUCK = "stuck-claim"
-_FAULTS = ("pool", "unknown", "user")  # one failure by the pool is not excused by many of the users
+_FAULTS = ("pool", "unknown", "user")  # a finding takes the first of these that any of its failures has
 _LAST_EVENTS = (events.TERMINATED, events.ABORTED)
 _QUOTED = 8
 _JOBS_NAMED = 10
@@ -75,7 +75,7 @@ def _finding(failures: Sequence[Failure], lines: _Lines, left: set[str], catalog
         for reading in failure.consequences
         if not (reading.is_unexplained and reading.is_loose)
     ]
-    # Only what HTCondor tied to a job says where that job was.
+    # A consequence without a job id may be from anywhere, so it gives no node or version.
     placed = [each.evidence for each in own] + [each.evidence for each in following if each.evidence.job]
     jobs = _distinct(evidence.job for evidence in placed)
     # The worker that a job was on is not at fault for what failed on the access point.
@@ -165,7 +165,7 @@ def _last_step(failure: Failure, has_left: bool, catalogue: Catalogue) -> str:
 
 
 def _nodes(failure: Failure, catalogue: Catalogue) -> list[str]:
-    """Where it happened. Its effects say so only if it does not, and only for a failure of a job."""
+    """The nodes in its own reports. A job's failure that names none takes those of its consequences."""
     own = _distinct(each.evidence.node for each in (failure.lead, *failure.support))
     if own or not is_about_a_job(failure.lead, catalogue):
         return own
@@ -268,7 +268,7 @@ def _severity(leads: Sequence[Reading], catalogue: Catalogue) -> Severity:
 
 
 def _count(failures: Sequence[Failure]) -> int:
-    """Jobs or occurrences, by the fullest account: several logs, or lines, tell of the same ones."""
+    """Jobs or occurrences. Several logs report the same ones, so this is the largest count in any of them."""
     counts: Counter[Hashable] = Counter()
     seen = set()
     for failure in failures:

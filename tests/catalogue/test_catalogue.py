@@ -38,6 +38,11 @@ def test_every_pattern_has_an_example_that_the_index_finds():
 def test_every_example_is_diagnosed_as_its_symptom(stamp):
     def first(example, signature):
         line = f"HoldReason = {example}" if signature.reasons_only else stamp + example
+        if "plugin-result" in signature.only_in:
+            return [
+                f.symptom
+                for f in diagnose([Evidence(text=example, source="", kind="plugin-result")], CATALOGUE)
+            ]
         if "event" in signature.only_in:
             line = example if "=" in example else f"009 (081.000.000) 03/03 10:00:00 {example}"
         elif signature.only_in and not stamp:  # only a line with a time stamp is of its log's kind

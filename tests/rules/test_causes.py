@@ -235,7 +235,7 @@ AS_JSON = {
         ),
         (f"OutputPluginResultList = {{ {BAD} }}\nJobStatus = 4\nClusterId = 81\n", "a.example.net/2"),
         (f"ClusterId = 81\nInputPluginResultList = {{ {BAD[:72]}", "i/o timeo"),
-        (f"ClusterId = 81\n{RAN.format(3)}", "moon_plugin timed out"),
+        (f"ClusterId = 81\n{RAN.format(3)}", "moon_plugin; Result = 3"),
         (json.dumps([AS_JSON]), "i/o timeout"),
         (json.dumps([AS_JSON], indent=2), "i/o timeout"),
     ],
