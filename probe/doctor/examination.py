@@ -18,6 +18,7 @@ from probe.bindings.records import Job
 from probe.canaries.running.description import LEASE_COMMANDS, shortest_lease, site_expressions
 from probe.catalogue import load_catalogue
 from probe.check import Clock, run_check
+from probe.collect.reaching import ask_startd
 from probe.config import CanarySettings
 from probe.config.request import Request
 from probe.deadline import Deadline, OutOfTime
@@ -93,6 +94,7 @@ class _Examination:
             return
         yield from (schedds := list(self._schedds()))
         yield self._schedd_logs()
+        yield from self._calls_back()
         for remark in set_up.examine(self._session, self._soon):
             yield Item("quarantine", remark.status, remark.summary, remark.fix, list(remark.commands))
         if directory and all(item.status == "OK" for item in schedds):
@@ -189,6 +191,23 @@ class _Examination:
         if any(queue.local for queue in self._session.queues):
             return this_host.local_logs(self._settings, self._request.account)
         return Item("logs", "INFO", "the schedd's logs are on another machine, and are not read")
+
+    def _calls_back(self) -> Iterator[Item]:
+        ads = (machine.ad for machine in self._session.survey.machines.values())
+        brokered = sorted((ad for ad in ads if "CCBID" in ad.my_address), key=lambda ad: -ad.last_heard_from)
+        startds = [Collector(self._bindings, ad.my_address) for ad in brokered[:3]]
+        if any(ask_startd(startd, self._clock.work) is None for startd in startds):
+            yield Item("logs", "OK", "workers behind CCB can call the probe back")
+        elif startds:
+            summary = (
+                "workers behind CCB cannot call the probe back; canaries still run there, but their "
+                "history and settings cannot be read, and a lost one is noticed later"
+            )
+            fix = (
+                "They connect to a port of the probe's own, and not to 9618. Set IN_LOWPORT and "
+                "IN_HIGHPORT on this host, and open that range to the workers."
+            )
+            yield Item("logs", "INFO", summary, fix)
 
     def _send_test_job(self, queue: Queue, directory: Path) -> Iterator[Item]:
         domain = ""

@@ -1,11 +1,16 @@
-"""Every operation of the bindings' process gets a sound answer from real daemons, with its defaults."""
+"""Every operation of the bindings' process gets a sound answer from real daemons, with its defaults.
+
+A new operation needs a call here, or a line in ELSEWHERE that names a `core` test which makes it.
+"""
 
 import ast
 
 import pytest
 
+from probe.bindings.ads.job_state import Fit
 from probe.bindings.client import Bindings
 from probe.bindings.daemons import Collector, Queue
+from probe.bindings.matching import Fits
 from probe.bindings.records import COMPLETED, HELD, IDLE, Daemon, Event, Job, Match
 from probe.deadline import Deadline
 from tests.canaries.mechanisms import test_credential
@@ -61,6 +66,14 @@ def test_every_operation(make_pool, release, request, monkeypatch, mocker):
         wait_for(job, f"JobStatus == {HELD}")
         question = {"constraint": job, "pool": None, "slot_constraint": "true"}
         assert len(queue.call("matches", dict[int, Match], deadline, **question)) == 1
+        question = {"constraint": job, "pool": None, "searches": [("true", [])], "pinned": []}
+        assert queue.call("matching.fits", Fits, deadline, **question).machines == 1
+        assert queue.call("idle_job.count", int, deadline, constraint=job) == 1
+        question = {"constraint": job, "pool": None}
+        assert queue.call("idle_job.fit", Fit, deadline, vanilla_start="", **question).slots == 1
+        assert queue.call(
+            "idle_job.is_true_of_schedd", bool, deadline, attribute="TARGET.ProcId == 0", **question
+        )
         signs = ["JobStatus == 5", "StreamIn"]
         assert queue.call("features.used", list, deadline, signs=signs, among="true") == [signs[:1], True]
         act("release", job)
@@ -68,6 +81,9 @@ def test_every_operation(make_pool, release, request, monkeypatch, mocker):
         if release == "new_release":  # the probe asks only a schedd that knows the command
             claims = queue.call("claims", object, deadline)
             assert claims is None or len(claims) == 1  # None from the 24.0 bindings
+        negotiator = collector.daemons("Negotiator", deadline)[0]
+        question = {"address": negotiator.my_address, "version": negotiator.condor_version}
+        assert bindings.call("idle_job.accounts", list, deadline, **question)
         act("vacate", job)
         wait_for(job, f"JobStatus == {IDLE}")
         act("ask_for_a_cycle", job)

@@ -151,7 +151,7 @@ def test_a_busy_batch_pool_is_no_failure_and_the_next_run_collects(outsider, ele
 
     def reasons():
         result = outsider.check(*options, "-t", 20)
-        assert result.status == "UNKNOWN" and not result.outcomes("failed"), result
+        assert result.code in (1, 3) and set(result.symptoms) <= {"pool-busy"}, result
         return " ".join(canary["reason"] for canary in result.canaries)
 
     pool.wait_until(lambda: "waits for a slot" in (said := reasons()) and "MaxIdleJobs" in said, "both", 200)

@@ -10,7 +10,7 @@ from probe.demo.ce_issuer import Issuer
 from tests.site.host import RELEASE_DIR, SPOOL
 from tests.site.machine import Machine
 from tests.site.probe import PROBE_USER, SiteProbe
-from tests.site.site import COMMON, Site
+from tests.site.site import COMMON, DEFAULT_TIMERS, TIMERS, Site
 
 pytestmark = pytest.mark.live
 HOME, PORT, OUTSIDE_UID = "/var/lib/condor-ce", 9619, 62000
@@ -39,7 +39,7 @@ class SiteElement:
             "RELEASE_DIR": RELEASE_DIR,
             "LIBEXEC": f"{RELEASE_DIR}/libexec/condor",
             "LOCAL_DIR": HOME,
-            "JOB_ROUTER_POLLING_PERIOD": 1,
+            **TIMERS[DEFAULT_TIMERS],
             "SCHEDD_ATTRS": "",
             "COLLECTOR_HOST": self.address,
             "USE_SHARED_PORT": "true",

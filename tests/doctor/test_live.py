@@ -17,7 +17,8 @@ PROJECT_RULE = {
 
 @pytest.fixture(scope="module")
 def site():
-    with Site(shared_uid_domain=True) as site:
+    with Site(workers=0, shared_uid_domain=True) as site:
+        site.add_worker(ccb=True)
         site.add_access_point("strict", **PROJECT_RULE)
         yield site.start()
 
@@ -53,6 +54,17 @@ def test_a_token_that_may_only_read_cannot_submit(site):
     code, troubles, checklist = doctor(probe, *schedd)
     assert code == 2, checklist
     assert "WRITE" in troubles["submit"]["fix"]
+
+
+def test_an_access_point_that_opens_only_the_shared_port_is_told_what_it_loses(site):
+    host = site.access_points[1]
+    host.firewall(input=["ct state new tcp dport != 9618 drop"])
+    try:
+        code, troubles, checklist = doctor(SiteProbe(site, host), "--no-canaries")
+    finally:
+        host.firewall()
+    assert (code, list(troubles)) == (0, ["logs"]), checklist
+    assert "IN_LOWPORT" in troubles["logs"]["fix"]
 
 
 def test_each_collector_is_asked_by_itself(site):

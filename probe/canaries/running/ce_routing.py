@@ -1,13 +1,16 @@
 """Follow canaries through a compute element, where only the job's ad can be seen."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Optional
 
 from msgspec import structs
 
 from probe.bindings.ads.ce_ads import RoutedJob, RouteLoad
+from probe.bindings.client import CondorError
 from probe.bindings.daemons import Queue
+from probe.bindings.expressions import of_sandbox
 from probe.bindings.records import COMPLETED, HELD, IDLE, REMOVED, Event, Job
 from probe.canaries.judging import ce_jobs, rulings
 from probe.canaries.judging.ce_jobs import Worker
@@ -45,6 +48,7 @@ class Routing:
 
     def follow(self, trial: Trial, queue: Queue, job: Optional[Job]) -> None:
         """Call with a fresh ad, or None if the queue no longer has the job."""
+        job = job or self._removed_unseen(trial, queue)
         if not isinstance(job, RoutedJob):
             self._judge.follow_ad(trial, queue, job)
             return
@@ -80,6 +84,17 @@ class Routing:
             self._record(
                 trial, queue, job, None if spooling else why_it_waits(job, jobs, router, load), timers
             )
+
+    def _removed_unseen(self, trial: Trial, queue: Queue) -> Optional[RoutedJob]:
+        """A job that the element's policy removes can leave the queue between two looks."""
+        age = int(time.time() - (trial.result.submitted or 0) + SLACK_SECONDS)
+        # A completed job may lie in the queue for days, so only a removed one shows how far back this is.
+        older = f"JobStatus == {REMOVED} && EnteredCurrentStatus < time() - {age}"
+        question = {"constraint": of_sandbox(trial.sandbox), "since": older}
+        with suppress(CondorError):
+            gone = queue.records("history", RoutedJob, self._deadline, limit=1, **question)
+            return next((job for job in gone if job.job_status == REMOVED), None)
+        return None
 
     def _note_progress(self, trial: Trial, job: RoutedJob) -> None:
         now, submitted = time.time(), trial.result.submitted or 0

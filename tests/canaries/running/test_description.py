@@ -10,9 +10,11 @@ import pytest
 from probe.canaries.mechanisms.sandbox import MIB, Sandbox
 from probe.canaries.running.description import describe
 from probe.config import CanarySettings, Config
+from probe.demo.faults import add_transform
 from probe.judge import Timers
 from probe.state.batch import Batch, Manifest
 from tests.canaries.trials import trial
+from tests.harness import Probe
 
 
 def commands(config=None, timers=None, size=0, **fields):
@@ -40,6 +42,17 @@ def test_no_lease_is_short_enough_to_hurry_the_schedd(config, alive, spooled, le
 
 def test_nor_is_one_that_is_given_as_an_attribute():
     assert commands(Config(submit={"+JobLeaseDuration": 30}))["MY.JobLeaseDuration"] == "900"
+
+
+def test_a_failed_canary_leaves_its_slot_long_before_its_lease_ends(make_pool, old_release):
+    """A 23.9.6 starter whose output transfer has failed waits for its shadow to come back."""
+    pool = make_pool(workers=0)
+    worker = pool.add_worker(old_release)
+    add_transform(pool.access_point, "lose", 'SET TransferOutput "absent.dat"')
+    pool.start()
+    assert "output-transfer-failed" in Probe(pool).check("--canary=control").symptoms
+    assert any("waiting for job lease" in log.read_text() for log in worker.log.glob("StarterLog.*"))
+    pool.wait_until(lambda: pool.status("-af", "State") == ["Unclaimed"], "the slot to be free")
 
 
 @pytest.mark.parametrize("megabytes", [0, 16, 128, 450, 2048])

@@ -1,3 +1,0 @@
-from probe.canaries.judging.ce_waits import pending_reason
-
-__all__ = ["pending_reason"]
