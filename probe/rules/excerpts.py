@@ -41,6 +41,8 @@ def cut(text: str, focus: str = "", room: int = LONGEST) -> str:
     text = " ".join(map(_shortened, text.split()))
     if len(text) <= room:
         return text
+    if not focus and ": " not in text[room // 2 :]:  # no chain, so the start says most
+        return f"{text[: room - 3].rpartition(' ')[0]}..."
     found = text.rfind(focus) if focus else -1
     rest = _REST_OF_CLAUSE.match(text, found + len(focus)) if found >= 0 else None
     end = rest.end() if rest else found + len(focus) if found >= 0 else len(text)

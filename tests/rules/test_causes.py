@@ -129,10 +129,11 @@ def test_the_nearest_innocent_text_raises_nothing(text):
 
 
 def test_a_long_text_is_cut_around_its_focus_or_else_keeps_its_end():
-    text = f"first words {'filler ' * 60}the heart of it {'padding ' * 60}last words"
+    text = f"first words {'filler ' * 60}the heart of it {'padding ' * 60}why: last words"
     assert cut(text, "the heart", 100).startswith("first words")
     assert "the heart of it" in cut(text, "the heart", 100)
     assert cut(text, "", 100).endswith("last words")
+    assert cut(text.replace(":", ""), "", 100).endswith("filler...")
     assert max(len(cut(text, focus, 100)) for focus in ("", "first", "the heart", "last")) <= 100
 
 
