@@ -8,7 +8,6 @@ from probe.bindings.ads.job_state import Account, Fit, JobNow, SlotLimits, Submi
 from probe.bindings.client import CondorError
 from probe.bindings.daemons import Queue
 from probe.bindings.expressions import quote
-from probe.bindings.records import Match
 from probe.deadline import Deadline, OutOfTime
 from probe.judge import Timers
 from probe.model import Unread
@@ -35,7 +34,7 @@ def wait_of(job: JobNow, now: float, queue: Queue, session: Session, deadline: D
     if job.job_universe == GRID:
         return wait
     with asking("the schedd's limits") as limit:
-        _read_schedd(wait, queue, session, limit)
+        _read_schedd(wait, queue, limit)
     if job.job_universe not in START_KNOBS:
         with asking("the slots") as limit:
             _read_slots(wait, queue, session, limit)
@@ -44,19 +43,17 @@ def wait_of(job: JobNow, now: float, queue: Queue, session: Session, deadline: D
     return wait
 
 
-def _this(wait: Wait, session: Session) -> dict[str, Optional[str]]:
-    constraint = f"ClusterId == {wait.job.cluster_id} && ProcId == {wait.job.proc_id}"
-    return {"constraint": constraint, "pool": session.collector.address}
+def _this(job: JobNow) -> str:
+    return f"ClusterId == {job.cluster_id} && ProcId == {job.proc_id}"
 
 
-def _read_schedd(wait: Wait, queue: Queue, session: Session, deadline: Deadline) -> None:
+def _read_schedd(wait: Wait, queue: Queue, deadline: Deadline) -> None:
     def count(constraint: str) -> int:
         return queue.call("idle_job.count", int, deadline, constraint=constraint)
 
     def is_true(attribute: str) -> bool:
-        return queue.call(
-            "idle_job.is_true_of_schedd", bool, deadline, attribute=attribute, **_this(wait, session)
-        )
+        query = {"constraint": _this(wait.job), "attribute": attribute}
+        return queue.call("idle_job.is_true_of_schedd", bool, deadline, **query)
 
     job = wait.job
     own = f"User == {quote(job.user)}"
@@ -76,13 +73,9 @@ def _read_schedd(wait: Wait, queue: Queue, session: Session, deadline: Deadline)
 
 
 def _read_slots(wait: Wait, queue: Queue, session: Session, deadline: Deadline) -> None:
-    job, start = _this(wait, session), wait.schedd.get("START_VANILLA_UNIVERSE", "")
-    wait.fit = queue.call("idle_job.fit", Optional[Fit], deadline, vanilla_start=start, **job)  # type: ignore[arg-type]
-    if wait.fit and wait.fit.suitable and not wait.fit.willing:
-        matches = queue.call(
-            "matches", dict[int, Match], deadline, slot_constraint="DynamicSlot isnt true", **job
-        )
-        wait.refusal = next((each.explanation for each in matches.values()), "")
+    start = wait.schedd.get("START_VANILLA_UNIVERSE", "")
+    query = {"constraint": _this(wait.job), "pool": session.collector.address, "vanilla_start": start}
+    wait.fit = queue.call("idle_job.fit", Optional[Fit], deadline, **query)  # type: ignore[arg-type]
 
 
 def _read_negotiator(wait: Wait, session: Session, deadline: Deadline) -> None:

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 from msgspec import structs
 
@@ -12,6 +13,7 @@ from probe.bindings.ads.job_state import JobNow
 from probe.bindings.client import Bindings, CondorError
 from probe.bindings.daemons import Queue
 from probe.bindings.records import COMPLETED, HELD, IDLE, REMOVED, Job
+from probe.catalogue.codes import JobEvent
 from probe.collect import daemon_logs
 from probe.collect.evidence import from_ad, from_epochs, from_excerpt, shortened
 from probe.collect.idle_job import wait_of
@@ -61,13 +63,17 @@ def _facts(jobs: list[JobNow], queued: bool, queue: Queue, session: Session, dea
     jobs.sort(key=lambda job: (order.get(job.job_status, 0), job.proc_id))
     now = jobs[0].server_time if queued and jobs[0].server_time else time.time()
     present = [item for job in jobs if job.job_status == HELD for item in from_ad(job)]
-    present += [_reason(job, job.remove_reason) for job in jobs if job.job_status == REMOVED]
+    # As in an event log, a removal is a failure only if its reason names one.
+    removed = [job for job in jobs if job.job_status == REMOVED]
+    present += [
+        _reason(job, job.remove_reason, kind="event", event=JobEvent.ABORTED.value) for job in removed
+    ]
     wait = wait_of(jobs[0], now, queue, session, deadline) if jobs[0].job_status == IDLE else None
     return JobFacts(jobs, queued, now, [item for item in present if item.text], wait)
 
 
-def _reason(job: JobNow, text: str) -> Evidence:
-    return Evidence(text=shortened(text), source=f"job {job.id}", kind="job-ad", job=job.id)
+def _reason(job: JobNow, text: str, **fields: Any) -> Evidence:
+    return Evidence(text=shortened(text), source=f"job {job.id}", job=job.id, **fields)
 
 
 def _evidence(jobs: Sequence[JobNow], queue: Queue, session: Session, deadline: Deadline) -> list[Evidence]:
@@ -79,7 +85,7 @@ def _evidence(jobs: Sequence[JobNow], queue: Queue, session: Session, deadline: 
         found += from_ad(job) if job.job_status != HELD and job.id not in told else []
         if job.job_status == REMOVED and job.last_hold_reason:
             codes = {"code": job.last_hold_reason_code, "subcode": job.last_hold_reason_sub_code}
-            found.append(structs.replace(_reason(job, job.last_hold_reason), **codes))
+            found.append(_reason(job, job.last_hold_reason, kind="job-ad", **codes))
         if (
             failures := failed_starts(job)
         ) >= session.request.config.audit.failed_starts and job.job_status < 3:

@@ -17,7 +17,7 @@ from probe.logs.times import epoch_of, seconds_between
 from probe.model import Evidence
 
 _VACATED = "the job was vacated"
-_WHOLE_HOST = ("master", "shared_port")  # no daemon of a host can be reached without these
+_FRONTS = ("master", "shared_port")  # no daemon of a host can be reached without these
 
 
 class _Change(NamedTuple):
@@ -52,8 +52,14 @@ def disruptions_in(
             changes[host, writer_of(line)].append(_Change(time, False, line))
         elif what == "touched":
             changes[host, "master"].append(_Change(time, True, line, match[what]))
+    daemons: dict[str, set[str]] = defaultdict(set)
+    for host, daemon in changes:
+        daemons[host].add(daemon)
     for (host, daemon), own in changes.items():
-        found += _absences(host, daemon, sorted(own, key=lambda change: change.time), timers)
+        behind = daemons[host].difference(_FRONTS) or {"startd"}
+        for each in _absences(host, daemon, sorted(own, key=lambda change: change.time), timers):
+            is_wide = daemon in _FRONTS and each.kind != "restart"
+            found += [replace(each, place=Place(host, name)) for name in behind] if is_wide else [each]
     return _merged(found)
 
 
@@ -80,7 +86,6 @@ def _eviction(what: str, line: Evidence, host: str, start: float, end: float) ->
 def _absences(host: str, daemon: str, changes: list[_Change], timers: Timers) -> Iterator[Disruption]:
     """Each stop lasts until the daemon's next change, and each start until it can be expected to answer."""
     place = Place(host if is_named(host) or daemon not in POOL_WIDE else "", daemon)
-    stopped = Place(host) if daemon in _WHOLE_HOST else place
     for position, (time, is_start, line, last_alive) in enumerate(changes):
         ready = time + (timers.reconnect if daemon == "startd" else timers.restart)  # it may be behind CCB
         if not is_start:
@@ -90,13 +95,13 @@ def _absences(host: str, daemon: str, changes: list[_Change], timers: Timers) ->
                 not following.is_start or following.time - time <= timers.classad_lifetime
             )
             end: Optional[float] = following.time if following and is_seen else None
-            yield Disruption("shutdown", stopped, time, end, f"the {daemon} had been told to stop", line)
+            yield Disruption("shutdown", place, time, end, f"the {daemon} had been told to stop", line)
         elif not last_alive:
             yield Disruption("restart", place, time, ready, f"the {daemon} was starting", line)
         elif all(each.is_start for each in changes[max(position - 2, 0) : position]):
             away = min(seconds_between(last_alive, line.time) or 0, timers.classad_lifetime)
             yield Disruption(
-                "reset", stopped, time - away, ready, "the host came back without a shutdown", line
+                "reset", place, time - away, ready, "the host came back without a shutdown", line
             )
 
 

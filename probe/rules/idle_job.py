@@ -14,6 +14,7 @@ from probe.wording import count, span
 
 SCHEDULER, GRID, PARALLEL, LOCAL = 7, 9, 11, 12  # universes
 START_KNOBS = {SCHEDULER: "START_SCHEDULER_UNIVERSE", LOCAL: "START_LOCAL_UNIVERSE"}
+_WAIT = "Wait. condor_prio reorders an owner's jobs, and an admin can change priorities with condor_userprio."
 _RAISE_IT = "Wait for other jobs to end, or have the pool's admin raise that limit."
 
 
@@ -25,7 +26,6 @@ class Wait:
     now: float
     timers: Timers = field(default_factory=Timers)
     fit: Optional[Fit] = None
-    refusal: str = ""  # the clause of the slots' policy
     schedd: dict[str, str] = field(default_factory=dict)  # its settings
     negotiator: dict[str, str] = field(default_factory=dict)
     has_negotiator: bool = True
@@ -95,34 +95,37 @@ def limits_in(text: str) -> dict[str, float]:
 def _mismatch(wait: Wait, fit: Fit) -> Optional[Reason]:
     if not fit.slots:
         return Reason("the pool has no slots", "no-match", "no-slots", "Start the workers.", "pool")
-    if not fit.suitable:
-        too_large = [each for each in fit.resources if each.requested > each.largest]
-        others = [
-            clause
-            for clause in fit.unmet
-            if not any(f"request{each.name}".lower() in clause.text.lower() for each in too_large)
-        ]
-        texts = [
-            f"it requests {_amount(each, each.requested)}, and the largest slot has {each.largest:,.0f}"
-            for each in too_large
-        ]
-        if others and others[0].slots:
-            texts.append(f"no slot satisfies {' together with '.join(map(_described, others))}")
-        else:
-            texts += [f"no slot satisfies {_described(clause)}" for clause in others]
-        edits = [f"Request{each.name} to at most {each.largest:.0f}" for each in too_large if each.largest]
-        remedy = f"Lower {' and '.join(edits)}" if edits and not others else "Change what the job requires"
-        cause = "request" if too_large else "requirements"
-        return Reason(
-            "; ".join(texts), "no-match", cause, f"{remedy}, with condor_qedit or in the submit file."
-        )
+    too_large = [] if fit.willing else [each for each in fit.resources if each.requested > each.largest]
+    if too_large or not fit.suitable:
+        return _unsatisfied(too_large, fit.unmet)
     if not fit.willing:
         remedy = "Give the job what that clause asks for, or have the pool's admin change the workers' START."
-        return Reason(wait.refusal or "the slots' policy refuses it", "no-match", "policy", remedy, "unknown")
+        text = f"the slots' policy refuses it, by the clause {fit.refusal or 'Requirements'}"
+        if fit.refusal.lower() == "false":
+            text = "every slot that would suit it is draining or closed to all jobs"
+            remedy = "Wait until those workers are open again, or ask the pool's admin."
+        return Reason(text, "no-match", "policy", remedy, "unknown")
     if not fit.allowed:
         text = f"the schedd's START_VANILLA_UNIVERSE refuses it: {wait.schedd.get('START_VANILLA_UNIVERSE')}"
         return Reason(text, "no-match", "policy", "Ask the access point's admin.", "unknown")
     return None
+
+
+def _unsatisfied(too_large: list[Resource], unmet: list[Clause]) -> Reason:
+    texts = [
+        f"it requests {_amount(each)}, and "
+        + (f"the largest slot has {each.largest:,.0f}" if each.largest else "no slot has any")
+        for each in too_large
+    ]
+    named = [f"request{each.name}".lower() for each in too_large]
+    others = [clause for clause in unmet if not any(name in clause.text.lower() for name in named)]
+    if others:
+        joint = " together with " if others[0].slots else ", nor "
+        texts.append(f"no slot satisfies {joint.join(map(_described, others))}")
+    edits = [f"Request{each.name} to at most {each.largest:.0f}" for each in too_large]
+    change = "Change what the job requires" if others else f"Lower {' and '.join(edits)}"
+    remedy = f"{change}, with condor_qedit or in the submit file."
+    return Reason("; ".join(texts), "no-match", "request" if too_large else "requirements", remedy)
 
 
 def _schedds_limit(wait: Wait) -> str:
@@ -175,30 +178,24 @@ def _turn(wait: Wait, fit: Fit) -> Reason:
         if idle and own and name in wait.accounts and wait.accounts[name].priority < own.priority
     ]
     others = sum(wait.idle_jobs[name] for name in better)
-    ahead = f"{count(wait.own_ahead, 'idle job')} of its owner's"
+    ahead = f"{count(wait.own_ahead, 'job')} of the same owner"
     if own:
-        ahead = (
-            f"{own.name} has priority {own.priority:,.1f} (lower is better), and ahead of it are {ahead} "
-            f"and {others:,} of {count(len(better), 'submitter')} with a better priority"
-        )
-    else:
-        ahead = f"ahead of it are {ahead}"
+        ahead += f" and {others:,} of users with better priority than {own.name}'s {own.priority:,.1f}"
+    ahead = f"ahead of it: {ahead}"
     if not fit.free:
         short = [
-            f"it requests {_amount(each, each.requested)}, and the most that is free is {each.free:,.0f}"
+            f" (it requests {_amount(each)}, and at most {each.free:,.0f} are free)"
             for each in fit.resources
             if each.requested > each.free > 0
         ]
-        return Reason(
-            "; ".join(["every slot that could run it is in use", *short, ahead]), "pool-busy", "priority"
-        )
+        return Reason(f"no slot has room now{''.join(short[:1])}; {ahead}", "pool-busy", "priority", _WAIT)
     room = f"there is room for it on {count(fit.free, 'slot')}"
     if _was_just_rejected(wait):
         room += f", but the negotiator last said: {job.last_rej_match_reason.strip()}"
     if wait.now - job.entered_current_status <= wait.timers.matching:
-        return Reason(f"{room}; it waits for a negotiation cycle, and {ahead}")
+        return Reason(f"{room}; it waits for a negotiation cycle; {ahead}")
     if others or wait.own_ahead:
-        return Reason(f"{room}; {ahead}", "pool-busy", "priority")
+        return Reason(f"{room}; {ahead}", "pool-busy", "priority", _WAIT)
     return Reason(f"{room}, and no job is ahead of it", "matching-stalled")
 
 
@@ -214,9 +211,11 @@ def _setting(settings: dict[str, str], knobs: Iterable[str]) -> tuple[str, float
     return "", math.inf
 
 
-def _amount(resource: Resource, amount: float) -> str:
-    units = {"memory": "MB of memory", "disk": "KB of disk", "cpus": "core" if amount == 1 else "cores"}
-    return f"{amount:,.0f} {units.get(resource.name.lower(), resource.name)}"
+def _amount(resource: Resource) -> str:
+    amount = resource.requested
+    units = {"memory": "MB of memory", "disk": "KB of disk", "cpus": "core" + "s" * (amount != 1)}
+    units["gpus"] = "GPU" + "s" * (amount != 1)
+    return f"{amount:,.0f} {units.get(resource.name.lower(), f'of {resource.name}')}"
 
 
 def _described(clause: Clause) -> str:

@@ -84,10 +84,11 @@ class Judging:
         if "vacate" in allowed and self._facts.disruptions:
             lease = messages.EXPIRED_LEASE.search(line.text)
             shadow = [Place("", "shadow", job=line.job)] if line.event is None else []
-            yield [self._slot(line), *shadow], _ENDING_A_JOB, int(lease[1]) if lease else 0
+            schedd = [Place(self._hosts.writer(line), "schedd")] if line.kind == "ShadowLog" else []
+            yield [self._slot(line), *shadow, *schedd], _ENDING_A_JOB, int(lease[1]) if lease else 0
         needs_worker = reading.symptom == LOST or "restart" in allowed or "vacate" in allowed
         if needs_worker and reading.symptom != ECHO and line.node and line.kind not in WORKERS_LOGS:
-            yield [Place(line.node)], ("reset",), _KEEPALIVE if reading.symptom == LOST else _TIMERS.restart
+            yield [self._slot(line)], ("reset",), _KEEPALIVE if reading.symptom == LOST else _TIMERS.restart
 
     def _slot(self, line: Evidence) -> Place:
         host = self._hosts.writer(line) if line.kind in WORKERS_LOGS else line.node

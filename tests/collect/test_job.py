@@ -105,7 +105,7 @@ IDLE = {
     "policy": ("no-match", 'TARGET.Project isnt "barred"'),
     "too large": ("no-match", "requests 65,536 MB of memory, and the largest slot has 8,192"),
     "clause": ("no-match", 'OpSys == "BEOS" (slots have OpSys = "LINUX")'),
-    "turn": ("pool-busy", "(lower is better), and ahead of it are "),
+    "turn": ("pool-busy", "of users with better priority than "),
 }
 
 
@@ -115,8 +115,7 @@ def test_an_idle_job_gets_what_holds_it_back_in_fewer_words_than_condor_q_needs(
         assert (result.symptoms, result.report["unread"]) == ([symptom], []), (name, result)
         assert " is idle " in result.report["summary"] and words in result.report["summary"], (name, result)
         analysis = jobs.pool.run("condor_q", "-better-analyze", jobs.ids[name])
-        if name not in ("local", "scheduler"):  # which condor_q does not analyse
-            assert len(render("text", convert(result.report, Report))) < len(analysis), name
+        assert len(render("text", convert(result.report, Report))) < len(analysis), name
 
 
 def test_a_job_in_which_nothing_failed_is_told_as_it_is(jobs):

@@ -336,3 +336,10 @@ def test_a_shadow_that_took_over_after_a_schedds_restart_still_names_its_worker(
 def test_a_negotiator_misses_a_restarted_schedd_until_its_next_ad(clock, expected):
     failure = log(f"{clock} Failed to send NEGOTIATE command to mira@example.net ({AP})")
     assert symptoms_of(MasterLog=master(), NegotiatorLog=failure) == expected
+
+
+@pytest.mark.parametrize(("stopped", "expected"), [("SCHEDD", []), ("MASTER", [LOST])])
+def test_a_shadow_depends_on_its_schedd_but_not_on_a_worker_whose_logs_lie_beside_it(stopped, expected):
+    stop = log(f"10:00:00 **** condor_x (condor_{stopped}) pid 9 EXITING WITH STATUS 0")
+    logs = {"MasterLog": worker_master(host="wn4", start="08:00:00") + stop, "ShadowLog": shadow(GONE)}
+    assert symptoms_of(**logs) == expected

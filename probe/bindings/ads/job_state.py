@@ -79,3 +79,4 @@ class Fit(Struct, kw_only=True):
     free: int  # they have room now
     resources: list[Resource] = field(default_factory=list)
     unmet: list[Clause] = field(default_factory=list)  # each meets no slot, or they meet none together
+    refusal: str = ""  # the clause of the slots' policy that most often turns it down

@@ -1,5 +1,7 @@
 """Facts about why one job is idle, from HTCondor's own evaluator."""
 
+from collections import Counter
+from collections.abc import Iterator
 from itertools import combinations
 from typing import Any, Optional
 
@@ -11,6 +13,7 @@ from probe.bindings.records import Ad
 
 _STANDARD = ("Cpus", "Memory", "Disk")
 _VALUES_SHOWN = 4
+_SLOTS_ASKED = 200
 
 
 def count(schedd: dict[str, Any], constraint: str) -> int:
@@ -18,12 +21,11 @@ def count(schedd: dict[str, Any], constraint: str) -> int:
     return int(totals["Jobs"])
 
 
-def is_true_of_schedd(schedd: dict[str, Any], constraint: str, pool: Optional[str], attribute: str) -> bool:
+def is_true_of_schedd(schedd: dict[str, Any], constraint: str, attribute: str) -> bool:
     """Whether an expression in the schedd's ad, such as StartLocalUniverse, is true for the job."""
     jobs = condor._schedd(schedd).query(constraint)
-    condor.prepare_for(pool)
-    named = f"Name == {classad2.quote(str(schedd.get('Name', '')))}"
-    ads = htcondor2.Collector(pool).query(htcondor2.AdType.Schedd, named)
+    # The schedd is asked directly, as the collector's copy may be minutes old.
+    ads = htcondor2.Collector(condor._address(schedd)).query(htcondor2.AdType.Schedd)
     return all(_holds(classad2.ExprTree(attribute), ad, job) for ad in ads for job in jobs)
 
 
@@ -45,7 +47,7 @@ def fit(schedd: dict[str, Any], constraint: str, pool: Optional[str], vanilla_st
     requests = {name: amount for name, amount in requests.items() if amount and name.lower() in read}
     start = classad2.ExprTree(vanilla_start or "true")
     wanted = {*read, *_attributes(job.externalRefs(start)), *(f"TotalSlot{name}" for name in requests)}
-    wanted |= {"State", "Requirements", "PartitionableSlot", "AvailableGPUs", *_STANDARD}
+    wanted |= {"State", "Requirements", "Start", "PartitionableSlot", "AvailableGPUs", *_STANDARD}
     wanted |= {f"TotalSlot{name}" for name in _STANDARD}
     # A GPU's properties move to the dynamic slot that uses it, and each is an attribute of its own.
     needs_gpus = "availablegpus" in read
@@ -81,7 +83,24 @@ def fit(schedd: dict[str, Any], constraint: str, pool: Optional[str], vanilla_st
             for name, amount in requests.items()
         ],
         unmet=[] if suitable else _unmet(job, clauses, slots),
+        refusal="" if willing else _refusal(job, suitable),
     )
+
+
+def _refusal(job: Any, slots: list[Any]) -> str:
+    def policy(slot: Any) -> Iterator[str]:
+        for text in conjuncts(repr(slot.lookup("Requirements"))):
+            yield from (
+                conjuncts(repr(slot.lookup(text))) if text.lower() == "start" and text in slot else [text]
+            )
+
+    refusals = Counter(
+        text
+        for slot in slots[:_SLOTS_ASKED]
+        for text in policy(slot)
+        if not _holds(classad2.ExprTree(text), slot, job)
+    )
+    return next((text for text, _ in refusals.most_common(1)), "")
 
 
 def _unmet(job: Any, clauses: dict[str, Any], slots: list[Any]) -> list[Clause]:
