@@ -6,6 +6,7 @@ from statistics import median_low
 from probe.audit.ads import about, hosts_of, standing_startds
 from probe.audit.snapshot import Snapshot
 from probe.bindings.records import Located
+from probe.investigation.disks import is_full
 from probe.model import Evidence, Finding
 from probe.system.tokens import expires_soon
 from probe.wording import span
@@ -13,7 +14,6 @@ from probe.wording import span
 SKEW_SECONDS = 120.0
 NEARLY_FULL = 0.95
 AMPLE_BYTES, AMPLE_INODES = 10 * 2**30, 10**6  # a large disk's last twentieth lasts for long
-FULL_BYTES = 2**16
 
 
 def skewed_clocks(snapshot: Snapshot) -> Iterator[Finding]:
@@ -59,11 +59,10 @@ def full_disks(snapshot: Snapshot) -> Iterator[Finding]:
         else:
             continue
         summary = f"the file system of {disk.setting} ({disk.path}) on {snapshot.host.name} {state}"
-        full = disk.free < FULL_BYTES or (disk.inodes and not disk.free_inodes)
         yield snapshot.catalogue.finding(
             "disk-full",
             summary,
-            severity=None if full else "WARNING",
+            severity=None if is_full(disk) else "WARNING",
             cause=f"{disk.setting.lower()}-full",
             scope="access-point",
             side="access-point",

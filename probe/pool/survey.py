@@ -21,7 +21,6 @@ from probe.deadline import Deadline
 from probe.judge.timers import SLACK_SECONDS, Timers
 
 A = TypeVar("A", bound=Ad)
-UPDATE_SECONDS = 330  # a released name
 _HEARD = attrgetter("last_heard_from")
 _MAX_NAMED = 200  # beyond this, matching a list of names costs the collector more than sending every ad
 # The collector evaluates each constraint for every ad, so they first rule out a startd's many further slots.
@@ -40,7 +39,7 @@ _PILOT = (
 )
 # Busy dynamic slots, and the static ones after a startd's first that run a job or are free.
 _ORDINARY = (
-    'DynamicSlot is true ? Activity is "Busy" && GlobalJobId isnt undefined : '
+    'DynamicSlot is true ? Activity is "Busy" && GlobalJobId isnt undefined && IsDataSlot isnt true : '
     '((SlotID > 1) ?: (substr(Name, 0, 6) isnt "slot1@")) && PartitionableSlot isnt true'
     ' && (GlobalJobId is undefined ? Activity is "Idle" && State is "Unclaimed" : Activity is "Busy")'
     " && BackfillSlot isnt true"

@@ -1,8 +1,12 @@
 """Daemons that are missing, crash, or are off on purpose; and the other vital signs."""
 
+from dataclasses import replace
+
 import pytest
 
 from probe.audit.host import Credential, Disk, HostFacts
+from probe.config import AuditSettings
+from probe.judge import Timers
 from probe.pool.starts import Start
 from tests.audit.snapshots import LONG_AGO, NOW, alarms, daemon, findings, slot, snapshot
 
@@ -138,7 +142,8 @@ def test_the_clock_that_differs_from_most_is_the_wrong_one():
         (100 * GIB, 3 * GIB, 500, ["WARNING"]),
         (9000 * GIB, 270 * GIB, 500, []),
         (100 * GIB, 0, 500, ["CRITICAL"]),
-        (100 * GIB, 50 * GIB, 10, ["WARNING"]),
+        (100 * GIB, 50 * GIB, 40, ["WARNING"]),
+        (100 * GIB, 50 * GIB, 10, ["CRITICAL"]),
     ],
 )
 def test_a_disk_that_is_nearly_full(size, free, free_inodes, severities):
@@ -168,3 +173,34 @@ def test_a_credential_that_is_about_to_expire(credentials, warns):
         credentials=[Credential(kind, "/file", "issuer", *times) for kind, *times in credentials]
     )
     assert alarms(snapshot(host=host)) == [("credential-expiring", "WARNING")] * warns
+
+
+def test_a_silenced_node_lends_neither_its_cause_nor_its_commands_to_another():
+    reasons = {"wn1": "out of loop devices", "wn2": "could not clean up"}
+    seen = snapshot(*(daemon("Machine", node, slot_broken_reason=why) for node, why in reasons.items()))
+    seen.survey.silenced = frozenset({"wn1"})
+    other, silenced = findings(seen)
+    assert (other.nodes, silenced.nodes) == (["wn2"], ["wn1"])
+    assert "wn1" not in repr(other) and reasons["wn1"] not in repr(other)
+
+
+@pytest.mark.parametrize(
+    ("interval", "setting", "silent"),
+    [(300, None, True), (900, None, False), (900, 600, True), (60, 900, False)],
+)
+def test_an_ad_is_stale_by_the_pools_interval_unless_the_site_says_when(interval, setting, silent):
+    old = slot("wn1", last_heard_from=NOW - 800, my_current_time=NOW - 800)
+    seen = replace(snapshot(slots=[old]), settings=AuditSettings(stale_ad=setting))
+    seen.survey.timers = Timers(update_interval=interval)
+    assert alarms(seen) == [(UNREACHABLE, "WARNING", "wn1")] * silent
+
+
+@pytest.mark.parametrize(
+    ("interval", "extra", "dead"),
+    [(300, 0, False), (300, 4, False), (30, 0, False), (300, 7, True), (30, 7, True)],
+)
+def test_a_masters_updates_tell_a_startd_that_keeps_dying_from_one_that_is_off(interval, extra, dead):
+    sent = (NOW - 600 - LONG_AGO) // interval + 1
+    last = Start("startd wn3 wn3", LONG_AGO, LONG_AGO, NOW - 600, 9, 1, 0, NOW - 600, sent)
+    now = master("wn3", startd_start_time=0, update_sequence_number=sent + 600 // interval + extra)
+    assert alarms(snapshot(now, starts=[last])) == [(CRASHED, "WARNING", "wn3")] * dead

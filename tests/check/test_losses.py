@@ -1,28 +1,21 @@
 """Losses that once read as OK, on a site of separate hosts and with the flags of the shipped cron job."""
 
 import json
-import shlex
+import time
 
 import pytest
 
-from tests.harness import PROJECT
-from tests.site.site import Site
+from tests.site.host import LOG
+from tests.site.probe import cron_arguments
+from tests.site.site import SCALE, Site
 
 pytestmark = pytest.mark.live
 PILOT = {"STARTD_ATTRS": "$(STARTD_ATTRS) GLIDEIN_Site", "GLIDEIN_Site": '"elsewhere"'}
 
 
-def shipped_flags():
-    """Without the state directory and the format, which the tests choose."""
-    command = (PROJECT / "deploy/htcondor-probe.cron").read_text().splitlines()[-1]
-    words = shlex.split(command.partition(" check ")[2].partition("$")[0])
-    pairs = zip(["", *words], words)
-    return [word for pair in pairs for word in pair[1:] if not {"--state-dir", "--format"} & set(pair)]
-
-
 def cron(probe, *more):
     """One run as cron makes it. It prints only news, so the report is read back with `status`."""
-    run = probe.run("check", *shipped_flags(), *more)
+    run = probe.run("check", *cron_arguments(), "--quiet", *more)
     result = probe.json("status", "--name", "pool", *(word for word in more if word.startswith("--config")))
     assert result.code == run.returncode, (run.stdout, run.stderr, result)
     result.mail = run.stdout
@@ -113,19 +106,42 @@ def test_restarts_are_no_loss(site):
     restarted = probe.check("--no-canaries")
     assert (restarted.status, restarted.blamed) == ("OK", set()), restarted
 
-    # With the default timers, workers take minutes to report to a central manager that was rebooted.
-    site.start()
+
+def test_a_rebooted_manager_is_named_and_no_node_is_blamed(site):
+    probe, manager = site.probe, site.manager
     assert probe.check("--no-canaries").status == "OK"
-    for worker in site.workers[1:]:
+    for worker in site.workers:  # or they might report before the check
         worker.unplug()
     manager.power_off()
     manager.boot()
-    site.wait_for_daemons([site.access_point, site.workers[0]])
-    refilling = probe.check("--no-canaries", "--vanish-grace", "0")
-    for worker in site.workers[1:]:
+    result = probe.check("--no-canaries", "--vanish-grace", "0", "-t", 12 * SCALE)
+    for worker in site.workers:
         worker.plug()
-    site.wait_for_daemons(site.workers)
-    assert (refilling.status, len(refilling.report["pool"]["awaited"])) == ("OK", 3), refilling
+    assert (result.status, result.blamed) == ("WARNING", set()), result
+    assert "the collector restarted" in result.report["summary"]
+    assert [(excuse["kind"], excuse["count"]) for excuse in result.report["excuses"]] == [("restart", 4)]
+
+
+def test_a_startd_that_dies_gets_no_grace_and_one_that_is_turned_off_does(make_site):
+    site = make_site(workers=3)
+    full, mistyped, off = site.workers
+    full.small_disk(LOG)
+    site.start().fill(idle=2, cores=8, users=["alice"])
+    assert site.probe.check("--no-canaries").status == "OK"
+    full.fill_log()
+    mistyped.write("/etc/condor/config.d/99-typo", "NUM_SLOTS_TYPE_1 = 2\n")
+    site.run("condor_restart", "-fast", "-daemon", "startd", mistyped.name)
+    site.run("condor_off", "-fast", "-daemon", "startd", off.name)
+    site.add_worker(name="big", NUM_CPUS="64", START="false").boot()  # so that half of the cores are left
+
+    def dead():
+        time.sleep(5 * SCALE)
+        result = site.probe.check("--no-canaries")
+        return result if len(result.blamed) > 1 else None
+
+    result = site.wait_until(dead, "both to be named", 90)
+    assert (result.symptoms, result.blamed) == (["daemon-crashed"], {full.name, mistyped.name}), result
+    assert "a full disk under LOG" in result.findings[0]["likely"]
 
 
 def test_an_upgrade_loses_one_worker_and_diminishes_another(site):

@@ -1,0 +1,3 @@
+"""Names of `probe.survey` that nothing here uses."""
+
+UPDATE_SECONDS = 330
