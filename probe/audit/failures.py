@@ -80,9 +80,10 @@ def failures_in(views: Sequence[QueueView], survey: Survey, catalogue: Catalogue
 
 def _attempts(view: QueueView) -> Iterator[ReportedAttempt]:
     """Epoch history, and what it lacks from the jobs' own ads: holds, exceptions, and all of 23.x."""
-    recorded = {(ad.id, ad.num_shadow_starts) for ad in view.epochs}
+    vacated = [ad for ad in view.epochs if ad.vacate_reason_code]
+    recorded = {(ad.id, ad.num_shadow_starts) for ad in vacated}
     with_epochs = {job for job, _ in recorded}
-    yield from map(from_epoch, view.epochs)
+    yield from map(from_epoch, vacated)
     for job in view.troubled:
         if job.job_status != COMPLETED and (attempt := last_attempt(job)):
             known = (job.id, attempt.number) in recorded or (not attempt.node and job.id in with_epochs)

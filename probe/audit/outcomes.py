@@ -9,10 +9,7 @@ from probe.audit.failures import JobFailure
 from probe.audit.queues import QueueView
 from probe.bindings.ads.users_jobs import EndedJob, StartedJob
 from probe.bindings.records import COMPLETED, Job, machine_of
-from probe.catalogue.codes import code_named
 from probe.state.memory.work import Ending
-
-_REQUEUED = code_named("JobShouldRequeue")  # by its own on_exit_remove or max_retries
 
 
 class Outcome(NamedTuple):
@@ -55,11 +52,10 @@ def outcomes_in(views: Sequence[QueueView], failures: Sequence[JobFailure]) -> I
     for view in views:
         for job in view.finished:
             yield _outcome(job, view, job.node, job.job_current_start_date, job.entered_current_status)
-        for ad in (*view.troubled, *view.epochs):
-            exited = ad.vacate_reason_code == _REQUEUED and (ad.exit_code or ad.exit_by_signal)
-            if exited if ad.epoch_write_date else ad.job_status == COMPLETED:
-                ended = ad.epoch_write_date or ad.entered_current_status
-                yield _outcome(as_ended(ad), view, ad.node, ad.job_current_start_date, ended)
+        spooled = (ad for ad in view.troubled if ad.job_status == COMPLETED)
+        for ad in (*spooled, *(ad for ad in view.epochs if not ad.vacate_reason_code)):
+            ended = ad.epoch_write_date or ad.entered_current_status
+            yield _outcome(as_ended(ad), view, ad.node, ad.job_current_start_date, ended)
     for failure in failures:
         attempt = failure.attempt
         if failure.accused and (attempt.ended or not attempt.executed):

@@ -31,6 +31,11 @@ MAX_ATTEMPTS = 2000
 MAX_ROUNDS = 5
 FIRST_WITH_EPOCHS = "24.0"
 _HARMLESS = "{" + ", ".join(map(str, sorted(codes_of("harmless") - {0}))) + "}"
+_RETRIED = (  # by HTCondor after a failure, or by the job's own policy after a bad exit
+    f"(VacateReasonCode >= {FIRST_VACATE_CODE} || VacateReasonSubCode <= -{FIRST_VACATE_CODE})"
+    f" && !member(VacateReasonCode, {_HARMLESS}) || VacateReasonCode is undefined"
+    ' && (ExitCode != 0 || ExitBySignal) && !member(unparse(OnExitRemove), {"true", ""})'
+)
 _LEFT_AT_ONCE = 'member(unparse(LeaveJobInQueue), {"false", ""})'
 
 
@@ -150,12 +155,8 @@ def _fill(view: QueueView, queue: Queue, session: Session, deadline: Deadline) -
     jobs: list[Job | EndedJob] = [*view.troubled, *view.finished]
     retried = any(job.num_shadow_starts > (job.job_status != IDLE) for job in jobs)
     if retried and natural_order(queue.ad.version) >= natural_order(FIRST_WITH_EPOCHS):
-        failed = (
-            f"(VacateReasonCode >= {FIRST_VACATE_CODE} || VacateReasonSubCode <= -{FIRST_VACATE_CODE})"
-            f" && !member(VacateReasonCode, {_HARMLESS})"
-        )
         stop = f"EpochWriteDate < {since}"
-        view.epochs = [*past("epoch history", "epochs", TroubledJob, failed, MAX_ATTEMPTS, stop)]
+        view.epochs = [*past("epoch history", "epochs", TroubledJob, _RETRIED, MAX_ATTEMPTS, stop)]
     # Users write their own ads, so this is reported, but cannot keep a pool from being OK.
     if odd := [job for job in jobs if job.unusable]:
         what = f"{count(len(odd), 'job ad')} of {queue.name} ({some([job.id for job in odd])})"

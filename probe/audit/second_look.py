@@ -49,7 +49,7 @@ def jobless_claims(session: Session, views: Sequence[QueueView], deadline: Deadl
     fresh, direct = _ask_again(suspects, session, began, deadline)
     found = []
     for slot in suspects:
-        if (ad := fresh.get(slot.name)) and _claim(ad) == _claim(slot):
+        if (ad := fresh.get(slot.name)) and _claim(ad) == _claim(slot) and _is_claimed_for_one_job(ad):
             # A dead startd's ad lingers, so an ad proves nothing past the moment at which it was sent.
             asked = slot.startd in direct
             sent = ad.my_current_time - slot.clock_offset if asked else ad.last_heard_from

@@ -142,21 +142,20 @@ def test_streams_that_cannot_be_opened_are_grouped_and_left_to_a_canary(make_poo
 
 
 @pytest.mark.core
-def test_nodes_that_swallow_jobs_which_are_retried_or_held(make_pool):
+def test_nodes_that_swallow_jobs_which_are_then_retried_elsewhere(make_pool):
     pool = make_pool(workers=3)
     pool.workers[1].settings["USER_JOB_WRAPPER"] = str(pool.workers[1].add_script("wrapper", "exit 1"))
     pool.workers[2].settings["USER_JOB_WRAPPER"] = "/no/such/wrapper"
     pool.start()
-    first_there = 'Machine == (NumShadowStarts is undefined ? "wn2.pool.test" : "wn1.pool.test")'
-    pool.submit(8, arguments="0", max_retries="1", requirements=first_there)
-    pool.submit(6, **SHORT, **pinned(pool.workers[2]))
-    pool.wait_until(lambda: pool.queue("JobStatus") == ["5"] * 6, "the jobs to end or be held")
+    first_on = 'Machine == (NumShadowStarts is undefined ? "{}.pool.test" : "wn1.pool.test")'.format
+    pool.submit(8, arguments="0", max_retries="1", requirements=first_on("wn2"))
+    pool.submit(6, **SHORT, request_cpus="4", requirements=first_on("wn3"))
+    pool.wait_until(lambda: not pool.queue(), "the jobs to end", 180)
     result = Probe(pool).check("--no-canaries")
-    assert {(f["symptom"], f["fault"], f["count"], *f["nodes"]) for f in result.findings} == {
-        ("black-hole-node", "pool", 8, "wn2.pool.test"),
-        ("black-hole-node", "pool", 6, "wn3.pool.test"),
-        ("exec-failed", "pool", 6, "wn3.pool.test"),
-    }, result
+    lost = [(finding["symptom"], finding["jobs_lost"]) for finding in result.findings]
+    assert lost == [("black-hole-node", {"wn2.pool.test": 8}), ("black-hole-node", {"wn3.pool.test": 6})], (
+        result
+    )
 
 
 def test_schedds_that_only_flock_here_or_refuse_the_probe(make_pool):
@@ -165,7 +164,7 @@ def test_schedds_that_only_flock_here_or_refuse_the_probe(make_pool):
     far = pool.add_host(
         "far", {"DAEMON_LIST": "MASTER SCHEDD", "FLOCK_NEGOTIATOR_HOSTS": "127.0.0.1", **home}
     )
-    pool.add_access_point("shy", **{"SCHEDD.DENY_READ": "*"})
+    pool.add_access_point("shy", DENY_READ="*")
     pool.hosts.remove(far)  # its own pool's collector will never list it
     pool.start()
     pool.hosts.append(far)
@@ -187,9 +186,8 @@ def test_a_slot_that_holds_common_files_is_not_stuck(probe):
     (pool.folder / "common").write_text("shared")
     pool.submit(2, arguments="$$([ProcId * 3600])", **{"MY.CommonInputFiles": '"common"'})
     pool.wait_until(lambda: pool.queue("ProcId", "JobStatus") == ["1 2"], "the first job to end")
-    data_slots = "-constraint", "IsDataSlot && GlobalJobId isnt undefined", "-af", "GlobalJobId", "Activity"
+    data_slots = "-constraint", "IsDataSlot && GlobalJobId isnt undefined", "-af", "Name"
     pool.wait_until(lambda: pool.status(*data_slots), "the data slot's ad")
-    print(pool.status("-af", "Name", "State", "Activity", "GlobalJobId", "IsDataSlot"))
     result = probe.check(*AUDIT)
     assert (result.code, result.report["findings"]) == (0, []), result
 
