@@ -60,7 +60,13 @@ class Snapshot:
             # A lost connection is noticed only when a lease runs out, and its cause may show later still.
             ended = None if failure.interrupted else failure.ended or None
             failure.excuse = self._excuse(
-                failure.symptom, failure.job.id, failure.view, node, failure.began, ended
+                failure.symptom,
+                failure.job.id,
+                failure.view,
+                node,
+                failure.began,
+                ended,
+                ran=failure.attempt.executed,
             )
             record = self.known.quarantines.get(node)
             opened = record.opened(self.now + self.host_offset) - self.host_offset if record else 0
@@ -73,9 +79,10 @@ class Snapshot:
         def counts(each: Outcome) -> bool:
             if each.ending.passed or each.failure:
                 return True
-            # The job's own program ran, so nothing that was over before it began can have ended it.
-            began, ended = each.ending.began + SLACK_SECONDS, each.ending.ended
-            return not self._excuse("black-hole-node", each.job.id, each.view, each.node, began, ended)
+            began, ended = each.ending.began, each.ending.ended
+            return not self._excuse(
+                "black-hole-node", each.job.id, each.view, each.node, began, ended, ran=True
+            )
 
         return list(filter(counts, outcomes_in(self.queues, self.failures)))
 
@@ -88,9 +95,18 @@ class Snapshot:
         return Work(known, self.outcomes, lambda: list(running_in(self.queues, self.now)), *context)
 
     def _excuse(
-        self, symptom: str, job: str, view: QueueView, node: str, began: float, ended: Optional[float]
+        self,
+        symptom: str,
+        job: str,
+        view: QueueView,
+        node: str,
+        began: float,
+        ended: Optional[float],
+        ran: bool,
     ) -> Optional[Excuse]:
         schedd = view.queue.ad.machine or view.queue.name
+        if ran:  # its daemons were up, so what was over just before it began cannot have ended it
+            began += SLACK_SECONDS
         attempt = Attempt(job=job, schedd=schedd, node=node, began=began, ended=ended, symptom=symptom)
         failure = attempt.failure(self.now)
         answer = judge(failure, self.facts, self.timers, self.catalogue, self.now)

@@ -170,6 +170,7 @@ def test_schedds_that_only_flock_here_or_refuse_the_probe(make_pool):
     pool.hosts.append(far)
     far.start()
     pool.wait_until(lambda: len(pool.status("-schedd", "-af", "Name")) == 3, "the flocking schedd's ad")
+    pool.wait_until(lambda: len(pool.status("-master", "-af", "Name")) == 4, "this pool's masters")
     far.signal("schedd", signal.SIGSTOP)
     probe = Probe(pool)
     result = probe.check("--no-canaries")
