@@ -17,6 +17,7 @@ def lost_jobs_commands(
     *,
     owners: Sequence[str] = (),
     queued: bool = True,
+    failed_only: bool = False,
 ) -> list[str]:
     """For the jobs that last ran there since that time, by the schedd's clock.
 
@@ -24,6 +25,8 @@ def lost_jobs_commands(
     """
     clauses = [one_of(_HOST, nodes), f"JobCurrentStartDate >= {since:.0f}"]
     clauses.append(one_of("Owner", owners) if owners else NOT_CANARY)
+    if failed_only:
+        clauses.append("ExitCode isnt 0")
     where = [*(["-pool", pool] if pool else []), "-name", schedd]
     constraint = " && ".join(clauses)
     history = ["condor_history", *where, "-constraint", constraint, *_COLUMNS, "ExitCode"]
