@@ -85,7 +85,7 @@ def run_audit(session: Session, deadline: Deadline, known: Optional[PoolState] =
         off |= NOT_FOR_AN_ELEMENT
     snapshot, gaps = _read(session, deadline, known or PoolState(), off)
     by_rule, failed = judge(snapshot, off)
-    audited = Audited(snapshot, by_rule, False, [], notes=list(_schedds_left_out(session, snapshot)))
+    audited = Audited(snapshot, by_rule, False, [], notes=list(_schedds_left_out(session)))
     try:
         audited.work = snapshot.work
         audited.suspects = [] if "black-holes" in off else black_holes.suspects(snapshot)
@@ -146,11 +146,7 @@ def _read(
     return snapshot, gaps
 
 
-def _schedds_left_out(session: Session, snapshot: Snapshot) -> Iterator[str]:
-    used = {queue.name for queue in session.queues}
-    untried = [view.queue.name for view in snapshot.queues if view.queue.name not in used]
-    if untried and not session.request.no_canaries:
-        yield f"no canary was sent through {some(untried)}: add --schedd, or run a check there too"
+def _schedds_left_out(session: Session) -> Iterator[str]:
     if foreign := sorted(queues.foreign_schedds(session)):
         yield f"not audited, as not this pool's own: {some(foreign)}; [audit] schedds names those that are"
     for name in session.request.config.audit.schedds:

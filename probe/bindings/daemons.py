@@ -53,6 +53,7 @@ class Queue:
     patience: float = 3  # seconds for which a read is repeated
     element: bool = False  # a compute element, whose router passes jobs to a batch system
     batch_system: BatchSystem = ""  # behind an element, if its routes can be read and agree
+    optional: bool = False  # nobody named it, so the probe may have no right to submit there
     slowest: float = 0  # seconds that any call has taken
 
     @property

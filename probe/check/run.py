@@ -205,7 +205,7 @@ class _Run:
         audited = inspection.audited.settled(report.canaries) if inspection.audited else []
         lost = inventory.lost(session, memory.known, audited) if surveyed else []
         report.findings = [*outages.values(), *lost, *report.findings, *audited]
-        if report.findings:
+        if any(finding.severity != "INFO" for finding in report.findings):
             from probe.investigation.outages import explain_outages  # a healthy pool need not wait for this
 
             report.findings = explain_outages(

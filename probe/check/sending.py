@@ -6,9 +6,9 @@ from probe.canaries.planning import coverage, gate, library
 from probe.canaries.planning.plan import Extra
 from probe.canaries.running.campaign import Campaign
 from probe.canaries.running.workspace import Workspace
-from probe.check import inventory, standing
+from probe.check import inventory, other_schedds, standing
 from probe.check.pool_state import Memory
-from probe.config.canary import Canary
+from probe.config.canary import CONTROL, Canary
 from probe.deadline import Deadline
 from probe.model import Report
 from probe.pool.session import Session
@@ -34,6 +34,7 @@ class Sending:
         self._to_pass: dict[str, list[str]] = {}
 
     def send(self, canaries: list[Canary], deadline: Deadline) -> None:
+        self._session.queues += other_schedds.to_try(self._session)
         wanted = {failure.canary for failure in self._due() if not failure.blamed}
         self.campaign.run(canaries, deadline, wanted, self._extras)
 
@@ -47,7 +48,7 @@ class Sending:
             report.notes += verdict.notes
             report.details += verdict.details
         report.last_passed = campaign.last_passed
-        report.notes += campaign.notes
+        report.notes += campaign.notes + other_schedds.note_on_untried(session, report.canaries)
         report.details += campaign.details
         features = library.features_that_disprove(self._defined.values())
         self._memory.update(
@@ -74,6 +75,7 @@ class Sending:
             self._to_pass = gate.still_to_pass(request.baseline, session.survey, known, chosen)
         suspects = coverage.never_proved(known, usable, request, session.timers)
         return [
+            *(Extra(CONTROL, "", schedd=queue.name) for queue in session.queues if queue.optional),
             *coverage.retests(self._due(), usable, self._memory.silenced),
             *coverage.for_quarantined(known, chosen, request),
             *coverage.for_suspects(suspects, chosen, request),

@@ -89,3 +89,18 @@ def test_what_the_site_has_excluded_or_does_not_use_raises_no_alarm(make_site):
     assert (routine[-1].code, ("control", excluded.name) in routine[-1].outcomes("skipped")) == (0, True), (
         routine
     )
+
+
+def test_other_access_points_are_tried_where_the_probe_has_the_right(make_site):
+    site = make_site()
+    rule = {"SUBMIT_REQUIREMENT_NAMES": "Closed", "SUBMIT_REQUIREMENT_Closed": "false"}
+    refusing = site.add_access_point("refusing", **rule)
+    private = site.add_access_point("private", DENY_WRITE=f"{PROBE_USER}@*")
+    working = site.add_access_point("working")
+    site.start()
+    site.give_token(site.access_point, PROBE_USER, site.token(PROBE_USER))
+    result = until(site, lambda result: not result.outcomes("pending"), "--profile=quick")[-1]
+    assert (result.code, result.symptoms) == (1, ["submit-refused"]), result
+    assert result.findings[0]["schedds"] == [refusing.name]
+    assert {c["outcome"] for c in result.canaries if c["schedd"] == working.name} == {"passed"}, result
+    assert f"no canary was sent through {private.name}:" in str(result.report["notes"])

@@ -8,6 +8,7 @@ from probe.bindings.records import COMPLETED, HELD, IDLE, Event, Job, machine_of
 from probe.catalogue import load_catalogue
 from probe.catalogue.codes import SPOOLING, SUBMITTED_ON_HOLD, USER_HOLD, JobEvent, codes_of, kind_of
 from probe.model import Evidence, Phase
+from probe.pool.attempts import has_executed
 from probe.rules.classify import classify
 
 EXECUTE, EXECUTABLE_ERROR, EVICTED = JobEvent.EXECUTING, JobEvent.EXECUTABLE_ERROR, JobEvent.EVICTED
@@ -105,6 +106,13 @@ def ad_tells_of_failure(job: Job, preemptions: int) -> bool:
         return _is_failure(job.vacate_reason_code, job.vacate_reason)
     false_starts = job.num_shadow_starts - max(job.num_job_starts, preemptions)
     return job.num_shadow_exceptions > 0 or (job.job_status == IDLE and false_starts > 1)
+
+
+def stage_in_ad(job: Job, *, spooled: bool) -> str:
+    """A spooled job's events are out of reach, and a claim that hangs writes none."""
+    if job.job_status == IDLE or not job.remote_host:
+        return ""
+    return "activation" if not spooled else "run" if has_executed(job) else "input"
 
 
 def phases(submitted: float, marks: dict[str, float]) -> dict[Phase, float]:

@@ -95,7 +95,7 @@ def queue_scanner(session: Session, deadline: Deadline) -> Callable[[str], bool]
     @cache
     def scan() -> set[str]:
         found: set[str] = set()
-        for queue in session.queues:
+        for queue in (queue for queue in session.queues if not queue.optional):
             with suppress(CondorError):
                 while left := sorted(set(FEATURE_IN_QUEUE.values()) - found):
                     query = {"signs": left, "among": NOT_CANARY}

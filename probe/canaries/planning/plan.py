@@ -12,6 +12,7 @@ from probe.canaries.planning.targets import (
     find_targets,
     in_rotation_order,
     node_target,
+    pool_target,
     record_visits,
     unseen_nodes,
 )
@@ -28,10 +29,10 @@ MAX_SKIPS_LISTED = 1000
 
 
 class Extra(NamedTuple):
-    """One canary for one node, beside the sweep's own."""
+    """One further canary, beside the sweep's own."""
 
     canary: str
-    node: str
+    node: str  # anywhere, if empty
     wait_for_slot: bool = False  # False: it is skipped if the node is full
     schedd: str = ""  # the first, if empty
     only_if_chosen: bool = False  # it is left out if the run's own set does not have it
@@ -50,7 +51,8 @@ def plan(
     if request.nodes and session.behind_element:
         targets = unseen_nodes(request.nodes)
     available = in_rotation_order([target for target in targets if not target.skipped], visits)
-    per_target = max(1, len(canaries) * len(session.queues))
+    queues = [queue for queue in session.queues if not queue.optional]
+    per_target = max(1, len(canaries) * len(queues))
     room = max(1, request.config.canaries.max_per_run // per_target)
     chosen = available if request.command == "validate" else available[:room]
     record_visits(visits, chosen, targets)
@@ -65,7 +67,7 @@ def plan(
     batch.trials += [
         trial
         for target in (*chosen, *skipped[: max(1, MAX_SKIPS_LISTED // per_target)])
-        for queue in session.queues
+        for queue in queues
         for canary in in_order
         if (canary.name, target.key, queue.name) not in queued
         for trial in placer.trials(canary, queue, target)
@@ -99,17 +101,15 @@ def add_extras(
     sent = _under_way(batch)
     room = session.request.config.canaries.max_per_run - sum(t.extra and not t.done for t in batch.trials)
     for extra in extras:
-        machine = session.survey.machine(extra.node)
         queue = next((each for each in session.queues if each.name == extra.schedd), session.queues[0])
-        if (
-            machine
-            and room > 0
-            and not session.skips[machine.name]
-            and (extra.canary, machine.name, queue.name) not in sent
-        ):
-            sent.add((extra.canary, machine.name, queue.name))
-            target = node_target(machine, session.skips)
-            (trial,) = placer.trials(known[extra.canary], queue, target, patient=extra.wait_for_slot)
+        machine = session.survey.machine(extra.node) if extra.node else None
+        target = (
+            node_target(machine, session.skips) if machine else pool_target(session.survey, session.skips)
+        )
+        key = extra.canary, target.key, queue.name
+        if room > 0 and (machine or not extra.node) and not target.skipped and key not in sent:
+            sent.add(key)
+            trial = placer.trials(known[extra.canary], queue, target, patient=extra.wait_for_slot)[0]
             trial.extra, trial.wait_for_slot = True, extra.wait_for_slot
             batch.trials.append(trial)
             room -= not trial.done

@@ -31,14 +31,18 @@ def find_targets(request: Request, survey: Survey, skips: dict[str, str]) -> lis
     if request.nodes or (request.each == "node" and survey.machines):
         named = [survey.machine(name) for name in request.nodes] or list(survey.machines.values())
         return [node_target(machine, skips) for machine in {m.name: m for m in named if m}.values()]
-    if not survey.machines:  # pilots may start for the canaries, or they may flock
-        return [Target("pool", "", [])]
-    if request.each == "pool":
-        return [_with_members(Target("pool", "", []), list(survey.machines.values()), skips)]
+    if request.each == "pool" or not survey.machines:
+        return [pool_target(survey, skips)]
     groups = defaultdict(list)
     for machine in survey.machines.values():
         groups[machine.version, machine.os].append(machine)
     return [_with_members(_group(*key), machines, skips) for key, machines in sorted(groups.items())]
+
+
+def pool_target(survey: Survey, skips: dict[str, str]) -> Target:
+    """With no nodes it is still open: pilots may start for the canaries, or they may flock."""
+    target = Target("pool", "", [])
+    return _with_members(target, list(survey.machines.values()), skips) if survey.machines else target
 
 
 def changed_nodes(baseline: Optional[Report], survey: Survey) -> dict[str, Machine]:

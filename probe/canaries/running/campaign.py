@@ -73,7 +73,8 @@ class Campaign:
             session.queues, lambda queue, bindings: self._sweep(queue, bindings, deadline)
         )
         session.queues = [queue for queue, answers in zip(session.queues, reachable) if answers]
-        if not session.queues:
+        if all(queue.optional for queue in session.queues):
+            session.queues = []
             return
         batch = self._batch = self._renewed(self._batch)
         runner = self._runner(batch, deadline)
@@ -195,7 +196,8 @@ class Campaign:
                     f"removed {count(swept, 'canary', 'canaries')} that a killed run left in {queue.name}"
                 )
         except CondorError as error:
-            self._session.outage("schedd", queue.name, error)
+            if not queue.optional:  # the audit reports the others
+                self._session.outage("schedd", queue.name, error)
             return False
         return True
 

@@ -13,7 +13,14 @@ from probe.bindings.daemons import Queue
 from probe.bindings.records import COMPLETED, HELD, IDLE, REMOVED, RUNNING, Event, Job, machine_of
 from probe.canaries.judging import preemption, rulings
 from probe.canaries.judging.disruptions import NodeLook, disruptions_in
-from probe.canaries.judging.events import TERMINATED, Story, ad_tells_of_failure, phases, read_story
+from probe.canaries.judging.events import (
+    TERMINATED,
+    Story,
+    ad_tells_of_failure,
+    phases,
+    read_story,
+    stage_in_ad,
+)
 from probe.canaries.judging.interruptions import MAX_INTERRUPTIONS
 from probe.canaries.judging.rulings import Ruling
 from probe.canaries.judging.verify import examine, renamed
@@ -30,7 +37,6 @@ from probe.judge import Answer, Attempt, Contact, Counts, Disruption, Excused, F
 from probe.judge.facts import POOL_WIDE
 from probe.judge.timers import SLACK_SECONDS, Wait
 from probe.model import Finding, Outcome, Unread
-from probe.pool.attempts import has_executed
 from probe.pool.disruptions import in_survey
 from probe.pool.session import Session
 from probe.state.batch import Batch, Trial
@@ -87,8 +93,8 @@ class Judge:
         self._place(trial, machine_of(job.last_remote_host) if failing and job.last_remote_host else job.node)
         if job.num_shadow_starts:
             trial.advance("started")
-        if trial.spooled and job.job_status in (IDLE, RUNNING) and not trial.retrieved:  # it has no events
-            trial.stage = "" if job.job_status == IDLE else "run" if has_executed(job) else "input"
+        if job.job_status in (IDLE, RUNNING) and not story.stages:
+            trial.stage = stage_in_ad(job, spooled=trial.spooled)
             trial.marks = {trial.stage: trial.marks.get(trial.stage, time.time())} if trial.stage else {}
         if job.job_status == COMPLETED and trial.spooled:
             self._finish_spooled(trial, queue, job)
@@ -160,7 +166,14 @@ class Judge:
     def fail(self, trial: Trial, cause: Finding) -> None:
         cause = renamed(cause, trial, self._for(trial))
         trial.result.symptom, trial.result.reason = cause.symptom, cause.summary
-        if reason := mechanism_of(trial.canary).excuse(trial, self._session.request.config.canaries):
+        reason = mechanism_of(trial.canary).excuse(trial, self._session.request.config.canaries)
+        if not trial.cluster and any(
+            q.optional for q in self._session.queues if q.name == trial.result.schedd
+        ):
+            # That schedd may have users and rules of its own.
+            reason = cause.summary if cause.symptom == "authentication-failed" else reason
+            cause = structs.replace(cause, severity=self._catalogue.severity(cause.symptom, "WARNING"))
+        if reason:
             trial.result.symptom = None
             self.conclude(trial, "skipped", reason)
         else:

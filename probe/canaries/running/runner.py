@@ -163,7 +163,7 @@ class Runner:
         try:
             self._submitter.submit(trial, commands, queue)
         except CondorError as error:
-            self._session.outage("schedd", queue.name, error)
+            self._outage(queue, error)
             del self._queues[queue.name]
         if trial.waiting and trial.waiting_on:  # at a limit: the rest go in as places come free
             self._full_until[queue.name] = time.time() + max(AT_LIMIT_SECONDS, time.time() - self._last_news)
@@ -261,6 +261,7 @@ class Runner:
         judged = [trial for trial in self._batch.trials if trial.state == "judged"]
         for trial in judged:
             trial.advance("closed")
+            self._full_until[trial.result.schedd] = 0  # its place in the queue is coming free
             follow_up.after_verdict(trial, self._batch, self._session, self._deadline.remaining)
             result = trial.result
             detail = f": {result.symptom or result.reason}" if result.outcome != "passed" else ""
@@ -318,10 +319,11 @@ class Runner:
                 queue = self._queues.get(trial.result.schedd)
                 stalled = not queue or queue.name in trouble or queue.slowest > BLOCKED_SECONDS / 2
                 self._inquiry.explain_unfinished(trial, schedd_stalled=stalled)
-                if trial.result.schedd in self._trouble:
-                    self._session.outage(
-                        "schedd", trial.result.schedd, self._trouble.pop(trial.result.schedd)
-                    )
+                if queue and queue.name in self._trouble:
+                    self._outage(queue, self._trouble.pop(queue.name))
+
+    def _outage(self, queue: Queue, error: CondorError) -> None:
+        self._session.outage("schedd", queue.name, error, "WARNING" if queue.optional else None)
 
     def _say(self, message: str) -> None:
         self._last_news = self._last_said = time.time()
