@@ -67,7 +67,9 @@ def plan(facts: Facts) -> Plan:
             failures[failure.node][failure.canary] = failure.last
 
     def failed_on(node: str, earlier: Sequence[str] = ()) -> list[str]:
-        return sorted({*earlier, *failures[node], *(c for f in accused.get(node, ()) for c in f.canaries)})
+        """A finding about several nodes may name canaries that failed only on the others."""
+        named = {canary for finding in accused.get(node, ()) for canary in finding.canaries}
+        return sorted({*earlier, *(named & failures[node].keys() or named)})
 
     for node, record in closed.items():
         if record.own and node in facts.nodes:
@@ -116,7 +118,7 @@ def _review(
         for canary in canaries
         if canary in failing
         or any(canary in finding.canaries for finding in findings)
-        or proofs.streak.get(canary, 0) < PASSES
+        or proofs.streak.get(canary, PASSES) < PASSES  # one that only waited there has no streak
         or proofs.passed.get(canary, 0) < record.since
     ]
     if canaries and not unproved:

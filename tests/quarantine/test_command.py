@@ -60,10 +60,8 @@ def test_a_closed_node_keeps_its_jobs_takes_no_more_and_passes_canaries(site, co
     assert set(result.symptoms) <= {"version-skew"}, result
     assert [each["node"] for each in result.report["quarantines"]] == [first.name, old.name]
     assert len(site.queue(constraint='Owner == "bob" && JobStatus <= 2')) == left > 100
-    assert site.queue("ClusterId", "NumJobStarts", constraint='Owner == "alice"') == [
-        f"{running} 1",
-        f"{waiting} 0",
-    ]
+    jobs = site.queue("ClusterId", "JobStatus", "NumShadowStarts ?: 0", constraint='Owner == "alice"')
+    assert jobs == [f"{running} 2 1", f"{waiting} 1 0"]
 
     site.run("condor_rm", "bob")
     assert quarantine(site, config, "wn1", "--lift")[1]["lifted"] == [first.name]

@@ -45,6 +45,13 @@ def test_a_critical_fault_on_one_node_closes_it():
     assert (list(result.close), result.canaries, result.spared) == (["wn1"], {"wn1": ["cvmfs"]}, [])
 
 
+def test_a_node_must_pass_only_the_canaries_that_it_was_closed_for():
+    assert plan(fault("wn1", "wn2", canaries=["gpu", "cvmfs"]), failures=failed(1)).canaries == {
+        "wn1": ["cvmfs"]
+    }
+    assert plan(fault("wn1", canaries=["control"]), failures=failed(1)).canaries == {"wn1": ["control"]}
+
+
 @pytest.mark.parametrize(
     "fields",
     [
@@ -130,7 +137,7 @@ def test_a_node_that_only_users_jobs_accused_is_tried_later_after_each_relapse()
     assert (opens(300), opens(600)) == (False, True)
     assert (opens(1500, relapses=1), opens(1800, relapses=1)) == (False, True)
     assert opens(DAY, relapses=1000)
-    assert not plan(quarantines={"wn1": closed(canaries=[])}, failures=failed(1)).open
+    assert not plan(fault("wn1", canaries=["cvmfs"]), quarantines={"wn1": closed(canaries=[])}).open
     assert policy.relapses(closed(left=-300, relapses=1), NOW) == 2
     assert policy.relapses(closed(left=-2 * DAY, relapses=1), NOW) == 0
 

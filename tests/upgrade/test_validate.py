@@ -3,6 +3,7 @@
 import pytest
 
 from tests.harness import Probe, Result, run_probe
+from tests.quarantine.sites import MOUNTED, SITE_CANARY, configure, give_token, install, quarantine
 
 
 @pytest.mark.core
@@ -45,3 +46,28 @@ def test_the_table_of_schedd_version_against_worker_version(make_pool, old_relea
     assert run.returncode == 2, run.stdout
     assert len(rows) == 2 and all("proxy" in row for row in rows), run.stdout
     assert "submitted" in run.stderr
+
+
+def test_a_batch_is_gated_on_a_full_pool_where_others_run_its_version_already(make_site):
+    site = make_site(1)
+    batch = site.add_worker("old")
+    for worker in site.workers:
+        install(worker)
+    site.start()
+    give_token(site)
+    config = configure(site, SITE_CANARY)
+    options = [config, "--canary=control", "--canary=cvmfs"]
+    quarantine(site, config, batch.name, "--for=1h")
+    assert len(site.probe.json("validate", *options, "--save=before.json").outcomes("passed")) == 4
+    site.submit(5, request_cpus=8)
+    site.wait_until(lambda: site.queue(constraint="JobStatus == 2"), "the other node to fill")
+
+    batch.path(MOUNTED).unlink()
+    batch.upgrade("new")
+    broken = site.probe.json("validate", *options, "--baseline=before.json")
+    assert (broken.code, broken.report["comparison"]["go"], broken.blamed) == (2, False, {batch.name}), broken
+
+    batch.write(MOUNTED, "here\n")
+    mended = site.probe.json("validate", *options, "--baseline=before.json")
+    assert mended.report["comparison"]["go"], mended
+    assert len(site.queue(constraint='JobStatus == 2 && Owner == "alice"')) == 1
