@@ -73,6 +73,8 @@ HEARTS_OF_TRANSFER_ERROR = [
         r"(?<=Details: )",
     )
 ]
+# A link in a chain of errors that is no part of the failure, such as another plugin that failed its test.
+ASIDE = re.compile(r"\|+[^|]{1,600}?\b(?:ignoring|skipping)\.?(?=\||;|$| Code )")
 # The links of a chain of errors that only say that the next one follows, and what stands for each.
 SHORTER = [
     (re.compile(wrapper), shorter)
@@ -87,7 +89,8 @@ SHORTER = [
         r"(?<=[A-Z])[| ]AUTHENTICATE:1004:Failed to authenticate using ": ", ",
         r"AUTHENTICATE:1004:": "",
         r"Failed to commit job submission into the queue\. (?:ERROR: )?(?=\S)": "",
-        r" ?(?<!\|)\|(?!\|) ?": "; ",
+        r"Create_Process\(([^,()]{1,600}),[^()]{0,600}\) failed:": r"\1:",
+        r" ?(?<!\|)\|(?!\|) ?|(?<=\S)\|\|(?=[A-Z][a-z]+ |$)": "; ",
     }.items()
 ]
 # What wraps a reason, and tells nothing of it.

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Optional
 
 from msgspec import Meta, Struct
 
+from probe.catalogue.messages import ASIDE
 from probe.model import DisruptionKind, Evidence, Fault, Severity, Side
 
 Area = Literal[
@@ -112,8 +113,9 @@ class Circumstance(Struct, kw_only=True, forbid_unknown_fields=True, frozen=True
             self.subcodes and subcode not in self.subcodes
         ):
             return None
-        match = next(filter(None, (each.search(evidence.text) for each in _compiled(self.pattern))), None)
-        return None if match and self.unless and _compiled(self.unless)[0].search(evidence.text) else match
+        text = ASIDE.sub("", evidence.text) if "|" in evidence.text else evidence.text
+        match = next(filter(None, (each.search(text) for each in _compiled(self.pattern))), None)
+        return None if match and self.unless and _compiled(self.unless)[0].search(text) else match
 
 
 @cache

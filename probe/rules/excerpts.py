@@ -21,7 +21,7 @@ _REST_OF_CLAUSE = re.compile(r"(?:(?!\. |; ).){0,60}(?=\s|\.|;|$)")
 def excerpt(message: str, *, focus: str = "", room: int = LONGEST, transfer: bool = False) -> str:
     """The message without what wraps it. If it is too long for the room, `focus` is the part to keep."""
     text = scrub(tidy(message[:MAX_MESSAGE]))
-    bare = _NEXT_PROMPT.sub("", _PROMPT.sub("", text))
+    bare = _NEXT_PROMPT.sub("", _PROMPT.sub("", messages.ASIDE.sub("", text)))
     for _ in range(3):
         bare = messages.PACKAGING.sub("", bare).strip()
     if transfer:

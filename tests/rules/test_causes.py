@@ -145,6 +145,15 @@ def test_a_mistyped_url_is_the_users_and_no_broken_plugin():
     assert (broken.fault, broken.likely) == ("pool", "The plugin is broken on that worker, whatever the URL.")
 
 
+def test_a_plugin_that_the_transfer_did_not_need_is_not_its_cause():
+    (finding,) = findings_in(
+        "FILETRANSFER:1:non-zero exit (1) from /opt/curl_plugin. |Error: Connection timed out|"
+        "|FILETRANSFER:1:Failed to execute /opt/box_plugin -classad: No such file or directory skipping"
+    )
+    assert finding.summary.endswith("curl_plugin: Connection timed out")
+    assert "timed out" in finding.likely
+
+
 def test_a_client_that_did_not_authenticate_is_not_sent_to_the_allow_lists():
     denied = 'SECMAN:2010:Received "DENIED" from server for user {}.'
     (nobody,) = findings_in(denied.format("unauthenticated@unmapped using no authentication method"))
