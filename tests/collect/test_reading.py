@@ -28,7 +28,7 @@ def test_an_excerpt_is_read_as_written_and_keeps_its_line_numbers():
     )
     excerpt = {10: "03/03/22 10:00:00 Environment: a\rb\rc\rTHREADS=20", 25: failure}
     (found,) = from_excerpt(excerpt, "StarterLog", CATALOGUE)
-    assert found.line == 25 and "--events=2000" in found.text
+    assert found.line == 25 and "errno=22" in found.text
 
 
 def test_a_password_is_hidden_before_the_text_is_cut():

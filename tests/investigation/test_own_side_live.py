@@ -1,5 +1,6 @@
 """Faults of the probe's own set-up, and of its access point, blame no worker."""
 
+import signal
 import subprocess
 import time
 
@@ -95,23 +96,32 @@ def test_a_refused_submission_points_to_the_submit_table(site):
     assert "refuses the probe's job: Every job needs a project; see [submit]" in first["summary"], result
 
 
-def test_a_full_spool(make_site):
+def test_a_schedd_that_crashes_again_and_again_on_a_full_spool(make_site):
     site = make_site()
     site.access_point.small_disk(SPOOL)
-    # Restarted, the schedd would be up or down by chance when the probe calls.
-    site.access_point.settings.update(MASTER_BACKOFF_CONSTANT="3600", MASTER_BACKOFF_CEILING="3600")
     site.start()
     # What the schedd frees is taken at once, until the filler's input is closed.
     filler = f"while cat /dev/zero >> {SPOOL}/.filler 2>&-; read -t 0.05; [ $? != 1 ]; do :; done"
     with site.access_point.popen("bash", "-c", filler, stdin=subprocess.PIPE):
-        site.wait_until(lambda: _stops_the_schedd(site), "the schedd to fail for good")
-        result = site.probe.check(*CONTROL)
-    assert (result.symptoms[0], result.blamed) == ("disk-full", set()), result
-    assert f"SPOOL directory {SPOOL} is full" in result.findings[0]["summary"]
-    assert not {"daemon-unreachable", "authentication-failed"} & set(result.symptoms), result
+        site.wait_until(lambda: _stops_the_schedd(site), "the schedd to crash")
+        results = [site.probe.check("--canary", "control", "-t", 30) for _ in range(2)]
+    assert site.access_point.log("MasterLog").count("restarting") > 1
+    for result in results:  # the schedd is up or down by chance when the probe calls
+        assert (result.status, result.symptoms[0], result.blamed) == ("CRITICAL", "disk-full", set()), result
+        assert SPOOL in result.findings[0]["summary"], result
+        assert not {"daemon-unreachable", "authentication-failed"} & set(result.symptoms), result
 
 
 def _stops_the_schedd(site):
     text = "executable = /bin/true\nhold = true\nqueue 20\n"
     site.access_point.execute("condor_submit", "-", user="bob", stdin=text)
-    return "errno = 28" in site.access_point.log("SchedLog") and not site.access_point.pids("schedd")
+    return "errno = 28" in site.access_point.log("SchedLog")
+
+
+def test_a_schedd_and_a_negotiator_that_block_each_other_are_no_alarm(make_site):
+    site = make_site(workers=0).start()
+    # Each stays blocked on the other until the run is over.
+    site.access_point.signal("schedd", signal.SIGSTOP)
+    site.manager.signal("negotiator", signal.SIGSTOP)
+    result = site.probe.check("--canary", "control", "-t", 15)
+    assert (result.status, result.findings) == ("UNKNOWN", []), result
