@@ -53,13 +53,16 @@ def why_shadow_died(host: str, code: int, said: Sequence[Evidence], inspection: 
         lacking = inspection.missing_libraries
         symptom, detail = "missing-library", f" ({some(lacking)})" if lacking else ""
         remedy = "Install what ldd reports as not found for condor_shadow, or reinstall HTCondor there."
-    elif code == exits.LOG_FAILURE:
+    elif code in (exits.LOG_FAILURE, exits.EXCEPTION):  # and it has logged nothing
         log = inspection.directories.get("LOG")
         if log and (flaw := write_flaw(log)):
             symptom, detail, remedy = "disk-full", f"; {log.path} {flaw.text}", flaw.remedy
         else:
-            symptom, detail = "config-invalid", inspection.about("SHADOW_LOG", "; ")
-            remedy = "Let HTCondor's account write to SHADOW_LOG and SHADOW_LOCK."
+            symptom, detail = (
+                "config-invalid",
+                inspection.about("SHADOW_LOG", "; ") + inspection.about("LOCK", "; "),
+            )
+            remedy = "Let HTCondor's account write to SHADOW_LOG and in LOCK, and check the configuration."
     elif code == exits.NOT_EXECUTABLE:
         detail = inspection.about("SHADOW", "; ")
     return Cause(

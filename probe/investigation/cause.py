@@ -1,5 +1,8 @@
 """What a rule concludes, and how that replaces a finding."""
 
+import errno
+import os
+import re
 from collections.abc import Sequence
 from typing import NamedTuple, Optional
 
@@ -9,6 +12,7 @@ from probe.catalogue import Catalogue
 from probe.model import Evidence, Finding, Side
 
 SOURCE = "investigation"
+ERRNO = re.compile(r"\berrno\W{1,3}(\d{1,3})\b")
 
 
 class Cause(NamedTuple):
@@ -23,8 +27,10 @@ class Cause(NamedTuple):
     quoted: Sequence[Evidence] = ()
 
 
-def kind_of(finding: Finding) -> str:
-    return finding.cause
+def with_errno_explained(text: str) -> str:
+    numbers = dict.fromkeys(int(number) for number in ERRNO.findall(text))
+    untold = (n for n in numbers if n in errno.errorcode and os.strerror(n).lower() not in text.lower())
+    return text + "".join(f' (errno {number} is "{os.strerror(number)}")' for number in untold)
 
 
 def restated(finding: Finding, cause: Cause, catalogue: Catalogue, *, slot: str = "") -> Finding:
@@ -47,7 +53,7 @@ def restated(finding: Finding, cause: Cause, catalogue: Catalogue, *, slot: str 
         symptom=cause.symptom,
         severity=catalogue.severity(cause.symptom, finding.severity),
         cause=cause.kind,
-        summary=cause.summary,
+        summary=with_errno_explained(cause.summary),
         proved=cause.proved,
         likely=cause.likely,
         remedy=cause.remedy or fresh.remedy,

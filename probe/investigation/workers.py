@@ -9,7 +9,7 @@ from probe.catalogue import Catalogue
 from probe.catalogue.codes import code_named
 from probe.collect.inspection import Inspection
 from probe.investigation import exits
-from probe.investigation.cause import Cause
+from probe.investigation.cause import ERRNO, Cause
 from probe.investigation.disks import write_flaw
 from probe.model import Evidence, Finding
 from probe.rules import diagnose
@@ -17,7 +17,6 @@ from probe.wording import some
 
 SLOT_USER = re.compile(r"SLOT\w+_USER|NOBODY_SLOT_USER")
 WRAPPER, HOOK = re.compile("USER_JOB_WRAPPER"), re.compile(r"\w+_HOOK_PREPARE_JOB\w*(?<!_TIMEOUT)(?<!_ARGS)")
-_ERRNO = re.compile(r"\berrno\W{1,3}(\d+)")
 _SEEN = "The probe looked at that file system on the worker."
 _HISTORY = "The startd's history has this exit status for the canary's starter."
 
@@ -170,7 +169,7 @@ def _told(case: Case, catalogue: Catalogue) -> Optional[Cause]:
         return None
     for found in diagnose([*case.logs, *case.inspection_failure], catalogue):
         if found.symptom in catalogue.having("of-hosts") | catalogue.site_ids:
-            errors = [n for item in found.evidence[:1] for n in _ERRNO.findall(item.text)]
+            errors = [n for item in found.evidence[:1] for n in ERRNO.findall(item.text)]
             kind = found.cause or "-".join(["told", *errors[:1]])
             quoted = found.evidence[:3]
             return Cause(

@@ -4,7 +4,7 @@ from probe.canaries.judging.attribution import attribute
 from probe.canaries.judging.cases import failing_alike
 from probe.catalogue import load_catalogue
 from probe.config.canary import Canary
-from probe.investigation.cause import Cause, restated
+from probe.investigation.cause import Cause, restated, with_errno_explained
 from probe.model import CanaryResult
 from probe.state.batch import Trial
 
@@ -37,3 +37,10 @@ def test_nodes_do_not_all_fail_alike_once_a_canary_passes():
     trials = [trial("wn1"), trial("wn2")]
     assert failing_alike(trials) == {("ap", SYMPTOM): {"wn1", "wn2"}}
     assert failing_alike([*trials, trial("wn3", outcome="passed")]) == {}
+
+
+def test_an_error_number_is_explained_once():
+    assert with_errno_explained("write failed, errno = 28").endswith(
+        '(errno 28 is "No space left on device")'
+    )
+    assert with_errno_explained("(errno 13) Permission denied") == "(errno 13) Permission denied"

@@ -6,7 +6,7 @@ import pytest
 
 from probe.catalogue import load_catalogue
 from probe.collect.inspection import Directory, Inspection
-from probe.investigation.cause import kind_of, restated
+from probe.investigation.cause import restated
 from probe.investigation.exits import describe_exit, exit_code
 from probe.investigation.workers import Case, explain
 from probe.logs import read_log_text
@@ -131,7 +131,7 @@ def test_a_restated_finding_keeps_its_evidence_and_gets_the_causes_commands():
     failed = case(exit_code=127)
     catalogue = CATALOGUE.at(pool="cm.example.org", job_left=True)
     finding = restated(failed.finding, explain(failed, CATALOGUE), catalogue)
-    assert (finding.symptom, finding.nodes, kind_of(finding)) == ("missing-library", ["wn2"], "exit127")
+    assert (finding.symptom, finding.nodes, finding.cause) == ("missing-library", ["wn2"], "exit127")
     assert {item.symptom for item in finding.evidence} == {"missing-library"}
     assert finding.evidence[-1].text == "what HTCondor said"
     assert any("-pool cm.example.org wn2" in command for command in finding.commands)

@@ -22,6 +22,7 @@ SLOT_CONSTRAINT = "NEGOTIATOR_SLOT_CONSTRAINT"
 # A negotiator that cannot reach a schedd waits NEGOTIATOR_TIMEOUT for it twice, and answers nobody meanwhile.
 UNREACHABLE_SCHEDD_SECONDS = 60.0
 _NO_FREE_SLOT = re.compile("no match found|PREEMPTION_|insufficient priority")
+_OF_THE_SCHEDD: dict[str, Any] = {"scope": "access-point", "side": "access-point", "daemon": "schedd"}
 _FREE, _ADVERTISED = "free", "advertised"
 
 
@@ -50,6 +51,7 @@ class ScheddLog(NamedTuple):
     visits: int = 0  # of the negotiator
     refused_visits: Sequence[Evidence] = ()
     failed_updates: Sequence[Evidence] = ()
+    no_more_jobs: Sequence[Evidence] = ()  # the schedd says why it starts none
 
 
 @dataclass
@@ -65,7 +67,10 @@ class PoolFacts:
     slow_schedd: bool = False
     log: Optional[ScheddLog] = None
     negotiators: Optional[Sequence[Negotiator]] = None
-    constraints: Optional[Mapping[str, str]] = None  # the negotiator's settings that narrow its view
+    constraints: Mapping[str, str] = field(
+        default_factory=dict
+    )  # the manager's settings that narrow its view
+    schedd_gates: Mapping[str, str] = field(default_factory=dict)  # the schedd's that keep jobs back
     hidden: frozenset[str] = frozenset()  # the free nodes that those keep from it
     groups: Sequence[MatchmakingAd] = ()
     started: Sequence[Trial] = ()  # the canaries that have got a slot since these were submitted
@@ -226,6 +231,13 @@ def _schedd_limits(idle: Idle) -> Optional[Reason]:
         return idle.busy(f"schedd {ad.name} is at its MAX_JOBS_RUNNING of {ad.max_jobs_running}")
     if ad and ad.curb_matchmaking:
         return idle.busy(f"schedd {ad.name} takes no matches now, as its CURB_MATCHMAKING is true")
+    said = idle.pool.log.no_more_jobs[-1:] if idle.pool.log else ()
+    if said and "Swap space" in said[0].text and not idle.pool.started:
+        summary = f"schedd {idle.pool.schedd.name} starts no jobs, for lack of swap space (RESERVED_SWAP)"
+        remedy = "Add swap space on the access point, or set RESERVED_SWAP = 0."
+        return idle.stalled("no-swap", summary, idle.since("no swap"), *said, remedy=remedy, **_OF_THE_SCHEDD)
+    if said and "MAX_JOBS_RUNNING" in said[0].text:
+        return idle.busy(f"schedd {idle.pool.schedd.name} is at its MAX_JOBS_RUNNING", *said)
     return None
 
 
@@ -331,7 +343,9 @@ def _not_advertised(idle: Idle) -> Optional[Reason]:
             if pool.listed
             else ", which does not list it"
         )
-    fields = {"scope": "access-point", "side": "access-point", "daemon": "schedd", "remedy": remedy}
+    elif refusing := _in_words(pool.constraints, "COLLECTOR_"):
+        summary += f", which has {refusing}"
+    fields = {**_OF_THE_SCHEDD, "remedy": remedy}
     quoted = sorted(errors[-3:], key=lambda line: "authentication" not in line.text)
     reason = idle.stalled("not-advertised", summary, idle.since("not advertised"), *quoted, **fields)
     return reason if errors or silent else reason._replace(outlasts="matching")
@@ -352,7 +366,7 @@ def _cycles_pass(idle: Idle) -> Optional[Reason]:
         return None
     since = max(idle.since(_FREE), idle.since(_ADVERTISED))
     cycles, negotiators = idle.cycles_after(since), len(pool.negotiators or ())
-    narrowed = "; ".join(f"{knob} = {value}" for knob, value in (pool.constraints or {}).items())
+    narrowed = _in_words(pool.constraints, "NEGOTIATOR_")
     because = f"; it has {narrowed}" if narrowed else ""
     remedy = (
         {"remedy": "Correct that setting on the central manager, and run condor_reconfig."}
@@ -381,11 +395,16 @@ def _cycles_pass(idle: Idle) -> Optional[Reason]:
     if confirmed and pool.log and not pool.log.visits:
         summary = f"cycles pass, and the negotiator never calls schedd {pool.schedd.name}{because}"
         return idle.stalled("not-called", summary, since, daemon="negotiator", **remedy)
+    if confirmed and not matches and (gates := _in_words(pool.schedd_gates)):
+        summary = f"cycles pass with no match for anyone, and schedd {pool.schedd.name} has {gates}"
+        return idle.stalled(
+            "schedd-gate", summary, since, remedy="Check that setting on the access point.", **_OF_THE_SCHEDD
+        )
     if confirmed and not matches:
         summary = (
             f"cycles pass with no match for anyone, though {some(fit.machines, 2)} would take it{because}"
         )
-        return idle.stalled("no-matches", summary, since, daemon="negotiator", **remedy)
+        return idle.stalled("no-matches", summary, since, **remedy)
     if served:  # a cycle gives a partitionable slot to one job, so canaries take turns
         return None
     if idle.rejection and (matches or not cycles):
@@ -395,6 +414,10 @@ def _cycles_pass(idle: Idle) -> Optional[Reason]:
         return None
     summary = f"slots have been free for it on {some(fit.machines, 2)} for {span(pool.now - since)}{because}"
     return idle.stalled("unexplained", summary, since)._replace(outlasts="matching")
+
+
+def _in_words(settings: Mapping[str, str], prefix: str = "") -> str:
+    return "; ".join(f"{knob} = {value}" for knob, value in settings.items() if knob.startswith(prefix))
 
 
 def quota_reached(accounting_group: str, groups: Sequence[MatchmakingAd]) -> str:

@@ -13,6 +13,7 @@ SLOW_STEPS = 3  # for a transfer, an image or a site's script, which may take lo
 MATCHED, UNCLAIMED = "matched", "unclaimed"  # it was given to an idle canary; the schedd could not reach it
 SILENT, DOWN = "silent", "down"  # its host did not answer the probe; only its startd did not
 _STAGES = {
+    "activation": ("waiting for its worker to start a starter", "job-stalled"),
     "input-queued": ("waiting in the input transfer queue (MAX_CONCURRENT_UPLOADS)", "pool-busy"),
     "input": ("transferring input", "job-stalled"),
     "input-done": ("in set-up on its worker", "job-stalled"),
@@ -47,7 +48,7 @@ def stall(
     symptom, on_the_worker = own or _STAGES[trial.stage][1], trial.stage in _ON_THE_WORKER
     if symptom == "pool-busy":
         return Stall(symptom, [])
-    slow = own or not on_the_worker or (trial.stage == "run" and trial.canary.script)
+    slow = own or trial.stage in ("input", "output") or (trial.stage == "run" and trial.canary.script)
     due = trial.marks[trial.stage] + BLOCKED_SECONDS + timers.step * (SLOW_STEPS if slow else 1)
     return Stall(symptom, [trial.result.node] if trial.result.node and (own or on_the_worker) else [], due)
 

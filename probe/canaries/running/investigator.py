@@ -22,7 +22,7 @@ from probe.collect.inspection import Inspection, Questions, inspect_here
 from probe.collect.reaching import endpoint
 from probe.deadline import Deadline, OutOfTime
 from probe.investigation import access_points, exits, workers
-from probe.investigation.cause import Cause, restated
+from probe.investigation.cause import Cause, restated, with_errno_explained
 from probe.investigation.workers import Case
 from probe.model import Evidence, Finding, Unread
 from probe.pool.session import Session
@@ -74,6 +74,8 @@ class Investigator:
             self._note_logs(trial)
             if cause:
                 self._restate(trial, cause)
+            elif trial.cause:
+                trial.cause.summary = with_errno_explained(trial.cause.summary)
 
     def _trials(self) -> Iterator[tuple[Trial, Queue]]:
         """With their earlier tries, and without those that an earlier run judged."""
@@ -149,7 +151,10 @@ class Investigator:
             with suppress(OSError, OutOfTime):
                 log = self._gatherer.access_point_log("SCHEDD_LOG")
                 code, lines = daemon_logs.shadow_exit(log, trial.result.job) or (0, {})
-                if exits.ends_a_shadow_unheard(code):
+                spoke = trial.stage or any(
+                    item.kind in ("ShadowLog", "event") for item in trial.result.evidence
+                )
+                if exits.ends_a_shadow_unheard(code) or (code == exits.EXCEPTION and not spoke):
                     source = self._session.local["SCHEDD_LOG"]
                     said = [
                         Evidence(text=text, source=source, line=n, kind="SchedLog")
@@ -165,7 +170,7 @@ class Investigator:
     def _shadows_files(self) -> Inspection:
         session, deadline = self._session, self._deadline.within(LOCAL_SECONDS)
         paths = session.bindings.local(
-            "local_settings", dict[str, str], deadline, names=["SHADOW", "SHADOW_LOG"]
+            "local_settings", dict[str, str], deadline, names=["SHADOW", "SHADOW_LOG", "LOCK"]
         )
         questions = Questions({"LOG": session.local["LOG"]}, {}, files=paths, program=paths["SHADOW"])
         return inspect_here(questions, session.request.account, deadline)

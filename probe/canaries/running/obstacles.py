@@ -30,6 +30,8 @@ from probe.state.batch import Batch, Trial
 SAMPLE_NODES = 50
 _PARENTS = "DynamicSlot isnt true"
 _FREE = '(State == "Unclaimed" || State == "Backfill") && Cpus > 0 && Memory > 0'
+_CONSTRAINTS = "NEGOTIATOR_(SLOT|SUBMITTER|JOB)_CONSTRAINT|COLLECTOR_REQUIREMENTS"
+_SCHEDD_GATES = "START_VANILLA_UNIVERSE"
 _STAMP_LENGTH = len("12/31/25 23:59:59")
 Canaries = Sequence[tuple[Trial, Job]]
 
@@ -47,7 +49,9 @@ class ObstacleReader:
         self._gatherer = gatherer
         self._negotiators = negotiators
         self._flocks: Optional[bool] = None
-        self._constraints: Optional[dict[str, str]] = None
+        self._has_settings = False
+        self._constraints: dict[str, str] = {}
+        self._gates: dict[str, str] = {}
         self._hidden: frozenset[str] = frozenset()
         self._negotiator: Optional[MatchmakingAd] = None  # the pool's only one
 
@@ -110,6 +114,7 @@ class ObstacleReader:
             none_can_start=bool(broken) and broken >= set(survey.machines),
             named=frozenset(m.name for m in map(survey.machine, session.request.nodes) if m),
             constraints=self._constraints,
+            schedd_gates=self._gates,
             hidden=self._hidden,
         )
         unmatched = (fits.by_cluster.get(job.cluster_id) for trial, job in idle if not trial.pinned)
@@ -122,21 +127,19 @@ class ObstacleReader:
                 self._read_matchmaking(facts, deadline)
         return facts
 
-    def read_constraints(self, facts: PoolFacts, free: set[str], deadline: Deadline) -> None:
+    def read_settings(self, facts: PoolFacts, free: set[str], deadline: Deadline) -> None:
         """Once in a run, and only for a stall: each setting costs a request."""
-        if self._constraints is None and self._negotiator:
-            self._constraints = {}
+        if not self._has_settings:
+            self._has_settings, patience = True, deadline.within(2 * ASK_SECONDS)
             with suppress(CondorError, OutOfTime):
-                pattern, patience = (
-                    "NEGOTIATOR_(SLOT|SUBMITTER|JOB)_CONSTRAINT",
-                    deadline.within(2 * ASK_SECONDS),
-                )
-                self._constraints = self._queue.settings(pattern, patience, of=self._negotiator)
+                self._gates = self._queue.settings(_SCHEDD_GATES, patience)
+                if self._negotiator:
+                    self._constraints = self._queue.settings(_CONSTRAINTS, patience, of=self._negotiator)
                 if constraint := self._constraints.get(SLOT_CONSTRAINT):
                     wanted = all_of(_PARENTS, one_of("Machine", free), constraint)
                     seen = self._session.collector.ads(SlotPlace, "Startd", patience, wanted)
                     self._hidden = frozenset(free - {slot.machine for slot in seen})
-        facts.constraints, facts.hidden = self._constraints, self._hidden
+        facts.constraints, facts.schedd_gates, facts.hidden = self._constraints, self._gates, self._hidden
 
     def _read_matchmaking(self, facts: PoolFacts, deadline: Deadline) -> None:
         survey, name = self._session.survey, quote(self._queue.name)
@@ -185,7 +188,8 @@ class ObstacleReader:
                 by_node.setdefault(machine_of(slot), {}).update(lines)
         claims = {node: found for node, lines in by_node.items() if (found := recent(lines))}
         visits, refused = map(recent, daemon_logs.negotiations(log))
-        return ScheddLog(claims, len(visits), refused, recent(daemon_logs.failed_updates(log)))
+        limits = recent(log.where("No more jobs can be run|no more can run"))
+        return ScheddLog(claims, len(visits), refused, recent(daemon_logs.failed_updates(log)), limits)
 
     def _may_flock(self, deadline: Deadline) -> bool:
         if self._flocks is None:

@@ -47,7 +47,7 @@ class Inquiry:
             canary = Idle(trial, job, fit, peers, facts, catalogue)
             reason = canary.reason()
             if reason and reason.finding.symptom == "matching-stalled" and self._due(reason) <= facts.now:
-                reader.read_constraints(facts, free, deadline)
+                reader.read_settings(facts, free, deadline)
                 reason = canary.reason()
             before, trial.suspected = trial.suspected, canary.held
             node = waits.watched_node(trial)

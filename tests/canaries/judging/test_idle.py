@@ -67,6 +67,7 @@ def at_the_end_of_a_run(target="pool", **facts):
 
 
 UPDATE_FAILS = ScheddLog(failed_updates=[Evidence(text="required authentication failed", source="SchedLog")])
+NO_SWAP = ScheddLog(no_more_jobs=[Evidence(text="Swap space exhausted!", source="SchedLog")])
 NOT_CALLED = {"log": ScheddLog(), "constraints": {"NEGOTIATOR_SUBMITTER_CONSTRAINT": "false"}}
 
 
@@ -79,6 +80,13 @@ NOT_CALLED = {"log": ScheddLog(), "constraints": {"NEGOTIATOR_SUBMITTER_CONSTRAI
         ({"advertised_at": 0, "log": UPDATE_FAILS}, "matching-stalled", "cannot authenticate", []),
         ({"advertised_at": 0, "listed": None, "listed_at": 0}, "matching-stalled", "does not list it", []),
         ({**cycles(failed=["probe@ap"]), "log": ScheddLog()}, "network-blocked", "on cm from reaching", []),
+        (
+            {"schedd_gates": {"START_VANILLA_UNIVERSE": "false"}},
+            "matching-stalled",
+            "ap has START_VANILLA",
+            [],
+        ),
+        ({"log": NO_SWAP}, "matching-stalled", "RESERVED_SWAP", []),
         ({"negotiators": []}, "daemon-unreachable", "no negotiator", []),
         ({"negotiators": [], "fit": FULL}, "daemon-unreachable", "no negotiator", []),
         (
