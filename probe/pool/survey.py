@@ -143,6 +143,7 @@ class Survey:
     timers: Timers = field(default_factory=Timers)
     silenced: frozenset[str] = frozenset()  # the nodes under planned work
     whole: list[Slot] = field(default_factory=list)  # the slots that were read in full, if not all were
+    taken: float = field(default_factory=lambda: time.time(), compare=False)
 
     @cached_property
     def machines(self) -> dict[str, Machine]:
@@ -186,8 +187,8 @@ class Survey:
     @property
     def now(self) -> float:
         """The collector's time. This host's clock is finer than the ads, as long as it agrees with them."""
-        agrees = not self.clock or 0 <= time.time() - self.clock < self.timers.reboot
-        return time.time() if agrees else self.clock
+        agrees = not self.clock or 0 <= self.taken - self.clock < self.timers.reboot
+        return time.time() if agrees else self.clock + int(time.time() - self.taken)
 
     def stale_after(self, setting: Optional[float] = None) -> float:
         """The age at which an ad no longer shows that its daemon is there: two missed updates."""
