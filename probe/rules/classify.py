@@ -11,6 +11,7 @@ from probe.catalogue.codes import kind_of
 from probe.catalogue.symptom import Role, Symptom
 from probe.logs import events
 from probe.logs.landmarks import is_a_daemons
+from probe.logs.landmarks import slot_of as slot_of
 from probe.logs.layout import MAX_MESSAGE, tidy
 from probe.logs.tools import is_a_tools
 from probe.model import Evidence
@@ -19,7 +20,6 @@ UNCLASSIFIED = "unclassified"
 LOST = "shadow-connection-lost"
 # Evidence of these kinds reports a failure even when nothing in it is recognised.
 _FAILURE_KINDS = ("job-ad", "reply", "hold-reason")
-_SLOT = re.compile(r"\bslot\d\w{0,20}(?![\w/])")
 WORKER_WAS_RESET = Signature(
     pattern="",
     severity="INFO",
@@ -70,11 +70,6 @@ def ranked(reading: Reading, catalogue: Catalogue) -> Reading:
     signatures = catalogue[reading.symptom].signatures
     position = next((n for n, each in enumerate(signatures) if each is reading.signature), len(signatures))
     return reading._replace(strength=(rank, catalogue.precedence[reading.symptom], position))
-
-
-def slot_of(evidence: Evidence) -> str:
-    match = _SLOT.search(f"{evidence.attempt} {evidence.text} {evidence.source}")
-    return match[0] if match else ""
 
 
 def _read(evidence: Evidence, catalogue: Catalogue) -> Optional[Reading]:
