@@ -11,6 +11,7 @@ _DATE = r"(\d\d?)([/.-])(\d\d?)[/.-](\d{4}|\d\d)(?=,?[ _T:-]+\d\d?:\d\d)"
 _IN_STAMP = re.compile(rf"(?<!\d){_DATE}")
 _IN_TEXT = re.compile(rb"(?<![\d/.-])" + _DATE.encode())
 _HTCONDORS_OWN = re.compile(r"\d\d/\d\d/\d\d \d\d:\d\d:\d\d")
+_LINES_SEEN = 200
 _USUAL = {"/": ("mdy", "dmy", "ymd"), "-": ("ymd", "mdy", "dmy"), ".": ("dmy", "ymd")}
 
 
@@ -20,7 +21,9 @@ class DateOrder:
 
     def watching(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
         for block in blocks:
-            for parts in set(_IN_TEXT.findall(block)):
+            lines = block.split(b"\n")  # dates change seldom, so some lines of a large block are enough
+            some = b"\n".join([*lines[:: len(lines) // _LINES_SEEN + 1], *lines[-_LINES_SEEN:]])
+            for parts in set(_IN_TEXT.findall(some)):
                 first, mark, second, third = map(bytes.decode, parts)
                 orders = self._orders[mark]
                 possible = tuple(order for order in orders if _iso(order, first, second, third))
