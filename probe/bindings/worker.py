@@ -7,7 +7,6 @@ import pkgutil
 import signal
 import struct
 import sys
-from operator import attrgetter
 from types import ModuleType
 from typing import Any
 
@@ -46,11 +45,17 @@ def main(run_as: str) -> None:
         try:
             if "address" in arguments:
                 condor.prepare_for(arguments["address"])
-            reply = frame(Reply(), attrgetter(operation)(condor)(**arguments))
+            reply = frame(Reply(), _function(operation)(**arguments))
         except Exception as error:
             reply = frame(Reply(str(error) or repr(error), type(error).__name__), None)
         replies.writelines(reply)
         replies.flush()
+
+
+def _function(operation: str) -> Any:
+    """A function of `condor`, or "module.function" in the package `operations`."""
+    module, _, name = operation.rpartition(".")
+    return getattr(sys.modules[f"probe.bindings.{f'operations.{module}' if module else 'condor'}"], name)
 
 
 def _load_bindings(account: Account) -> ModuleType:
@@ -69,7 +74,7 @@ def _load_bindings(account: Account) -> ModuleType:
     from probe.bindings import condor, operations
 
     for each in pkgutil.iter_modules(operations.__path__):
-        setattr(condor, each.name, importlib.import_module(f"{operations.__name__}.{each.name}"))
+        importlib.import_module(f"{operations.__name__}.{each.name}")
     importlib.import_module("_strptime")  # job events would load it later, when it may be out of reach
     if switching:
         linux.set_file_identity(account.uid, account.gid)
