@@ -13,7 +13,7 @@ from probe.deadline import Deadline
 from probe.judge import Timers
 from probe.model import CanaryResult, Finding, Report, Silence
 from probe.pool.survey import Survey
-from probe.state.memory import aliases, episodes, presence, proofs, store
+from probe.state.memory import aliases, episodes, presence, store
 from probe.state.memory.database import Damaged, Database, Unavailable
 from probe.state.memory.episode_records import Episode, PastRun
 from probe.state.memory.records import DAY, PoolRecord, PoolState
@@ -82,9 +82,6 @@ class Memory:
 
         self.update(change, copy=False)
         return earlier[-1]
-
-    def note_results(self, results: Sequence[CanaryResult], findings: Sequence[Finding]) -> None:
-        self.update(lambda known: proofs.note_results(known, results, findings, self.now()), copy=False)
 
     def note_run(
         self, report: Report, findings: Sequence[Finding], fresh: Sequence[CanaryResult], *, saw_all: bool
