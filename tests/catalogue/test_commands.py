@@ -1,3 +1,5 @@
+import argparse
+import importlib
 import re
 import shlex
 
@@ -45,6 +47,16 @@ def test_a_command_that_lacks_a_value_is_left_out():
 def test_a_pilots_startd_is_asked_by_its_own_name():
     finding = CATALOGUE.finding("starter-crashed", "", nodes=["wn3"], startd="glidein_7@wn3", slot="slot1_2")
     assert words(finding.commands[0]) == ["condor_fetchlog", "-startd", "glidein_7@wn3", "STARTER.slot1_2"]
+
+
+def test_the_probe_accepts_every_command_of_its_own():
+    commands = {each for symptom in CATALOGUE for each in FAR.commands(symptom.id, node="wn3")}
+    own = [words(each)[1:] for each in commands if each.startswith("htcondor-probe")]
+    assert own
+    for name, *arguments in own:
+        parser = argparse.ArgumentParser()
+        importlib.import_module(f"probe.cli.{name}").add_arguments(parser)
+        assert parser.parse_known_args(arguments)[1] == []
 
 
 @pytest.mark.live
