@@ -20,7 +20,8 @@ Parse = Callable[[str], Any]
 
 
 class Fit(Match, kw_only=True):
-    broken: bool = False  # the clause of START is neither true nor false, whatever the job
+    broken: bool = False  # no job can start: a clause of START is neither true nor false, or see `lacks`
+    lacks: str = ""  # a resource of which the slot has none, even when empty
     undefined: list[str] = []  # the attributes that it lacks, and that a job could supply
 
 
@@ -86,7 +87,7 @@ def _obstacle(job: Any, slots: list[Any], parse: Parse) -> Fit:
     kinds = {repr([slot.get(name) for name in ("Requirements", "Start", "State")]): slot for slot in slots}
     refusals = (_refusal(job, slot, parse) for slot in list(kinds.values())[:MAX_POLICIES])
     fit = min(refusals, key=lambda each: (each.verdict == "closed", each.broken))
-    fit.machines = _machines(slots)
+    fit.machines = [] if fit.verdict == "unsatisfied" else _machines(slots)
     return fit
 
 
@@ -95,6 +96,11 @@ def _refusal(job: Any, slot: Any, parse: Parse) -> Fit:
         value = parse(clause).eval(slot, job)
         if _true(value):
             continue
+        for name in RESOURCES if clause == "WithinResourceLimits" else ():
+            if _true(parse(f"MY.{name} < TARGET.Request{name}").eval(slot, job)):
+                if name in ("Memory", "Disk") and slot.eval(name) <= 0:
+                    return Fit(verdict="refused", clause=clause, broken=True, lacks=name)
+                return Fit(verdict="unsatisfied", clause=f"{name} >= Request{name}")
         if type(value) in (bool, int, float):
             return Fit(verdict="closed" if parse(clause).eval(slot) is False else "refused", clause=clause)
         lacking = [name for name in slot.externalRefs(parse(clause)) if name.rpartition(".")[2] not in job]

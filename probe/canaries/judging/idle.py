@@ -157,14 +157,20 @@ def _no_slot_suits(idle: Idle) -> Optional[Reason]:
         finding = idle.finding("starter-crashed", "no-starter", summary, nodes=fit.machines, side="worker")
     elif fit.broken and (pool.none_can_start or not (trial.pinned and fit.undefined)):
         lacking = f", as nothing defines {some(fit.undefined)}" if fit.undefined else ""
+        cause, why = "start-undefined", f"the clause {fit.clause} of the workers' START is undefined{lacking}"
+        remedy = "Correct START on the workers, or mend what should publish the attribute that it tests."
+        if fit.lacks:
+            cause, why = "no-resource", f"the slots offer no {fit.lacks} at all"
+            remedy = f"Compare RESERVED_{fit.lacks.upper()} on the workers with what they have free."
+        nodes = fit.machines if trial.pinned else []
         finding = idle.finding(
             "no-match",
-            "start-undefined",
-            f"no job can start: the clause {fit.clause} of the workers' START is undefined{lacking}",
+            cause,
+            f"no job can start: {why}",
             fault="pool",
             side="worker",
-            nodes=fit.machines if trial.pinned else [],
-            remedy="Correct START on the workers, or mend what should publish the attribute that it tests.",
+            nodes=nodes,
+            remedy=remedy,
         )
     else:
         # A policy is the site's own choice: a desktop in use, or a node that is kept for other work.

@@ -13,6 +13,7 @@ SLOW_STEPS = 3  # for a transfer, an image or a site's script, which may take lo
 MATCHED, UNCLAIMED = "matched", "unclaimed"  # it was given to an idle canary; the schedd could not reach it
 SILENT, DOWN = "silent", "down"  # its host did not answer the probe; only its startd did not
 _STAGES = {
+    "no-shadow": ("waiting for the schedd to start its shadow (JOB_START_DELAY)", "pool-busy"),
     "activation": ("waiting for its worker to start a starter", "job-stalled"),
     "input-queued": ("waiting in the input transfer queue (MAX_CONCURRENT_UPLOADS)", "pool-busy"),
     "input": ("transferring input", "job-stalled"),
@@ -36,6 +37,11 @@ def on_a_slot(trial: Trial) -> bool:
     return trial.stage in _STAGES
 
 
+def _stage(trial: Trial) -> tuple[str, str]:
+    """A job counts as running from its claim on, before its shadow has started."""
+    return _STAGES[trial.stage if trial.started else "no-shadow"]
+
+
 def stall(
     trial: Trial, now: float, timers: Timers = Timers(), *, schedd_stalled: bool = False
 ) -> Optional[Stall]:
@@ -45,7 +51,7 @@ def stall(
     if schedd_stalled:  # a shadow waits for its schedd at every step
         return Stall("daemon-overloaded", [])
     own = mechanism_of(trial.canary).stalls.get(trial.stage)
-    symptom, on_the_worker = own or _STAGES[trial.stage][1], trial.stage in _ON_THE_WORKER
+    symptom, on_the_worker = own or _stage(trial)[1], trial.stage in _ON_THE_WORKER
     if symptom == "pool-busy":
         return Stall(symptom, [])
     slow = own or trial.stage in ("input", "output") or (trial.stage == "run" and trial.canary.script)
@@ -82,7 +88,7 @@ def absence(suspected: dict[str, float], node: str) -> Optional[tuple[str, float
 
 def pending_reason(trial: Trial, now: float, *, has_slots: bool = True) -> str:
     if on_a_slot(trial):
-        return f"it has been {_STAGES[trial.stage][0]} for {span(now - trial.marks[trial.stage])}"
+        return f"it has been {_stage(trial)[0]} for {span(now - trial.marks[trial.stage])}"
     if trial.waiting_on:
         return trial.waiting_on.summary
     if trial.setback:

@@ -11,6 +11,7 @@ from tests.canaries.trials import trial
     [
         ("control", "run", 20, None),
         ("control", "run", 30, ("job-stalled", ["wn1"], 115)),
+        ("control", "activation", 30, ("job-stalled", [], 115)),
         ("control", "input", 30, ("job-stalled", [], 305)),
         ("url", "input", 30, ("transfer-plugin-failed", ["wn1"], 305)),
         ("container", "run", 30, ("container-failed", ["wn1"], 305)),
