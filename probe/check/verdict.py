@@ -30,7 +30,7 @@ def decide(report: Report, catalogue: Catalogue, *, wanted_canaries: bool, audit
     pending = [c for c in report.canaries if c.outcome == "pending" and c.node not in silenced]
     proof = _proof(report, passed, pending)
     unproved = [canary for canary in pending if not (proof and _may_wait(canary, report, passed))]
-    findings = [*report.findings, *filter(None, [_slow(report, passed, catalogue)])]
+    findings = [*_said_once(report.findings), *filter(None, [_slow(report, passed, catalogue)])]
     if pending and not any(canary.waits_for == "pool-busy" for canary in unproved):
         findings = [_as_context(finding, catalogue) for finding in findings]
     findings = _weigh_negotiator(findings, negotiated=bool(passed) and not report.verdict_time)
@@ -84,6 +84,32 @@ def _may_wait(canary: CanaryResult, report: Report, passed: list[CanaryResult]) 
     worked = {node.name for node in report.nodes if _is_recent(node.last_worked or 0, report)}
     worked.update(each.node for each in passed if each.node)
     return any(canary.target in (n.name, f"{n.version}/{n.os}") for n in report.nodes if n.name in worked)
+
+
+def _said_once(findings: list[Finding]) -> list[Finding]:
+    """Where canaries and users' jobs show one fault of a node, the finding that has its cost tells it."""
+    costed = {(each.symptom, node) for each in findings if each.jobs_lost for node in each.nodes}
+    twins = [
+        each
+        for each in findings
+        if each.canaries
+        and each.nodes
+        and not each.jobs_lost
+        and costed.issuperset((each.symptom, node) for node in each.nodes)
+    ]
+
+    def joined(finding: Finding) -> Finding:
+        for twin in twins:
+            if twin.symptom == finding.symptom and set(twin.nodes) & set(finding.nodes):
+                finding = structs.replace(
+                    finding,
+                    severity=max(finding.severity, twin.severity, key=SEVERITY_RANK.__getitem__),
+                    canaries=twin.canaries,
+                    evidence=[*finding.evidence, *twin.evidence],
+                )
+        return finding
+
+    return [joined(each) for each in findings if each not in twins]
 
 
 def _as_context(finding: Finding, catalogue: Catalogue) -> Finding:

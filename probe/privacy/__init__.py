@@ -6,7 +6,7 @@ from typing import Any, Callable, TypeVar
 
 import msgspec
 
-from probe.model import Report
+from probe.model import Node, Report
 from probe.privacy.arguments import HIDDEN
 from probe.privacy.secrets import scrub, shortened
 
@@ -14,13 +14,18 @@ __all__ = ["HIDDEN", "redact_report", "scrub", "scrub_report", "scrubbed", "shor
 
 Value = TypeVar("Value")
 _NO_TEXT = frozenset({int, float, bool, type(None)})
-# A report is scrubbed for its state, its caller and its output. Each node adds a few strings to it.
+# A report is scrubbed for its state, its caller and its output.
 _scrub_again = lru_cache(maxsize=131_072)(scrub)
 
 
 def scrubbed(value: Value) -> Value:
     """A copy with every string scrubbed, in any nest of structs, lists, tuples, sets and dicts."""
-    return _rewrite(value, lambda text, _field: _scrub_again(text))
+    return _rewrite(value, lambda text, _field: _scrub_again(text), spare=_is_plain_node)
+
+
+def _is_plain_node(value: object) -> bool:
+    """A large pool has thousands, and only a canary's reason brings free text into one."""
+    return isinstance(value, Node) and not value.unproved
 
 
 def scrub_report(report: Report) -> Report:
@@ -37,7 +42,9 @@ def redact_report(report: Report) -> Report:
     return _rewrite(report, masks.apply)
 
 
-def _rewrite(whole: Value, change: Callable[[str, str], str]) -> Value:
+def _rewrite(
+    whole: Value, change: Callable[[str, str], str], spare: Callable[[object], bool] = lambda _: False
+) -> Value:
     """A copy with `change(string, name of its field)` applied to every string."""
 
     def walk(value: Any, field: str) -> Any:
@@ -49,7 +56,7 @@ def _rewrite(whole: Value, change: Callable[[str, str], str]) -> Value:
             return getattr(type(value), "_make", type(value))([walk(item, field) for item in value])
         if isinstance(value, dict):
             return {walk(key, "key"): walk(item, field) for key, item in value.items()}
-        if isinstance(value, msgspec.Struct):
+        if isinstance(value, msgspec.Struct) and not spare(value):
             return type(value)(**{name: walk(getattr(value, name), name) for name in value.__struct_fields__})
         return value
 

@@ -134,6 +134,14 @@ def test_a_missing_negotiator_is_said_once_and_canaries_overrule_the_ads():
     assert verdict(finding("daemon-unreachable", daemon="schedd")).status == "CRITICAL"
 
 
+def test_a_fault_that_canaries_and_users_jobs_both_show_is_one_finding():
+    seen = finding("black-hole-node", nodes=["wn1"], canaries=["control"])
+    cost = finding("black-hole-node", "WARNING", nodes=["wn1"], jobs_lost={"wn1": 40})
+    (both,) = verdict(seen, cost).findings
+    assert (both.severity, both.canaries, both.jobs_lost) == ("CRITICAL", ["control"], {"wn1": 40})
+    assert len(verdict(finding("black-hole-node", nodes=["wn2"], canaries=["control"]), cost).findings) == 2
+
+
 def test_mixed_versions_are_mentioned_only_beside_a_fault():
     skew = finding("version-skew", "INFO")
     assert skew not in verdict(skew, finding("backup-running", "WARNING")).findings
