@@ -110,6 +110,7 @@ class _Step:
                 until=now + self._lease,
                 since=now,
                 changed=int(now),
+                planned=True,
                 id=AUTOMATIC_PREFIX + secrets.token_hex(6),
                 by=f"check@{session.local.get('FULL_HOSTNAME', '')}",
                 # Anyone can read the worker's ad, and a summary may name users and their files.
@@ -139,10 +140,12 @@ class _Step:
             self.at_limit = remedies.at_limit(plan.spared, plan.limit, self._session)
         if plan.unequipped:
             notes.append(f"could not close {some(plan.unequipped)}: {startds.NOT_INSTALLED}")
+        # These include any that a killed run left undone.
+        closing = [node for node in plan.canaries if planned[node].planned]
         wishes = {
-            **{node: _if_open(planned[node]) for node in plan.close},
             **{node: _if_still(planned[node], until=0) for node in plan.open},
             **{node: _if_still(planned[node], until=time.time() + self._lease) for node in plan.renew},
+            **{node: _if_open(planned[node]) for node in closing},
         }
         if not wishes:
             return
@@ -159,9 +162,7 @@ class _Step:
             }
             self._update(lambda known: outcome.applied_to({**known.quarantines, **undone}))
         for node in wishes:
-            verb = (
-                "close" if node in plan.close else "open" if node in plan.open else "renew the quarantine of"
-            )
+            verb = "close" if node in closing else "open" if node in plan.open else "renew the quarantine of"
             if node in outcome.problems:
                 notes.append(f"could not {verb} {node}: {outcome.problems[node]}")
             elif node in outcome.changed and node in plan.open:

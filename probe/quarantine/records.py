@@ -36,7 +36,7 @@ def succeeded(old: QuarantineRecord, node: str, new: QuarantineRecord, now: floa
     if old.until and (old.id != new.id or not (old.id or old.closed(now))):
         ended = replace(old.public(node), until=min(old.until, new.since or now))
         old = replace(old, earlier=[*old.earlier, ended][-MAX_EARLIER:], canaries=[])
-    terms = ("until", "since", "changed", "id", "by", "reason")
+    terms = ("until", "since", "changed", "id", "by", "reason", "planned")
     return replace(old, **{name: getattr(new, name) for name in terms})
 
 
@@ -45,7 +45,7 @@ def seen(record: QuarantineRecord, ad: QuarantineAd, ahead: float, now: float) -
     if not ad.closed:
         lifted = ad.quarantine_changed - ahead if ad.quarantine_changed > record.changed else now
         changed = max(record.changed, ad.quarantine_changed)
-        return replace(record, until=min(record.until, lifted, now), changed=changed)
+        return replace(record, until=min(record.until, lifted, now), changed=changed, planned=False)
     shown = QuarantineRecord(
         until=(ad.quarantined_until or 0) - ahead,
         since=ad.quarantined_since and ad.quarantined_since - ahead,

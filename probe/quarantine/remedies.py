@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
-from probe.bindings.expressions import quote
+from probe.audit.lost_jobs import lost_jobs_commands
 from probe.model import Finding
 from probe.pool.session import Session
 from probe.quarantine.policy import lies_on_its_nodes
@@ -45,12 +45,10 @@ def _closing(nodes: Sequence[str], reason: str) -> str:
 def _listing(finding: Finding, session: Session) -> list[str]:
     """The fault may have begun well before a canary met it."""
     since = int((finding.first_seen or time.time()) - session.request.config.audit.window)
-    where = " || ".join(f"splitSlotName(LastRemoteHost)[1] == {quote(node)}" for node in finding.nodes)
-    lost = f"({where}) && ExitCode =!= 0 && HTCondorProbe =!= true"
-    pool = ["-pool", session.request.pool] if session.request.pool else []
-    query = ["-completedsince", str(since), "-constraint", lost, "-af:j", "Owner", "Cmd"]
+    pool = session.request.pool or ""
     return [
-        shlex.join(["condor_history", *pool, "-name", queue.name, *query]) + "  # the jobs that it lost"
+        command
         for queue in session.queues
         if not queue.element
+        for command in lost_jobs_commands(queue.name, finding.nodes, since, pool, failed_only=True)
     ]

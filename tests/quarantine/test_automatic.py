@@ -20,9 +20,8 @@ def test_it_closes_one_of_two_bad_nodes_and_gives_back_only_its_own(make_site):
 
     manual = site.probe.check(configure(site, SITE_CANARY), *options)
     assert (manual.blamed, closed()) == ({worker.name for worker in bad}, []), manual
-    pasted, *_, listing = manual.findings[0]["commands"]
-    site.run("sh", "-c", listing)
-    site.run("sh", "-c", pasted)
+    for command in manual.findings[0]["commands"]:
+        site.run("sh", "-c", command)
     assert closed() == bad
     quarantine(site, configure(site), "wn*", "--lift")
 

@@ -20,6 +20,7 @@ class QuarantineRecord(Struct, kw_only=True, omit_defaults=True):
     by: str = ""
     reason: str = ""
     own_id: str = ""  # of the last one that a check with this memory set; it may lift no other
+    planned: bool = False  # a check means to set it, and no ad has shown it yet
     canaries: list[str] = []  # those that failed there, and must pass before it opens
     relapses: int = 0  # how often in a row the node has failed again soon after it was opened
     refused: float = 0  # when a check last failed to close it
