@@ -12,8 +12,8 @@ import htcondor2
 import msgspec
 
 from probe.bindings import ads as further_records
-from probe.bindings import ce_trust, fs_check, matching
-from probe.bindings.records import ADS, Ad, Daemon, Event, Match
+from probe.bindings import ce_trust, fs_check
+from probe.bindings.records import ADS, Ad, Daemon, Event
 
 MAX_EVENTS = 300
 _BATCH = 200  # ads that are converted at once
@@ -173,19 +173,6 @@ def events(path: str) -> list[Event]:
         return [_event(event) for event in islice(log.events(0), MAX_EVENTS)]
     finally:
         log.close()
-
-
-def matches(
-    schedd: dict[str, Any], constraint: str, pool: Optional[str], slot_constraint: str
-) -> dict[int, Match]:
-    """Match idle jobs against slots, by cluster."""
-    idle = _schedd(schedd).query(constraint)
-    projection = set(matching.SLOT_ATTRIBUTES)
-    for job in idle:
-        projection.update(name.rpartition(".")[2] for name in job.externalRefs(job.lookup("Requirements")))
-    prepare_for(pool)
-    slots = htcondor2.Collector(pool).query(htcondor2.AdType.Startd, slot_constraint, sorted(projection))
-    return matching.match_all(idle, slots, classad2.ExprTree)
 
 
 def _until(since: str) -> Any:

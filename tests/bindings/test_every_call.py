@@ -11,7 +11,7 @@ from probe.bindings.ads.job_state import Fit
 from probe.bindings.client import Bindings
 from probe.bindings.daemons import Collector, Queue
 from probe.bindings.matching import Fits
-from probe.bindings.records import COMPLETED, HELD, IDLE, Daemon, Event, Job, Match
+from probe.bindings.records import COMPLETED, HELD, IDLE, Daemon, Event, Job
 from probe.deadline import Deadline
 from tests.canaries.mechanisms import test_credential
 from tests.harness import PROJECT
@@ -64,13 +64,13 @@ def test_every_operation(make_pool, release, request, monkeypatch, mocker):
         once = "MY.LastVacateTime is undefined"
         job = submit(arguments="600", hold="true", log="events", requirements=once, job_max_vacate_time="1")
         wait_for(job, f"JobStatus == {HELD}")
-        question = {"constraint": job, "pool": None, "slot_constraint": "true"}
-        assert len(queue.call("matches", dict[int, Match], deadline, **question)) == 1
         question = {"constraint": job, "pool": None, "searches": [("true", [])], "pinned": []}
         assert queue.call("matching.fits", Fits, deadline, **question).machines == 1
         assert queue.call("idle_job.count", int, deadline, constraint=job) == 1
-        question = {"constraint": job, "pool": None}
-        assert queue.call("idle_job.fit", Fit, deadline, vanilla_start="", **question).slots == 1
+        assert (
+            queue.call("idle_job.fit", Fit, deadline, constraint=job, pool=None, vanilla_start="").slots == 1
+        )
+        question = {"constraint": job}
         assert queue.call(
             "idle_job.is_true_of_schedd", bool, deadline, attribute="TARGET.ProcId == 0", **question
         )
