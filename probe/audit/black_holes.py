@@ -93,17 +93,17 @@ def _finding(node: str, streaks: list[Streak], failed: list[str], snapshot: Snap
             for how, times in streak.endings.items()
         ],
     )
-    offsets = {view.queue.name: view.clock_offset for view in snapshot.queues}
-    for schedd in schedds:
-        own = [streak for streak in streaks if streak.schedd == schedd]
-        since = min(streak.first for streak in own) + offsets.get(schedd, 0)
-        owners = sorted({streak.owner for streak in own})
-        finding.commands += lost_jobs_commands(
-            schedd,
-            [node],
-            since,
-            snapshot.pool,
-            owners=owners,
-            queued=any(streak.held_or_retried for streak in own),
-        )
+    for view in snapshot.queues:
+        if own := [streak for streak in streaks if streak.schedd == view.queue.name]:
+            queued = any(streak.held_or_retried for streak in own)
+            finding.commands += lost_jobs_commands(
+                view.queue.name,
+                [node],
+                min(streak.first for streak in own) + view.clock_offset,
+                snapshot.pool,
+                owners=sorted({streak.owner for streak in own}),
+                queued=queued,
+                failed_only=all(streak.failed for streak in own),
+                epochs=queued and view.has_epochs,
+            )
     return finding

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from probe.bindings.expressions import NOT_CANARY, one_of
 
-_HOST = 'splitSlotName(LastRemoteHost ?: "")[1]'
 _COLUMNS = ("-af", "ClusterId", "ProcId", "Owner")
 
 
@@ -18,20 +17,29 @@ def lost_jobs_commands(
     owners: Sequence[str] = (),
     queued: bool = True,
     failed_only: bool = False,
+    epochs: bool = False,
 ) -> list[str]:
-    """For the jobs that last ran there since that time, by the schedd's clock.
+    """For the jobs that began there since that time, by the schedd's clock.
 
-    With `queued`, a second command lists those that are held or idle again.
+    `queued` says that some may be held or idle again. `epochs` also finds those that have run elsewhere since.
     """
-    clauses = [one_of(_HOST, nodes), f"JobCurrentStartDate >= {since:.0f}"]
+    host = f'splitSlotName({"RemoteHost" if epochs else "LastRemoteHost"} ?: "")[1]'
+    clauses = [one_of(host, nodes), f"JobCurrentStartDate >= {since:.0f}"]
     clauses.append(one_of("Owner", owners) if owners else NOT_CANARY)
-    if failed_only:
-        clauses.append("ExitCode isnt 0")
+    ran_there = " && ".join(clauses)
+    lost = f"{ran_there} && ExitCode isnt 0" if failed_only and not epochs else ran_there
     where = [*(["-pool", pool] if pool else []), "-name", schedd]
-    constraint = " && ".join(clauses)
-    history = ["condor_history", *where, "-constraint", constraint, *_COLUMNS, "ExitCode"]
-    waiting = ["condor_q", *where, "-allusers", "-constraint", f"{constraint} && JobStatus != 2"]
-    commands = [f"{shlex.join(history)}  # the lost jobs that have left the queue"]
-    if queued:
-        commands.append(f"{shlex.join([*waiting, *_COLUMNS, 'HoldReason'])}  # those still in it")
+    history = ["condor_history", *where, *["-epochs"] * epochs, "-constraint", lost, *_COLUMNS, "ExitCode"]
+    queue = [
+        "condor_q",
+        *where,
+        "-allusers",
+        "-constraint",
+        f"{lost} && JobStatus != 2",
+        *_COLUMNS,
+        "HoldReason",
+    ]
+    commands = [f"{shlex.join(history)}  # lists the lost jobs"]
+    if queued and not epochs:
+        commands.append(f"{shlex.join(queue)}  # and those that are still in the queue")
     return commands

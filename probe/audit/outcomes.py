@@ -1,9 +1,12 @@
 """Turn users' job ads into outcomes: which kind of job ran where, for how long, and how it ended."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple, Optional, Union
+from typing import Optional
 from zlib import crc32
+
+from msgspec import Struct
 
 from probe.audit.failures import JobFailure
 from probe.audit.queues import QueueView
@@ -12,7 +15,7 @@ from probe.bindings.records import COMPLETED, Job, machine_of
 from probe.state.memory.work import Ending
 
 
-class Outcome(NamedTuple):
+class Outcome(Struct, gc=False):
     """An attempt that has ended, with more than the memory keeps of it."""
 
     node: str
@@ -20,6 +23,7 @@ class Outcome(NamedTuple):
     job: EndedJob
     view: QueueView
     failure: Optional[JobFailure] = None  # if HTCondor gave a reason
+    in_history: bool = False  # the job left the queue with this attempt
 
     @property
     def how(self) -> str:
@@ -36,22 +40,13 @@ class Outcome(NamedTuple):
         return int(int(queued) - self.view.clock_offset) if alone else 0
 
 
-class Sample(NamedTuple):
-    """An attempt as others are compared with it."""
-
-    began: int
-    node: str
-    kind: int
-    program: int
-    seconds: int
-    passed: Optional[bool]  # None while it runs
-
-
 def outcomes_in(views: Sequence[QueueView], failures: Sequence[JobFailure]) -> Iterator[Outcome]:
     """The attempts whose end may say something of the node on which they ran."""
     for view in views:
         for job in view.finished:
-            yield _outcome(job, view, job.node, job.job_current_start_date, job.entered_current_status)
+            outcome = _outcome(job, view, job.node, job.job_current_start_date, job.entered_current_status)
+            outcome.in_history = True
+            yield outcome
         spooled = (ad for ad in view.troubled if ad.job_status == COMPLETED)
         for ad in (*spooled, *(ad for ad in view.epochs if not ad.vacate_reason_code)):
             ended = ad.epoch_write_date or ad.entered_current_status
@@ -65,19 +60,26 @@ def outcomes_in(views: Sequence[QueueView], failures: Sequence[JobFailure]) -> I
             yield _outcome(job, failure.view, attempt.node, attempt.began, ended, failure)
 
 
-def running_in(views: Sequence[QueueView], now: float) -> Iterator[Sample]:
+def running_in(views: Sequence[QueueView], now: float) -> dict[str, list[Ending]]:
+    """By node, the attempts whose own program is running."""
+    by_node = defaultdict(list)
     for view in views:
-        schedd, offset = view.queue.name, view.clock_offset
+        offset = view.clock_offset
         for job in view.started:
             began, executing = job.job_current_start_date, job.job_current_start_executing_date
             if job.remote_host and 0 < began <= executing:
-                kind, program = _likeness(job, schedd)
                 seconds = int((job.server_time or now + offset) - executing)
-                yield Sample(int(began - offset), machine_of(job.remote_host), kind, program, seconds, None)
+                attempt = Ending(0, *_likeness(job), int(began - offset), 0, seconds, None)
+                by_node[machine_of(job.remote_host)].append(attempt)
+    return by_node
 
 
-def as_ended(job: Union[Job, EndedJob]) -> EndedJob:
-    return EndedJob(**{name: getattr(job, name) for name in EndedJob.__struct_fields__ if hasattr(job, name)})
+def as_ended(job: Job) -> EndedJob:
+    ended = EndedJob(
+        **{name: getattr(job, name) for name in EndedJob.__struct_fields__ if hasattr(job, name)}
+    )
+    ended.global_job_id = ended.global_job_id or f"#{job.id}#"
+    return ended
 
 
 def _outcome(
@@ -88,28 +90,27 @@ def _outcome(
     ended: float,
     failure: Optional[JobFailure] = None,
 ) -> Outcome:
-    schedd, offset = view.queue.name, view.clock_offset
+    offset = view.clock_offset
     executing = job.job_current_start_executing_date
     # A job that exited has run, even if it was too quick for its start to be recorded.
     executed = executing if began <= executing <= ended else ended if failure else began
     ending = Ending(
-        _checksum(f"{schedd} {job.owner} {job.cluster_id}.{job.proc_id} {job.num_shadow_starts}"),
-        *_likeness(job, schedd),
+        _checksum(f"{job.global_job_id} {job.owner} {job.num_shadow_starts}"),
+        *_likeness(job),
         began=int(began - offset),
         ended=int(ended - offset),
-        seconds=max(0, int(ended - executed)),
+        seconds=int(min(max(0, ended - executed), 2**31)),
         passed=not (failure or job.exit_code or job.exit_by_signal),
     )
     return Outcome(node, ending, job, view, failure)
 
 
-def _likeness(job: StartedJob, schedd: str) -> tuple[int, int]:
+def _likeness(job: StartedJob) -> tuple[int, int]:
     """Its kind and its program. A DAG's nodes and a compute element's pilots are each a cluster of one."""
     program = _shared_checksum(job.owner, job.cmd.rpartition("/")[2])
     if job.total_submit_procs == 1:
         return program, program
-    cluster = job.global_job_id.rpartition(".")[0] or f"{schedd}#{getattr(job, 'cluster_id', 0)}"
-    return _shared_checksum(job.owner, cluster), program
+    return _shared_checksum(job.owner, job.global_job_id.rpartition(".")[0]), program
 
 
 def _checksum(text: str) -> int:

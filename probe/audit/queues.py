@@ -52,6 +52,10 @@ class QueueView:
     started: list[StartedJob] = field(default_factory=list)  # the jobs of `running`
     cursor: float = 0  # how far its history has been read, by its own clock
 
+    @property
+    def has_epochs(self) -> bool:
+        return natural_order(self.queue.ad.version) >= natural_order(FIRST_WITH_EPOCHS)
+
 
 def foreign_schedds(session: Session) -> set[str]:
     """Those that are listed here and are not this pool's. A schedd is listed wherever it may flock."""
@@ -152,12 +156,12 @@ def _fill(view: QueueView, queue: Queue, session: Session, deadline: Deadline) -
     if len(view.finished) == MAX_FINISHED_JOBS:
         reason = f"read only the latest {MAX_FINISHED_JOBS:,} jobs"
         session.unread.append(Unread(f"job history of {queue.name}", reason))
-    jobs: list[Job | EndedJob] = [*view.troubled, *view.finished]
-    retried = any(job.num_shadow_starts > (job.job_status != IDLE) for job in jobs)
-    if retried and natural_order(queue.ad.version) >= natural_order(FIRST_WITH_EPOCHS):
+    retried = any(job.num_shadow_starts > (job.job_status != IDLE) for job in view.troubled)
+    if view.has_epochs and (retried or any(job.num_shadow_starts > 1 for job in view.finished)):
         stop = f"EpochWriteDate < {since}"
         view.epochs = [*past("epoch history", "epochs", TroubledJob, _RETRIED, MAX_ATTEMPTS, stop)]
     # Users write their own ads, so this is reported, but cannot keep a pool from being OK.
+    jobs: list[Job | EndedJob] = [*view.troubled, *view.finished]
     if odd := [job for job in jobs if job.unusable]:
         what = f"{count(len(odd), 'job ad')} of {queue.name} ({some([job.id for job in odd])})"
         attributes = some(sorted({name for job in odd for name in job.unusable}), 5)

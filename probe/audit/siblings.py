@@ -4,11 +4,9 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import islice
-from operator import attrgetter
 from typing import NamedTuple
 
-from probe.audit.outcomes import Sample
-from probe.state.memory.work import Streak
+from probe.state.memory.work import Ending, Streak
 
 LONGER = 10  # a job that ran this many times as long did not end the same way, on any hardware
 MAX_COMPARED = 300  # of a kind, the latest to begin
@@ -19,8 +17,8 @@ def lifetime(streak: Streak) -> float:
     return LONGER * (streak.seconds // streak.count + 1)
 
 
-def has_lived(sample: Sample, streak: Streak) -> bool:
-    return sample.seconds >= lifetime(streak) or bool(streak.failed and sample.passed)
+def has_lived(job: Ending, streak: Streak) -> bool:
+    return job.seconds >= lifetime(streak) or bool(streak.failed and job.passed)
 
 
 class _Tally(NamedTuple):
@@ -34,15 +32,16 @@ class _Tally(NamedTuple):
 class Siblings:
     """The jobs of each kind on all nodes. `slack` is how far apart jobs that start together may start."""
 
-    def __init__(self, samples: Iterable[Sample], slack: float) -> None:
+    def __init__(self, by_node: Iterable[tuple[str, list[Ending]]], slack: float) -> None:
         self._slack = slack
-        self._of_kind: dict[int, list[Sample]] = defaultdict(list)
+        self._of_kind: dict[int, list[tuple[str, Ending]]] = defaultdict(list)
         self._working: dict[int, set[str]] = defaultdict(set)
         self._tallies: dict[tuple[int, bool, float], _Tally] = {}
-        for sample in sorted(samples, key=attrgetter("began"), reverse=True):
-            self._of_kind[sample.kind].append(sample)
-            if sample.passed is not False:
-                self._working[sample.program].add(sample.node)
+        for node, jobs in by_node:
+            for job in jobs:
+                self._of_kind[job.kind].append((node, job))
+                if job.passed is not False:
+                    self._working[job.program].add(node)
 
     def die_elsewhere_too(self, node: str, streak: Streak) -> bool:
         """Whether its like end the same way on more nodes than they live on."""
@@ -79,11 +78,13 @@ class Siblings:
         if key not in self._tallies:
             lived: dict[str, list[int]] = {}
             died: Counter[str] = Counter()
-            decided = (s for s in self._of_kind[streak.kind] if s.passed is not None or s.seconds >= key[2])
-            for sample in islice(decided, MAX_COMPARED):
-                if has_lived(sample, streak):
-                    lived.setdefault(sample.node, []).append(sample.began)
+            jobs = self._of_kind[streak.kind]
+            jobs.sort(key=lambda pair: -pair[1].began)
+            decided = ((node, job) for node, job in jobs if job.passed is not None or job.seconds >= key[2])
+            for node, job in islice(decided, MAX_COMPARED):
+                if has_lived(job, streak):
+                    lived.setdefault(node, []).append(job.began)
                 else:
-                    died[sample.node] += 1
+                    died[node] += 1
             self._tallies[key] = _Tally(lived, died, died.keys() - lived.keys())
         return self._tallies[key]

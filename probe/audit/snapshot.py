@@ -92,7 +92,7 @@ class Snapshot:
 
     def work_after(self, known: PoolState) -> Work:
         context = self.survey, self.settings, self.timers, self.now, self.host_offset
-        return Work(known, self.outcomes, lambda: list(running_in(self.queues, self.now)), *context)
+        return Work(known, self.outcomes, lambda: running_in(self.queues, self.now), *context)
 
     def _excuse(
         self,

@@ -124,7 +124,7 @@ class Bench:
         for kind in ("static", "dynamic"):
             with self._large_pool() as pool:
                 check, status = _audit(pool), _tool(pool, "condor_status", "-af", *STATUS_ATTRIBUTES)
-                _advertise(pool, made_up.slot_ads(flocked, SLOTS_PER_NODE, static=kind == "static"))
+                _advertise(pool, flocked, SLOTS_PER_NODE, static=kind == "static")
                 yield self._pair(f"audit, {slots:,} {kind} slots", pool, check, status)
                 if kind == "static":
                     continue
@@ -133,7 +133,7 @@ class Bench:
                     for first in range(0, total, BATCH):
                         pool.submit(min(BATCH, total - first), requirements="false", **more)
                 own = pool.queue("GlobalJobId", constraint="RemoteHost isnt undefined")
-                _advertise(pool, made_up.slot_ads(own, SLOTS_PER_NODE))
+                _advertise(pool, own, SLOTS_PER_NODE)
                 queue = _tool(pool, "condor_q", "-allusers", "-af", *Job.__struct_encode_fields__)
                 row = self._pair("audit, each claim against its job", pool, check, status)
                 yield row
@@ -147,7 +147,7 @@ class Bench:
             pool.wait_until(lambda: pool.run("condor_history", "-long"), "a job to end")
             real = pool.run("condor_history", "-long")
             history = Path(pool.run("condor_config_val", "HISTORY").strip())
-            _advertise(pool, made_up.slot_ads([""] * nodes, 1))
+            _advertise(pool, [""] * nodes, 1)
             check, state, earlier = _audit(pool), pool.folder / "state", pool.folder / "earlier"
             made_up.add_history(history, real, range(jobs), nodes, time.time() - 900)
             _report(timed(check, pool.environment), "OK")
@@ -248,7 +248,9 @@ def _audit(pool: PrivatePool) -> Command:
     return _check(pool, "--no-canaries", f"--config={config}", "-t", "900")
 
 
-def _advertise(pool: PrivatePool, ads: list[str]) -> None:
+def _advertise(pool: PrivatePool, jobs: list[str], per_node: int, static: bool = False) -> None:
+    address = pool.status(pool.workers[0].name, "-af", "MyAddress")[0]
+    ads = made_up.slot_ads(jobs, per_node, address, static)
     for first in range(0, len(ads), BATCH):
         pool.run(
             "condor_advertise", "-multiple", "UPDATE_STARTD_AD", stdin="\n".join(ads[first : first + BATCH])

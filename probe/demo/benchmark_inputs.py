@@ -14,8 +14,11 @@ ON_A_SLOT = {
 }
 
 
-def slot_ads(jobs: Sequence[str], per_node: int, static: bool = False) -> list[str]:
-    """A slot for each GlobalJobId. Unless they are static, each node's first is partitionable instead."""
+def slot_ads(jobs: Sequence[str], per_node: int, address: str, static: bool = False) -> list[str]:
+    """A slot for each GlobalJobId. Unless they are static, each node's first is partitionable instead.
+
+    They have the address of a real startd, as a check asks a worker for its timers.
+    """
     ads, now = [], int(time.time())
     for number, job in enumerate(jobs):
         node, index = divmod(number, per_node)
@@ -31,7 +34,7 @@ def slot_ads(jobs: Sequence[str], per_node: int, static: bool = False) -> list[s
         )
         ads.append(
             f'MyType = "Machine"\nName = "{name}@{machine}"\nMachine = "{machine}"\n'
-            f'MyAddress = "<127.0.0.1:9?alias={machine}>"\nStartdIpAddr = "<127.0.0.1:9>"\n'
+            f'MyAddress = "{address}"\nStartdIpAddr = "{address}"\n'
             f'CondorVersion = "$CondorVersion: 24.0.{node % 3} 2025-01-01 $"\n'
             f'OpSys = "LINUX"\nOpSysAndVer = "AlmaLinux9"\n'
             f'FileSystemDomain = "{machine}"\nUidDomain = "pool.test"\n'

@@ -40,7 +40,11 @@ def findings(
         return structs.replace(job, job_current_start_date=job.job_current_start_date or survey.now)
 
     views = [
-        replace(view, troubled=[*map(dated, view.troubled)], finished=[*map(as_ended, view.finished)])
+        replace(
+            view,
+            troubled=[*map(dated, view.troubled)],
+            finished=[as_ended(job) if isinstance(job, Job) else job for job in view.finished],
+        )
         for view in views
     ]
     snapshot = Snapshot(survey, settings, catalogue, survey.now, queues=views)

@@ -30,9 +30,6 @@ def ended(node, jobs, code=1, seconds=1, at=-300, every=1, cluster=1, **attribut
     return [
         EndedJob(
             **ad(node, at + n * every, cluster, **attributes),
-            cluster_id=cluster,
-            proc_id=next(_procs),
-            job_status=4,
             exit_code=code,
             entered_current_status=NOW + at + n * every + seconds,
         )

@@ -156,6 +156,8 @@ def test_nodes_that_swallow_jobs_which_are_then_retried_elsewhere(make_pool):
     assert lost == [("black-hole-node", {"wn2.pool.test": 8}), ("black-hole-node", {"wn3.pool.test": 6})], (
         result
     )
+    tool, *words = shlex.split(result.findings[0]["commands"][-1], comments=True)
+    assert sorted(pool.run(tool, *words).splitlines()) == [f"1 {n} {pool.account.name} 1" for n in range(8)]
 
 
 def test_schedds_that_only_flock_here_or_refuse_the_probe(make_pool):

@@ -1,4 +1,4 @@
-"""What the audit asks of users' jobs. There are many, so each record is as small as it can be."""
+"""What the audit asks of users' jobs. There are many, and each attribute costs 250 bytes of each."""
 
 from msgspec import field
 
@@ -19,9 +19,6 @@ class StartedJob(Ad):
 class EndedJob(StartedJob):
     """A job as one of its attempts ended."""
 
-    cluster_id: int = 0
-    proc_id: int = 0
-    job_status: int = 0
     last_remote_host: str = ""
     entered_current_status: float = 0
     num_shadow_starts: int = 0
@@ -37,7 +34,7 @@ class EndedJob(StartedJob):
     proxy: str = field(default="", name="x509userproxy")
     container_image: str = ""
     docker_image: str = ""
-    gpus: float = field(default=0, name="GPUsProvisioned")
+    gpus: str = field(default="", name="AssignedGPUs")
     dagman_job_id: int = field(default=0, name="DAGManJobId")
     oauth_services: str = field(default="", name="OAuthServicesNeeded")
     send_credential: bool = False
@@ -45,7 +42,7 @@ class EndedJob(StartedJob):
 
     @property
     def id(self) -> str:
-        return f"{self.cluster_id}.{self.proc_id}"
+        return self.global_job_id.rpartition("#")[0].rpartition("#")[2]
 
     @property
     def node(self) -> str:

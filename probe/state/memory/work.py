@@ -4,13 +4,21 @@
 times go by the collector's.
 """
 
-from typing import Literal
+import struct
+from collections.abc import Iterable
+from itertools import starmap
+from typing import Literal, Optional
 
 from msgspec import Struct
+from msgspec.structs import astuple
+
+_PACKED = struct.Struct(
+    "!IIIqqI?"
+)  # an Ending. A large pool has 100,000, and each run loads them repeatedly.
 
 
-class Ending(Struct, array_like=True, frozen=True, gc=False):
-    """One attempt of a user's job that has ended. The first three are checksums, which keeps it small."""
+class Ending(Struct, gc=False):
+    """One attempt of a user's job. The first three are checksums, which keeps it small."""
 
     attempt: int
     kind: int  # the same for jobs that should behave alike: a cluster, or one program's single jobs
@@ -18,7 +26,15 @@ class Ending(Struct, array_like=True, frozen=True, gc=False):
     began: int
     ended: int
     seconds: int  # for how long the job's own program ran
-    passed: bool
+    passed: Optional[bool]  # None while it runs; those are not stored
+
+
+def packed(endings: Iterable[Ending]) -> bytes:
+    return b"".join(starmap(_PACKED.pack, map(astuple, endings)))
+
+
+def unpacked(data: bytes) -> list[Ending]:
+    return list(starmap(Ending, _PACKED.iter_unpack(data)))
 
 
 class Streak(Struct, kw_only=True, omit_defaults=True):
@@ -45,11 +61,11 @@ class Streak(Struct, kw_only=True, omit_defaults=True):
     proof: Literal["", "siblings", "reason"] = ""
 
 
-class NodeWork(Struct, kw_only=True, omit_defaults=True):
+class NodeWork(Struct, kw_only=True, omit_defaults=True, gc=False):
     last_worked: float = 0  # when a user's job last finished well there
     began: float = 0  # the latest start of such a job, which disproves a failure before it
     features: dict[str, float] = {}  # likewise, for the jobs that used each feature
     finished: dict[int, int] = {}  # how many such jobs ended in each short period, by its start
-    recent: list[Ending] = []  # the latest to begin: the latest to end would be the long-lived ones
-    counted_until: int = 0  # what ended by then has been counted, though it may have left `recent`
+    latest: bytes = b""  # Endings, of the latest to begin: the latest to end would be the long-lived ones
+    counted_until: int = 0  # what ended by then has been counted, though it may have left `latest`
     streaks: list[Streak] = []
