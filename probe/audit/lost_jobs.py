@@ -21,7 +21,7 @@ def lost_jobs_commands(
 ) -> list[str]:
     """For the jobs that began there since that time, by the schedd's clock.
 
-    `queued` says that some may be held or idle again. `epochs` also finds those that have run elsewhere since.
+    `queued` says that some may be held or idle again. `epochs` also finds those that ran elsewhere since.
     """
     host = f'splitSlotName({"RemoteHost" if epochs else "LastRemoteHost"} ?: "")[1]'
     clauses = [one_of(host, nodes), f"JobCurrentStartDate >= {since:.0f}"]

@@ -21,6 +21,7 @@ from probe.deadline import Deadline, OutOfTime
 from probe.errors import ProbeError
 from probe.model import CanaryResult, Excuse, Finding, Unread, UsersJobs
 from probe.pool.session import Session
+from probe.pool.survey import Survey
 from probe.state.memory.records import PoolState
 from probe.system.tomlfile import nearest
 from probe.wording import count, some
@@ -101,8 +102,7 @@ def _read(
     session: Session, deadline: Deadline, known: PoolState, off: Collection[str]
 ) -> tuple[Snapshot, list[Unread]]:
     request, foreign = session.request, queues.foreign_schedds(session)
-    survey = copy.copy(session.survey)
-    survey.daemons = [ad for ad in survey.daemons if ad.my_type != "Scheduler" or ad.name not in foreign]
+    survey = _without(session.survey, foreign)
     starts = [start for life in known.starts.values() for start in life]
     gaps = _odd_ads([*survey.daemons, *survey.slots])
 
@@ -144,6 +144,18 @@ def _read(
         known=known,
     )
     return snapshot, gaps
+
+
+def _without(survey: Survey, schedds: set[str]) -> Survey:
+    """The pool as if these schedds were not listed, and their masters were not meant to run them."""
+    hosts = {ad.machine for ad in survey.of_type("Scheduler") if ad.name in schedds}
+    own = copy.copy(survey)  # which keeps what has been worked out about the slots
+    own.daemons = [
+        structs.replace(ad, schedd_start_time=None) if ad.machine in hosts else ad
+        for ad in survey.daemons
+        if ad.my_type != "Scheduler" or ad.name not in schedds
+    ]
+    return own
 
 
 def _schedds_left_out(session: Session) -> Iterator[str]:
