@@ -58,7 +58,9 @@ _ATTRIBUTE = re.compile(
 _OWN_HEADER = re.compile(r"(?<![\w/])00?/00?(?:/00)? 00:00:00(?:\.000)? |\((?:pid:0+|D_[A-Z][\w:|]+)\)")
 # A time stamp, quoting, a grep prefix or a part of an ad.
 _STRUCTURE = re.compile(rb"[\d>#|{<\"\[]|\w+ ?=|[\w./-]+:\d|\w{3} [ \d]\d \d")
-_HELD_ROW = re.compile(r"(?P<job>\d+\.\d+)\s+\S+\s+(?P<time>\d\d?/\d\d?\s+\d\d?:\d\d)\s+(?!\s|\d+\+\d\d:)")
+_HELD_ROW = re.compile(
+    r"(?P<job>\d+\.\d+)\s+\S+\s+(?P<time>\d\d?/\d\d?\s+\d\d?:\d\d)\s+(?!\s|\d+\+\d\d:|\d\d?/\d\d?\s+\d\d?:\d\d)"
+)
 _REASON = re.compile(
     r"(?:(?P<job>\d+\.\d+):?\s+)?"
     r"(?=Error from \w|Transfer (?:in|out)put files failure|(?:Last ?)?Hold ?[Rr]eason:|Job was held"

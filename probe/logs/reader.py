@@ -27,6 +27,7 @@ from probe.logs.whole_events import WholeEvents, is_event_log
 from probe.logs.wrappers import unwrapped
 from probe.logs.wrapping import joined, statements
 from probe.model import Evidence
+from probe.privacy.arguments import HIDDEN, without_arguments
 
 _EXCERPT_LINES = 60  # a longer text is a whole log
 _LINES_OF_A_MESSAGE = 20
@@ -127,7 +128,14 @@ class Reader:
             landmarks = landmark_index().candidates(whole)
             regexes = [phrase.regex for phrase in signs] + [phrase.regex for phrase in landmarks]
             refusal = ""
-            for number, text in statements(pieces, whole, starts, regexes):
+            parts = statements(pieces, whole, starts, regexes)
+            if record.layout.stamped and (hidden := without_arguments(whole)).rpartition(HIDDEN)[2] not in (
+                "",
+                whole,
+            ):
+                # A job's arguments are hidden first, as a piece of them would not be known for one.
+                parts = iter([(record.number, cut(hidden))])
+            for number, text in parts:
                 if text in refusal and ERROR_STACK.match(text):
                     continue
                 if any(each.meaning.signature.reason_follows and each.regex.search(text) for each in signs):

@@ -113,6 +113,7 @@ def moment(stamp: str) -> Optional[Moment]:
 
 @lru_cache(maxsize=4096)
 def _parsed(stamp: str) -> Optional[_Stamp]:
+    stamp = " ".join(stamp.split())
     if epoch := _EPOCH.match(stamp):
         utc = time.gmtime(float(epoch[0]))
         return _Stamp(utc.tm_year, utc.tm_mon, utc.tm_mday, float(epoch[0]) % DAY, 0)

@@ -9,10 +9,10 @@ from probe.catalogue import Catalogue, Signature
 from probe.catalogue.catalogue import ECHO
 from probe.catalogue.messages import STARTER_IS_GONE as STARTER_IS_GONE
 from probe.logs import events
+from probe.logs.landmarks import slot_of as slot_of
 from probe.logs.times import seconds_between
 from probe.model import Evidence, Excuse
 from probe.rules.classify import LOST, Reading, classify, ranked
-from probe.rules.classify import slot_of as slot_of
 from probe.rules.judging import Judging
 
 _AT_ONCE = 60  # seconds

@@ -181,3 +181,7 @@ def test_reading_whole_events_gives_what_reading_their_lines_gives(path, mocker)
 
 def test_another_programs_long_output_is_not_taken_for_a_log_without_stamps(diagnose, saved):
     assert diagnose(saved(b"Phase 1 of the fit\nChanging state\n" * 300))["status"] == "UNKNOWN"
+
+
+def test_a_row_of_an_event_logs_summary_is_no_held_job():
+    assert read_text("20003.0 slot1_1@wn3 8/9 23:33 8/9 23:37 1 0+00:04:00\n", "pasted") == []

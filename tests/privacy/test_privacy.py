@@ -220,3 +220,15 @@ def test_hiding_arguments_leaves_every_signature_its_examples():
     for symptom in samples.CATALOGUE:
         for example in (example for each in symptom.signatures for example in each.examples):
             assert best(scrub(example)) == best(example), example
+
+
+@pytest.mark.parametrize("width", [60, 72, 100])
+def test_arguments_that_sound_like_errors_stay_hidden_in_a_wrapped_line(width):
+    line = (
+        "03/03/22 10:00:00 (81.0) (44): Job 81.0 going into Hold state (code 6,2): Error from slot1@wn1: "
+        "Failed to execute '/opt/fit' with arguments -c plum --mode failed to connect plum ERROR: plum "
+        "--note Permission denied plum: (errno=2: 'No such file or directory')"
+    )
+    report = scrub_report(report_of(textwrap.fill(line, width)))
+    assert [each.symptom for each in report.findings] == ["exec-failed"]
+    assert "plum" not in msgspec.json.encode(report).decode()
