@@ -99,7 +99,7 @@ def test_remote_schedd_is_spooled_to_and_the_rest_is_skipped_with_reasons(make_p
     assert all(skipped.values())
     assert (result.code, len(result.outcomes("passed"))) == (0, 7), result
     assert result.report["pool"]["schedds"][0]["remote"] is True
-    assert pool.run("condor_q", "-global", "-allusers", "-af", "ClusterId") == ""
+    assert pool.run("condor_q", "-global", "-allusers", "-af", "ClusterId") in ("", "All queues are empty\n")
 
 
 def test_static_slots_and_a_node_that_shares_no_files(make_pool):

@@ -216,4 +216,4 @@ def test_a_schedd_that_freezes_under_queued_canaries(busy):
     busy.pool.access_point.signal("schedd", signal.SIGSTOP)
     result = Result.of(process)
     # At -t the watchdog would end the run as UNKNOWN, so a verdict shows that it kept its deadline.
-    assert (result.code, result.symptoms[0], busy.work_files()) == (2, "daemon-unreachable", []), result
+    assert (result.code, result.symptoms[:1], busy.work_files()) == (2, ["daemon-unreachable"], []), result

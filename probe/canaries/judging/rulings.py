@@ -36,6 +36,8 @@ def failure_in(
     evidence: Sequence[Evidence], trial: Trial, story: Story, job: Optional[Job], catalogue: Catalogue
 ) -> Finding:
     """The cause of a failure that the job's events or ad tell of."""
+    # A canary that fails again and again removes itself, which is not the cause.
+    evidence = [item for item in evidence if "job attribute PeriodicRemove" not in item.text]
     causes = [finding for finding in diagnose(evidence, catalogue) if finding.symptom != "pool-busy"]
     if causes and job and causes[0].symptom == "shadow-connection-lost" and _lost_before_it_ran(job, story):
         text = f"The starter likely crashed: it vanished before the job began ({job.vacate_reason})"
