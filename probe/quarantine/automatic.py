@@ -165,7 +165,7 @@ class _Step:
             verb = "close" if node in closing else "open" if node in plan.open else "renew the quarantine of"
             if node in outcome.problems:
                 notes.append(f"could not {verb} {node}: {outcome.problems[node]}")
-            elif node in outcome.changed and node in plan.open:
+            elif node in outcome.changed and node in plan.open and node not in closing:
                 notes.append(f"opened {node} to users: {plan.open[node]}")
 
 

@@ -1,5 +1,8 @@
 """`check` closes a bad node, proves it and gives it back, on a full pool of separate hosts."""
 
+import signal
+import time
+
 from tests.quarantine.sites import MOUNTED, SITE_CANARY, configure, give_token, install, is_closed, quarantine
 
 
@@ -11,6 +14,7 @@ def test_it_closes_one_of_two_bad_nodes_and_gives_back_only_its_own(make_site):
     site.start().submit(10, request_cpus=8)
     site.wait_until(lambda: len(site.queue(constraint="JobStatus == 2")) == 3, "the pool to fill")
     give_token(site)
+    site.probe.use_state("at-first")
     options = ["--canary=cvmfs", "--each=node"]
     for worker in bad:
         worker.path(MOUNTED).unlink()
@@ -31,6 +35,12 @@ def test_it_closes_one_of_two_bad_nodes_and_gives_back_only_its_own(make_site):
     assert any(note.startswith("could not close") for note in refused.report["notes"])
 
     options.append(configure(site, automatic))
+    memory = site.probe.use_state("state").state / "memory.sqlite"
+    killed = site.probe.start(*options)
+    while killed.poll() is None and not (memory.exists() and b"auto-" in memory.read_bytes()):
+        time.sleep(0.02)
+    site.access_point.signal_command(killed, signal.SIGKILL)
+    killed.communicate()
     result = site.probe.check(*options)
     (own,) = closed()
     (other,) = set(bad) - {own}
