@@ -1,5 +1,6 @@
 """One look at the pool through its collector: a few queries, whatever its size."""
 
+import math
 import socket
 import time
 from collections import defaultdict
@@ -229,6 +230,7 @@ def take_survey(collector: Collector, deadline: Deadline, transient: str = "", b
         daemons = ask(Daemon, "Any", _DAEMONS_AND_TROUBLED_SLOTS, aside)
         slots = ask(Slot, "Startd", f"!({_ORDINARY})" if brief else "true", aside)
         passing = ask(AdName, "Any", all_of(f"!{_FURTHER}", comes_and_goes), aside)
+        _set_clocks(slots, daemons)
         completed, orphans = _complete(ordinary(), slots)
     if orphans:
         named = one_of("Name", orphans) if len(orphans) <= _MAX_NAMED else ""
@@ -239,6 +241,14 @@ def take_survey(collector: Collector, deadline: Deadline, transient: str = "", b
         startds = {slot.startd for slot in slots if slot.name in names and slot.name != slot.machine}
         names.update(slot.name for slot in slots if slot.startd in startds)
     return Survey(slots, daemons, frozenset(names), whole=whole)
+
+
+def _set_clocks(slots: list[Slot], daemons: list[Daemon]) -> None:
+    """A startd can send an ad with the time of an earlier one, as when a drain ends. A master never does."""
+    offsets = {ad.machine: ad.clock_offset for ad in daemons if ad.my_type == "DaemonMaster"}
+    for slot in slots:
+        if slot.clock_offset < offsets.get(slot.machine, -math.inf):
+            slot.my_current_time = slot.last_heard_from + offsets[slot.machine]
 
 
 def _complete(ordinary: list[BriefSlot], slots: list[Slot]) -> tuple[list[Slot], set[str]]:

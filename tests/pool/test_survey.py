@@ -1,5 +1,7 @@
 """What the survey makes of a pool's ads."""
 
+import pytest
+
 from probe.bindings.client import Bindings
 from probe.bindings.daemons import Collector
 from probe.deadline import Deadline
@@ -25,6 +27,18 @@ def test_each_startd_of_a_host_counts_once():
 def test_a_collector_that_never_lists_itself_is_not_refilling_for_ever():
     ads = [daemon("Scheduler", "ap"), daemon("DaemonMaster", "ap", last_heard_from=NOW - 200)]
     assert [Survey([], ads[:1]).refilling, Survey([], ads).refilling] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("masters", "slots", "expected"), [(0, -144, 0), (-7200, -7344, -7200), (0, 7200, 7200)]
+)
+def test_a_slots_ad_that_was_written_long_before_it_was_sent_shows_no_wrong_clock(
+    mocker, masters, slots, expected
+):
+    collector = mocker.Mock(**{"bindings.spare": None})
+    master = daemon("DaemonMaster", "wn1", my_current_time=NOW + masters)
+    collector.ads.side_effect = [[master], [slot("wn1", my_current_time=NOW + slots)], []]
+    assert take_survey(collector, Deadline.after(60)).slots[0].clock_offset == expected
 
 
 def test_real_nodes_in_brief_and_in_full(make_pool, mocker):
