@@ -129,7 +129,7 @@ def test_a_startd_that_dies_gets_no_grace_and_one_that_is_turned_off_does(make_s
     site.start().fill(idle=2, cores=8, users=["alice"])
     assert site.probe.check("--no-canaries").status == "OK"
     full.fill_log()
-    mistyped.write("/etc/condor/config.d/99-typo", "NUM_SLOTS_TYPE_1 = 2\n")
+    mistyped.write("/etc/condor/config.d/99-typo", "STARTD.NUM_CPUS = auto\n")
     site.run("condor_restart", "-fast", "-daemon", "startd", mistyped.name)
     site.run("condor_off", "-fast", "-daemon", "startd", off.name)
     site.add_worker(name="big", NUM_CPUS="64", START="false").boot()  # so that half of the cores are left

@@ -17,6 +17,7 @@ from tests.site.soak.faults import FAULTS
 
 EVERY_FEATURE = ("--profile", "full", "--claim-grace", 60)
 NAMED_WITHIN_SECONDS = 600
+FAULT_PAUSE_SECONDS = 30
 KILLED_SHARE = 0.03  # of the runs; the next must cope with what they leave
 
 
@@ -55,7 +56,7 @@ class Checks:
             while (
                 waiting
                 and time.monotonic() - began < NAMED_WITHIN_SECONDS
-                and not self.score.stopped.wait(10)
+                and not self.score.stopped.wait(FAULT_PAUSE_SECONDS)
             ):
                 run = self._run(probe, [*EVERY_FEATURE, *([] if host else self.options)])
                 for name, expected in list(waiting.items()):
