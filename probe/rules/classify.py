@@ -11,7 +11,6 @@ from probe.catalogue.codes import kind_of
 from probe.catalogue.symptom import Role, Symptom
 from probe.logs import events
 from probe.logs.landmarks import is_a_daemons
-from probe.logs.landmarks import slot_of as slot_of
 from probe.logs.layout import MAX_MESSAGE, tidy
 from probe.logs.tools import is_a_tools
 from probe.model import Evidence
