@@ -45,7 +45,7 @@ def disruptions_in(
             continue
         what, host = match.lastgroup or "", hosts.writer(line)
         if what in ("drain", "vacate"):
-            found += _eviction(what, line, host, time, time + timers.restart)
+            found.append(_eviction(what, line, host, time, time + timers.restart))
         elif what in ("up", "down"):
             changes[host, match[what].lower()].append(_Change(time, what == "up", line))
         elif what == "stopping" and writer_of(line):
@@ -72,15 +72,14 @@ def slot_in(line: Evidence) -> str:
     return slot_of(line) or (line.source if line.kind == "StarterLog" else "")
 
 
-def _eviction(what: str, line: Evidence, host: str, start: float, end: float) -> Iterator[Disruption]:
+def _eviction(what: str, line: Evidence, host: str, start: float, end: float) -> Disruption:
     if line.job:  # a schedd names no worker, and a job's id needs none
         place = Place(host if line.kind == "StarterLog" and is_named(host) else "", "startd", job=line.job)
     else:
         place = Place(host, "startd", slot_in(line))
     if what == "drain":
-        yield Disruption("drain", place, start, end, "the node was draining", line)
-    else:
-        yield Disruption("vacate", place, start, end, _VACATED, line)
+        return Disruption("drain", place, start, end, "the node was draining", line)
+    return Disruption("vacate", place, start, end, _VACATED, line)
 
 
 def _absences(host: str, daemon: str, changes: list[_Change], timers: Timers) -> Iterator[Disruption]:

@@ -3,12 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import product
 from typing import Optional
 
 from probe.catalogue.catalogue import ECHO, Sign
 from probe.catalogue.codes import JobEvent, kind_of
 from probe.catalogue.symptom import Excuse
 from probe.logs.date_order import DateOrder
+from probe.logs.landmarks import slot_of
 from probe.logs.period import Period
 from probe.logs.times import epoch_of
 from probe.model import Evidence
@@ -144,12 +146,13 @@ class Sample:
 
     def evidence(self) -> list[Evidence]:
         jobs = {attempt.job for attempt in self._deferred}
-        vacates = [each for each in (*self._routine, *self._vacate_events) if each.job in jobs]
-        minutes = {(each.job, _minute(each) + step) for each in vacates for step in (-1, 0, 1)}
-        for attempt in self._deferred:  # a job that was vacated must not stand for one that was not
-            self._keep(attempt, (attempt.job, _minute(attempt.lines[0][1])) in minutes)
-        self._deferred = []
-        self._routine += [each for each in vacates if each.event]
+        self._routine += [each for each in self._vacate_events if each.job in jobs]
+        struck = {(each.job or slot_of(each), _minute(each)) for each in self._routine if jobs}
+        for attempt in self._deferred:  # a job that may have been vacated must not stand for one that was not
+            minute = _minute(attempt.lines[0][1])
+            near = product((attempt.job, attempt.slot, ""), (minute - 1, minute, minute + 1))
+            self._keep(attempt, not struck.isdisjoint(near))
+        self._deferred, self._vacate_events = [], []
         everything: list[Evidence] = []
         for key, attempts in self._alike.items():
             for attempt in attempts:

@@ -1,7 +1,8 @@
 """Put each failure in the logs to the judge, with the places that it depends on."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Optional
 
 from msgspec.structs import replace
@@ -19,6 +20,7 @@ from probe.rules.classify import LOST, WORKER_WAS_RESET, Reading, ranked
 
 _TIMERS = Timers()  # logs do not show a pool's settings
 _KEEPALIVE = 390  # seconds in which TCP's keep-alive, as HTCondor sets it, finds a dead peer
+_HOUR = 3600
 _ENDING_A_JOB: tuple[DisruptionKind, ...] = ("drain", "vacate", "shutdown")
 _Question = tuple[Sequence[Place], tuple[DisruptionKind, ...], float]  # where, by what, and how long before
 
@@ -28,6 +30,7 @@ class Judging:
         self._evidence, self._catalogue, self._excuses = evidence, catalogue, excuses
         self._cut_off: list[Disruption] = []  # each disruption as the attempts that it struck felt it
         self._groups: dict[tuple[str, str, str], Excuse] = {}  # by symptom, node and reason
+        self._facts_in = cache(self._gather)
 
     def unexcused(self, attempts: Sequence[list[Reading]]) -> list[list[Reading]]:
         kept = list(map(self._left_of, attempts))
@@ -39,8 +42,16 @@ class Judging:
         return Hosts(self._evidence)
 
     @cached_property
-    def _facts(self) -> Facts:
-        return Facts(tuple(disruptions_in(self._evidence, self._hosts, self._catalogue, _TIMERS)))
+    def _by_hour(self) -> dict[int, list[Disruption]]:
+        """So that a failure in a month's log is not compared with every vacate of the month."""
+        hours = defaultdict(list)
+        for each in disruptions_in(self._evidence, self._hosts, self._catalogue, _TIMERS):
+            for hour in range(int(each.start) // _HOUR - 1, int(each.end or each.start) // _HOUR + 2):
+                hours[hour].append(each)
+        return dict(hours)
+
+    def _gather(self, first: int, last: int) -> Facts:
+        return Facts(tuple(each for hour in range(first, last + 1) for each in self._by_hour.get(hour, ())))
 
     def _left_of(self, readings: list[Reading]) -> list[Reading]:
         kept: list[Reading] = []
@@ -75,17 +86,18 @@ class Judging:
         """A signature's `excused_by` says whose disruption can bring its message about."""
         line = reading.evidence
         allowed = reading.signature.excused_by if reading.signature else ()
-        if "restart" in allowed and self._facts.disruptions:
+        if "restart" in allowed and self._by_hour:
             # A start explains a failure to connect, but not a connection that broke or a starter's end.
             broke = messages.STARTER_WAITS.search(line.text) or messages.STARTER_EXITS.search(line.text)
             # A negotiator learns of a new schedd only from its next ad.
             delay = _TIMERS.schedd_interval if line.kind == "NegotiatorLog" else 0
             yield self._peers(line), ("shutdown",) if broke else ("shutdown", "restart"), delay
-        if "vacate" in allowed and self._facts.disruptions:
+        if "vacate" in allowed and self._by_hour:
             lease = messages.EXPIRED_LEASE.search(line.text)
             shadow = [Place("", "shadow", job=line.job)] if line.event is None else []
-            schedd = [Place(self._hosts.writer(line), "schedd")] if line.kind == "ShadowLog" else []
-            yield [self._slot(line), *shadow, *schedd], _ENDING_A_JOB, int(lease[1]) if lease else 0
+            yield [self._slot(line), *shadow], _ENDING_A_JOB, int(lease[1]) if lease else 0
+            if line.kind == "ShadowLog":
+                yield [Place(self._hosts.writer(line), "schedd")], ("shutdown",), 0
         needs_worker = reading.symptom == LOST or "restart" in allowed or "vacate" in allowed
         if needs_worker and reading.symptom != ECHO and line.node and line.kind not in WORKERS_LOGS:
             yield [self._slot(line)], ("reset",), _KEEPALIVE if reading.symptom == LOST else _TIMERS.restart
@@ -136,7 +148,8 @@ class Judging:
         if not places or not (time := epoch_of(line.time)):
             return None
         failure = Failure(reading.symptom, tuple(places), time - delay, time, caused_by=kinds)
-        answer = judge(failure, facts or self._facts, _TIMERS, self._catalogue, time)
+        facts = facts or self._facts_in(int(failure.began) // _HOUR, int(time) // _HOUR)
+        answer = judge(failure, facts, _TIMERS, self._catalogue, time)
         if not isinstance(answer, Excused):
             return None
         if not reading.is_loose:

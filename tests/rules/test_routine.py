@@ -1,6 +1,8 @@
 """What was done on purpose raises nothing, and the same lines without that proof do."""
 
 import json
+import re
+import time
 
 import pytest
 
@@ -343,3 +345,15 @@ def test_a_shadow_depends_on_its_schedd_but_not_on_a_worker_whose_logs_lie_besid
     stop = log(f"10:00:00 **** condor_x (condor_{stopped}) pid 9 EXITING WITH STATUS 0")
     logs = {"MasterLog": worker_master(host="wn4", start="08:00:00") + stop, "ShadowLog": shadow(GONE)}
     assert symptoms_of(**logs) == expected
+
+
+def test_one_lost_job_is_found_among_days_of_preemptions(tmp_path, capsys):
+    shadows, orders = [], [startd()]
+    for job in range(1, 5100):
+        stamp = time.strftime("%m/%d/%y %H:%M:%S", time.gmtime(1_646_400_000 + job * 200))
+        shadows.append(re.sub(r"(?m)^\S+ \S+", stamp, shadow(GONE, f"{job}.0")))
+        orders.append(f"{stamp} slot1_2: State change: KILL is TRUE\n" * (job != 3000))
+    (tmp_path / "ShadowLog").write_text("".join(shadows))
+    (tmp_path / "StartLog").write_text("".join(orders))
+    main(["diagnose", "--format=json", str(tmp_path)])
+    assert [each["jobs"] for each in json.loads(capsys.readouterr().out)["findings"]] == [["3000.0"]]
