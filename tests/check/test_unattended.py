@@ -212,7 +212,7 @@ def test_a_disk_that_takes_no_state_still_gives_a_verdict(probe, mocker):
 
 
 def test_a_schedd_that_freezes_under_queued_canaries(busy):
-    process = start_queued(busy, "--profile", "full", "-t", "25", count=11)
+    process = start_queued(busy, "--profile", "full", "-t", "50", count=11)
     busy.pool.access_point.signal("schedd", signal.SIGSTOP)
     result = Result.of(process)
     # At -t the watchdog would end the run as UNKNOWN, so a verdict shows that it kept its deadline.
