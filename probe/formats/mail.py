@@ -66,7 +66,8 @@ def _block(finding: Finding, report: Report, room: int) -> list[str]:
     commands = finding.commands
     if commands[MAX_COMMANDS:]:  # the last is the one that lists the jobs which were lost
         commands = [*commands[: MAX_COMMANDS - 1], commands[-1 if finding.jobs_lost else MAX_COMMANDS - 1]]
-    proof = "".join(f"{location(item)}: {item.text}" for item in finding.evidence[:1])
+    adds = [item for item in finding.evidence if item.text not in finding.summary]
+    proof = "".join(f"{location(item)}: {item.text}" for item in (adds or finding.evidence)[:1])
     texts = {"": "" if said else finding.summary, "Cost": _cost(finding, report), "Likely": finding.likely}
     prose = {
         label: hanging(f"  {label}".ljust(LABEL_WIDTH), printable(text), WIDTH)
