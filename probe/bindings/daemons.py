@@ -55,6 +55,7 @@ class Queue:
     batch_system: BatchSystem = ""  # behind an element, if its routes can be read and agree
     optional: bool = False  # nobody named it, so the probe may have no right to submit there
     slowest: float = 0  # seconds that any call has taken
+    failing_for: float = 0  # seconds spent on the calls that have failed since the last answer
 
     @property
     def name(self) -> str:
@@ -66,7 +67,13 @@ class Queue:
     def call(self, operation: str, result: type[T], deadline: Deadline, **arguments: Any) -> T:
         began = time.monotonic()
         try:
-            return self.collector.bindings.call(operation, result, deadline, schedd=self.ad, **arguments)
+            answer = self.collector.bindings.call(operation, result, deadline, schedd=self.ad, **arguments)
+        except CondorError:
+            self.failing_for += time.monotonic() - began
+            raise
+        else:
+            self.failing_for = 0
+            return answer
         finally:
             self.slowest = max(self.slowest, time.monotonic() - began)
 

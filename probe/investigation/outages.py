@@ -83,8 +83,8 @@ def _blocked_by(finding: Finding, name: str, session: Session, deadline: Deadlin
     if isinstance(answer, Excused):
         session.excuses.append(answer.record(failure))
         return f"the {answer.by.place.daemon}, which has just restarted"
-    slowest = max((queue.slowest for queue in session.queues if queue.name == name), default=0)
-    brief = session.request.timeout <= 2 * BLOCKED_SECONDS or 0 < slowest <= BLOCKED_SECONDS + 1
+    silence = max((queue.failing_for for queue in session.queues if queue.name == name), default=0)
+    brief = session.request.timeout <= 2 * BLOCKED_SECONDS or 0 < silence <= BLOCKED_SECONDS + 1
     # When the two call each other at once, both are silent, and both recover together.
     negotiators = survey.of_type("Negotiator")[:1] if brief else []
     for negotiator in negotiators:
