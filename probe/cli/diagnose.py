@@ -28,11 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="a log, a directory, an archive, a saved run, or - for standard input",
     )
-    parser.add_argument("--job", metavar="ID", help="a queued or finished job, as CLUSTER or CLUSTER.PROC")
+    parser.add_argument("--job", metavar="ID", help="explain a job as it is now; ID is CLUSTER[.PROC]")
     parser.add_argument(
         "--since",
         metavar="WHEN",
-        help="leave out earlier failures; WHEN is a date, a date and time, or an age such as 2h",
+        help="leave out earlier failures; WHEN is an age such as 2h, a date, a time, today or yesterday",
     )
     parser.add_argument("--until", metavar="WHEN", help="leave out later failures")
     parser.add_argument(
