@@ -1,6 +1,7 @@
 """The README's first commands work on each release, and leave the pool as they found it."""
 
 import re
+import time
 
 import pytest
 
@@ -45,14 +46,14 @@ def test_a_new_access_point_is_ok_and_renews_leases_no_more_often_afterwards(mak
         done = site.access_point.execute("htcondor-probe", command, user="probe")
         assert (done.returncode, done.stdout[:11]) == (0, "HTCONDOR OK"), done.stdout + done.stderr
         assert ("canaries.lease" in done.stdout) == (command == "doctor")
+    at_its_start = len(renewals(site, job))
     assert site.probe.json("validate", "-t", 180 * SCALE).status == "OK"
 
     def gaps():
-        ticks = renewals(site, job)[1:]  # the first is the job's start
+        ticks = renewals(site, job)[at_its_start:]
         return [later - earlier for earlier, later in zip(ticks, ticks[1:])]
 
-    # A schedd that had been hurried would have renewed every 10 s since doctor's job.
+    time.sleep(25)  # a schedd that has been hurried renews every 10 s
     assert all(gap > ALIVE_INTERVAL - 10 for gap in gaps()), gaps()
-    before = len(gaps())
     start_a_job(site, job_lease_duration="30")
-    site.wait_until(lambda: min(gaps()[before:], default=99) < 30, "a short lease to show in this measure")
+    site.wait_until(lambda: min(gaps(), default=99) < 30, "a short lease to show in this measure")
