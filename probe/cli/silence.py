@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     action = parser.add_mutually_exclusive_group()
     action.add_argument(
-        "--for", dest="seconds", metavar="DURATION", type=_duration, help="how long, such as 90m, 12h or 2d"
+        "--for", dest="seconds", metavar="DURATION", type=duration, help="how long, such as 90m, 12h or 2d"
     )
     action.add_argument("--lift", action="store_true", help="end the silence now")
     action.add_argument(
@@ -95,10 +95,13 @@ def _carry_out(db: Connection, args: argparse.Namespace) -> Outcome:
     return outcome
 
 
-def _duration(text: str) -> float:
+def duration(text: str) -> float:
     seconds = float(text) if text.isascii() and text.isdigit() else seconds_in(text)
     if not seconds or seconds > MAX_SECONDS:
         raise argparse.ArgumentTypeError(
             f"{text!r} is not a duration such as 90m, 12h or 2d, of up to 366 days"
         )
     return seconds
+
+
+_duration = duration

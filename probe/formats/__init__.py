@@ -4,12 +4,14 @@ import importlib
 from collections.abc import Callable
 from typing import NamedTuple, Optional
 
-from probe.formats.wording import printable
+from msgspec.structs import replace
+
+from probe.formats.wording import excuse_lines, printable
 from probe.model import Report
 
 
 class View(NamedTuple):
-    """What is known of the reader's screen. Formats for programs ignore it."""
+    """What is known of the reader's screen. Formats for programs take little of it."""
 
     colour: bool = False
     width: Optional[int] = None
@@ -40,6 +42,11 @@ def _text(report: Report, view: View) -> str:
     return text.render(report, colour=view.colour, width=view.width, verbose=view.verbose)
 
 
+def _nagios(report: Report, view: View) -> str:
+    excused = [f"excused: {line}" for line in excuse_lines(report)] if view.verbose else []
+    return _module("nagios")(replace(report, details=[*report.details, *excused]), view)
+
+
 def _one_line(report: Report, _: View) -> str:
     return f"HTCONDOR {report.status}: {printable(report.summary).replace('|', '/')}\n"
 
@@ -49,7 +56,7 @@ def _text_error(report: Report, view: View) -> str:
 
 
 TABLE = {
-    "nagios": Format(_module("nagios"), _one_line),
+    "nagios": Format(_nagios, _one_line),
     "text": Format(_text, _text_error, for_people=True),
     "json": Format(_module("json")),
     "prometheus": Format(_module("prometheus")),
