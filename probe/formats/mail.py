@@ -27,9 +27,8 @@ def render(report: Report, status_command: str) -> str:
     fresh = _one_for_each_place(_to_be_told(problems, report))[:MAX_FAULTS]
     head = [f"HTCONDOR {report.status}: {report.summary}{silence_remark(report)}"]
     head += _few(news_lines(report), 2 + 2 * max(len(fresh), 1), "change")
-    others = [
-        f"Also {f.severity} {f.symptom}: {f.summary}" for f in problems if all(f is not g for g in fresh)
-    ]
+    rest = [f for f in problems if all(f is not g for g in fresh) and f.summary not in report.summary]
+    others = [f"Also {f.severity} {f.symptom}: {f.summary}" for f in rest]
     closed = [f"Closed to users: {line}" for line in quarantine_lines(report.quarantines, 5)]
     notes = [f"Note: {note}" for note in report.notes]
     tail = [*_few(others, 3, "finding"), *_few(closed, 2, "quarantine"), *_few(notes, 2, "note")]

@@ -36,7 +36,7 @@ class ToldFault(Struct, kw_only=True, omit_defaults=True):
     place: str
     severity: Severity  # the worst so far
     since: float
-    daemon: str = ""
+    witness: str = ""  # what shows it: "canary", users' "jobs", or the kind of daemon that fails
     jobs_lost: int = 0
 
 

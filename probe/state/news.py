@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Optional
 
-from probe.model import SEVERITY_RANK, News, Report
+from probe.model import SEVERITY_RANK, Finding, News, Report
 from probe.state.memory.episode_records import Episode
 from probe.state.model import Told, ToldFault
 from probe.state.places import fault_key, places_of
@@ -21,7 +21,7 @@ def as_told(report: Report, episodes: Mapping[str, Episode]) -> Told:
                 place=place,
                 severity=finding.severity,
                 since=episode.since if episode else finding.since or report.started,
-                daemon=finding.daemon,
+                witness=_witness(finding),
                 jobs_lost=episode.jobs_lost if episode else finding.jobs_lost.get(place, 0),
             )
     quarantined = sorted(quarantine.node for quarantine in report.quarantines if quarantine.automatic)
@@ -32,25 +32,25 @@ def compare(told: Optional[Told], report: Report, episodes: Mapping[str, Episode
     """The news, and what will have been told after it."""
     now = as_told(report, episodes)
     before = told.faults if told else {}
-    gone = {key: fault for key, fault in before.items() if key not in now.faults}
-    # A daemon that fell silent and has then left the pool is one fault under two symptoms.
-    missing = {(fault.place, fault.daemon): key for key, fault in gone.items() if fault.daemon}
     changes: dict[tuple[str, str], list[ToldFault]] = defaultdict(list)
-    for key, fault in now.faults.items():
-        earlier = before.get(key) or gone.pop(missing.get((fault.place, fault.daemon), ""), None)
-        if earlier is None:
-            changes["new", fault.symptom].append(fault)
-            continue
-        fault.since, fault.jobs_lost = (
-            min(fault.since, earlier.since),
-            max(fault.jobs_lost, earlier.jobs_lost),
-        )
-        if SEVERITY_RANK[fault.severity] > SEVERITY_RANK[earlier.severity]:
-            changes["worse", fault.symptom].append(fault)
+    told_at = defaultdict(list)
+    for key, fault in before.items():
+        told_at[fault.place].append((key, fault))
+    continued: set[str] = set()
+    for fault in now.faults.values():
+        same = {key: old for key, old in told_at[fault.place] if _is_one_fault(old, fault)}
+        continued.update(same)
+        worst = max((old.severity for old in same.values()), key=SEVERITY_RANK.__getitem__, default=None)
+        fault.since = min(each.since for each in (fault, *same.values()))
+        fault.jobs_lost = max(each.jobs_lost for each in (fault, *same.values()))
+        if worst is None or SEVERITY_RANK[fault.severity] > SEVERITY_RANK[worst]:
+            changes["worse" if worst else "new", fault.symptom].append(fault)
         else:
-            fault.severity = earlier.severity
+            fault.severity = worst
     silenced = {silence.node for silence in report.silences}
-    for key, fault in gone.items():
+    for key, fault in before.items():
+        if key in continued:
+            continue
         if fault.place in silenced:
             changes["silenced", fault.symptom].append(fault)
         elif key in episodes or report.status == "UNKNOWN":
@@ -65,6 +65,21 @@ def compare(told: Optional[Told], report: Report, episodes: Mapping[str, Episode
     elif now.quarantined != told.quarantined:
         news.append(News(kind="status", before=told.status))
     return news if any(item.kind != "unproved" for item in news) else [], now
+
+
+def _is_one_fault(one: ToldFault, other: ToldFault) -> bool:
+    """Whether two symptoms in one place are signs of the same thing.
+
+    A daemon falls silent and then leaves the pool. Users' jobs die on a node, and a canary shows why.
+    """
+    witnesses = {one.witness, other.witness}
+    if "" in witnesses or one.symptom == other.symptom:
+        return one.symptom == other.symptom
+    return witnesses != {"canary"} if len(witnesses) == 1 else "jobs" in witnesses and bool(one.place)
+
+
+def _witness(finding: Finding) -> str:
+    return finding.daemon or ("canary" if finding.canaries else "jobs" if finding.jobs_lost else "")
 
 
 def _item(kind: str, symptom: str, faults: list[ToldFault], now: float) -> News:

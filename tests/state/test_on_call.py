@@ -76,6 +76,15 @@ def test_another_fault_of_the_same_node_and_a_worse_one_are_news(shift):
     assert "Worse: black-hole-node on wn1" in shift.run(skew, fault("black-hole-node", "wn1"))
 
 
+def test_a_failed_canary_and_the_jobs_that_die_beside_it_are_one_fault(shift):
+    canary = fault("canary-failed", "wn1", canaries=["cvmfs"])
+    jobs = fault("black-hole-node", "wn1", jobs_lost={"wn1": 9})
+    assert [bool(shift.run(*found)) for found in ([canary], [canary, jobs], [jobs])] == [True, False, False]
+    assert "on wn1, after 15 min; it cost 9 jobs" in shift.run()
+    shift.run(canary)
+    assert "New: starter-crashed" in shift.run(fault("starter-crashed", "wn1", canaries=["control"]))
+
+
 def test_a_silence_is_not_told_as_a_recovery(shift):
     shift.run(fault("black-hole-node", "wn1"))
     shift.command("silence", "wn1", "--for=1h")
