@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.harness import PROJECT
 from tests.site.probe import PROBE_USER
 
 MOUNT = "/var/lib/cvmfs/README"
@@ -104,3 +105,17 @@ def test_other_access_points_are_tried_where_the_probe_has_the_right(make_site):
     assert result.findings[0]["schedds"] == [refusing.name]
     assert {c["outcome"] for c in result.canaries if c["schedd"] == working.name} == {"passed"}, result
     assert f"no canary was sent through {private.name}:" in str(result.report["notes"])
+
+
+def test_with_a_canary_slot_every_full_node_gets_the_sites_canary(make_site):
+    site = make_site(workers=2)
+    slot = (PROJECT / "deploy/canary-slot.conf").read_text().replace("htcondor-probe", PROBE_USER)
+    for worker in site.workers:
+        worker.write("/etc/condor/config.d/90-canary-slot.conf", slot)
+    mount(site.workers[0])
+    site.start()
+    site.submit(20, request_cpus=8)
+    site.wait_until(lambda: site.queue("JobStatus").count("2") == 2, "the pool to fill")
+    results = until(site, lambda result: result.code == 2, site.probe.config(CVMFS))
+    assert (results[-1].symptoms, results[-1].blamed) == (["canary-failed"], {site.workers[1].name}), results
+    assert not [c for result in results for c in result.canaries if c["outcome"] == "skipped"], results

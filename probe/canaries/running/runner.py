@@ -279,13 +279,22 @@ class Runner:
         )
 
     def _let_extras_give_way(self, *, ending: bool) -> None:
-        """A canary that only takes a node's turn does not wait for room. The node keeps its turn."""
+        """A canary that only takes a node's turn does not wait long for room. The node keeps its turn."""
+        no_later_run = ending and not self._session.request.carry_over
         for trial in self._open():
-            no_later_run = ending and not self._session.request.carry_over
-            if not trial.wait_for_slot and not trial.started and (trial.is_kept_waiting or no_later_run):
+            if not trial.wait_for_slot and not trial.started and (no_later_run or self._is_shut_out(trial)):
                 reason = f"the node keeps its turn: {self._inquiry.reason(trial)}"
                 self._judge.conclude(trial, "skipped", mechanism_of(trial.canary).busy or reason)
                 trial.result.waits_for = "pool-busy"
+
+    def _is_shut_out(self, trial: Trial) -> bool:
+        """By users' jobs, for a whole cycle. A slot that is kept for canaries takes them one by one."""
+        waited = time.time() - (trial.result.submitted or time.time())
+        if not trial.is_kept_waiting or waited < self._session.timers.cycle:
+            return False
+        return not any(
+            other.started and other.result.node == trial.result.target for other in self._batch.trials
+        )
 
     def _not_worth_it(self, trial: Trial) -> bool:
         if trial.done:  # only running it again says anything about the first failure

@@ -41,6 +41,7 @@ def note_results(
     for finding in findings:
         for canary in finding.canaries if finding.severity != "INFO" else ():
             explaining[canary].append(finding)
+    waiting = {result.node for result in results if _keeps_its_turn(result)}
     # Passes first, so that a pass on one node does not clear this same run's failure on another.
     for result in sorted(results, key=lambda result: result.outcome == "failed"):
         name, ended = result.node or "", min(now, result.ended or now)
@@ -48,9 +49,9 @@ def note_results(
             proofs[name] = _with_result(
                 _of(node, proofs.get(name, Proofs())), node, result, ended, known.pool.looked
             )
-            if not _keeps_its_turn(result):
-                proved = max(ended, node.proved) if result.outcome == "passed" else node.proved
-                nodes[name] = replace(node, tried=now, proved=min(now, proved), changed=False)
+            if result.outcome == "passed":
+                node = replace(node, proved=min(now, max(ended, node.proved)))
+            nodes[name] = node if name in waiting else replace(node, tried=now, changed=False)
         for key in {failure_key(result.name, result.schedd, place) for place in (name, "")} & failures.keys():
             failure = failures[key] = replace(failures[key], tried=now)
             # One that could not be submitted or matched is over once it waits like any other job.
