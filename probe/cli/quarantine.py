@@ -13,7 +13,7 @@ from probe.bindings.client import Bindings, CondorError
 from probe.check.clock import Clock
 from probe.check.pool_state import Memory
 from probe.cli import memory_options, pool_options
-from probe.cli.silence import MAX_REASON, _duration
+from probe.cli.silence import MAX_REASON, duration
 from probe.config import load_config
 from probe.deadline import Deadline, OutOfTime
 from probe.errors import ProbeError
@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("hosts", metavar="HOST", nargs="*", help="a node, or a pattern such as 'rack3-*'")
     action = parser.add_mutually_exclusive_group()
     action.add_argument(
-        "--for", dest="seconds", metavar="DURATION", type=_duration, help="how long, such as 90m, 4h or 2d"
+        "--for", dest="seconds", metavar="DURATION", type=duration, help="how long, such as 90m, 4h or 2d"
     )
     action.add_argument("--lift", action="store_true", help="open the node to users now")
     parser.add_argument("--reason", metavar="TEXT", default="", help="shown in reports and in the node's ad")

@@ -119,7 +119,8 @@ class _Step:
             record = records.succeeded(planned.get(node, QuarantineRecord()), node, new, now)
             planned[node] = replace(record, own_id=new.id, relapses=policy.relapses(planned.get(node), now))
         for node, canaries in self._plan.canaries.items():
-            planned[node] = replace(planned[node], canaries=canaries)
+            once = self._plan.passed_once.get(node, 0)
+            planned[node] = replace(planned[node], canaries=canaries, passed_once=once)
         return planned
 
     def _working(self, known: PoolState, now: float) -> set[str]:

@@ -37,6 +37,7 @@ class Plan:
     spared: list[str] = field(default_factory=list)  # at fault, and left open because of `limit`
     limit: str = ""
     canaries: dict[str, list[str]] = field(default_factory=dict)  # by closed node, those that must pass
+    passed_once: dict[str, float] = field(default_factory=dict)  # and when they all first had
 
 
 def lies_on_its_nodes(finding: Finding) -> bool:
@@ -113,21 +114,25 @@ def _review(
     result: Plan,
 ) -> None:
     proofs, canaries = facts.known.proofs.get(node, Proofs()), result.canaries[node]
+    passed = {canary: proofs.passed.get(canary, 0) for canary in canaries}
+    standing = {*failing, *(canary for finding in findings for canary in finding.canaries)}
+    clean = bool(canaries) and standing.isdisjoint(canaries) and min(passed.values()) > record.since
+    # The second pass must come from a later run, as one run can send a canary to a node twice.
+    once = result.passed_once[node] = (record.passed_once or max(passed.values())) if clean else 0
     unproved = [
         canary
         for canary in canaries
-        if canary in failing
-        or any(canary in finding.canaries for finding in findings)
+        if canary in standing
+        or passed[canary] <= max(once, record.since)
         or proofs.streak.get(canary, PASSES) < PASSES  # one that only waited there has no streak
-        or proofs.passed.get(canary, 0) < record.since
     ]
-    if canaries and not unproved:
+    if clean and not unproved:
         result.open[node] = "the canaries that failed there have passed twice"
     elif not canaries and facts.now >= trial_due(record, facts.timers):
         result.open[node] = "this is a trial, as no canary fails there"
     elif record.until - facts.now < facts.lease / 2:
         # A canary that nobody sends any more must not keep the node closed for ever.
-        tried = (max(failing.get(canary, 0), proofs.passed.get(canary, 0)) for canary in unproved)
+        tried = (max(failing.get(canary, 0), passed[canary]) for canary in unproved)
         if findings or not canaries or facts.now - max(tried) < facts.lease:
             result.renew.append(node)
 

@@ -35,7 +35,7 @@ def succeeded(old: QuarantineRecord, node: str, new: QuarantineRecord, now: floa
     """`old` with the terms of `new`. If that is another quarantine, the old one goes into the history."""
     if old.until and (old.id != new.id or not (old.id or old.closed(now))):
         ended = replace(old.public(node), until=min(old.until, new.since or now))
-        old = replace(old, earlier=[*old.earlier, ended][-MAX_EARLIER:], canaries=[])
+        old = replace(old, earlier=[*old.earlier, ended][-MAX_EARLIER:], canaries=[], passed_once=0)
     terms = ("until", "since", "changed", "id", "by", "reason", "planned")
     return replace(old, **{name: getattr(new, name) for name in terms})
 

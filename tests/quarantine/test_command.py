@@ -105,6 +105,9 @@ def test_only_the_token_sets_it_and_a_value_that_is_no_time_opens_the_node(site,
     startd = worker.pids("startd")
     worker.reconfigure()
     assert quarantine(site, config, "wn1", "--for=1h")[0] == 0
+    worker.path("/var/spool/condor/.config.STARTD.quarantine").write_text("")
+    worker.reconfigure()
+    site.wait_until(lambda: closed_until(site, worker) == 0, "an emptied file to open the node")
     assert worker.pids("startd") == startd
 
 

@@ -101,7 +101,7 @@ def test_the_costliest_node_that_can_be_closed_comes_first():
 
 def test_it_opens_after_two_passes_since_the_node_was_closed():
     def opens(*findings, **known):
-        return "wn1" in plan(*findings, quarantines={"wn1": closed()}, **known).open
+        return "wn1" in plan(*findings, quarantines={"wn1": closed(passed_once=NOW - 300)}, **known).open
 
     assert opens(proofs=passed(2))
     assert opens(fault("wn1", symptom="black-hole-node"), proofs=passed(2))
@@ -118,6 +118,14 @@ def test_a_quarantine_that_is_not_provably_its_own_is_left_alone(ids):
     for findings in ([], [fault("wn1")]):
         result = plan(*findings, quarantines={"wn1": closed(left=60, **ids)}, proofs=passed(5))
         assert (result.open, result.renew, result.close) == ({}, [], {})
+
+
+def test_two_passes_in_one_run_count_as_one_and_a_failure_starts_the_count_again():
+    first = plan(quarantines={"wn1": closed()}, proofs=passed(2))
+    assert (first.open, first.passed_once) == ({}, {"wn1": NOW - 1})
+    assert not plan(quarantines={"wn1": closed(passed_once=NOW - 1)}, proofs=passed(2)).open
+    again = plan(quarantines={"wn1": closed(passed_once=NOW - 300)}, failures=failed(1))
+    assert again.passed_once == {"wn1": 0}
 
 
 def test_it_renews_in_the_second_half_while_the_fault_stands():

@@ -22,6 +22,7 @@ class QuarantineRecord(Struct, kw_only=True, omit_defaults=True):
     own_id: str = ""  # of the last one that a check with this memory set; it may lift no other
     planned: bool = False  # a check means to set it, and no ad has shown it yet
     canaries: list[str] = []  # those that failed there, and must pass before it opens
+    passed_once: float = 0  # when they had all passed for the first time
     relapses: int = 0  # how often in a row the node has failed again soon after it was opened
     refused: float = 0  # when a check last failed to close it
     earlier: list[Quarantine] = []  # the node's quarantines before this one, oldest first
