@@ -113,7 +113,9 @@ def stale(snapshot: Snapshot) -> Iterator[Finding]:
         longest = survey.clock - min(ad.last_heard_from for ad in silent)
         return f"the {role} on {hosts_of(silent)} has not reported for {span(longest)}"
 
-    for role, ads in advertised(survey).items():
+    unanswered = {view.queue.name for view in snapshot.queues if view.outage}  # reported already
+    for role, listed in advertised(survey).items():
+        ads = [ad for ad in listed if role != "schedd" or ad.name not in unanswered]
         since = survey.clock - _stale_after(role, snapshot)
         silent = [
             ad for ad in ads if ad.last_heard_from < since and not absences.death_of(Place(ad.machine, role))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from probe.audit.host import Credential, Disk, HostFacts
+from probe.bindings.client import CondorError
 from probe.config import AuditSettings
 from probe.judge import Timers
 from probe.pool.starts import Start
@@ -204,3 +205,10 @@ def test_a_masters_updates_tell_a_startd_that_keeps_dying_from_one_that_is_off(i
     last = Start("startd wn3 wn3", LONG_AGO, LONG_AGO, NOW - 600, 9, 1, 0, NOW - 600, sent)
     now = master("wn3", startd_start_time=0, update_sequence_number=sent + 600 // interval + extra)
     assert alarms(snapshot(now, starts=[last])) == [(CRASHED, "WARNING", "wn3")] * dead
+
+
+@pytest.mark.parametrize("answers", [True, False])
+def test_a_schedd_that_does_not_answer_is_not_also_reported_for_its_old_ad(answers):
+    seen = snapshot(daemon("Scheduler", "ap", last_heard_from=NOW - 800, my_current_time=NOW - 800))
+    seen.queues[0].outage = None if answers else CondorError("no route")
+    assert alarms(seen) == [(UNREACHABLE, "WARNING")] * answers

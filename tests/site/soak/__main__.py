@@ -53,6 +53,7 @@ def busy_site(name, number, actions, args, score):
     with Site(2, args.release, second_collector=number % 2, timers=args.timers, settings=settings) as site:
         site.add_worker(ccb=True)
         for worker in site.workers:
+            worker.settings["NUM_CPUS"] = "4"
             worker.write("/etc/condor/config.d/20-memory", "use policy:hold_if_memory_exceeded\n")
         options = [allow_quarantine(site)] if args.quarantine else []
         site.start()

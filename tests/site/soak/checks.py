@@ -16,6 +16,7 @@ from tests.site.probe import TENTH_DEADLINE, SiteProbe, cron_arguments
 from tests.site.soak.faults import FAULTS
 
 EVERY_FEATURE = ("--profile", "full", "--claim-grace", 60)
+HAS_ROOM = 'State == "Unclaimed" && Cpus > 0 && Start =!= false'
 NAMED_WITHIN_SECONDS = 600
 FAULT_PAUSE_SECONDS = 30
 KILLED_SHARE = 0.03  # of the runs; the next must cope with what they leave
@@ -81,7 +82,7 @@ class Checks:
         process.communicate()
 
     def _check_healthy(self, flags):
-        full = set(self.site.status("-constraint", "PartitionableSlot", "-af", "Cpus")) == {"0"}
+        full = not self.site.status("-constraint", HAS_ROOM, "-af", "Name")
         run = self._run(self.site.probe, [*flags, *self.options])
         result, wrongs, score = run["result"], self._wrongs(run), self.score
         if wrongs or result.status != "OK":

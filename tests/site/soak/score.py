@@ -22,7 +22,7 @@ class Score:
         self.began = time.monotonic()
         self.stopped = threading.Event()
         self.statuses, self.symptoms, self.actions, self.broken = Counter(), Counter(), Counter(), Counter()
-        self.full = 0  # checks that began with no core free
+        self.full = 0  # checks that began with no core free to take a job
         self.faults = {}  # the seconds until each was named, or None
         self.lock = threading.Lock()
 

@@ -69,13 +69,13 @@ class Users(Noise):
     def top_up(self):
         """Only the site's first workers take these, so that one which is added has room for a canary."""
         seconds = f"$RANDOM_INTEGER({120 * self.pace:.0f}, {600 * self.pace:.0f})"
-        waiting = self.site.queue("Owner", constraint="JobStatus == 1 && RequestCpus == 2")
+        waiting = self.site.queue(
+            "Owner", constraint="JobStatus == 1 && JobPrio == 0 && HTCondorProbe =!= true"
+        )
         for user in USERS:
             if waiting.count(user) < BACKLOG / len(USERS) / 2:
                 on_ours = f'stringListMember(Machine, "{self._nodes}")'
-                self.site.submit(
-                    BACKLOG // len(USERS), user, arguments=seconds, request_cpus=2, requirements=on_ours
-                )
+                self.site.submit(BACKLOG // len(USERS), user, arguments=seconds, requirements=on_ours)
 
     def submit(self):
         user, kind = self.random.choice(USERS), self.random.choice(sorted(JOBS))
