@@ -16,13 +16,22 @@ SYMPTOM = "black-hole-node"
 
 def suspects(snapshot: Snapshot) -> list[str]:
     """The nodes that should get every canary, worst first."""
-    return list(dict.fromkeys([*_in_service(snapshot), *refusing_input(snapshot)]))
+
+    def is_open(node: str, streaks: list[Streak]) -> bool:
+        """Users' mistakes are common, so without proof one round of canaries is enough."""
+        known = snapshot.known.nodes.get(node)
+        passed = known.proved - snapshot.host_offset if known else 0
+        return any(streak.proof or streak.last_ended >= passed for streak in streaks)
+
+    losing = (node for node, streaks in _in_service(snapshot).items() if is_open(node, streaks))
+    return list(dict.fromkeys([*losing, *refusing_input(snapshot)]))
 
 
 def black_holes(snapshot: Snapshot) -> Iterator[Finding]:
     for node, streaks in _in_service(snapshot).items():
         failed = _failed_canaries(node, snapshot)
-        if failed or any(streak.proof for streak in streaks):
+        proved = any(streak.proof for streak in streaks)
+        if proved or (failed and len(snapshot.survey.machines) > 1):
             yield _finding(node, streaks, failed, snapshot)
 
 
@@ -38,12 +47,21 @@ def _in_service(snapshot: Snapshot) -> dict[str, list[Streak]]:
 
 
 def _failed_canaries(node: str, snapshot: Snapshot) -> list[str]:
-    """Those that have failed there, in this run or an earlier one, and have not passed since."""
+    """Those that have failed there, in this run or an earlier one, and have not passed since.
+
+    One that fails wherever it goes says nothing of this node.
+    """
     here = [canary for canary in snapshot.canaries if canary.node == node]
     passed = {canary.name for canary in here if canary.outcome == "passed"}
     earlier = (each for each in snapshot.known.failures.values() if each.node == node and each.blamed)
     symptoms = {each.canary: each.symptom for each in earlier if each.canary not in passed}
-    symptoms.update((canary.name, canary.symptom or "") for canary in here if canary.outcome == "failed")
+    others = [canary for canary in snapshot.canaries if canary.node != node]
+    everywhere = {c.name for c in others if c.outcome == "failed"} - {
+        c.name for c in others if c.outcome == "passed"
+    }
+    symptoms.update(
+        (c.name, c.symptom or "") for c in here if c.outcome == "failed" and c.name not in everywhere
+    )
     catalogue = snapshot.catalogue
     return sorted(
         name

@@ -60,13 +60,7 @@ class Snapshot:
             # A lost connection is noticed only when a lease runs out, and its cause may show later still.
             ended = None if failure.interrupted else failure.ended or None
             failure.excuse = self._excuse(
-                failure.symptom,
-                failure.job.id,
-                failure.view,
-                node,
-                failure.began,
-                ended,
-                ran=failure.attempt.executed,
+                failure.symptom, failure.job.id, failure.view, node, failure.began, ended
             )
             record = self.known.quarantines.get(node)
             opened = record.opened(self.now + self.host_offset) - self.host_offset if record else 0
@@ -80,9 +74,7 @@ class Snapshot:
             if each.ending.passed or each.failure:
                 return True
             began, ended = each.ending.began, each.ending.ended
-            return not self._excuse(
-                "black-hole-node", each.job.id, each.view, each.node, began, ended, ran=True
-            )
+            return not self._excuse("black-hole-node", each.job.id, each.view, each.node, began, ended)
 
         return list(filter(counts, outcomes_in(self.queues, self.failures)))
 
@@ -95,18 +87,11 @@ class Snapshot:
         return Work(known, self.outcomes, lambda: running_in(self.queues, self.now), *context)
 
     def _excuse(
-        self,
-        symptom: str,
-        job: str,
-        view: QueueView,
-        node: str,
-        began: float,
-        ended: Optional[float],
-        ran: bool,
+        self, symptom: str, job: str, view: QueueView, node: str, began: float, ended: Optional[float]
     ) -> Optional[Excuse]:
         schedd = view.queue.ad.machine or view.queue.name
-        if ran:  # its daemons were up, so what was over just before it began cannot have ended it
-            began += SLACK_SECONDS
+        # Take back the slack that the judge allows: what was over cannot have hurt a job that began later.
+        began = began and began + SLACK_SECONDS
         attempt = Attempt(job=job, schedd=schedd, node=node, began=began, ended=ended, symptom=symptom)
         failure = attempt.failure(self.now)
         answer = judge(failure, self.facts, self.timers, self.catalogue, self.now)

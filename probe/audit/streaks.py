@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from probe.audit.outcomes import Outcome
 from probe.audit.siblings import LONGER, Siblings, has_lived, lifetime
+from probe.catalogue.codes import kind_of
 from probe.state.memory.work import Ending, Streak
 
 BY_CHANCE = 0.001  # streaks that are likelier than this are the jobs' own doing
@@ -74,12 +75,14 @@ def weigh(
         each.proof = each.proof or (
             "siblings" if each in by_siblings else "reason" if each in by_reason else ""
         )
-    suspected = [
-        each
-        for each in counted
-        if each.proof or each in by_reason or (each.failed and siblings.program_works_elsewhere(node, each))
-    ]
-    return suspected if proved or jobs_in(suspected) >= enough else []
+    if proved:
+        return [
+            each
+            for each in counted
+            if each.proof or (each.failed and siblings.program_works_elsewhere(node, each))
+        ]
+    failed = [each for each in counted if each.failed]
+    return failed if jobs_in(failed) >= enough else []
 
 
 def _took_more(streaks: Sequence[Streak]) -> bool:
@@ -117,7 +120,7 @@ def _extend(streak: Streak, outcome: Outcome) -> None:
     streak.last, streak.last_ended = max(streak.last, ending.began), max(streak.last_ended, ending.ended)
     streak.first_ended = min(streak.first_ended, ending.ended)
     streak.pools_fault &= bool(failure and failure.fault == "pool")
-    streak.vague &= bool(failure and failure.vague)
+    streak.vague &= bool(failure and (failure.vague or kind_of(failure.attempt.code) == "refusal"))
     streak.held_or_retried |= not outcome.in_history
     if job not in streak.jobs:  # one job that is tried again and again is a loop
         streak.count += 1

@@ -193,7 +193,7 @@ class Work:
 
     def _shows_work(self, name: str, job: Ending) -> bool:
         """A broken node can end any job at once with status 0."""
-        if name in self.suspects:
+        if any(streak.proof for streak in self.suspects.get(name, ())):
             return job.seconds >= QUICK_EXIT_SECONDS
         return job.seconds >= NO_OP_SECONDS or name not in self._doubted or job.kind in self._short_by_nature
 
@@ -201,11 +201,11 @@ class Work:
     def _doubted(self) -> set[str]:
         now = self.now + self.host_offset
         closed = (name for name, each in self.known.quarantines.items() if each.closed(now))
-        return {*closed, *(failure.node for failure in self.known.failures.values())}
+        return {*closed, *self.suspects, *(failure.node for failure in self.known.failures.values())}
 
     @cached_property
     def _short_by_nature(self) -> set[int]:
-        sound = self.nodes.keys() - self._doubted - self.suspects.keys()
+        sound = self.nodes.keys() - self._doubted
         return {
             job.kind for name in sound for job in self._latest(name) if job.passed and job.seconds < LONGER
         }

@@ -174,9 +174,29 @@ def test_only_a_canary_that_fails_there_changes_the_finding(node, outcome, sympt
     assert Pool().check(*HOLES["long siblings still run"], canaries=[canary]) == [(severity, "wn2", 40)]
 
 
-def test_a_program_that_works_elsewhere_makes_a_suspect_for_the_canaries():
+def canary(node, outcome):
+    return CanaryResult(name="cvmfs", node=node, outcome=outcome, symptom="canary-failed")
+
+
+@pytest.mark.parametrize(
+    ("canaries", "found"),
+    [
+        ([canary("wn2", "passed")], []),
+        ([canary("wn2", "failed")], [("CRITICAL", "wn2", 252)]),
+        ([canary("wn2", "failed"), canary("wn1", "failed")], []),
+    ],
+    ids=["passes", "fails", "fails everywhere"],
+)
+def test_a_canary_decides_on_jobs_that_only_ever_ran_there(canaries, found):
     pool = Pool()
-    assert (pool.check(*INNOCENT["a typo in the next cluster"]), pool.last.suspects) == ([], ["wn2"])
+    assert (pool.check(*ended("wn2", 252), canaries=canaries), pool.last.suspects) == (found, ["wn2"])
+
+
+def test_a_suspect_on_which_canaries_have_passed_is_left_in_peace():
+    pool = Pool()
+    pool.check(*ended("wn2", 252))
+    pool.known.nodes["wn2"].proved = NOW
+    assert (pool.check(at=300), pool.last.suspects) == ([], [])
 
 
 def test_a_slow_trickle_adds_up_over_the_runs_and_no_job_counts_twice():

@@ -154,7 +154,8 @@ def test_nodes_that_swallow_jobs_which_are_then_retried_elsewhere(make_pool):
     result = Probe(pool).check("--no-canaries")
     lost = [(finding["symptom"], finding["jobs_lost"]) for finding in result.findings]
     assert lost == [("black-hole-node", {"wn2.pool.test": 8}), ("black-hole-node", {"wn3.pool.test": 6})], (
-        result
+        result,
+        result.report["excuses"],
     )
     tool, *words = shlex.split(result.findings[0]["commands"][-1], comments=True)
     assert sorted(pool.run(tool, *words).splitlines()) == [f"1 {n} {pool.account.name} 1" for n in range(8)]
@@ -205,8 +206,7 @@ def test_troubled_daemons_and_slots(pool):
     master = {"MyType": '"DaemonMaster"', "Name": '"down.pool.test"', "Machine": '"down.pool.test"'}
     times = {
         "STARTD_StartTime": 0,
-        "DaemonStartTime": int(time.time()) - 1,
-        "MyCurrentTime": int(time.time()) + 9,
+        "DaemonStartTime": int(time.time()) - 300,
     }
     advertise(pool, "UPDATE_MASTER_AD", {**master, **times, "MyAddress": NOBODY_HOME})
     result = Probe(pool).check("--no-canaries")
@@ -261,6 +261,7 @@ def test_a_silent_startd_is_stale(make_pool):
 
 
 def test_queries_do_not_grow_with_the_slots(probe):
+    probe.check(*AUDIT)  # the first also reads the pool's timers
     few = probe.check(*AUDIT).report
     advertise(probe.pool, "UPDATE_STARTD_AD", *(slot(f"extra{number}") for number in range(300)))
     probe.pool.wait_until(lambda: len(probe.pool.status("-af", "Name")) == 301, "the ads")

@@ -56,7 +56,7 @@ class Streak(Struct, kw_only=True, omit_defaults=True):
     endings: dict[str, int] = {}  # how they ended, and how many each way
     held_or_retried: bool = False  # some of them did not leave the queue
     pools_fault: bool = False  # HTCondor's own reason for each lays it on the worker
-    vague: bool = False  # HTCondor says only that it lost touch with each
+    vague: bool = False  # HTCondor says only that it lost touch with each, or that its claim was refused
     # What shows the node to be at fault: their like live elsewhere, or HTCondor's reason.
     proof: Literal["", "siblings", "reason"] = ""
 
