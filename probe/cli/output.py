@@ -210,13 +210,13 @@ def _admitting(report: Report, failures: list[str]) -> Report:
 def _print(report: Report, args: argparse.Namespace, *, error: bool = False) -> bool:
     chosen = formats.TABLE[chosen_format(args)]
     render = (chosen.render_error if error else None) or chosen.render
-    named = f" --name {args.check_name}" if getattr(args, "check_name", "") else ""
     view = formats.View(
         colour=_is_capable_terminal(sys.stdout) and not os.environ.get("NO_COLOR"),
         width=terminal_width(),
         verbose=bool(getattr(args, "verbose", 0)),
         mail=bool(getattr(args, "quiet", False)),
-        status_command=_invocation(args).command(f"htcondor-probe status{named}"),
+        check_name=getattr(args, "check_name", ""),
+        pasteable=_invocation(args).command,
     )
     display.LINE.clear()
     return _send(sys.stdout, render(report, view), None if chosen.for_people else "utf-8")

@@ -102,6 +102,3 @@ def duration(text: str) -> float:
             f"{text!r} is not a duration such as 90m, 12h or 2d, of up to 366 days"
         )
     return seconds
-
-
-_duration = duration

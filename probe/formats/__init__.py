@@ -17,7 +17,8 @@ class View(NamedTuple):
     width: Optional[int] = None
     verbose: bool = False
     mail: bool = False  # the reader is on call, and wants the news and the next step
-    status_command: str = "htcondor-probe status"
+    check_name: str = ""
+    pasteable: Callable[[str], str] = str  # completes a suggested command
 
 
 Renderer = Callable[[Report, View], str]
@@ -38,7 +39,7 @@ def _text(report: Report, view: View) -> str:
     from probe.formats import mail, text
 
     if view.mail and not view.verbose:
-        return mail.render(report, view.status_command)
+        return mail.render(report, view.check_name, view.pasteable)
     return text.render(report, colour=view.colour, width=view.width, verbose=view.verbose)
 
 

@@ -1,5 +1,8 @@
 """The message for the person on call: what has changed, what it costs, what to do, and one line of proof."""
 
+import shlex
+from typing import Callable
+
 from probe.formats.wording import (
     clip,
     cost,
@@ -22,7 +25,7 @@ LABEL_WIDTH = 12
 LINE_BYTES = 300
 
 
-def render(report: Report, status_command: str) -> str:
+def render(report: Report, check_name: str, pasteable: Callable[[str], str]) -> str:
     problems = [finding for finding in report.findings if finding.severity != "INFO"]
     fresh = _one_for_each_place(_to_be_told(problems, report))[:MAX_FAULTS]
     head = [f"HTCONDOR {report.status}: {report.summary}{silence_remark(report)}"]
@@ -33,7 +36,10 @@ def render(report: Report, status_command: str) -> str:
     notes = [f"Note: {note}" for note in report.notes]
     tail = [*_few(others, 3, "finding"), *_few(closed, 2, "quarantine"), *_few(notes, 2, "note")]
     tail = [clip(printable(line), LINE_BYTES) if "`" not in line else line for line in tail]
-    tail = ["", *tail, f"More: {status_command}"]
+    if mended := _closed_and_mended(problems, report):
+        tail.append(f"To open: {pasteable(f'htcondor-probe quarantine --lift {shlex.join(mended)}')}")
+    named = f" --name {check_name}" if check_name else ""
+    tail = ["", *tail, f"More: {pasteable(f'htcondor-probe status{named}')}"]
     room = MAX_LINES - (len(head) + len(tail) if len(fresh) == 1 else 0)
     blocks = [line for finding in fresh for line in _block(finding, report, room)]
     return "".join(f"{printable(line).rstrip()}\n" for line in (*head, *blocks, *tail))
@@ -46,6 +52,13 @@ def _to_be_told(problems: list[Finding], report: Report) -> list[Finding]:
         return problems
     told = {(n.symptom, place) for n in news if n.kind in ("new", "worse") for place in n.places or [""]}
     return [f for f in problems if any((f.symptom, place) in told for place in places_of(f))]
+
+
+def _closed_and_mended(problems: list[Finding], report: Report) -> list[str]:
+    """The nodes whose last fault has just ended, and that only a person will open."""
+    ended = {place for item in report.news or () if item.kind == "ended" for place in item.places}
+    ended.difference_update(*(finding.nodes for finding in problems))
+    return [each.node for each in report.quarantines if each.node in ended and not each.automatic]
 
 
 def _one_for_each_place(findings: list[Finding]) -> list[Finding]:

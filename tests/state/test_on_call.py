@@ -8,7 +8,7 @@ from probe.formats import View, render
 from probe.model import Evidence, Excuse, News, Quarantine, UsersJobs
 from probe.state.last_run import Recorder
 from probe.state.memory.records import DAY
-from tests.formats.reports import STARTED, mixed
+from tests.formats.reports import STARTED, healthy, mixed
 from tests.state.memory.pools import CATALOGUE, FOUR
 from tests.state.shift import BY_HAND, Shift, fault, schedds_down
 
@@ -48,6 +48,13 @@ def test_the_mail_for_any_one_fault_fits_24_lines(remedy):
         )
         mail = render("text", report, View(mail=True))
         assert len(mail.splitlines()) <= 24 and "Evidence" in mail, mail
+
+
+def test_a_recovery_says_how_to_open_a_node_that_a_person_closed():
+    closed = [Quarantine(node=node, until=STARTED, automatic=node == "wn2") for node in ("wn1", "wn2", "wn3")]
+    news = [News(kind="ended", symptom="odd", places=["wn1", "wn2"])]
+    mail = render("text", replace(healthy(), quarantines=closed, news=news), View(mail=True))
+    assert "To open: htcondor-probe quarantine --lift wn1\n" in mail
 
 
 def test_each_schedd_that_dies_has_its_own_mail_and_episode(shift):
