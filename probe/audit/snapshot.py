@@ -91,7 +91,7 @@ class Snapshot:
     ) -> Optional[Excuse]:
         schedd = view.queue.ad.machine or view.queue.name
         # Take back the slack that the judge allows: what was over cannot have hurt a job that began later.
-        began = began and began + SLACK_SECONDS
+        began = began and began + SLACK_SECONDS + 1  # times are whole seconds
         attempt = Attempt(job=job, schedd=schedd, node=node, began=began, ended=ended, symptom=symptom)
         failure = attempt.failure(self.now)
         answer = judge(failure, self.facts, self.timers, self.catalogue, self.now)

@@ -207,6 +207,7 @@ def test_troubled_daemons_and_slots(pool):
     times = {
         "STARTD_StartTime": 0,
         "DaemonStartTime": int(time.time()) - 300,
+        "MyCurrentTime": int(time.time()),
     }
     advertise(pool, "UPDATE_MASTER_AD", {**master, **times, "MyAddress": NOBODY_HOME})
     result = Probe(pool).check("--no-canaries")
