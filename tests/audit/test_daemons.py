@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 
 from probe.audit.host import Credential, Disk, HostFacts
-from probe.bindings.client import CondorError
 from probe.config import AuditSettings
 from probe.judge import Timers
 from probe.pool.starts import Start
@@ -210,5 +209,5 @@ def test_a_masters_updates_tell_a_startd_that_keeps_dying_from_one_that_is_off(i
 @pytest.mark.parametrize("answers", [True, False])
 def test_a_schedd_that_does_not_answer_is_not_also_reported_for_its_old_ad(answers):
     seen = snapshot(daemon("Scheduler", "ap", last_heard_from=NOW - 800, my_current_time=NOW - 800))
-    seen.queues[0].outage = None if answers else CondorError("no route")
+    seen.queues[0].outage = not answers
     assert alarms(seen) == [(UNREACHABLE, "WARNING")] * answers
