@@ -185,7 +185,8 @@ class Site:
 
         The jobs sleep, and each takes several cores, so that a full pool costs few processes.
         """
-        room = sum(int(line) // cores for line in self.status("-af", "Cpus"))
+        sizes = self.status("-constraint", "DynamicSlot isnt true", "-af", "int(TotalSlotCpus)")
+        room = sum(int(size) // cores for size in sizes)
         each = -(-(room + idle) // len(users))
         clusters = [self.submit(each, user, request_cpus=cores, **commands) for user in users]
         unfilled = f'PartitionableSlot is true ? Cpus >= {cores} : Activity != "Busy"'
