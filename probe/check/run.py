@@ -142,6 +142,7 @@ class _Run:
         self._memory.name_pool(session.pool_name)
         self._check_expressions()
         if not survey_pool(session, self._memory, self._state.report, deadline):
+            self._memory.update(lambda known: known)  # a survey would have loaded it
             return
         self._note_collectors()
         known = self._memory.known
