@@ -19,7 +19,6 @@ BEHIND_CCB = re.compile(r"reversed connection to|no daemon is currently register
 ONE_OF_ITS_PEERS = re.compile(
     r"(?:\bresource (?=\S+ is (?:now|still) )|CCBListener: [a-z ]{1,40} CCB server (?!in ))(\S+)"
 )
-HOST_IN_ADDRESS = re.compile(r"[?&]alias=([\w.-]+)")
 
 # The daemon that writes each kind of log, as DAEMON_LIST and the *_LOG settings name it.
 WRITERS = {

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from probe.catalogue import Catalogue
-from probe.check.verdict import RECENT_SECONDS
+from probe.check.proof import RECENT_SECONDS
 from probe.model import CanaryResult, Evidence, Finding
 from probe.state.memory.records import Failure
 from probe.wording import natural_order, some, span

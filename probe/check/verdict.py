@@ -5,11 +5,10 @@ from typing import Optional
 from msgspec import structs
 
 from probe.catalogue import Catalogue
+from probe.check.proof import is_recent, may_wait, proof_of_work
 from probe.errors import ProbeError
 from probe.model import SEVERITY_RANK, CanaryResult, Evidence, Finding, Report, Severity, worst_status
-from probe.wording import count, natural_order, some, span
-
-RECENT_SECONDS = 900.0  # for how long a canary's result is evidence of how the pool is now
+from probe.wording import count, some, span
 
 
 def check_range(text: str, flag: str) -> None:
@@ -23,13 +22,11 @@ def decide(report: Report, catalogue: Catalogue, *, wanted_canaries: bool, audit
     """A copy of the report with its findings weighed and ordered, and with its status and summary."""
     silenced = {silence.node for silence in report.silences}
     passed = [
-        canary
-        for canary in report.canaries
-        if canary.outcome == "passed" and _is_recent(canary.ended, report)
+        canary for canary in report.canaries if canary.outcome == "passed" and is_recent(canary.ended, report)
     ]
     pending = [c for c in report.canaries if c.outcome == "pending" and c.node not in silenced]
-    proof = _proof(report, passed, pending)
-    unproved = [canary for canary in pending if not (proof and _may_wait(canary, report, passed))]
+    proof = proof_of_work(report, passed, pending)
+    unproved = [canary for canary in pending if not (proof and may_wait(canary, report, passed))]
     findings = [*_said_once(report.findings), *filter(None, [_slow(report, passed, catalogue)])]
     if pending and not any(canary.waits_for == "pool-busy" for canary in unproved):
         findings = [_as_context(finding, catalogue) for finding in findings]
@@ -44,46 +41,6 @@ def decide(report: Report, catalogue: Catalogue, *, wanted_canaries: bool, audit
     )
     decided.summary = _summary(decided, proof, unproved, wanted_canaries=wanted_canaries, audited=audited)
     return decided
-
-
-def _is_recent(moment: Optional[float], report: Report) -> bool:
-    return (
-        moment is None
-        or -RECENT_SECONDS < report.started + report.duration - moment < RECENT_SECONDS + report.duration
-    )
-
-
-def _proof(report: Report, passed: list[CanaryResult], pending: list[CanaryResult]) -> str:
-    """What shows that jobs work now, and how old that is. Nothing else can make a check OK."""
-
-    def ago(moment: float) -> str:
-        return f"{span(max(0, report.started + report.duration - moment))} ago"
-
-    waiting = f"{count(len(pending), 'canary', 'canaries')} waiting"
-    if passed:
-        age = f", {ago(report.verdict_time)}" if report.verdict_time else ""
-        return _passes(report, passed) + age + (f", {waiting}" if pending else "")
-    full = any(canary.waits_for == "pool-busy" for canary in pending)
-    carried = any(canary.carried_over for canary in pending)
-    state = "the pool is full" if full else waiting
-    if report.last_passed and carried and _is_recent(report.last_passed, report):
-        return f"{state}; a canary last passed {ago(report.last_passed)}"
-    if (jobs := report.users_jobs) and (full or carried):
-        finished = f"{count(jobs.jobs, 'job')} of its users finished well on {count(jobs.nodes, 'node')}"
-        return f"{state}; {finished}, the last {ago(jobs.latest)}"
-    return ""
-
-
-def _may_wait(canary: CanaryResult, report: Report, passed: list[CanaryResult]) -> bool:
-    """Whether other evidence can stand in for a canary that has not run."""
-    if canary.carried_over or report.command == "validate" or canary.waits_for != "pool-busy":
-        return canary.carried_over
-    if canary.target_kind != report.coverage.each or canary.target == "pool":
-        return True
-    # It was asked for on that node or version, so the evidence must be from there.
-    worked = {node.name for node in report.nodes if _is_recent(node.last_worked or 0, report)}
-    worked.update(each.node for each in passed if each.node)
-    return any(canary.target in (n.name, f"{n.version}/{n.os}") for n in report.nodes if n.name in worked)
 
 
 def _said_once(findings: list[Finding]) -> list[Finding]:
@@ -223,20 +180,6 @@ def _summary(
         return proof + _absences(report)
     pool = f"{count(report.pool.nodes, 'node')}, {count(report.pool.slots, 'slot')}"
     return f"the audit of {pool} found nothing wrong{_absences(report)}; no canaries were run"
-
-
-def _passes(report: Report, passed: list[CanaryResult]) -> str:
-    nodes = sorted({canary.node for canary in passed if canary.node}, key=natural_order)
-    # Pilots, flocking and a compute element bring nodes that the collector does not list.
-    listed = f"{len(nodes)} of {count(report.pool.nodes, 'node')}"
-    where = listed if len(nodes) <= report.pool.nodes else some(nodes)
-    summary = f"{count(len(passed), 'canary', 'canaries')} passed on {where}"
-    summary += f" in {span(max(canary.turnaround or 0 for canary in passed))}"
-    if skipped := sum(canary.outcome == "skipped" and not canary.waits_for for canary in report.canaries):
-        summary += f", {skipped} skipped"
-    if any(canary.outcome == "failed" for canary in report.canaries):
-        summary += ", and some failed in ways that the site ignores"
-    return summary
 
 
 def _absences(report: Report) -> str:

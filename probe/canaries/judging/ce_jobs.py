@@ -8,7 +8,7 @@ from msgspec import structs
 
 from probe.bindings.ads.ce_ads import RoutedJob
 from probe.bindings.records import COMPLETED, HELD, IDLE, machine_of, version_of
-from probe.canaries.judging.interruptions import MAX_INTERRUPTIONS
+from probe.canaries.judging.second_tries import MAX_INTERRUPTIONS
 from probe.model import Phase
 
 MAX_STARTS = 2

@@ -11,6 +11,8 @@ from probe.model import CanaryResult
 from probe.pool.survey import Machine
 from probe.state.batch import Trial
 
+MAX_INTERRUPTIONS = 3  # a canary that is cut short so often is skipped
+
 
 def in_doubt(trial: Trial, settings: CanarySettings) -> bool:
     """Whether a retry that passes clears the failure altogether."""

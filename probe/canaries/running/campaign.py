@@ -203,7 +203,7 @@ class Campaign:
 
     def _clear(self, queue: Queue, batch: Batch, kept: list[Trial], deadline: Deadline) -> None:
         try:
-            clear_batch(queue, batch, self._owners(), deadline, kept)
+            clear_batch(queue, batch, self._owners(), deadline, kept, self._session.timers)
         except (CondorError, OutOfTime):
             if not kept and not all(trial.result.outcome in ("passed", "skipped") for trial in batch.trials):
                 self.notes.append(

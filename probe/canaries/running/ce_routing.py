@@ -16,8 +16,8 @@ from probe.canaries.judging import ce_jobs, rulings
 from probe.canaries.judging.ce_jobs import Worker
 from probe.canaries.judging.ce_waits import Delay, Load, why_it_waits
 from probe.canaries.judging.events import TERMINATED, Story, ad_tells_of_failure
-from probe.canaries.judging.interruptions import MAX_INTERRUPTIONS
 from probe.canaries.judging.rulings import Ruling
+from probe.canaries.judging.second_tries import MAX_INTERRUPTIONS
 from probe.canaries.judging.verify import reported
 from probe.canaries.running.judge import Judge
 from probe.canaries.running.sandbox import NO_DIRECTORIES

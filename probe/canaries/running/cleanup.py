@@ -10,10 +10,10 @@ from probe.bindings.expressions import IS_CANARY, all_of, of_sandbox, one_of, qu
 from probe.bindings.records import REMOVED, Job
 from probe.canaries.running.workspace import Workspace
 from probe.deadline import Deadline
+from probe.judge import Timers
 from probe.state.batch import Batch, Trial
 
 LEAVE_SECONDS = 1.5
-ROUTED_LEAVE_SECONDS = 12.0  # a routed job leaves at the router's next pass, by default every 10 s
 
 
 def of_batch(batch: Batch) -> str:
@@ -53,14 +53,20 @@ def sweep_orphans(
 
 
 def clear_batch(
-    queue: Queue, batch: Batch, owners: list[str], deadline: Deadline, kept: Iterable[Trial] = ()
+    queue: Queue,
+    batch: Batch,
+    owners: list[str],
+    deadline: Deadline,
+    kept: Iterable[Trial] = (),
+    timers: Timers = Timers(),
 ) -> None:
     """Remove what is left of a batch, but for the kept trials, and give it a moment to leave."""
     trials = [trial for trial in batch.trials if trial.result.schedd == queue.name]
     known = {trial.cluster for trial in trials}
     leaving = {trial.cluster for trial in trials if trial.result.outcome == "passed" and not trial.spooled}
     rest = all_of(of_batch(batch), *(f"!({of_sandbox(trial.sandbox)})" for trial in kept))
-    seconds = ROUTED_LEAVE_SECONDS if queue.element else LEAVE_SECONDS
+    # A routed job leaves at the router's next pass.
+    seconds = LEAVE_SECONDS + (timers.job_router_polling_period + 1) * queue.element
     patience = deadline.within(seconds)
     while True:
         # The owner covers a submission whose outcome was never learnt.

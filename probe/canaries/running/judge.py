@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Optional
 
 from msgspec import structs
@@ -17,18 +16,16 @@ from probe.canaries.judging.events import (
     TERMINATED,
     Story,
     ad_tells_of_failure,
-    phases,
-    read_story,
     stage_in_ad,
 )
-from probe.canaries.judging.interruptions import MAX_INTERRUPTIONS
 from probe.canaries.judging.rulings import Ruling
+from probe.canaries.judging.second_tries import MAX_INTERRUPTIONS
 from probe.canaries.judging.verify import examine, renamed
 from probe.canaries.mechanisms import mechanism_of
-from probe.canaries.mechanisms.sandbox import EVENTS
 from probe.canaries.running.cleanup import own_jobs
 from probe.canaries.running.follow_up import PREEMPTED_EARLY
 from probe.canaries.running.gatherer import Gatherer
+from probe.canaries.running.progress import Progress
 from probe.canaries.running.second_look import SecondLook
 from probe.catalogue import Catalogue
 from probe.catalogue.codes import SPOOLING, SUBMITTED_ON_HOLD
@@ -36,12 +33,10 @@ from probe.deadline import Deadline
 from probe.judge import Answer, Attempt, Contact, Counts, Disruption, Excused, Facts, LookAgain, Place, judge
 from probe.judge.facts import POOL_WIDE
 from probe.judge.timers import SLACK_SECONDS, Wait
-from probe.model import Finding, Outcome, Unread
+from probe.model import Finding, Outcome
 from probe.pool.disruptions import in_survey
 from probe.pool.session import Session
 from probe.state.batch import Batch, Trial
-from probe.system.untrusted import MAX_TEXT_BYTES, stat_inside
-from probe.wording import count
 
 # After a failure's first event, the other daemons need a moment to log their side of it.
 SETTLE_SECONDS = 0.3
@@ -58,11 +53,11 @@ class Judge:
         self._catalogue = session.catalogue.at(job_left=True)
         self._batch = batch
         self._deadline = deadline
-        self._stories: dict[str, tuple[int, Story]] = {}  # by sandbox, with the log's size
+        self._progress = Progress(session, deadline)
         self._failed_ads: dict[str, Job] = {}
 
     def follow_events(self, trial: Trial, queue: Queue) -> None:
-        story = self._story(trial)
+        story = self._progress.story(trial)
         if story.failure or trial.state == "failing":
             self._begin_to_fail(trial)
             settling = SETTLE_SECONDS if story.closed or not story.failure else SETTLE_OPEN_SECONDS
@@ -87,10 +82,12 @@ class Judge:
                 trial, "pending", "it expired unfinished" if expired else "it vanished from the queue"
             )
             return
-        story = self._story(trial)
+        story = self._progress.story(trial)
         failing = job.job_status != REMOVED and ad_tells_of_failure(job, story.preemptions)
         # RemoteHost is the present attempt's, while the reasons in an ad are those of the one before.
-        self._place(trial, machine_of(job.last_remote_host) if failing and job.last_remote_host else job.node)
+        self._progress.place(
+            trial, machine_of(job.last_remote_host) if failing and job.last_remote_host else job.node
+        )
         if job.num_shadow_starts:
             trial.advance("started")
         if job.job_status in (IDLE, RUNNING) and not story.stages:
@@ -113,7 +110,7 @@ class Judge:
     def settle_now(self, trial: Trial, queue: Queue) -> None:
         """The run is ending: a failure that was seen is judged on what is known, unless a run follows."""
         if trial.state == "failing":
-            story = self._stories.get(trial.sandbox, (0, Story()))[1]
+            story = self._progress.last_story(trial)
             self._judge_failure(trial, queue, story, patient=bool(self._session.request.carry_over))
 
     def weigh(
@@ -130,9 +127,6 @@ class Judge:
         """Look at the node again and ask the judge. A trial that is excused is set aside."""
         look = self.second_look.at(node, trial, queue)
         return self._ask(trial, queue, symptom, look, since=since, outlasts=outlasts, contacts=contacts)
-
-    def excused(self, trial: Trial, queue: Queue, node: str) -> bool:
-        return isinstance(self.weigh(trial, queue, "claim-activation-failed", node), Excused)
 
     def finish(self, trial: Trial, queue: Queue, end: Event) -> None:
         """Judge a canary that has run to its end, by its files."""
@@ -209,57 +203,6 @@ class Judge:
 
     def _for(self, trial: Trial) -> Catalogue:
         return self._catalogue.at(schedd=trial.result.schedd)
-
-    def _story(self, trial: Trial) -> Story:
-        size, story = self._stories.get(trial.sandbox, (0, Story()))
-        try:
-            with self._session.request.account.files():
-                new_size = stat_inside(Path(trial.sandbox), EVENTS).st_size
-            if new_size == size or size > MAX_TEXT_BYTES:
-                return story
-            path = str(Path(trial.sandbox) / EVENTS)
-            events = self._session.bindings.local("events", list[Event], self._deadline, path=path)
-        except FileNotFoundError:
-            return story  # the job's ad will tell
-        except (OSError, CondorError) as error:
-            trial.result.unread = [Unread("the event log", str(error))]
-            return story
-        story = read_story(mechanism_of(trial.canary).own_events(trial, events))
-        self._stories[trial.sandbox] = (new_size, story)
-        if events:
-            self._note_progress(trial, story, events[0].time)
-        return story
-
-    def _note_progress(self, trial: Trial, story: Story, submit_event: float) -> None:
-        now, submitted = time.time(), trial.result.submitted or submit_event
-        # Events carry whole seconds of the schedd's clock, in its time zone.
-        shift = 0 if abs(submitted - submit_event) < 2 else submitted - submit_event
-        stages = {**story.stages, **({"failure": story.failure.time} if story.failure else {})}
-        earlier, trial.marks = trial.marks, {}
-        for stage, second in stages.items():
-            second += shift
-            seen = earlier.get(stage, now)
-            trial.marks[stage] = seen if second <= seen < second + 1.2 else min(now, second + 0.5)
-        trial.stage = next(reversed(story.stages), "")
-        if stages or story.preemptions:
-            trial.advance("started")
-        trial.result.phases = phases(submitted, trial.marks)
-        if story.preemptions:
-            trial.setback = "preempted"
-            trial.result.reason = f"it was preempted {count(story.preemptions, 'time')}"
-        self._place(trial, story.node)
-
-    def _place(self, trial: Trial, node: str) -> None:
-        """Note where it really ran, even if it was pinned: a transform may have changed its requirements."""
-        machine = self._session.survey.machine(node) if node else None
-        if machine:
-            trial.result.node, trial.result.version, trial.result.os = (
-                machine.name,
-                machine.version,
-                machine.os,
-            )
-        elif node and not trial.pinned:
-            trial.result.node, trial.result.version, trial.result.os = node, None, None
 
     def _begin_to_fail(self, trial: Trial) -> None:
         if trial.state != "failing":

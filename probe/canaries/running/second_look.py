@@ -30,7 +30,6 @@ _SENDING_JOBS_AWAY = (
 
 class SecondLook:
     def __init__(self, session: Session, deadline: Deadline) -> None:
-        self.answered: dict[str, float] = {}  # when each node's startd last did, on the monotonic clock
         self.contacts: list[Contact] = []
         self._session = session
         self._deadline = deadline
@@ -88,7 +87,6 @@ class SecondLook:
         self._away.pop(address, None)
         self._broker_works |= "CCBID" in address
         self.contacts.append(Contact(place, asked, "refused" if own is None else "answered"))
-        self.answered[node] = time.monotonic()
         return own
 
     def _slots(self, source: Collector, constraint: str) -> list[SlotNow]:
