@@ -227,7 +227,12 @@ def _failed_claims(idle: Idle) -> Optional[Reason]:
             )
             return Reason(finding, "cycle", idle.since(f"refused {node}") - pool.timers.cycle + SLACK_SECONDS)
     if idle.matched and len(idle.fit.machines) == 1 and idle.fit.machines[0] not in worked:
-        idle.since(f"{MATCHED} {idle.fit.machines[0]}")
+        node, matched = idle.fit.machines[0], idle.job.first_job_match_date
+        idle.since(f"{MATCHED} {node}")
+        # A claim that hangs logs nothing for many minutes, and its job is not offered to the negotiator.
+        hangs = idle.job.last_rej_match_time <= matched < idle.job.server_time - pool.timers.restart
+        if matched and hangs and node not in claims:
+            idle.since(f"{UNCLAIMED} {node}")
     return None
 
 

@@ -59,6 +59,8 @@ class StartdWatcher:
         looked, unreachable = watch.latest
         if looked > watch.followed.get(trial.sandbox, 0):
             watch.followed[trial.sandbox] = looked
+            if not stall and not self._why_unreachable(trial, queue, node):
+                unreachable = None  # silence that proves nothing must not hide other reasons for the wait
             was_away = waits.absence(trial.suspected, node)
             trial.suspected = waits.note_absence(trial.suspected, node, _outcome(unreachable), looked)
             changed = bool(was_away) != bool(waits.absence(trial.suspected, node))
@@ -165,7 +167,8 @@ class StartdWatcher:
         silent_for = looked - (waits.absence(trial.suspected, node) or ("", looked))[1]
         found = replace(found, heard_since=found.ad_age is not None and found.ad_age < silent_for)
         interval, here = self._session.timers.update_interval, self._session.local["FULL_HOSTNAME"]
-        schedd_failed = trial.stage == "disconnected" or f"{waits.UNCLAIMED} {node}" in trial.suspected
+        unclaimed = not trial.stage and f"{waits.UNCLAIMED} {node}" in trial.suspected
+        schedd_failed = unclaimed or trial.stage == "disconnected"
         path = {"on_access_point": queue.local, "broker_works": bool(self._broker_works)}
         if not network.is_credible(found, interval, schedd_failed=schedd_failed, **path):
             return None

@@ -54,7 +54,9 @@ class Inquiry:
             if away := waits.absence(before, node):
                 trial.suspected = waits.note_absence(trial.suspected, node, *away)
             trial.waiting_on = None
-            if reason and not away:  # a node that is away is the startd watcher's
+            if away:  # it is the startd watcher's
+                continue
+            if reason:
                 self._act(trial, queue, reason, answers)
             elif fit.clause and self._session.survey.slots:
                 later = "but it may yet flock or find a node that joins the pool"

@@ -197,3 +197,12 @@ def test_the_quota_that_is_reached_is_named(submitter, words):
 )
 def test_room_surplus_or_no_groups_is_no_limit(submitter, groups):
     assert quota_reached(submitter, groups) == ""
+
+
+@pytest.mark.parametrize(
+    ("rejected", "now", "hangs"), [(0, 1080, True), (1061, 1080, False), (0, 1005, False)]
+)
+def test_a_claim_hangs_if_its_job_is_neither_started_nor_offered_again(rejected, now, hangs):
+    canary = waiting("wn1")
+    look(canary, now, job=Job(first_job_match_date=1001, last_rej_match_time=rejected, server_time=now))
+    assert ("unclaimed wn1" in canary.suspected) == hangs
