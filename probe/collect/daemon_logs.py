@@ -11,6 +11,8 @@ from probe.system.account import Account
 MAX_LOG_BYTES = 32 * 1024**2
 MAX_LINES = 400
 Excerpt = dict[int, str]  # by line number
+_DONE_OR_WITHDRAWN = "Completed|Canceling request|operation was canceled"
+_FAILED_CLAIM = rf"^(?!.*({_DONE_OR_WITHDRAWN})).*(REQUEST_CLAIM|NOT accepted|requesting claim|for claim).* "
 
 
 @dataclass
@@ -55,10 +57,13 @@ def refused_claims(log: Log, job: str) -> dict[str, Excerpt]:
     """From SchedLog: by slot, the failures to claim one that this job was matched with."""
     dropped = log.where(rf"Match record \(\S+ .*, {re.escape(job)}\) deleted", job).values()
     slots = {line.partition("Match record (")[2].split()[0] for line in dropped}
-    done_or_withdrawn = "Completed|Canceling request|operation was canceled"
-    refusal = rf"^(?!.*({done_or_withdrawn})).*(REQUEST_CLAIM|NOT accepted|requesting claim|for claim).* "
-    found = {slot: log.where(rf"{refusal}{re.escape(slot)} ", slot) for slot in sorted(slots)}
+    found = {slot: log.where(rf"{_FAILED_CLAIM}{re.escape(slot)} ", slot) for slot in sorted(slots)}
     return {slot: lines for slot, lines in found.items() if lines}
+
+
+def unanswered_claims(log: Log, node: str) -> Excerpt:
+    """From SchedLog: anyone's claims on that node that were denied or never arrived."""
+    return log.where(rf"(?!.*NOT accepted){_FAILED_CLAIM}\S*@{re.escape(node)} ", f"@{node} ")
 
 
 def negotiations(log: Log) -> tuple[Excerpt, Excerpt]:

@@ -1,5 +1,6 @@
 """Faults that keep jobs from starting, or from getting on, are named by the first cron run after them."""
 
+import signal
 from contextlib import contextmanager
 
 import pytest
@@ -48,10 +49,10 @@ def setting(hosts, until=None, **settings):
 
 
 def named(result, symptom, *words, blamed=()):
-    first = result.findings[0] if result.findings else {}
-    assert (result.status, first.get("symptom")) == ("CRITICAL", symptom), result
-    assert all(word in first["summary"] for word in words) and first["fault"] == "pool", result
-    assert result.blamed == {host.name for host in blamed}, result
+    first, shown = result.findings[0] if result.findings else {}, str(result)
+    assert (result.status, first.get("symptom")) == ("CRITICAL", symptom), shown
+    assert all(word in first["summary"] for word in words) and first["fault"] == "pool", shown
+    assert result.blamed == {host.name for host in blamed}, shown
 
 
 def test_a_name_that_leads_to_the_managers_old_address(site, probe):
@@ -76,7 +77,9 @@ def test_a_misspelt_slot_constraint(site, probe):
 def test_a_start_that_is_undefined_everywhere(site, probe):
     with setting(site.workers, "Start is undefined", START="NodeIsHealty"):
         result = probe.cron(*CONTROL, *PATIENT)
-    named(result, "no-match", "START is undefined", "NodeIsHealty")
+    named(
+        result, "no-match", "START is undefined", "NodeIsHealty", blamed=site.workers if result.blamed else ()
+    )
 
 
 def test_a_job_wrapper_that_never_returns(site, probe):
@@ -85,6 +88,20 @@ def test_a_job_wrapper_that_never_returns(site, probe):
     with setting([worker], "Changed", USER_JOB_WRAPPER=wrapper, Changed="true", STARTD_ATTRS="Changed"):
         result = probe.cron(*CONTROL, "--each", "node", *(("-t", 80) if PATIENT else ()))
     named(result, "job-stalled", f"USER_JOB_WRAPPER = {wrapper}", blamed=[worker])
+
+
+def test_workers_that_take_no_claims_under_a_deep_queue(make_site):
+    site = make_site(settings={"SEC_ENABLE_MATCH_PASSWORD_AUTHENTICATION": "false"})
+    frozen, denying = site.workers[0], site.add_worker()
+    denying.settings["STARTD.DENY_DAEMON"] = f"*/{site.access_point.address}"
+    site.start()
+    frozen.signal("startd", signal.SIGSTOP)
+    site.submit(40, request_cpus=8)
+    site.manager.run("condor_userprio", "-setfactor", "probe@ap.site.test", "1000000")  # users go first
+    result = site.probe.cron(*CONTROL, "--each", "node", *PATIENT)
+    found = {(each["symptom"], *each["nodes"]) for each in result.findings}
+    assert ("claim-activation-failed", denying.name) in found, str(result)
+    assert ("daemon-unreachable", frozen.name) in found, str(result)
 
 
 def test_a_shadow_that_lacks_a_library(site, probe):

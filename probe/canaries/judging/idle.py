@@ -142,6 +142,13 @@ class Idle:
         return max(self.peers, key=lambda peer: peer.last_rej_match_time).last_rej_match_reason.strip()
 
     @cached_property
+    def claim_hangs(self) -> bool:
+        """Such a claim logs nothing for many minutes, and its job is not offered to the negotiator again."""
+        job, matched = self.job, self.job.first_job_match_date
+        overdue = 0 < matched < job.server_time - self.pool.timers.restart
+        return overdue and job.last_rej_match_time <= matched and not self.trial.started
+
+    @cached_property
     def matched(self) -> bool:
         """Schedds before 24.2 do not say."""
         return not self.trial.started and any(peer.first_job_match_date for peer in self.peers)
@@ -226,12 +233,15 @@ def _failed_claims(idle: Idle) -> Optional[Reason]:
                 proved="The negotiator made the match, and the claim on the slot failed.",
             )
             return Reason(finding, "cycle", idle.since(f"refused {node}") - pool.timers.cycle + SLACK_SECONDS)
-    if idle.matched and len(idle.fit.machines) == 1 and idle.fit.machines[0] not in worked:
-        node, matched = idle.fit.machines[0], idle.job.first_job_match_date
+    # A node that was given to this job or another, and still shows the slot as free, may not answer.
+    if (
+        (idle.matched or idle.rejection)
+        and len(idle.fit.machines) == 1
+        and idle.fit.machines[0] not in worked
+    ):
+        node = idle.fit.machines[0]
         idle.since(f"{MATCHED} {node}")
-        # A claim that hangs logs nothing for many minutes, and its job is not offered to the negotiator.
-        hangs = idle.job.last_rej_match_time <= matched < idle.job.server_time - pool.timers.restart
-        if matched and hangs and node not in claims:
+        if idle.claim_hangs and node not in claims:
             idle.since(f"{UNCLAIMED} {node}")
     return None
 
@@ -401,6 +411,9 @@ def _cycles_pass(idle: Idle) -> Optional[Reason]:
         return stalled._replace(
             finding=idle.finding("claim-activation-failed", "", summary, nodes=fit.machines)
         )
+    if idle.claim_hangs:  # its node may be rebooting, which the startd watcher finds out
+        summary = "it was matched to a free slot, and the schedd's claim on that has not gone through"
+        return idle.stalled("claim-hangs", summary, idle.since("claim hangs"))._replace(outlasts="matching")
     if confirmed and not idle.rejection and len(pool.groups) > 1:
         return idle.busy("the negotiator passes over its accounting group")
     if confirmed and pool.log and not pool.log.visits:
@@ -418,6 +431,8 @@ def _cycles_pass(idle: Idle) -> Optional[Reason]:
         return idle.stalled("no-matches", summary, since, **remedy)
     if served:  # a cycle gives a partitionable slot to one job, so canaries take turns
         return None
+    if idle.rejection and idle.trial.pinned and pool.now - since < pool.timers.cycle:
+        return None  # if another job has really taken the slot, the node's ad will soon show it
     if idle.rejection and (matches or not cycles):
         said = Evidence(text=f"LastRejMatchReason = {idle.rejection}", source="job ad")
         return idle.busy("the pool is full: the negotiator gives the free slots to other jobs", said)

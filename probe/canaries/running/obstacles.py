@@ -122,7 +122,7 @@ class ObstacleReader:
             left = fits.machines < len(survey.machines) or not survey.machines
             facts.slots_may_come = bool(left or facts.pilots or facts.refilling) or self._may_flock(deadline)
         if "free" in verdicts or ("full" in verdicts and not facts.negotiated):
-            facts.log = self._schedd_log(idle, submitted)
+            facts.log = self._schedd_log(idle, fits, submitted)
             with suppress(OutOfTime):
                 self._read_matchmaking(facts, deadline)
         return facts
@@ -164,7 +164,7 @@ class ObstacleReader:
         self._negotiator = negotiators[0] if len(negotiators) == 1 else None
         facts.negotiators = self._negotiators.read(negotiators, deadline)
 
-    def _schedd_log(self, idle: Canaries, submitted: float) -> Optional[ScheddLog]:
+    def _schedd_log(self, idle: Canaries, fits: Fits, submitted: float) -> Optional[ScheddLog]:
         if not self._queue.local:
             return None
         try:
@@ -186,6 +186,12 @@ class ObstacleReader:
         for _, job in idle:
             for slot, lines in daemon_logs.refused_claims(log, job.id).items():
                 by_node.setdefault(machine_of(slot), {}).update(lines)
+        # In a deep queue, users' jobs win such a node in every cycle, and it is their claims that fail.
+        sole = {
+            f.machines[0] for f in fits.by_cluster.values() if f.verdict == "free" and len(f.machines) == 1
+        }
+        for node in sole:
+            by_node.setdefault(node, {}).update(daemon_logs.unanswered_claims(log, node))
         claims = {node: found for node, lines in by_node.items() if (found := recent(lines))}
         visits, refused = map(recent, daemon_logs.negotiations(log))
         limits = recent(log.where("No more jobs can be run|no more can run"))

@@ -206,3 +206,9 @@ def test_a_claim_hangs_if_its_job_is_neither_started_nor_offered_again(rejected,
     canary = waiting("wn1")
     look(canary, now, job=Job(first_job_match_date=1001, last_rej_match_time=rejected, server_time=now))
     assert ("unclaimed wn1" in canary.suspected) == hangs
+
+
+def test_a_node_that_others_win_and_that_stays_free_is_looked_at_before_it_is_called_full():
+    canary = waiting("wn1")
+    assert look(canary, 1020, job=REJECTED, **cycles(matches=1)) is None and "matched wn1" in canary.suspected
+    assert look(canary, 1170, job=REJECTED, **cycles(matches=1)).finding.symptom == "pool-busy"
