@@ -12,6 +12,7 @@ from probe.pool.session import Session
 from probe.quarantine.policy import lies_on_its_nodes
 from probe.wording import some
 
+COMMAND = "htcondor-probe quarantine"
 MAX_NAMED = 20  # nodes in one command
 
 
@@ -21,12 +22,18 @@ def completed(finding: Finding, closed: Collection[str], session: Session) -> Fi
     if not (eats_jobs and lies_on_its_nodes(finding)) or len(finding.nodes) > MAX_NAMED:
         return finding
     still_open = [node for node in finding.nodes if node not in closed]
-    first = "Close the node to users until it is mended." if still_open else "The node is closed to users."
-    closing = [_closing(still_open, finding.symptom)] if still_open else []
-    listing = [] if finding.jobs_lost else _listing(finding, session)
-    return replace(
-        finding, remedy=f"{first} {finding.remedy}".strip(), commands=[*closing, *finding.commands, *listing]
-    )
+    # The catalogue's own copy serves `diagnose` and `explain`, and names one node at most.
+    commands = [command for command in finding.commands if not command.startswith(f"{COMMAND} ")]
+    remedy = finding.remedy
+    if not still_open:
+        remedy = f"The node is in quarantine. {remedy}"
+    elif session.request.config.quarantine.token_dir:
+        remedy = f"Put the node in quarantine until it is mended. {remedy}"
+        commands.insert(0, _closing(still_open, finding.symptom))
+    else:
+        commands.append(f"{_closing(still_open, finding.symptom)}  # once quarantine is set up")
+    commands += [] if finding.jobs_lost else _listing(finding, session)
+    return replace(finding, remedy=remedy.strip(), commands=commands)
 
 
 def at_limit(nodes: Sequence[str], limit: str, session: Session) -> Finding:
@@ -39,7 +46,7 @@ def at_limit(nodes: Sequence[str], limit: str, session: Session) -> Finding:
 
 def _closing(nodes: Sequence[str], reason: str) -> str:
     names = [node for node in nodes if not node.startswith("-")]
-    return shlex.join(["htcondor-probe", "quarantine", *names, "--for", "4h", "--reason", reason])
+    return f"{COMMAND} {shlex.join([*names, '--for', '4h', '--reason', reason])}"
 
 
 def _listing(finding: Finding, session: Session) -> list[str]:

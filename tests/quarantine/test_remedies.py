@@ -1,0 +1,37 @@
+"""The commands that a finding about a node is given."""
+
+import pytest
+
+from probe.bindings.client import Bindings
+from probe.catalogue import load_catalogue
+from probe.config.request import Request
+from probe.config.schema import Config, QuarantineSettings
+from probe.pool.session import Session
+from probe.quarantine.remedies import COMMAND, completed
+
+CLOSING = f"{COMMAND} wn1 'wn2; reboot' --for 4h --reason black-hole-node"
+
+
+def commands(token_dir="/tokens", closed=(), **fields):
+    request = Request(Config(quarantine=QuarantineSettings(token_dir=token_dir)))
+    session = Session(request, load_catalogue(), Bindings(request.account))
+    fields = {"nodes": ["wn1", "wn2; reboot"], "scope": "node", "severity": "CRITICAL", **fields}
+    return completed(session.catalogue.finding("black-hole-node", "", **fields), closed, session).commands
+
+
+def test_the_command_comes_first_and_once_where_it_is_set_up():
+    first, *rest = commands()
+    assert (first, [each for each in rest if each.startswith(COMMAND)]) == (CLOSING, [])
+
+
+def test_it_comes_after_those_that_work_where_it_is_not():
+    assert commands(token_dir="")[-1].startswith(CLOSING)
+
+
+def test_a_closed_node_is_left_out():
+    assert commands(closed=["wn2; reboot"])[0].startswith(f"{COMMAND} wn1 --for")
+
+
+@pytest.mark.parametrize("fields", [{"fault": "user"}, {"severity": "INFO"}, {"scope": "pool"}], ids=str)
+def test_another_fault_does_not_get_it(fields):
+    assert CLOSING not in commands(**fields)
