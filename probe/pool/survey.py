@@ -175,8 +175,11 @@ class Survey:
 
     @cached_property
     def refilling(self) -> bool:
-        """Whether the collector restarted so lately that healthy daemons may not be listed yet."""
-        started = self.collector_started
+        """Whether a collector restarted so lately that healthy daemons may not be listed yet.
+
+        It need not be the one that answered: the negotiator may be reading another.
+        """
+        started = max((ad.started for ad in self.of_type("Collector")), default=self.collector_started)
         if started is None or self.now - started >= self.timers.refill:
             return False
         others = [ad for ad in self.daemons if ad.my_type != "Collector"]

@@ -5,6 +5,8 @@ import pytest
 from probe.bindings.client import Bindings
 from probe.bindings.daemons import Collector
 from probe.deadline import Deadline
+from probe.judge import Place
+from probe.pool.absences import Absences
 from probe.pool.survey import Machine, Survey, take_survey
 from tests.audit.snapshots import NOW, daemon, slot
 
@@ -22,6 +24,13 @@ def test_each_startd_of_a_host_counts_once():
         8,
         200,
     )
+
+
+def test_the_other_collectors_restart_explains_a_wait_but_no_absence():
+    collectors = [daemon("Collector", "cm", daemon_start_time=NOW - 60), daemon("Collector", "cm2")]
+    survey = Survey([slot("wn1", last_heard_from=NOW - 200, my_current_time=NOW - 200)], collectors)
+    assert survey.refilling
+    assert Absences(survey).restart_behind(Place("wn2", "startd")) is None
 
 
 def test_a_collector_that_never_lists_itself_is_not_refilling_for_ever():

@@ -38,7 +38,8 @@ def mass_loss(known: PoolState, grace: float, silenced: Collection[str]) -> list
 
 def sudden(before: PoolState, known: PoolState, survey: Survey, grace: float) -> list[Place]:
     """What has gone since the look before, and would make the pool CRITICAL."""
-    if survey.refilling and survey.now - (survey.collector_started or 0) > survey.timers.restart:
+    age = survey.now - (survey.collector_started or 0)
+    if survey.refilling and survey.timers.restart < age < survey.timers.refill:
         return []  # they will take minutes
     lost = mass_loss(known, grace, survey.silenced)
     nodes = [Place(name, "startd") for name in lost if name in before.nodes and before.nodes[name].present]

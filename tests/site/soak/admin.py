@@ -1,5 +1,6 @@
 """An administrator at work on a healthy site. Every action ends with the site as it was."""
 
+import math
 import time
 
 from tests.site.site import USERS
@@ -34,6 +35,7 @@ class Admin(Noise):
         self.ACTIONS = [(name, weight) for name, weight in self.ACTIONS if name in actions]
         self.workers = list(site.workers)  # not those that are added to be broken
         self.pilots = []
+        self.manager_down_until = 0
 
     def drain(self):
         worker = self._worker()
@@ -73,8 +75,12 @@ class Admin(Noise):
 
     def reboot_manager(self):
         self.note("shut down the manager")
-        self.site.manager.shutdown(fast=True)
-        self._cycle(self.site.manager)
+        self.manager_down_until = math.inf
+        try:
+            self.site.manager.shutdown(fast=True)
+            self._cycle(self.site.manager)
+        finally:
+            self.manager_down_until = time.time()
         self.site.wait_for_daemons([self.site.access_point, *self.workers])
         self.note("the manager lists every host")
 

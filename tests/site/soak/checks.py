@@ -85,11 +85,14 @@ class Checks:
         full = not self.site.status("-constraint", HAS_ROOM, "-af", "Name")
         run = self._run(self.site.probe, [*flags, *self.options])
         result, wrongs, score = run["result"], self._wrongs(run), self.score
+        outage = run["began"] < self.admin.manager_down_until  # no job could be matched, so CRITICAL is true
         if wrongs or result.status != "OK":
-            self._save(run, wrongs)
+            self._save(run, wrongs - {"CRITICAL"} if outage else wrongs, "the manager was down" * outage)
         with score.lock:
             score.full += full
-            score.statuses[result.status if result else "no report"] += 1
+            score.statuses[
+                (result.status if result else "no report") + " with the manager down" * outage
+            ] += 1
             score.symptoms.update(set(result.symptoms) if result else ())
             if sum(score.statuses.values()) % 25 == 0:
                 print(score.progress(), flush=True)

@@ -38,6 +38,10 @@ def retired_afterwards(host):
     finally:
         host.firewall()
         host.signal("", signal.SIGCONT)
+        if host.path(f"{LOG}/.filler").exists():  # its dead startd cannot withdraw its ads
+            host.free(LOG)
+            host.end_processes()
+            host.boot()
         host.signal("master", signal.SIGQUIT)
         host.site.wait_until(lambda: not host.pids("startd"), f"the startd of {host} to withdraw its ads")
         host.power_off()
