@@ -85,6 +85,25 @@ def test_a_full_disk_leaves_no_earlier_ok_and_every_command_works_for_root(site)
     assert "Ended: node-vanished on wn2.site.test" in mail(site)
 
 
+def test_a_wrong_clock_and_an_emptied_memory_lose_no_fault_and_no_silence(site):
+    host, worker = site.access_point, site.workers[1]
+    worker.shutdown(fast=True)
+    site.wait_until(lambda: len(site.status("-af", "Name")) == 1, "the worker to leave")
+    assert "New: node-vanished" in mail(site)
+    probe(site, "probe", "silence", "wn1", "--for=1d")
+    host.clock_offset = 40 * 86400  # of what is started from now on, so the daemons keep the true time
+    try:
+        assert "the clock is 40 days after" in mail(site)
+    finally:
+        host.clock_offset = 0
+    host.path(f"{STATE}/memory.sqlite").write_bytes(b"")
+    assert "restored" in mail(site)
+    shown = status(site).stdout
+    assert shown.startswith("HTCONDOR WARNING: node-vanished") and "(1 node silenced)" in shown, shown
+    worker.boot()
+    assert "Ended: node-vanished" in mail(site)
+
+
 def test_a_second_and_a_third_schedd_that_die_are_each_mailed(site):
     for host in site.access_points[1:]:
         host.end_processes()
