@@ -206,8 +206,8 @@ def test_troubled_daemons_and_slots(pool):
     master = {"MyType": '"DaemonMaster"', "Name": '"down.pool.test"', "Machine": '"down.pool.test"'}
     times = {
         "STARTD_StartTime": 0,
-        "DaemonStartTime": int(time.time()) - 300,
-        "MyCurrentTime": int(time.time()),
+        "DaemonStartTime": int(time.time()) - 1,
+        "MyCurrentTime": int(time.time()) + 60,
     }
     advertise(pool, "UPDATE_MASTER_AD", {**master, **times, "MyAddress": NOBODY_HOME})
     result = Probe(pool).check("--no-canaries")
