@@ -149,10 +149,11 @@ class Bench:
             history = Path(pool.run("condor_config_val", "HISTORY").strip())
             _advertise(pool, [""] * nodes, 1)
             check, state, earlier = _audit(pool), pool.folder / "state", pool.folder / "earlier"
-            made_up.add_history(history, real, range(jobs), nodes, time.time() - 900)
+            made_up.add_history(history, real, range(jobs), nodes, time.time() - 900, 300)
             _report(timed(check, pool.environment), "OK")
             subprocess.run(["cp", "-a", state, earlier], check=True)
-            made_up.add_history(history, real, range(jobs, 2 * jobs), nodes, time.time() - 300)
+            # These end after the pool has started, or its start would excuse their failures.
+            made_up.add_history(history, real, range(jobs, 2 * jobs), nodes, time.time() - 5, 5)
             listing = _tool(pool, "condor_history", "-limit", str(jobs), "-af", *HISTORY_ATTRIBUTES)
 
             def forget() -> None:
@@ -249,8 +250,8 @@ def _audit(pool: PrivatePool) -> Command:
 
 
 def _advertise(pool: PrivatePool, jobs: list[str], per_node: int, static: bool = False) -> None:
-    address = pool.status(pool.workers[0].name, "-af", "MyAddress")[0]
-    ads = made_up.slot_ads(jobs, per_node, address, static)
+    address, started = pool.status(pool.workers[0].name, "-af", "MyAddress", "DaemonStartTime")[0].split()
+    ads = made_up.slot_ads(jobs, per_node, address, started, static)
     for first in range(0, len(ads), BATCH):
         pool.run(
             "condor_advertise", "-multiple", "UPDATE_STARTD_AD", stdin="\n".join(ads[first : first + BATCH])

@@ -14,10 +14,13 @@ ON_A_SLOT = {
 }
 
 
-def slot_ads(jobs: Sequence[str], per_node: int, address: str, static: bool = False) -> list[str]:
+def slot_ads(
+    jobs: Sequence[str], per_node: int, address: str, started: str, static: bool = False
+) -> list[str]:
     """A slot for each GlobalJobId. Unless they are static, each node's first is partitionable instead.
 
-    They have the address of a real startd, as a check asks a worker for its timers.
+    They have a real startd's address and start time: a check asks a worker for its timers, and would take
+    a startd that is older than the collector for a sign of its restart.
     """
     ads, now = [], int(time.time())
     for number, job in enumerate(jobs):
@@ -38,14 +41,14 @@ def slot_ads(jobs: Sequence[str], per_node: int, address: str, static: bool = Fa
             f'CondorVersion = "$CondorVersion: 24.0.{node % 3} 2025-01-01 $"\n'
             f'OpSys = "LINUX"\nOpSysAndVer = "AlmaLinux9"\n'
             f'FileSystemDomain = "{machine}"\nUidDomain = "pool.test"\n'
-            f"EnteredCurrentActivity = {now - 5000}\nDaemonStartTime = {now - 9000}\nMyCurrentTime = {now}\n"
+            f"EnteredCurrentActivity = {now - 5000}\nDaemonStartTime = {started}\nMyCurrentTime = {now}\n"
             f"RecentDaemonCoreDutyCycle = 0.01\n{busy if static or index else free}\n"
         )
     return ads
 
 
-def add_history(path: Path, real_ad: str, numbers: range, nodes: int, start: float) -> None:
-    """Copies of a real job that end within five minutes of `start`.
+def add_history(path: Path, real_ad: str, numbers: range, nodes: int, start: float, seconds: float) -> None:
+    """Copies of a real job that end within so many seconds of `start`.
 
     Of their 200 programs, a third run for seconds and a quarter are single jobs. One job in ten fails.
     """
@@ -57,7 +60,7 @@ def add_history(path: Path, real_ad: str, numbers: range, nodes: int, start: flo
         for position, number in enumerate(numbers):
             program, failed = chance.randrange(200), chance.random() < 0.1
             cluster, proc, single = (1000 + number, 0, True) if program % 4 == 0 else (program, number, False)
-            ended = int(start + 300 * position / len(numbers))
+            ended = int(start + seconds * position / len(numbers))
             began = ended - (
                 1 if failed else chance.randint(2, 20) if program % 3 == 0 else chance.randint(99, 3000)
             )

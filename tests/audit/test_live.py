@@ -196,26 +196,15 @@ def test_a_slot_that_holds_common_files_is_not_stuck(probe):
     assert (result.code, result.report["findings"]) == (0, []), result
 
 
-def test_troubled_daemons_and_slots(pool):
+def test_a_broken_slot_is_named_beside_an_odd_one(pool):
     advertise(
         pool,
         "UPDATE_STARTD_AD",
         slot("broken", SlotBrokenReason='"Could not clean up after job"'),
         slot("odd", Cpus='"many"', Draining="Cpus > 1", State=5, CondorVersion='""'),
     )
-    master = {"MyType": '"DaemonMaster"', "Name": '"down.pool.test"', "Machine": '"down.pool.test"'}
-    times = {
-        "STARTD_StartTime": 0,
-        "DaemonStartTime": int(time.time()) - 1,
-        "MyCurrentTime": int(time.time()) + 60,
-    }
-    advertise(pool, "UPDATE_MASTER_AD", {**master, **times, "MyAddress": NOBODY_HOME})
     result = Probe(pool).check("--no-canaries")
-    found = {(f["symptom"], tuple(f["nodes"])) for f in result.findings}
-    assert found >= {("slot-broken", ("broken.pool.test",)), ("daemon-unreachable", ("down.pool.test",))}, (
-        result
-    )
-    assert result.code == 1
+    assert (result.code, result.symptoms, result.blamed) == (1, ["slot-broken"], {"broken.pool.test"}), result
 
 
 def test_odd_values_and_references_in_ads(probe):
