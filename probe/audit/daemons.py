@@ -110,13 +110,13 @@ def stale(snapshot: Snapshot) -> Iterator[Finding]:
     absences = Absences(survey, snapshot.starts)
 
     def summary(role: str, silent: Sequence[Located]) -> str:
-        longest = survey.clock - min(ad.last_heard_from for ad in silent)
+        longest = snapshot.now - min(ad.last_heard_from for ad in silent)
         return f"the {role} on {hosts_of(silent)} has not reported for {span(longest)}"
 
     unanswered = {view.queue.name for view in snapshot.queues if view.outage}  # reported already
     for role, listed in advertised(survey).items():
         ads = [ad for ad in listed if role != "schedd" or ad.name not in unanswered]
-        since = survey.clock - _stale_after(role, snapshot)
+        since = snapshot.now - _stale_after(role, snapshot)
         silent = [
             ad for ad in ads if ad.last_heard_from < since and not absences.death_of(Place(ad.machine, role))
         ]
@@ -128,6 +128,7 @@ def stale(snapshot: Snapshot) -> Iterator[Finding]:
             snapshot,
             blame=role == "startd",
             daemon=role,
+            first_seen=min((ad.last_heard_from for ad in silent), default=None),
         )
 
 

@@ -19,9 +19,8 @@ AMPLE_BYTES, AMPLE_INODES = 10 * 2**30, 10**6  # a large disk's last twentieth l
 def skewed_clocks(snapshot: Snapshot) -> Iterator[Finding]:
     """An ad has both clocks: its sender's as it left, and the collector's as it arrived."""
     survey = snapshot.survey
-    daemons = [
-        ad for ad in survey.daemons if ad.my_type in ("DaemonMaster", "Scheduler", "Negotiator", "Collector")
-    ]
+    # A collector's own ad keeps the time at which it was first written.
+    daemons = [ad for ad in survey.daemons if ad.my_type in ("DaemonMaster", "Scheduler", "Negotiator")]
     ads: list[Located] = [*daemons, *standing_startds(survey)]
     newest = {
         ad.machine: ad

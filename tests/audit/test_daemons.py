@@ -211,3 +211,13 @@ def test_a_schedd_that_does_not_answer_is_not_also_reported_for_its_old_ad(answe
     seen = snapshot(daemon("Scheduler", "ap", last_heard_from=NOW - 800, my_current_time=NOW - 800))
     seen.queues[0].outage = not answers
     assert alarms(seen) == [(UNREACHABLE, "WARNING")] * answers
+
+
+def test_a_collectors_own_ad_shows_no_wrong_clock():
+    assert alarms(snapshot(daemon("Collector", "cm2", my_current_time=NOW - 900))) == []
+
+
+def test_an_ad_grows_old_on_a_pool_where_nothing_else_has_reported_lately():
+    old = slot("wn1", last_heard_from=NOW - 500, my_current_time=NOW - 500)
+    (finding,) = findings(replace(snapshot(slots=[old]), now=NOW + 200))
+    assert (finding.nodes, finding.first_seen) == (["wn1"], NOW - 500)
