@@ -77,9 +77,7 @@ def test_a_misspelt_slot_constraint(site, probe):
 def test_a_start_that_is_undefined_everywhere(site, probe):
     with setting(site.workers, "Start is undefined", START="NodeIsHealty"):
         result = probe.cron(*CONTROL, *PATIENT)
-    named(
-        result, "no-match", "START is undefined", "NodeIsHealty", blamed=site.workers if result.blamed else ()
-    )
+    named(result, "no-match", "START is undefined", "NodeIsHealty")
 
 
 def test_a_job_wrapper_that_never_returns(site, probe):

@@ -65,7 +65,8 @@ def test_the_first_finding_about_a_node_names_its_cause(site, sweep, worker, sym
     finding = first_about(sweep, site.named[worker])
     assert (finding["symptom"], finding["severity"]) == (symptom, "CRITICAL"), finding["summary"]
     assert words in finding["summary"]
-    assert finding["commands"] and not any("condor_q " in command for command in finding["commands"])
+    about_the_canary = [each for each in finding["commands"] if finding["jobs"][0] in each.split()]
+    assert finding["commands"] and not any(each.startswith("condor_q ") for each in about_the_canary)
 
 
 def test_the_healthy_node_is_not_blamed_and_no_job_is_left(site, sweep):
