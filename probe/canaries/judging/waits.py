@@ -87,6 +87,8 @@ def absence(suspected: dict[str, float], node: str) -> Optional[tuple[str, float
 
 
 def pending_reason(trial: Trial, now: float, *, has_slots: bool = True) -> str:
+    if trial.state == "failing" and trial.result.reason:
+        return trial.result.reason
     if on_a_slot(trial):
         return f"it has been {_stage(trial)[0]} for {span(now - trial.marks[trial.stage])}"
     if trial.waiting_on:

@@ -207,6 +207,7 @@ class Judge:
     def _begin_to_fail(self, trial: Trial) -> None:
         if trial.state != "failing":
             trial.failing_since = time.time()
+            self.look_again.pop(trial.sandbox, None)  # that time was for its wait
             trial.advance("failing")
 
     def _ask(
