@@ -87,8 +87,9 @@ def perform(
             checked = run_check(request, clock, output.progress(args), bindings)
             report = checked.report
             is_news = recorder.end(report, is_news=checked.news)
-            if is_news and report.news == []:  # the last mail was about the probe's own trouble
-                report = replace(report, news=[News(kind="status")])
+            if recorder.trouble_ended:
+                over = News(kind="status", since=recorder.trouble_ended, until=report.started)
+                report = replace(report, news=[over, *(report.news or ())])
             args.invocation, args.check_name = Invocation.of(request), request.name
             return output.emit(_shared(finish(report), request), args, silent=request.quiet and not is_news)
 

@@ -143,13 +143,14 @@ def news_lines(report: Report) -> list[str]:
         since = item.since or report.started
         jobs = f"; it cost {count(item.jobs_lost, 'job')}" if item.jobs_lost else ""
         lasted = span((item.until or report.started) - since)
+        was = [f"The status was {item.before}."] if item.before not in (None, report.status) else []
         lines += {
             "new": [f"New: {what}, since {moment(since)}"],
             "worse": [f"Worse: {what}, since {moment(since)}"],
             "ended": [f"Ended: {what}, after {lasted}{jobs}"],
             "silenced": [f"Silenced, and not ended: {what}"],
             "unproved": [f"Not seen this time, and not known to be over: {what}"],
-            "status": [f"The status was {item.before}."] if item.before not in (None, report.status) else [],
+            "status": [f"Ended: the probe's own trouble, after {lasted}"] if item.until else was,
         }[item.kind]
     return lines
 

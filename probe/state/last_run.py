@@ -40,6 +40,7 @@ class LastRun(Struct, kw_only=True):
     summary: str = ""
     stored: bool = True  # the state file has its report
     told: str = ""  # a digest of the last mail, if that was about a run which was not stored
+    trouble_since: float = 0  # when the first of such mails in a row was sent
 
 
 class _Started(Struct):
@@ -63,6 +64,7 @@ class Recorder:
         self._request = request
         self._config_read = config_read
         self._started = time.time()
+        self.trouble_ended: Optional[float] = None  # after `end`: the start of trouble that is now over
         self._keeper = request.account
         self._file: Optional[Path] = None
 
@@ -94,8 +96,11 @@ class Recorder:
                 summary=scrub(report.summary)[:MAX_SUMMARY],
                 stored=stored,
                 told=told if self._request.quiet else earlier.told,
+                trouble_since=earlier.trouble_since if earlier.told else report.started,
             )
         )
+        if earlier.told and stored:
+            self.trouble_ended = earlier.trouble_since or earlier.started
         return told != earlier.told or (stored and is_news)
 
     def _locate(self) -> None:

@@ -63,7 +63,7 @@ def test_a_typo_overtakes_the_stored_ok_and_is_mailed_once(site, path):
         file.write_text(before)
     assert (first[:16], second, stored.returncode) == ("HTCONDOR UNKNOWN", "", 3)
     assert status(site).returncode == 3  # though the file is mended
-    assert mail(site).startswith("HTCONDOR OK")
+    assert "\nEnded: the probe's own trouble, after " in mail(site)
     assert status(site).returncode == 0
 
 
