@@ -108,7 +108,9 @@ def _cost(finding: Finding, report: Report) -> str:
         reach = f"the jobs of every user of {some(finding.schedds)} are affected"
     else:
         reach = "every user's new jobs are affected" if finding.severity == "CRITICAL" else ""
-    return "; ".join(filter(None, [cost(finding), reach]))
+    # A canary's finding names the cause, and another finding on its nodes may have counted the jobs.
+    counted = (other for other in report.findings if other.jobs_lost and blamed.issuperset(other.jobs_lost))
+    return "; ".join(filter(None, [cost(finding) or cost(next(counted, finding)), reach]))
 
 
 def _few(lines: list[str], limit: int, noun: str) -> list[str]:
