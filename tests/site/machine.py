@@ -37,6 +37,8 @@ class Holder:
             raise RuntimeError(f"a site needs root and namespaces: {self._process.communicate()[1]}")
 
     def ip(self, *commands):
+        if self._process.returncode is not None:  # its id may be another process's by now
+            raise RuntimeError("the site has ended")
         enter = ["nsenter", f"--target={self.pid}", "--net"]
         subprocess.run(
             [*enter, "ip", "-batch", "-"],
