@@ -89,6 +89,7 @@ def test_a_failed_canary_and_the_jobs_that_die_beside_it_are_one_fault(shift):
     assert [bool(shift.run(*found)) for found in ([canary], [canary, jobs], [jobs])] == [True, False, False]
     assert "on wn1, after 15 min; it cost 9 jobs" in shift.run()
     assert "Cost      9 jobs lost" in shift.run(canary, jobs)
+    assert shift.run(canary) == ""
     assert "New: starter-crashed" in shift.run(fault("starter-crashed", "wn1", canaries=["control"]))
 
 
