@@ -62,7 +62,10 @@ class StartdWatcher:
             if not stall and not self._why_unreachable(trial, queue, node):
                 unreachable = None  # silence that proves nothing must not hide other reasons for the wait
             was_away = waits.absence(trial.suspected, node)
-            trial.suspected = waits.note_absence(trial.suspected, node, _outcome(unreachable), looked)
+            # A node that has also missed its report to the collector has been away since then.
+            overdue = (unreachable.ad_age or 0) - self._session.timers.update_interval if unreachable else 0
+            since = looked - max(0, overdue)
+            trial.suspected = waits.note_absence(trial.suspected, node, _outcome(unreachable), since)
             changed = bool(was_away) != bool(waits.absence(trial.suspected, node))
             self._decide(trial, queue, node, stall, changed)
 
