@@ -1,5 +1,6 @@
 """Fixtures for running the probe as a user would, against real daemons."""
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -15,11 +16,20 @@ from probe.demo.pool import PrivatePool
 from probe.demo.releases import find_release
 from tests.harness import PROJECT, Probe
 
+PUBLIC_FOLDER = "HTCONDOR_PROBE_TEST_FOLDER"
 pytest_plugins = ["tests.site.fixtures"]
 
 os.environ.pop("COLUMNS", None)  # pytest's workers inherit one, and the probe would wrap its lines to it
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):  # the workers inherit it
+        folder = tempfile.TemporaryDirectory(prefix="htcondor-probe-test-")
+        config.add_cleanup(folder.cleanup)
+        os.chmod(folder.name, 0o755)
+        os.environ[PUBLIC_FOLDER] = folder.name
 
 
 def pytest_itemcollected(item):
@@ -75,19 +85,22 @@ def probe(pool):
 
 @pytest.fixture(scope="session")
 def public_folder():
-    """A scratch folder that every user can enter, which pytest's own are not."""
-    with tempfile.TemporaryDirectory(prefix="htcondor-probe-test-") as folder:
-        Path(folder).chmod(0o755)
-        yield Path(folder)
+    """A scratch folder that every user can enter, which pytest's own are not. All workers share it."""
+    return Path(os.environ[PUBLIC_FOLDER])
 
 
 @pytest.fixture(scope="session")
 def public_install(public_folder):
     """The bin folder of a built wheel's install, outside the checkout, that any user can run."""
     source, wheels, venv = (public_folder / name for name in ("source", "wheels", "venv"))
-    shutil.copytree(PROJECT, source, ignore=shutil.ignore_patterns(".*", "tests", "build", "*.egg-info"))
-    pip = [sys.executable, "-m", "pip", "-q"]
-    subprocess.run([*pip, "wheel", "--no-deps", "-w", wheels, source], check=True)
-    subprocess.run(["/usr/bin/python3", "-m", "venv", "--without-pip", venv], check=True)
-    subprocess.run([*pip, "--python", venv / "bin/python", "install", *wheels.iterdir()], check=True)
+    with (public_folder / "install.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not source.exists():
+            shutil.copytree(
+                PROJECT, source, ignore=shutil.ignore_patterns(".*", "tests", "build", "*.egg-info")
+            )
+            pip = [sys.executable, "-m", "pip", "-q"]
+            subprocess.run([*pip, "wheel", "--no-deps", "-w", wheels, source], check=True)
+            subprocess.run(["/usr/bin/python3", "-m", "venv", "--without-pip", venv], check=True)
+            subprocess.run([*pip, "--python", venv / "bin/python", "install", *wheels.iterdir()], check=True)
     return venv / "bin"

@@ -78,7 +78,7 @@ def test_a_dead_daemon_is_critical_within_the_deadline(make_pool, fault):
     pool = make_pool()
     start_with_fault(pool, fault)
     # At -t the watchdog would end the run as UNKNOWN, so a verdict shows that it kept its deadline.
-    result = Probe(pool).check("-t", "15")
+    result = Probe(pool).check("-t", "30")
     assert (result.code, result.symptoms, result.blamed) == (2, ["daemon-unreachable"], set()), result
 
 

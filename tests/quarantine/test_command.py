@@ -77,7 +77,11 @@ def test_a_quarantine_outlasts_preen_and_a_restart_and_ends_by_itself(site, conf
     worker.shutdown(fast=True)
     worker.boot()
     site.probe.use_state("elsewhere")
-    (listed,) = site.wait_until(lambda: quarantine(site, config)[1]["quarantines"], "the ad", 30)
+
+    def its_own():  # the old worker's ad can still show an earlier test's
+        return [each for each in quarantine(site, config)[1]["quarantines"] if each["node"] == worker.name]
+
+    (listed,) = site.wait_until(its_own, "the ad")
     assert (listed["node"], listed["until"], listed["reason"]) == (worker.name, until, REASON)
 
     quarantine(site, config, "wn1", "--for=10s")
@@ -85,7 +89,7 @@ def test_a_quarantine_outlasts_preen_and_a_restart_and_ends_by_itself(site, conf
     started = f"ClusterId == {cluster} && JobStatus == 2"
     (start,) = site.wait_until(lambda: site.queue("JobCurrentStartDate", constraint=started), "the end")
     assert int(start) >= until
-    assert quarantine(site, config)[1]["quarantines"] == []
+    assert its_own() == []
 
 
 def test_only_the_token_sets_it_and_a_value_that_is_no_time_opens_the_node(site, config):

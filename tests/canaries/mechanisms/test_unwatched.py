@@ -18,8 +18,12 @@ def test_a_checkpoint_and_a_dag_are_collected_by_the_next_run(make_site):
         return set(probe.canaries_queued("HTCondorProbeCanary")) == {"checkpoint", "dag"}
 
     site.wait_until(both_are_left_in_the_queue, "a run to submit both")
+    left = {f"{cluster}.0" for cluster in probe.canaries_queued("DAGManJobId ?: ClusterId")}
     gate.touch()
     site.wait_until(lambda: not probe.canaries_queued(), "the canaries to finish by themselves")
     result = probe.check(*arguments)
-    assert (result.code, result.report["load"]["jobs"]) == (0, 0), result
+    assert (result.code, left <= {c["job"] for c in result.canaries if c["outcome"] == "passed"}) == (
+        0,
+        True,
+    ), result
     assert result.outcomes("passed") == {(name, site.workers[0].name) for name in ("checkpoint", "dag")}
