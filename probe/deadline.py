@@ -2,7 +2,10 @@
 
 import select
 import time
-from typing import Optional
+from threading import Thread
+from typing import Callable, Optional, TypeVar
+
+T = TypeVar("T")
 
 
 class OutOfTime(Exception):
@@ -41,6 +44,14 @@ class Deadline:
     def shorten(self, seconds: float) -> None:
         """Bring this deadline, and all derived from it, to at most that many seconds from now."""
         self._at = min(self._at, time.monotonic() + seconds)
+
+    def wait_for(self, work: Callable[[], T]) -> Optional[T]:
+        """The result of a call that nothing can interrupt, or None if it is late."""
+        found: list[T] = []
+        thread = Thread(target=lambda: found.append(work()), daemon=True)
+        thread.start()
+        thread.join(self.remaining)
+        return next(iter(found), None)
 
     def sleep(self, seconds: float) -> None:
         nap = self.within(seconds)

@@ -5,24 +5,15 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime, timezone
-from threading import Thread
 from typing import NamedTuple
 
+from probe.collect.inspection import Directory
 from probe.deadline import Deadline, OutOfTime
 from probe.pool.session import Session
 from probe.system.tokens import MAX_BYTES, TOKEN_SETTINGS, find_tokens
 
 DIRECTORIES = ["SPOOL", "LOG"]
 DISK_SECONDS = 10.0
-
-
-class Disk(NamedTuple):
-    setting: str  # such as SPOOL
-    path: str
-    size: int  # bytes
-    free: int
-    inodes: int  # 0 where the file system does not count them
-    free_inodes: int
 
 
 class Credential(NamedTuple):
@@ -35,7 +26,7 @@ class Credential(NamedTuple):
 
 class HostFacts(NamedTuple):
     name: str = ""
-    disks: Sequence[Disk] = ()
+    disks: Sequence[Directory] = ()
     credentials: Sequence[Credential] = ()
 
 
@@ -45,27 +36,22 @@ def read_host(session: Session, deadline: Deadline) -> HostFacts:
     )
     name = session.local.get("FULL_HOSTNAME", "")
     in_this_pool = not session.request.pool or any(ad.machine == name for ad in session.survey.daemons)
-    answer: list[HostFacts] = []
 
-    def read() -> None:
-        disks = [
-            disk for setting in DIRECTORIES if in_this_pool for disk in _disk(setting, settings[setting])
-        ]
-        answer.append(HostFacts(name, disks, [*_tokens(session, settings), *_proxy(session)]))
+    def read() -> HostFacts:
+        disks = [disk for each in DIRECTORIES if in_this_pool for disk in _disk(each, settings[each])]
+        return HostFacts(name, disks, [*_tokens(session, settings), *_proxy(session)])
 
-    reader = Thread(target=read, daemon=True)  # a network file system can hang for ever
-    reader.start()
-    reader.join(min(DISK_SECONDS, deadline.remaining / 2))
-    if not answer:
-        raise OutOfTime("its SPOOL, LOG or tokens could not be read in time")
-    return answer[0]
+    # A network file system can hang for ever.
+    if facts := deadline.within(min(DISK_SECONDS, deadline.remaining / 2)).wait_for(read):
+        return facts
+    raise OutOfTime("its SPOOL, LOG or tokens could not be read in time")
 
 
-def _disk(setting: str, path: str) -> Iterator[Disk]:
+def _disk(setting: str, path: str) -> Iterator[Directory]:
     with suppress(OSError):  # a host that runs no daemon need not have it
         stats = os.statvfs(path)
         size, free = stats.f_blocks * stats.f_frsize, stats.f_bavail * stats.f_frsize
-        yield Disk(setting, path, size, free, stats.f_files, stats.f_favail)
+        yield Directory(setting, path, size, free, stats.f_files, stats.f_favail)
 
 
 def _tokens(session: Session, settings: dict[str, str]) -> Iterator[Credential]:

@@ -44,11 +44,6 @@ class Audited:
         """Those that finished well on this pool's nodes within `[audit] window`, by this host's clock."""
         return self.work.users_jobs if self.work else None
 
-    @property
-    def features_in_use(self) -> set[str]:
-        """Of the jobs that finished well in the last day."""
-        return self.work.features_in_use if self.work else set()
-
     def remember(self, known: PoolState) -> PoolState:
         """Add this run's jobs to the memory as it is now, to which another check may have added some."""
         if not self.work:

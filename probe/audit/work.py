@@ -71,11 +71,6 @@ class Work:
         jobs = sum(max(1, sum(work.finished.values())) for work in worked)
         return UsersJobs(jobs=jobs, nodes=len(worked), latest=max(work.last_worked for work in worked))
 
-    @property
-    def features_in_use(self) -> set[str]:
-        since = self.now + self.host_offset - DAY
-        return {name for work in self.nodes.values() for name, at in work.features.items() if at > since}
-
     def _aged(self, name: str, work: NodeWork) -> NodeWork:
         """A copy that may be changed, without what is too old or lies in the future."""
         if work.counted_until > self._future:

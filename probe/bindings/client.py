@@ -96,6 +96,11 @@ class Bindings:
         self.load.queries += 1
         return self._exchange(operation, result, deadline, arguments, SILENCE_SECONDS)
 
+    def settings(self, address: str, pattern: str, deadline: Deadline) -> dict[str, str]:
+        """A daemon's settings whose names match. Every kind of daemon answers this question alike."""
+        query = {"address": address, "my_type": "Machine", "pattern": pattern}
+        return self.call("remote_settings", dict[str, str], deadline, **query)
+
     def launch(self) -> None:
         """Let the worker load the bindings while this process does something else."""
         if self._process:

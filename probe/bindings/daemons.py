@@ -101,9 +101,7 @@ class Queue:
 
     def settings(self, pattern: str, deadline: Deadline, of: Optional[Daemon] = None) -> dict[str, str]:
         """The knobs that have a value, from the schedd or from another daemon `of` its host."""
-        # The bindings know no type for a job router, and any daemon answers this question alike.
-        query = {"address": (of or self.ad).my_address, "my_type": "Scheduler", "pattern": pattern}
-        found = self.collector.bindings.call("remote_settings", dict[str, str], deadline, **query)
+        found = self.collector.bindings.settings((of or self.ad).my_address, pattern, deadline)
         return {knob.upper(): value for knob, value in found.items() if value.strip() not in ("", UNSET)}
 
     def relocate(self, deadline: Deadline) -> None:

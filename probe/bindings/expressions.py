@@ -52,7 +52,6 @@ def conjuncts(expression: str) -> list[str]:
     return [text]
 
 
+PARENT_SLOTS = "DynamicSlot isnt true"  # static and partitionable ones
 IS_CANARY = "HTCondorProbe is true"
-
-
 NOT_CANARY = "HTCondorProbe isnt true"

@@ -92,7 +92,7 @@ def _obstacle(job: Any, slots: list[Any], parse: Parse) -> Fit:
 
 
 def _refusal(job: Any, slot: Any, parse: Parse) -> Fit:
-    for clause in _policy(slot):
+    for clause in policy(slot):
         value = parse(clause).eval(slot, job)
         if _true(value):
             continue
@@ -111,7 +111,7 @@ def _refusal(job: Any, slot: Any, parse: Parse) -> Fit:
     return Fit(verdict="refused", clause="Requirements")
 
 
-def _policy(slot: Any) -> list[str]:
+def policy(slot: Any) -> list[str]:
     """The slot's requirements, with START opened up."""
     clauses = []
     for clause in conjuncts(repr(slot.lookup("Requirements"))) if "Requirements" in slot else []:

@@ -194,6 +194,13 @@ class Job(Ad):
     def node(self) -> str:
         return machine_of(self.remote_host or self.last_remote_host)
 
+    @property
+    def submitter(self) -> str:
+        """Its name in the negotiator's accounts."""
+        return (
+            f"{self.accounting_group}@{self.user.partition('@')[2]}" if self.accounting_group else self.user
+        )
+
 
 ADS: dict[str, type[Ad]] = {kind.__name__: kind for kind in (Slot, Daemon, Job, JobRef)}
 

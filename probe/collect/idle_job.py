@@ -91,8 +91,7 @@ def _read_negotiator(wait: Wait, session: Session, deadline: Deadline) -> None:
         )
         wait.accounts = {each.name: each for each in accounts}
         if wait.job.concurrency_limits:
-            query = {"address": address, "my_type": "Negotiator", "pattern": _LIMIT_KNOBS}
-            settings = call("remote_settings", dict[str, str], deadline, **query)
+            settings = session.bindings.settings(address, _LIMIT_KNOBS, deadline)
             wait.negotiator = {knob.upper(): value for knob, value in settings.items()}
             slots = collector.ads(SlotLimits, "Startd", deadline, "isString(ConcurrencyLimits)")
             wait.limits_used = limits_in(",".join(slot.concurrency_limits for slot in slots))

@@ -6,8 +6,7 @@ import re
 import socket
 from contextlib import suppress
 from dataclasses import dataclass
-from threading import Thread
-from typing import Callable, Literal, Optional, TypeVar
+from typing import Literal, Optional
 
 from probe.bindings.client import ASK_SECONDS, FAIR_WAIT, CondorError
 from probe.bindings.daemons import Collector
@@ -16,7 +15,6 @@ from probe.deadline import Deadline, OutOfTime
 from probe.pool.session import Session
 from probe.pool.survey import Machine
 
-T = TypeVar("T")
 CONNECT_SECONDS = 4.0  # three tries at the handshake
 DEFAULT_PORT = 9618
 LOST_RETRIES = 4  # in a row, which takes three seconds at least
@@ -76,7 +74,7 @@ def tcp_connect(address: str, deadline: Deadline) -> Connection:
             return _BY_ERRNO.get(getattr(error, "errno", 0), "")
         return "open"
 
-    return _within(seconds + 0.2, connect) or ""
+    return deadline.within(seconds + 0.2).wait_for(connect) or ""  # a resolver ignores the time-out
 
 
 def addresses_of(host: str, deadline: Deadline) -> list[str]:
@@ -85,16 +83,7 @@ def addresses_of(host: str, deadline: Deadline) -> list[str]:
             return sorted({str(each[4][0]) for each in socket.getaddrinfo(host, None)})
         return []
 
-    return _within(deadline.remaining / 4, resolve) or []
-
-
-def _within(seconds: float, work: Callable[[], T]) -> Optional[T]:
-    """A resolver can hang, whatever a socket's time-out."""
-    found: list[T] = []
-    thread = Thread(target=lambda: found.append(work()), daemon=True)
-    thread.start()
-    thread.join(seconds)
-    return next(iter(found), None)
+    return deadline.within(deadline.remaining / 4).wait_for(resolve) or []
 
 
 def is_losing_data(address: str) -> bool:

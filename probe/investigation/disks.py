@@ -1,6 +1,6 @@
 """What is wrong with a directory's file system."""
 
-from typing import NamedTuple, Optional, Protocol
+from typing import NamedTuple, Optional
 
 from probe.collect.inspection import Directory
 
@@ -15,20 +15,7 @@ class Flaw(NamedTuple):
     remedy: str
 
 
-class Usage(Protocol):
-    """A size or a count of 0 stands for a file system that does not keep it."""
-
-    @property
-    def size(self) -> int: ...
-    @property
-    def free(self) -> int: ...
-    @property
-    def inodes(self) -> int: ...
-    @property
-    def free_inodes(self) -> int: ...
-
-
-def is_full(disk: Usage) -> bool:
+def is_full(disk: Directory) -> bool:
     return _lack(disk) is not None
 
 
@@ -40,7 +27,7 @@ def write_flaw(directory: Directory, needed: int = 0) -> Optional[Flaw]:
     return _lack(directory, needed)
 
 
-def _lack(directory: Usage, needed: int = 0) -> Optional[Flaw]:
+def _lack(directory: Directory, needed: int = 0) -> Optional[Flaw]:
     if directory.size and directory.free < max(needed, FULL_BYTES):
         room = f"{directory.free / MIB:,.1f} of {directory.size / MIB:,.0f} MiB free"
         return Flaw(

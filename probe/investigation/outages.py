@@ -194,14 +194,8 @@ def _refusal(
     tokens = find_tokens(account, session.local)
     if ad and tokens:
         with suppress(CondorError, OutOfTime):  # reading is often open to those who may not write
-            query = {"my_type": "Scheduler", "pattern": "TRUST_DOMAIN|SCITOKENS_SERVER_AUDIENCE"}
-            settings = session.bindings.call(
-                "remote_settings",
-                dict[str, str],
-                deadline.within(ASK_SECONDS),
-                address=ad.my_address,
-                **query,
-            )
+            wanted = "TRUST_DOMAIN|SCITOKENS_SERVER_AUDIENCE"
+            settings = session.bindings.settings(ad.my_address, wanted, deadline.within(ASK_SECONDS))
     own_domain = "" if session.request.pool or ad else session.local.get("TRUST_DOMAIN", "")
     return credentials.Refusal(
         reply=finding.evidence[0].text,

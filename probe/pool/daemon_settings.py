@@ -31,16 +31,15 @@ def read_settings(session: Session, deadline: Deadline) -> dict[str, dict[str, s
         if not session.skips[machine.name]:
             groups[machine.version, machine.os].append(machine)
     in_turn = [machine for row in zip_longest(*groups.values()) for machine in row if machine]
-    daemons = [(f"schedd {queue.name}", queue.ad.my_address, "Scheduler") for queue in session.queues]
-    daemons += [(f"startd {m.name}", m.ad.my_address, "Machine") for m in in_turn[:MAX_STARTDS]]
+    daemons = [(f"schedd {queue.name}", queue.ad.my_address) for queue in session.queues]
+    daemons += [(f"startd {m.name}", m.ad.my_address) for m in in_turn[:MAX_STARTDS]]
 
-    def read(daemon: tuple[str, str, str], bindings: Bindings) -> dict[str, str]:
-        label, address, my_type = daemon
+    def read(daemon: tuple[str, str], bindings: Bindings) -> dict[str, str]:
+        label, address = daemon
         reason = "no time was left"
         try:
             with suppress(OutOfTime):
-                query = {"address": address, "my_type": my_type, "pattern": KNOBS}
-                settings = bindings.call("remote_settings", dict[str, str], deadline.within(5), **query)
+                settings = bindings.settings(address, KNOBS, deadline.within(5))
                 bindings.load.queries += len(settings)
                 return settings
         except CondorError as error:

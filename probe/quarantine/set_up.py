@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from probe.bindings.ads.quarantine import QuarantineAd
 from probe.bindings.client import CondorError
+from probe.bindings.expressions import PARENT_SLOTS
 from probe.deadline import Deadline
 from probe.pool.session import Session
 from probe.quarantine import startds
@@ -28,7 +29,7 @@ def examine(session: Session, deadline: Deadline) -> list[Remark]:
     if not (settings.token_dir or settings.automatic):
         return [Remark("OK", "not set up, so the probe closes no node")]
     try:
-        ads = session.collector.ads(QuarantineAd, "Startd", deadline, startds.PARENTS)
+        ads = session.collector.ads(QuarantineAd, "Startd", deadline, PARENT_SLOTS)
         ready = {ad.machine: ad for ad in ads if ad.quarantined_until is not None}
         troubles = [*_workers(session, ready, deadline), *_token(session, ready, deadline)]
     except (CondorError, startds.Refused) as error:

@@ -11,7 +11,7 @@ from typing import Callable, Optional
 from probe.bindings.ads.quarantine import QuarantineAd
 from probe.bindings.client import Bindings, CondorError
 from probe.bindings.daemons import Collector
-from probe.bindings.expressions import all_of, one_of
+from probe.bindings.expressions import PARENT_SLOTS, all_of, one_of
 from probe.collect.programs import run_as
 from probe.deadline import Deadline, OutOfTime
 from probe.judge.timers import BLOCKED_SECONDS
@@ -21,10 +21,9 @@ from probe.state.memory.quarantines import QuarantineRecord
 from probe.system.tokens import Token, find_idtokens
 from probe.wording import some
 
-PARENTS = "DynamicSlot isnt true"
 # A draining slot shows another START, or none. A canary slot takes no users' jobs in any case.
 _IGNORES_QUARANTINE = all_of(
-    PARENTS,
+    PARENT_SLOTS,
     "QuarantinedUntil isnt undefined && Draining isnt true && size(unparse(Start)) > 0",
     '!regexp("QuarantinedUntil|HTCondorProbe", unparse(Start))',
 )
@@ -60,7 +59,7 @@ class Outcome:
 def advertised(session: Session, also: Collection[str], deadline: Deadline) -> list[QuarantineAd]:
     """In one request, the ads of the closed nodes and of those named."""
     wanted = f"QuarantinedUntil > MyCurrentTime || {one_of('Machine', sorted(also))}"
-    return session.collector.ads(QuarantineAd, "Startd", deadline, all_of(PARENTS, wanted))
+    return session.collector.ads(QuarantineAd, "Startd", deadline, all_of(PARENT_SLOTS, wanted))
 
 
 def ignoring_slots(session: Session, deadline: Deadline) -> list[QuarantineAd]:
@@ -158,7 +157,7 @@ def _problem_noted(outcome: Outcome, node: str) -> Iterator[None]:
 
 
 def _read(startd: Collector, deadline: Deadline) -> tuple[QuarantineAd, float]:
-    ads = startd.ads(QuarantineAd, "Startd", deadline, PARENTS)
+    ads = startd.ads(QuarantineAd, "Startd", deadline, PARENT_SLOTS)
     if not ads:
         raise Refused("its startd shows no slot")
     return ads[0], records.clock_ahead(ads[0].my_current_time - time.time())

@@ -6,7 +6,8 @@ from typing import Optional
 from probe.bindings.ads.waits import MatchmakingAd
 from probe.bindings.matching import Fit
 from probe.bindings.records import Daemon, Job
-from probe.canaries.judging.idle import Idle, PoolFacts
+from probe.canaries.judging.idle import reason_for
+from probe.canaries.judging.idle_facts import Idle, PoolFacts
 from probe.canaries.running.negotiator import NegotiatorReader
 from probe.config.canary import CONTROL, Canary
 from probe.deadline import Deadline
@@ -32,5 +33,5 @@ class NegotiatorWatch:
         facts.negotiators = self._reader.read(listed, deadline)
         self.ad = next(iter([*self._reader.latest.values(), *listed]), None)
         canary = Idle(self._trial, Job(), Fit(verdict="free"), [Job()], facts, session.catalogue)
-        reason, self._trial.suspected = canary.reason(), canary.held
+        reason, self._trial.suspected = reason_for(canary), canary.held
         return reason.finding if reason and reason.shown else None

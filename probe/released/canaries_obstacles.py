@@ -5,7 +5,8 @@ from typing import Optional
 from probe.bindings.daemons import Queue
 from probe.bindings.matching import Fit, Fits
 from probe.bindings.records import Daemon, Job, Match
-from probe.canaries.judging.idle import Idle
+from probe.canaries.judging.idle import reason_for
+from probe.canaries.judging.idle_facts import Idle
 from probe.canaries.running.gatherer import Gatherer
 from probe.canaries.running.negotiator import NegotiatorReader
 from probe.canaries.running.obstacles import ObstacleReader
@@ -38,5 +39,5 @@ class Obstacles:
         fit = Fit(verdict=match.verdict, machines=match.machines)
         facts = self._reader.read(self._idle, Fits({job.cluster_id: fit}), self._batch, deadline)
         peers = [job, *(peer for other, peer in self._idle if other.result.target == trial.result.target)]
-        reason = Idle(trial, job, fit, peers, facts, self._catalogue).reason()
+        reason = reason_for(Idle(trial, job, fit, peers, facts, self._catalogue))
         return reason.finding if reason and reason.shown else None

@@ -268,7 +268,10 @@ def test_good_jobs_are_remembered_for_the_window_with_their_features():
     proof, work = pool.last.users_jobs, pool.known.work["wn1"]
     assert (proof.jobs, proof.nodes, proof.latest) == (3, 1, NOW - 99)
     assert (work.began, work.features) == (NOW - 299, {"proxy": NOW - 900, "url": NOW - 900})
-    assert (pool.last.features_in_use, "elsewhere" in pool.known.work) == ({"proxy", "url"}, False)
+    assert (
+        {name for work in pool.known.work.values() for name in work.features},
+        "elsewhere" in pool.known.work,
+    ) == ({"proxy", "url"}, False)
     pool.check(at=3600)
     assert pool.last.users_jobs is None
 

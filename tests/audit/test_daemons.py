@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from probe.audit.host import Credential, Disk, HostFacts
+from probe.audit.host import Credential, HostFacts
+from probe.collect.inspection import Directory
 from probe.config import AuditSettings
 from probe.judge import Timers
 from probe.pool.starts import Start
@@ -147,7 +148,7 @@ def test_the_clock_that_differs_from_most_is_the_wrong_one():
     ],
 )
 def test_a_disk_that_is_nearly_full(size, free, free_inodes, severities):
-    host = HostFacts("ap", [Disk("SPOOL", "/spool", size, free, 1000, free_inodes)])
+    host = HostFacts("ap", [Directory("SPOOL", "/spool", size, free, 1000, free_inodes)])
     assert alarms(snapshot(host=host)) == [("disk-full", severity) for severity in severities]
 
 

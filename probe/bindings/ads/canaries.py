@@ -1,4 +1,4 @@
-"""What is asked of nodes and of the negotiator about canaries."""
+"""What is asked of nodes about canaries."""
 
 from typing import Optional
 
@@ -33,10 +33,3 @@ class StarterRun(Ad):
     vacate_reason_code: int = 0
     badput_caused_by_preemption: bool = False
     badput_caused_by_draining: bool = False
-
-
-class GroupAccount(Ad):
-    name: str = ""
-    effective_quota: float = 0
-    weighted_resources_used: float = 0
-    surplus_policy: str = ""

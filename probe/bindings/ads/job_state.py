@@ -26,13 +26,6 @@ class JobNow(Job):
     grid_resource: str = ""
     grid_job_status: str = ""
 
-    @property
-    def submitter(self) -> str:
-        """Its name in the negotiator's accounts."""
-        return (
-            f"{self.accounting_group}@{self.user.partition('@')[2]}" if self.accounting_group else self.user
-        )
-
 
 class SubmitterNow(Ad):
     name: str = ""
@@ -51,7 +44,6 @@ class Account(Ad):
     ceiling: float = -1
     weighted_resources_used: float = 0
     accounting_group: str = ""
-    is_accounting_group: bool = False
     effective_quota: float = 0
     surplus_policy: str = ""
 

@@ -1,11 +1,10 @@
 """Facts about why one job is idle, from HTCondor's own evaluator."""
 
 from collections import Counter
-from collections.abc import Iterator
 from itertools import combinations
 from typing import Any, Optional
 
-from probe.bindings import condor
+from probe.bindings import condor, matching
 from probe.bindings.ads.job_state import Clause, Fit, Resource
 from probe.bindings.condor import classad2, htcondor2  # type: ignore[attr-defined]
 from probe.bindings.expressions import conjuncts
@@ -88,16 +87,10 @@ def fit(schedd: dict[str, Any], constraint: str, pool: Optional[str], vanilla_st
 
 
 def _refusal(job: Any, slots: list[Any]) -> str:
-    def policy(slot: Any) -> Iterator[str]:
-        for text in conjuncts(repr(slot.lookup("Requirements"))):
-            yield from (
-                conjuncts(repr(slot.lookup(text))) if text.lower() == "start" and text in slot else [text]
-            )
-
     refusals = Counter(
         text
         for slot in slots[:_SLOTS_ASKED]
-        for text in policy(slot)
+        for text in matching.policy(slot)
         if not _holds(classad2.ExprTree(text), slot, job)
     )
     return next((text for text, _ in refusals.most_common(1)), "")

@@ -1,157 +1,17 @@
-"""Why a canary is idle, from facts that `running.obstacles` has read. All times are on this host's clock."""
+"""Why a canary is idle: what the slots show, and the order in which all the rules are tried."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, Callable, NamedTuple, Optional
+from collections.abc import Sequence
+from typing import Callable, Optional
 
-from probe.bindings.ads.waits import MatchmakingAd
 from probe.bindings.matching import Fit
-from probe.bindings.records import Daemon, Job
+from probe.canaries.judging import matchmaking
+from probe.canaries.judging.idle_facts import FREE, Idle, Reason
 from probe.canaries.judging.waits import MATCHED, UNCLAIMED
-from probe.catalogue import Catalogue
-from probe.judge import Timers
-from probe.judge.timers import BLOCKED_SECONDS, SLACK_SECONDS, Wait
-from probe.model import Evidence, Finding
+from probe.judge.timers import SLACK_SECONDS
+from probe.model import Evidence
 from probe.state.batch import Trial
-from probe.wording import some, span
-
-NO_GROUP = "<none>"
-SLOT_CONSTRAINT = "NEGOTIATOR_SLOT_CONSTRAINT"
-# A negotiator that cannot reach a schedd waits NEGOTIATOR_TIMEOUT for it twice, and answers nobody meanwhile.
-UNREACHABLE_SCHEDD_SECONDS = 60.0
-_NO_FREE_SLOT = re.compile("no match found|PREEMPTION_|insufficient priority")
-_OF_THE_SCHEDD: dict[str, Any] = {"scope": "access-point", "side": "access-point", "daemon": "schedd"}
-_FREE, _ADVERTISED = "free", "advertised"
-
-
-class Cycle(NamedTuple):
-    start: float
-    seconds: float = 0
-    slots: int = 0
-    matches: int = 0
-    failed: Sequence[str] = ()  # the submitters that it could not negotiate for
-
-
-class Negotiator(NamedTuple):
-    name: str
-    host: str = ""
-    started: float = 0
-    cycles: Sequence[Cycle] = ()  # the latest two, newest first
-    fresh: bool = True  # from the negotiator itself; the collector's copy is minutes old
-    error: str = ""  # why it did not answer
-    silent: bool = False  # and the question timed out
-
-
-class ScheddLog(NamedTuple):
-    """SchedLog since the canaries were submitted."""
-
-    claims: Mapping[str, Sequence[Evidence]] = {}  # that failed, by node
-    visits: int = 0  # of the negotiator
-    refused_visits: Sequence[Evidence] = ()
-    failed_updates: Sequence[Evidence] = ()
-    no_more_jobs: Sequence[Evidence] = ()  # the schedd says why it starts none
-
-
-@dataclass
-class PoolFacts:
-    """What is the same for all of one schedd's canaries. None stands for what was not read."""
-
-    now: float
-    timers: Timers
-    schedd: Daemon
-    listed: Optional[MatchmakingAd] = None  # the collector's copy of its ad
-    listed_at: float = 0
-    advertised_at: Optional[float] = None  # when the collector last heard of its idle jobs; 0 if never
-    slow_schedd: bool = False
-    log: Optional[ScheddLog] = None
-    negotiators: Optional[Sequence[Negotiator]] = None
-    constraints: Mapping[str, str] = field(
-        default_factory=dict
-    )  # the manager's settings that narrow its view
-    schedd_gates: Mapping[str, str] = field(default_factory=dict)  # the schedd's that keep jobs back
-    hidden: frozenset[str] = frozenset()  # the free nodes that those keep from it
-    groups: Sequence[MatchmakingAd] = ()
-    started: Sequence[Trial] = ()  # the canaries that have got a slot since these were submitted
-    pilots: frozenset[str] = frozenset()
-    negotiated: bool = False  # some canary has lately been through a cycle
-    refilling: bool = False
-    slots_may_come: bool = False  # by flocking, as pilots, or as nodes that have just left
-    none_can_start: bool = False  # every node's START is broken
-    named: frozenset[str] = frozenset()  # the nodes that the admin asked for
-
-
-class Reason(NamedTuple):
-    finding: Finding
-    outlasts: Optional[Wait] = None  # it is a failure once it has held for so long. None: never
-    since: float = 0
-    shown: bool = True  # before then, as a warning
-    skip: bool = False  # the canary cannot run there, which is no fault
-
-
-@dataclass
-class Idle:
-    """One canary. Afterwards `held` has what is to be kept in `Trial.suspected`."""
-
-    trial: Trial
-    job: Job
-    fit: Fit
-    peers: Sequence[Job]  # of its target: a cycle marks only one of several like jobs as rejected
-    pool: PoolFacts
-    catalogue: Catalogue
-    held: dict[str, float] = field(default_factory=dict)
-
-    def reason(self) -> Optional[Reason]:
-        self.held = {}
-        rules = _BESIDE_FREE_SLOTS if self.fit.verdict == "free" else _WITH_NO_FREE_SLOT
-        return next(filter(None, (rule(self) for rule in rules)), None)
-
-    def since(self, key: str) -> float:
-        """Note that something holds now, and say since when it has at every look."""
-        return self.held.setdefault(key, min(self.trial.suspected.get(key, self.pool.now), self.pool.now))
-
-    def finding(self, symptom: str, cause: str, summary: str, *quoted: Evidence, **fields: Any) -> Finding:
-        seen = Evidence(text=summary, source=f"job {self.job.id}", job=self.job.id, symptom=symptom)
-        where: dict[str, Any] = {
-            "jobs": [self.trial.result.job],
-            "schedds": [self.pool.schedd.name],
-            "cause": cause,
-        }
-        evidence = [*quoted, seen]
-        return self.catalogue.finding(
-            symptom, summary, evidence=evidence, first_seen=self.trial.result.submitted, **where, **fields
-        )
-
-    def busy(self, summary: str, *quoted: Evidence) -> Reason:
-        return Reason(self.finding("pool-busy", "", summary, *quoted))
-
-    def stalled(self, cause: str, summary: str, since: float, *quoted: Evidence, **fields: Any) -> Reason:
-        """For a stall that HTCondor's own evidence shows. One more cycle confirms it."""
-        finding = self.finding("matching-stalled", cause, summary, *quoted, **{"scope": "pool", **fields})
-        timers = self.pool.timers
-        return Reason(finding, "cycle" if timers.cycle > timers.restart else "restart", since, shown=False)
-
-    def cycles_after(self, moment: float) -> list[Cycle]:
-        return [
-            cycle for each in self.pool.negotiators or () for cycle in each.cycles if cycle.start > moment
-        ]
-
-    @cached_property
-    def rejection(self) -> str:
-        return max(self.peers, key=lambda peer: peer.last_rej_match_time).last_rej_match_reason.strip()
-
-    @cached_property
-    def claim_hangs(self) -> bool:
-        """Such a claim logs nothing for many minutes, and its job is not offered to the negotiator again."""
-        job, matched = self.job, self.job.first_job_match_date
-        overdue = 0 < matched < job.server_time - self.pool.timers.restart
-        return overdue and job.last_rej_match_time <= matched and not self.trial.started
-
-    @cached_property
-    def matched(self) -> bool:
-        """Schedds before 24.2 do not say."""
-        return not self.trial.started and any(peer.first_job_match_date for peer in self.peers)
+from probe.wording import some
 
 
 def _no_slot_suits(idle: Idle) -> Optional[Reason]:
@@ -206,7 +66,7 @@ def _full(idle: Idle) -> Optional[Reason]:
 def _failed_claims(idle: Idle) -> Optional[Reason]:
     """Also notes which node a startd watcher should look at."""
     trial, pool = idle.trial, idle.pool
-    idle.since(_FREE)
+    idle.since(FREE)
     worked = {other.result.node for other in pool.started}
     claims = pool.log.claims if pool.log else {}
     for node, lines in claims.items():
@@ -246,234 +106,26 @@ def _failed_claims(idle: Idle) -> Optional[Reason]:
     return None
 
 
-def _schedd_limits(idle: Idle) -> Optional[Reason]:
-    ad = idle.pool.listed
-    if ad and ad.max_jobs_running is not None and ad.shadows_running >= ad.max_jobs_running:
-        return idle.busy(f"schedd {ad.name} is at its MAX_JOBS_RUNNING of {ad.max_jobs_running}")
-    if ad and ad.curb_matchmaking:
-        return idle.busy(f"schedd {ad.name} takes no matches now, as its CURB_MATCHMAKING is true")
-    said = idle.pool.log.no_more_jobs[-1:] if idle.pool.log else ()
-    if said and "Swap space" in said[0].text and not idle.pool.started:
-        summary = f"schedd {idle.pool.schedd.name} starts no jobs, for lack of swap space (RESERVED_SWAP)"
-        remedy = "Add swap space on the access point, or set RESERVED_SWAP = 0."
-        return idle.stalled("no-swap", summary, idle.since("no swap"), *said, remedy=remedy, **_OF_THE_SCHEDD)
-    if said and "MAX_JOBS_RUNNING" in said[0].text:
-        return idle.busy(f"schedd {idle.pool.schedd.name} is at its MAX_JOBS_RUNNING", *said)
-    return None
-
-
-def _negotiation_fails(idle: Idle) -> Optional[Reason]:
-    pool, job = idle.pool, idle.job
-    submitter = f"{job.accounting_group}@{job.user.partition('@')[2]}" if job.accounting_group else job.user
-    for negotiator in () if pool.negotiated else pool.negotiators or ():
-        cycles = [
-            each
-            for each in negotiator.cycles
-            if each.start + each.seconds > (idle.trial.result.submitted or 0)
-        ]
-        if not cycles or submitter not in cycles[0].failed:
-            continue
-        host, log = pool.schedd.machine or pool.schedd.name, pool.log
-        said = Evidence(
-            text=f"LastNegotiationCycleSubmittersFailed0 has {submitter}",
-            source=f"negotiator {negotiator.name}",
-        )
-        symptom, cause, quoted = "daemon-unreachable", "negotiation-fails", [said]
-        summary = f"the negotiator cannot negotiate with schedd {pool.schedd.name} for {submitter}"
-        fields: dict[str, Any] = {"scope": "access-point", "side": "access-point"}
-        if pool.slow_schedd:
-            return Reason(
-                idle.finding(
-                    "daemon-overloaded", cause, f"{summary}, which is slow to answer", said, **fields
-                )
-            )
-        if log and log.refused_visits:
-            symptom, quoted = "authentication-failed", [*log.refused_visits[-1:], said]
-            summary = f"the schedd on {host} refuses the negotiator on {negotiator.host}"
-            fields["remedy"] = f"Allow the negotiator's identity in ALLOW_NEGOTIATOR on {host}."
-        elif log and not log.visits and negotiator.host != host:
-            symptom = "network-blocked"
-            summary = f"the network seems to block the negotiator on {negotiator.host} "
-            summary += f"from reaching the schedd on {host}"
-            fields["proved"] = (
-                "The negotiator reports that it failed with this schedd, and SchedLog shows no visit."
-            )
-            fields["likely"] = "A firewall, since the schedd is up and reaches the collector."
-            fields["remedy"] = (
-                f"Let {negotiator.host} connect to the schedd's port on {host}. NegotiatorLog has the error."
-            )
-        since = idle.held[cause] = min(idle.since(cause), cycles[0].start + cycles[0].seconds)
-        return Reason(idle.finding(symptom, cause, summary, *quoted, **fields), "restart", since)
-    return None
-
-
-def _negotiator_stands_still(idle: Idle) -> Optional[Reason]:
-    pool, timers = idle.pool, idle.pool.timers
-
-    def about(symptom: str, cause: str, summary: str) -> Finding:
-        return idle.finding(symptom, cause, summary, scope="pool", daemon="negotiator")
-
-    if pool.negotiators is None or pool.negotiated or pool.refilling or pool.slots_may_come:
-        return None
-    if not pool.negotiators:
-        summary = "no negotiator is advertised, so nothing matches jobs to slots"
-        return Reason(about("daemon-unreachable", "absent", summary), "restart", idle.since("no negotiator"))
-    for negotiator in pool.negotiators:  # any one of several may be the one that serves the canaries
-        name, latest = (
-            f"negotiator {negotiator.name}",
-            next(iter(negotiator.cycles), Cycle(negotiator.started)),
-        )
-        ended = latest.start + latest.seconds
-        if negotiator.error:
-            since = max(idle.since(name), ended)
-            if not negotiator.silent:
-                summary = f"{name} is down, or cannot be reached ({negotiator.error})"
-                return Reason(about("daemon-unreachable", "down", summary), "restart", since)
-            # It answers nobody during a cycle, so silence counts only well beyond its usual one.
-            overdue = since + 5 * latest.seconds + UNREACHABLE_SCHEDD_SECONDS + SLACK_SECONDS
-            summary = f"{name} has stalled: silent for {span(pool.now - since)}, with no canary matched"
-            shown = pool.now - since > 2 * latest.seconds + BLOCKED_SECONDS and idle.fit.verdict == "free"
-            if shown or pool.now >= overdue or idle.fit.verdict == "free":
-                return Reason(about("daemon-unreachable", "silent", summary), "cycle", overdue, shown)
-        elif negotiator.fresh and pool.now - ended > 2 * timers.cycle + BLOCKED_SECONDS:
-            summary = (
-                f"{name} has stalled: it answers, but has finished no cycle for {span(pool.now - ended)}"
-            )
-            return Reason(
-                about("daemon-unreachable", "no-cycles", summary), "restart", idle.since(f"{name} idles")
-            )
-    return None
-
-
-def _not_advertised(idle: Idle) -> Optional[Reason]:
-    pool, submitted = idle.pool, idle.trial.result.submitted or 0
-    if pool.advertised_at is None or pool.refilling:
-        return None
-    if pool.advertised_at >= max(submitted - SLACK_SECONDS, pool.now - pool.timers.matching):
-        return None
-    errors = pool.log.failed_updates if pool.log else ()
-    silent = pool.now - pool.listed_at > pool.timers.schedd_interval + pool.timers.restart
-    summary = f"schedd {pool.schedd.name} has not advertised its jobs to the collector"
-    remedy = "Read SchedLog on the access point, and CollectorLog on the central manager."
-    if any("authentication" in line.text for line in errors):
-        summary += ", as the two cannot authenticate each other"
-        remedy = "Give the access point the pool's signing key, and a token that the central manager issued."
-    elif silent:
-        summary += (
-            f", whose copy of its ad is {span(pool.now - pool.listed_at)} old"
-            if pool.listed
-            else ", which does not list it"
-        )
-    elif refusing := _in_words(pool.constraints, "COLLECTOR_"):
-        summary += f", which has {refusing}"
-    fields = {**_OF_THE_SCHEDD, "remedy": remedy}
-    quoted = sorted(errors[-3:], key=lambda line: "authentication" not in line.text)
-    reason = idle.stalled("not-advertised", summary, idle.since("not advertised"), *quoted, **fields)
-    return reason if errors or silent else reason._replace(outlasts="matching")
-
-
-def _limits(idle: Idle) -> Optional[Reason]:
-    if idle.rejection and not _NO_FREE_SLOT.search(idle.rejection):
-        return idle.busy(f"the negotiator turns it down: {idle.rejection}")
-    passed_over = idle.cycles_after(idle.trial.result.submitted or 0) and not idle.matched
-    quota = quota_reached(idle.job.accounting_group, idle.pool.groups) if passed_over else ""
-    return idle.busy(quota) if quota else None
-
-
-def _cycles_pass(idle: Idle) -> Optional[Reason]:
-    """The job is advertised and slots have been free all along, so each further cycle should start it."""
-    pool, fit = idle.pool, idle.fit
-    if pool.refilling or set(fit.machines) <= pool.pilots:  # pilots come and go between two looks
-        return None
-    since = max(idle.since(_FREE), idle.since(_ADVERTISED))
-    cycles, negotiators = idle.cycles_after(since), len(pool.negotiators or ())
-    narrowed = _in_words(pool.constraints, "NEGOTIATOR_")
-    because = f"; it has {narrowed}" if narrowed else ""
-    remedy = (
-        {"remedy": "Correct that setting on the central manager, and run condor_reconfig."}
-        if narrowed
-        else {}
-    )
-    if len(cycles) >= negotiators > 0 and not any(cycle.slots for cycle in cycles):
-        said = Evidence(text="LastNegotiationCycleTotalSlots0 = 0", source="negotiator ad")
-        summary = f"the negotiator sees none of the slots that the collector lists{because}"
-        return idle.stalled("no-slots", summary, since, said, daemon="negotiator", **remedy)
-    if set(fit.machines) <= pool.hidden:
-        outside = idle.busy(f"the free slots are kept from the negotiator{because}")
-        return outside._replace(skip=idle.trial.pinned)
-    confirmed, matches = len(cycles) >= 2 * negotiators > 0, sum(cycle.matches for cycle in cycles)
-    served = any(other.result.target == idle.trial.result.target for other in pool.started)
-    if confirmed and idle.matched and matches and pool.log is None and not served:
-        summary = "it is matched to a free slot, cycle after cycle, but no claim follows"
-        stalled = idle.stalled("no-claim", summary, since, likely="The startd refuses the schedd's claim.")
-        if len(fit.machines) > 1 or not pool.started:  # only a start elsewhere clears the schedd
-            return stalled
-        return stalled._replace(
-            finding=idle.finding("claim-activation-failed", "", summary, nodes=fit.machines)
-        )
-    if idle.claim_hangs:  # its node may be rebooting, which the startd watcher finds out
-        summary = "it was matched to a free slot, and the schedd's claim on that has not gone through"
-        return idle.stalled("claim-hangs", summary, idle.since("claim hangs"))._replace(outlasts="matching")
-    if confirmed and not idle.rejection and len(pool.groups) > 1:
-        return idle.busy("the negotiator passes over its accounting group")
-    if confirmed and pool.log and not pool.log.visits:
-        summary = f"cycles pass, and the negotiator never calls schedd {pool.schedd.name}{because}"
-        return idle.stalled("not-called", summary, since, daemon="negotiator", **remedy)
-    if confirmed and not matches and (gates := _in_words(pool.schedd_gates)):
-        summary = f"cycles pass with no match for anyone, and schedd {pool.schedd.name} has {gates}"
-        return idle.stalled(
-            "schedd-gate", summary, since, remedy="Check that setting on the access point.", **_OF_THE_SCHEDD
-        )
-    if confirmed and not matches:
-        summary = (
-            f"cycles pass with no match for anyone, though {some(fit.machines, 2)} would take it{because}"
-        )
-        return idle.stalled("no-matches", summary, since, **remedy)
-    if served:  # a cycle gives a partitionable slot to one job, so canaries take turns
-        return None
-    if idle.rejection and idle.trial.pinned and pool.now - since < pool.timers.cycle:
-        return None  # if another job has really taken the slot, the node's ad will soon show it
-    if idle.rejection and (matches or not cycles):
-        said = Evidence(text=f"LastRejMatchReason = {idle.rejection}", source="job ad")
-        return idle.busy("the pool is full: the negotiator gives the free slots to other jobs", said)
-    if matches:  # they may be its own, which an older schedd does not show
-        return None
-    summary = f"slots have been free for it on {some(fit.machines, 2)} for {span(pool.now - since)}{because}"
-    return idle.stalled("unexplained", summary, since)._replace(outlasts="matching")
-
-
-def _in_words(settings: Mapping[str, str], prefix: str = "") -> str:
-    return "; ".join(f"{knob} = {value}" for knob, value in settings.items() if knob.startswith(prefix))
-
-
-def quota_reached(accounting_group: str, groups: Sequence[MatchmakingAd]) -> str:
-    """The quota that keeps this submitter's jobs idle, in words. The negotiator gives no reason for it."""
-    submitter = accounting_group.lower()
-    own = [group for group in groups if f"{submitter}.".startswith(f"{group.name.lower()}.")]
-    own = own or [group for group in groups if group.name == NO_GROUP and len(groups) > 1]
-    group = max(own, key=lambda each: len(each.name), default=None)
-    if (
-        group is None
-        or group.surplus_policy not in ("no", "")
-        or group.effective_quota - group.weighted_resources_used >= 1
-    ):
-        return ""
-    if group.name == NO_GROUP:
-        return "jobs with no accounting group have no quota left; set accounting_group under [submit]"
-    if group.effective_quota < 1:
-        return f"accounting group {group.name} has no quota (GROUP_QUOTA_{group.name})"
-    return f"accounting group {group.name} is using all of its quota of {group.effective_quota:g}"
-
-
-# The first rule that gives a reason decides.
 _Rules = Sequence[Callable[[Idle], Optional[Reason]]]
-_WITH_NO_FREE_SLOT: _Rules = (_no_slot_suits, _negotiation_fails, _negotiator_stands_still, _full)
+_WITH_NO_FREE_SLOT: _Rules = (
+    _no_slot_suits,
+    matchmaking.negotiation_fails,
+    matchmaking.negotiator_stands_still,
+    _full,
+)
 _BESIDE_FREE_SLOTS: _Rules = (
     _failed_claims,
-    _schedd_limits,
-    _negotiation_fails,
-    _negotiator_stands_still,
-    _not_advertised,
-    _limits,
-    _cycles_pass,
+    matchmaking.schedd_limits,
+    matchmaking.negotiation_fails,
+    matchmaking.negotiator_stands_still,
+    matchmaking.not_advertised,
+    matchmaking.limits,
+    matchmaking.cycles_pass,
 )
+
+
+def reason_for(idle: Idle) -> Optional[Reason]:
+    """The first rule that gives a reason decides."""
+    idle.held = {}
+    rules = _BESIDE_FREE_SLOTS if idle.fit.verdict == "free" else _WITH_NO_FREE_SLOT
+    return next(filter(None, (rule(idle) for rule in rules)), None)

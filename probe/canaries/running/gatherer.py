@@ -127,13 +127,8 @@ class Gatherer:
             self._asked[machine.name] += 1
             if self._asked[machine.name] > MAX_ASKS:
                 raise OSError(0, "its startd does not say where they are")
-            self._worker_paths[machine.name] = self._session.bindings.call(
-                "remote_settings",
-                dict[str, str],
-                self._deadline.within(2),
-                address=machine.ad.my_address,
-                my_type="Machine",
-                pattern="START(D|ER)_LOG",
+            self._worker_paths[machine.name] = self._session.bindings.settings(
+                machine.ad.my_address, "START(D|ER)_LOG", self._deadline.within(2)
             )
         return self._worker_paths[machine.name]
 

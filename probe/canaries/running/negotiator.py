@@ -8,7 +8,7 @@ from typing import Optional
 from probe.bindings.ads.waits import MatchmakingAd
 from probe.bindings.client import CondorError, NoAnswer
 from probe.bindings.daemons import Collector
-from probe.canaries.judging.idle import Cycle, Negotiator
+from probe.canaries.judging.idle_facts import Cycle, Negotiator
 from probe.collect.background import Background
 from probe.collect.reaching import time_to_ask
 from probe.deadline import Deadline, OutOfTime

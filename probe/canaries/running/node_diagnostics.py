@@ -39,10 +39,9 @@ class NodeDiagnostics:
     no_logs: str = ""  # why they could not be fetched
 
     def read_settings(self, session: Session, deadline: Deadline) -> None:
-        query = {"address": self.machine.ad.my_address, "my_type": "Machine", "pattern": _SETTINGS}
         with suppress(CondorError, OutOfTime):
             patience = deadline.within(4 * ASK_SECONDS)
-            found = session.bindings.call("remote_settings", dict[str, str], patience, **query)
+            found = session.bindings.settings(self.machine.ad.my_address, _SETTINGS, patience)
             found = {name: value for name, value in found.items() if value != UNSET}
             own = found.get(f"{self.slot.partition('@')[0].partition('_')[0].upper()}_EXECUTE")
             self.settings = {**found, "EXECUTE": own} if own else found

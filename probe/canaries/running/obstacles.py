@@ -10,10 +10,10 @@ from probe.bindings.ads.canaries import SlotPlace
 from probe.bindings.ads.waits import MatchmakingAd
 from probe.bindings.client import ASK_SECONDS, CondorError
 from probe.bindings.daemons import Queue
-from probe.bindings.expressions import all_of, one_of, quote
+from probe.bindings.expressions import PARENT_SLOTS, all_of, one_of, quote
 from probe.bindings.matching import Fits
 from probe.bindings.records import Job, machine_of
-from probe.canaries.judging.idle import SLOT_CONSTRAINT, PoolFacts, ScheddLog
+from probe.canaries.judging.idle_facts import PoolFacts, ScheddLog
 from probe.canaries.running.cleanup import own_jobs
 from probe.canaries.running.gatherer import Gatherer
 from probe.canaries.running.negotiator import NegotiatorReader
@@ -28,7 +28,6 @@ from probe.pool.session import Session
 from probe.state.batch import Batch, Trial
 
 SAMPLE_NODES = 50
-_PARENTS = "DynamicSlot isnt true"
 _FREE = '(State == "Unclaimed" || State == "Backfill") && Cpus > 0 && Memory > 0'
 _CONSTRAINTS = "NEGOTIATOR_(SLOT|SUBMITTER|JOB)_CONSTRAINT|COLLECTOR_REQUIREMENTS"
 _SCHEDD_GATES = "START_VANILLA_UNIVERSE"
@@ -76,7 +75,7 @@ class ObstacleReader:
             deadline,
             constraint=own_jobs(batch, trials),
             pool=self._session.collector.address,
-            searches=[(all_of(_PARENTS, slots), final) for slots, final in searches],
+            searches=[(all_of(PARENT_SLOTS, slots), final) for slots, final in searches],
             pinned=pinned,
         )
         self._session.bindings.load.queries += found.requests
@@ -135,8 +134,8 @@ class ObstacleReader:
                 self._gates = self._queue.settings(_SCHEDD_GATES, patience)
                 if self._negotiator:
                     self._constraints = self._queue.settings(_CONSTRAINTS, patience, of=self._negotiator)
-                if constraint := self._constraints.get(SLOT_CONSTRAINT):
-                    wanted = all_of(_PARENTS, one_of("Machine", free), constraint)
+                if constraint := self._constraints.get("NEGOTIATOR_SLOT_CONSTRAINT"):
+                    wanted = all_of(PARENT_SLOTS, one_of("Machine", free), constraint)
                     seen = self._session.collector.ads(SlotPlace, "Startd", patience, wanted)
                     self._hidden = frozenset(free - {slot.machine for slot in seen})
         facts.constraints, facts.schedd_gates, facts.hidden = self._constraints, self._gates, self._hidden

@@ -8,7 +8,7 @@ from typing import Optional
 from probe.bindings.ads.canaries import SlotNow, StarterRun
 from probe.bindings.client import ASK_SECONDS, CondorError, NoAnswer
 from probe.bindings.daemons import Collector, Queue
-from probe.bindings.expressions import all_of, of_sandbox, quote
+from probe.bindings.expressions import PARENT_SLOTS, all_of, of_sandbox, quote
 from probe.bindings.records import Daemon
 from probe.canaries.judging.disruptions import NodeLook
 from probe.deadline import Deadline, OutOfTime
@@ -20,7 +20,6 @@ from probe.state.batch import Trial
 
 MAX_SILENT_NODES = 8  # each costs seconds, so past this many only the collector is asked
 _NO_HOST = re.compile("No route to host|is unreachable|timed out")
-_PARENTS = "DynamicSlot isnt true"
 # A startd counts only the preemptions by a better claim; a drain or an owner shows in its slots.
 _SENDING_JOBS_AWAY = (
     "RecentJobPreemptions > 0 || Draining is true || "
@@ -66,7 +65,7 @@ class SecondLook:
 
     def _listed(self, node: str, startd: str) -> Optional[list[SlotNow]]:
         with suppress(CondorError, OutOfTime):
-            slots = self._slots(self._session.collector, all_of(_PARENTS, f"Machine == {quote(node)}"))
+            slots = self._slots(self._session.collector, all_of(PARENT_SLOTS, f"Machine == {quote(node)}"))
             return [slot for slot in slots if startd in ("", slot.startd)]
         return None
 
@@ -76,7 +75,7 @@ class SecondLook:
             return None
         own = None
         try:
-            own = self._slots(Collector(self._session.bindings, address), _PARENTS)
+            own = self._slots(Collector(self._session.bindings, address), PARENT_SLOTS)
         except OutOfTime:
             return None
         except CondorError as error:

@@ -9,7 +9,8 @@ from msgspec import structs
 from probe.bindings.daemons import Queue
 from probe.bindings.records import Job
 from probe.canaries.judging import ce_waits, waits
-from probe.canaries.judging.idle import Idle, Reason, unmatched
+from probe.canaries.judging.idle import reason_for, unmatched
+from probe.canaries.judging.idle_facts import Idle, Reason
 from probe.canaries.judging.rulings import Ruling
 from probe.canaries.running.judge import Judge
 from probe.canaries.running.negotiator import NegotiatorReader
@@ -45,10 +46,10 @@ class Inquiry:
                 continue
             peers = [peer for other, peer in idle if other.result.target == trial.result.target]
             canary = Idle(trial, job, fit, peers, facts, catalogue)
-            reason = canary.reason()
+            reason = reason_for(canary)
             if reason and reason.finding.symptom == "matching-stalled" and self._due(reason) <= facts.now:
                 reader.read_settings(facts, free, deadline)
-                reason = canary.reason()
+                reason = reason_for(canary)
             before, trial.suspected = trial.suspected, canary.held
             node = waits.watched_node(trial)
             if away := waits.absence(before, node):

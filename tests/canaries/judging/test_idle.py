@@ -5,15 +5,9 @@ import pytest
 from probe.bindings.ads.waits import MatchmakingAd
 from probe.bindings.matching import Fit
 from probe.bindings.records import Daemon, Job
-from probe.canaries.judging.idle import (
-    SLOT_CONSTRAINT,
-    Cycle,
-    Idle,
-    Negotiator,
-    PoolFacts,
-    ScheddLog,
-    quota_reached,
-)
+from probe.canaries.judging.idle import reason_for
+from probe.canaries.judging.idle_facts import Cycle, Idle, Negotiator, PoolFacts, ScheddLog
+from probe.canaries.judging.matchmaking import quota_reached
 from probe.judge import Timers
 from probe.model import Evidence
 from tests.canaries.trials import CATALOGUE, trial
@@ -48,7 +42,7 @@ def look(canary, now, fit=FREE, job=JOB, peers=(), **facts):
     usual = {"advertised_at": now, "listed_at": now, "listed": MatchmakingAd(), "log": ScheddLog(visits=2)}
     pool = PoolFacts(now, TIMERS, Daemon(name="ap", machine="ap"), **{**usual, **cycles(), **facts})
     idle = Idle(canary, job, fit, [job, *peers], pool, CATALOGUE)
-    reason, canary.suspected = idle.reason(), idle.held
+    reason, canary.suspected = reason_for(idle), idle.held
     return reason
 
 
@@ -118,7 +112,10 @@ def test_a_fault_counts_within_one_run(facts, symptom, words, nodes):
         ({"listed": MatchmakingAd(max_jobs_running=5, shadows_running=5)}, "MAX_JOBS_RUNNING"),
         ({"listed": MatchmakingAd(curb_matchmaking=True)}, "CURB_MATCHMAKING"),
         ({"groups": GROUPS}, "no accounting group"),
-        ({"hidden": {"wn1"}, "constraints": {SLOT_CONSTRAINT: "HasGPU"}}, "kept from the negotiator"),
+        (
+            {"hidden": {"wn1"}, "constraints": {"NEGOTIATOR_SLOT_CONSTRAINT": "HasGPU"}},
+            "kept from the negotiator",
+        ),
     ],
 )
 def test_other_work_or_a_limit_is_no_fault(facts, words):

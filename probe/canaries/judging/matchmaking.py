@@ -1,0 +1,235 @@
+"""What the schedd, the collector and the negotiator can do to keep a canary from its slot."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, Optional
+
+from probe.bindings.ads.waits import MatchmakingAd
+from probe.canaries.judging.idle_facts import FREE, Cycle, Idle, Reason
+from probe.judge.timers import BLOCKED_SECONDS, SLACK_SECONDS
+from probe.model import Evidence, Finding
+from probe.wording import some, span
+
+NO_GROUP = "<none>"
+# A negotiator that cannot reach a schedd waits NEGOTIATOR_TIMEOUT for it twice, and answers nobody meanwhile.
+UNREACHABLE_SCHEDD_SECONDS = 60.0
+_NO_FREE_SLOT = re.compile("no match found|PREEMPTION_|insufficient priority")
+_OF_THE_SCHEDD: dict[str, Any] = {"scope": "access-point", "side": "access-point", "daemon": "schedd"}
+
+
+def schedd_limits(idle: Idle) -> Optional[Reason]:
+    ad = idle.pool.listed
+    if ad and ad.max_jobs_running is not None and ad.shadows_running >= ad.max_jobs_running:
+        return idle.busy(f"schedd {ad.name} is at its MAX_JOBS_RUNNING of {ad.max_jobs_running}")
+    if ad and ad.curb_matchmaking:
+        return idle.busy(f"schedd {ad.name} takes no matches now, as its CURB_MATCHMAKING is true")
+    said = idle.pool.log.no_more_jobs[-1:] if idle.pool.log else ()
+    if said and "Swap space" in said[0].text and not idle.pool.started:
+        summary = f"schedd {idle.pool.schedd.name} starts no jobs, for lack of swap space (RESERVED_SWAP)"
+        remedy = "Add swap space on the access point, or set RESERVED_SWAP = 0."
+        return idle.stalled("no-swap", summary, idle.since("no swap"), *said, remedy=remedy, **_OF_THE_SCHEDD)
+    if said and "MAX_JOBS_RUNNING" in said[0].text:
+        return idle.busy(f"schedd {idle.pool.schedd.name} is at its MAX_JOBS_RUNNING", *said)
+    return None
+
+
+def negotiation_fails(idle: Idle) -> Optional[Reason]:
+    pool, submitter = idle.pool, idle.job.submitter
+    for negotiator in () if pool.negotiated else pool.negotiators or ():
+        cycles = [
+            each
+            for each in negotiator.cycles
+            if each.start + each.seconds > (idle.trial.result.submitted or 0)
+        ]
+        if not cycles or submitter not in cycles[0].failed:
+            continue
+        host, log = pool.schedd.machine or pool.schedd.name, pool.log
+        said = Evidence(
+            text=f"LastNegotiationCycleSubmittersFailed0 has {submitter}",
+            source=f"negotiator {negotiator.name}",
+        )
+        symptom, cause, quoted = "daemon-unreachable", "negotiation-fails", [said]
+        summary = f"the negotiator cannot negotiate with schedd {pool.schedd.name} for {submitter}"
+        fields: dict[str, Any] = {"scope": "access-point", "side": "access-point"}
+        if pool.slow_schedd:
+            return Reason(
+                idle.finding(
+                    "daemon-overloaded", cause, f"{summary}, which is slow to answer", said, **fields
+                )
+            )
+        if log and log.refused_visits:
+            symptom, quoted = "authentication-failed", [*log.refused_visits[-1:], said]
+            summary = f"the schedd on {host} refuses the negotiator on {negotiator.host}"
+            fields["remedy"] = f"Allow the negotiator's identity in ALLOW_NEGOTIATOR on {host}."
+        elif log and not log.visits and negotiator.host != host:
+            symptom = "network-blocked"
+            summary = f"the network seems to block the negotiator on {negotiator.host} "
+            summary += f"from reaching the schedd on {host}"
+            fields["proved"] = (
+                "The negotiator reports that it failed with this schedd, and SchedLog shows no visit."
+            )
+            fields["likely"] = "A firewall, since the schedd is up and reaches the collector."
+            fields["remedy"] = (
+                f"Let {negotiator.host} connect to the schedd's port on {host}. NegotiatorLog has the error."
+            )
+        since = idle.held[cause] = min(idle.since(cause), cycles[0].start + cycles[0].seconds)
+        return Reason(idle.finding(symptom, cause, summary, *quoted, **fields), "restart", since)
+    return None
+
+
+def negotiator_stands_still(idle: Idle) -> Optional[Reason]:
+    pool, timers = idle.pool, idle.pool.timers
+
+    def about(symptom: str, cause: str, summary: str) -> Finding:
+        return idle.finding(symptom, cause, summary, scope="pool", daemon="negotiator")
+
+    if pool.negotiators is None or pool.negotiated or pool.refilling or pool.slots_may_come:
+        return None
+    if not pool.negotiators:
+        summary = "no negotiator is advertised, so nothing matches jobs to slots"
+        return Reason(about("daemon-unreachable", "absent", summary), "restart", idle.since("no negotiator"))
+    for negotiator in pool.negotiators:  # any one of several may be the one that serves the canaries
+        name, latest = (
+            f"negotiator {negotiator.name}",
+            next(iter(negotiator.cycles), Cycle(negotiator.started)),
+        )
+        ended = latest.start + latest.seconds
+        if negotiator.error:
+            since = max(idle.since(name), ended)
+            if not negotiator.silent:
+                summary = f"{name} is down, or cannot be reached ({negotiator.error})"
+                return Reason(about("daemon-unreachable", "down", summary), "restart", since)
+            # It answers nobody during a cycle, so silence counts only well beyond its usual one.
+            overdue = since + 5 * latest.seconds + UNREACHABLE_SCHEDD_SECONDS + SLACK_SECONDS
+            summary = f"{name} has stalled: silent for {span(pool.now - since)}, with no canary matched"
+            shown = pool.now - since > 2 * latest.seconds + BLOCKED_SECONDS and idle.fit.verdict == "free"
+            if shown or pool.now >= overdue or idle.fit.verdict == "free":
+                return Reason(about("daemon-unreachable", "silent", summary), "cycle", overdue, shown)
+        elif negotiator.fresh and pool.now - ended > 2 * timers.cycle + BLOCKED_SECONDS:
+            summary = (
+                f"{name} has stalled: it answers, but has finished no cycle for {span(pool.now - ended)}"
+            )
+            return Reason(
+                about("daemon-unreachable", "no-cycles", summary), "restart", idle.since(f"{name} idles")
+            )
+    return None
+
+
+def not_advertised(idle: Idle) -> Optional[Reason]:
+    pool, submitted = idle.pool, idle.trial.result.submitted or 0
+    if pool.advertised_at is None or pool.refilling:
+        return None
+    if pool.advertised_at >= max(submitted - SLACK_SECONDS, pool.now - pool.timers.matching):
+        return None
+    errors = pool.log.failed_updates if pool.log else ()
+    silent = pool.now - pool.listed_at > pool.timers.schedd_interval + pool.timers.restart
+    summary = f"schedd {pool.schedd.name} has not advertised its jobs to the collector"
+    remedy = "Read SchedLog on the access point, and CollectorLog on the central manager."
+    if any("authentication" in line.text for line in errors):
+        summary += ", as the two cannot authenticate each other"
+        remedy = "Give the access point the pool's signing key, and a token that the central manager issued."
+    elif silent:
+        summary += (
+            f", whose copy of its ad is {span(pool.now - pool.listed_at)} old"
+            if pool.listed
+            else ", which does not list it"
+        )
+    elif refusing := _in_words(pool.constraints, "COLLECTOR_"):
+        summary += f", which has {refusing}"
+    fields = {**_OF_THE_SCHEDD, "remedy": remedy}
+    quoted = sorted(errors[-3:], key=lambda line: "authentication" not in line.text)
+    reason = idle.stalled("not-advertised", summary, idle.since("not advertised"), *quoted, **fields)
+    return reason if errors or silent else reason._replace(outlasts="matching")
+
+
+def limits(idle: Idle) -> Optional[Reason]:
+    if idle.rejection and not _NO_FREE_SLOT.search(idle.rejection):
+        return idle.busy(f"the negotiator turns it down: {idle.rejection}")
+    passed_over = idle.cycles_after(idle.trial.result.submitted or 0) and not idle.matched
+    quota = quota_reached(idle.job.accounting_group, idle.pool.groups) if passed_over else ""
+    return idle.busy(quota) if quota else None
+
+
+def cycles_pass(idle: Idle) -> Optional[Reason]:
+    """The job is advertised and slots have been free all along, so each further cycle should start it."""
+    pool, fit = idle.pool, idle.fit
+    if pool.refilling or set(fit.machines) <= pool.pilots:  # pilots come and go between two looks
+        return None
+    since = max(idle.since(FREE), idle.since("advertised"))
+    cycles, negotiators = idle.cycles_after(since), len(pool.negotiators or ())
+    narrowed = _in_words(pool.constraints, "NEGOTIATOR_")
+    because = f"; it has {narrowed}" if narrowed else ""
+    remedy = (
+        {"remedy": "Correct that setting on the central manager, and run condor_reconfig."}
+        if narrowed
+        else {}
+    )
+    if len(cycles) >= negotiators > 0 and not any(cycle.slots for cycle in cycles):
+        said = Evidence(text="LastNegotiationCycleTotalSlots0 = 0", source="negotiator ad")
+        summary = f"the negotiator sees none of the slots that the collector lists{because}"
+        return idle.stalled("no-slots", summary, since, said, daemon="negotiator", **remedy)
+    if set(fit.machines) <= pool.hidden:
+        outside = idle.busy(f"the free slots are kept from the negotiator{because}")
+        return outside._replace(skip=idle.trial.pinned)
+    confirmed, matches = len(cycles) >= 2 * negotiators > 0, sum(cycle.matches for cycle in cycles)
+    served = any(other.result.target == idle.trial.result.target for other in pool.started)
+    if confirmed and idle.matched and matches and pool.log is None and not served:
+        summary = "it is matched to a free slot, cycle after cycle, but no claim follows"
+        stalled = idle.stalled("no-claim", summary, since, likely="The startd refuses the schedd's claim.")
+        if len(fit.machines) > 1 or not pool.started:  # only a start elsewhere clears the schedd
+            return stalled
+        return stalled._replace(
+            finding=idle.finding("claim-activation-failed", "", summary, nodes=fit.machines)
+        )
+    if idle.claim_hangs:  # its node may be rebooting, which the startd watcher finds out
+        summary = "it was matched to a free slot, and the schedd's claim on that has not gone through"
+        return idle.stalled("claim-hangs", summary, idle.since("claim hangs"))._replace(outlasts="matching")
+    if confirmed and not idle.rejection and len(pool.groups) > 1:
+        return idle.busy("the negotiator passes over its accounting group")
+    if confirmed and pool.log and not pool.log.visits:
+        summary = f"cycles pass, and the negotiator never calls schedd {pool.schedd.name}{because}"
+        return idle.stalled("not-called", summary, since, daemon="negotiator", **remedy)
+    if confirmed and not matches and (gates := _in_words(pool.schedd_gates)):
+        summary = f"cycles pass with no match for anyone, and schedd {pool.schedd.name} has {gates}"
+        return idle.stalled(
+            "schedd-gate", summary, since, remedy="Check that setting on the access point.", **_OF_THE_SCHEDD
+        )
+    if confirmed and not matches:
+        summary = (
+            f"cycles pass with no match for anyone, though {some(fit.machines, 2)} would take it{because}"
+        )
+        return idle.stalled("no-matches", summary, since, **remedy)
+    if served:  # a cycle gives a partitionable slot to one job, so canaries take turns
+        return None
+    if idle.rejection and idle.trial.pinned and pool.now - since < pool.timers.cycle:
+        return None  # if another job has really taken the slot, the node's ad will soon show it
+    if idle.rejection and (matches or not cycles):
+        said = Evidence(text=f"LastRejMatchReason = {idle.rejection}", source="job ad")
+        return idle.busy("the pool is full: the negotiator gives the free slots to other jobs", said)
+    if matches:  # they may be its own, which an older schedd does not show
+        return None
+    summary = f"slots have been free for it on {some(fit.machines, 2)} for {span(pool.now - since)}{because}"
+    return idle.stalled("unexplained", summary, since)._replace(outlasts="matching")
+
+
+def _in_words(settings: Mapping[str, str], prefix: str = "") -> str:
+    return "; ".join(f"{knob} = {value}" for knob, value in settings.items() if knob.startswith(prefix))
+
+
+def quota_reached(accounting_group: str, groups: Sequence[MatchmakingAd]) -> str:
+    """The quota that keeps this submitter's jobs idle, in words. The negotiator gives no reason for it."""
+    submitter = accounting_group.lower()
+    own = [group for group in groups if f"{submitter}.".startswith(f"{group.name.lower()}.")]
+    own = own or [group for group in groups if group.name == NO_GROUP and len(groups) > 1]
+    group = max(own, key=lambda each: len(each.name), default=None)
+    if (
+        group is None
+        or group.surplus_policy not in ("no", "")
+        or group.effective_quota - group.weighted_resources_used >= 1
+    ):
+        return ""
+    if group.name == NO_GROUP:
+        return "jobs with no accounting group have no quota left; set accounting_group under [submit]"
+    if group.effective_quota < 1:
+        return f"accounting group {group.name} has no quota (GROUP_QUOTA_{group.name})"
+    return f"accounting group {group.name} is using all of its quota of {group.effective_quota:g}"
