@@ -20,7 +20,7 @@ from probe.model import Report, Status
 from probe.privacy import scrub
 from probe.state import news
 from probe.state.folder import default_folders, file_mode
-from probe.state.store import state_path
+from probe.state.store import read_json, state_path
 from probe.system.account import Account
 
 SUFFIX = ".last"
@@ -51,11 +51,6 @@ class _Stored(Struct):
     report: Optional[_Started] = None
 
 
-def read_last_run(path: Path) -> LastRun:
-    """Raises OSError or msgspec.DecodeError."""
-    return msgspec.json.decode(path.read_bytes(), type=LastRun)
-
-
 class Recorder:
     """Writes only in a state directory that a run has made, and raises nothing."""
 
@@ -82,7 +77,7 @@ class Recorder:
         self._locate()  # the first run has only now made the directory
         stored = False
         with suppress(OSError, msgspec.DecodeError), self._keeper.files():
-            kept = msgspec.json.decode(self._path().with_suffix(".json").read_bytes(), type=_Stored).report
+            kept = read_json(self._path().with_suffix(".json"), _Stored).report
             stored = kept is not None and kept.started == report.started
         faults = sorted(news.as_told(report, {}).faults) or report.status == "OK" or report.summary
         told = "" if stored else hashlib.sha256(ascii([report.status, faults]).encode()).hexdigest()[:16]
@@ -124,7 +119,7 @@ class Recorder:
         mine, latest = self._request.identity(), 0.0
         for other in path.parent.glob(f"*{SUFFIX}"):
             with suppress(OSError, msgspec.DecodeError):
-                run = read_last_run(other)
+                run = read_json(other, LastRun)
                 alike = all(run.identity.get(key) == mine[key] for key in ("command", "name", "config"))
                 if alike and run.quiet == self._request.quiet and run.started > latest:
                     path, latest = other, run.started
@@ -132,7 +127,7 @@ class Recorder:
 
     def _read(self) -> LastRun:
         with suppress(OSError, msgspec.DecodeError), self._keeper.files():
-            return read_last_run(self._path())
+            return read_json(self._path(), LastRun)
         return LastRun(identity={key: value[:MAX_VALUE] for key, value in self._request.identity().items()})
 
     def _write(self, run: LastRun) -> None:

@@ -6,7 +6,7 @@ import os
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Optional
+from typing import Optional, TypeVar
 
 import msgspec
 
@@ -20,6 +20,7 @@ from probe.system.atomic import write_atomically
 
 MAX_CHECKS = 200
 MAX_UNUSED_SECONDS = 90 * 86400
+T = TypeVar("T")
 
 
 class _Version(msgspec.Struct):
@@ -41,16 +42,20 @@ def is_scheduled(identity: dict[str, str], quiet: bool) -> bool:
     )
 
 
-def read_state(path: Path) -> State:
+def read_json(path: Path, kind: type[T]) -> T:
     """Raises OSError if unreadable, and msgspec.DecodeError if damaged."""
-    data = path.read_bytes()
     try:
-        version = msgspec.json.decode(data, type=_Version).version
-        if version > STATE_VERSION:
-            raise ProbeError(f"{path} has format version {version}, which needs a newer htcondor-probe")
-        return msgspec.json.decode(data, type=State)
+        return msgspec.json.decode(path.read_bytes(), type=kind)
     except (UnicodeError, RecursionError) as error:
         raise msgspec.DecodeError(str(error)) from None
+
+
+def read_state(path: Path) -> State:
+    """Raises as `read_json` does, and ProbeError for a later release's format."""
+    version = read_json(path, _Version).version
+    if version > STATE_VERSION:
+        raise ProbeError(f"{path} has format version {version}, which needs a newer htcondor-probe")
+    return read_json(path, State)
 
 
 class Store:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from probe.model import Report
 from probe.state import last_run
 from probe.state.history import is_current
-from probe.state.store import check_id, is_scheduled, read_state
+from probe.state.store import check_id, is_scheduled, read_json, read_state
 from probe.wording import span
 
 RETIRED_SECONDS = 86400.0  # a named check that is stale for this long has been taken out of service
@@ -83,21 +83,27 @@ def choose(checks: Sequence[Stored], now: float, max_age: float, *, named: bool)
 
 
 def _unstored(path: Path, stored: Optional[Stored], now: float) -> Optional[Stored]:
-    """A run that came after the stored report, and left none."""
-    run = last_run.read_last_run(path)
-    superseded = stored and run.started <= stored.report.started <= now
-    if run.stored or run.ended > now or superseded or not (stored or is_scheduled(run.identity, run.quiet)):
+    """A run that came after the stored report and left none, or a failing one whose report is lost."""
+    run = read_json(path, last_run.LastRun)
+    if stored:
+        counts = not run.stored and not run.started <= stored.report.started <= now
+    else:
+        counts = is_scheduled(run.identity, run.quiet) and not (run.stored and run.status == "OK")
+    if not counts or run.ended > now:
         return None
+    identity = stored.identity if stored else run.identity
     report = Report(
         status=run.status,
         summary=run.summary,
-        check=check_id(stored.identity if stored else run.identity),
+        check=check_id(identity),
         started=run.started,
         duration=run.ended - run.started,
     )
-    if run.status != "UNKNOWN":
+    if run.stored:
+        report.notes = [f"the run's report in {path.parent} is damaged or gone"]
+    elif run.status != "UNKNOWN":
         report.notes = [f"the run could not store its report in {path.parent}"]
-    return Stored(stored.identity if stored else run.identity, report, run.quiet, path.stat().st_uid)
+    return Stored(identity, report, run.quiet, path.stat().st_uid)
 
 
 def _aged(check: Stored, now: float, max_age: float) -> Stored:

@@ -208,7 +208,7 @@ def test_a_long_pause_is_believed_in_the_end(losing):
 
 def test_a_run_that_was_killed_overtakes_ok_once_its_time_is_up(shift):
     shift.now += 300
-    Recorder(Request(name="pool", quiet=True, no_canaries=True, state_dir=str(shift.folder))).begin()
+    recorder(shift).begin()
     assert shift.json("status")["status"] == "OK"
     shift.now += Request.timeout
     assert "killed" in shift.json("status")["summary"]
@@ -233,3 +233,27 @@ def test_what_others_found_is_shown_where_it_belongs():
         True,
     ]
     assert 'by="ann",check="default",node="wn2"' in render("prometheus", report)
+
+
+def recorder(shift):
+    return Recorder(Request(name="pool", quiet=True, no_canaries=True, state_dir=str(shift.folder)))
+
+
+@pytest.mark.parametrize("content", [None, b"", b'{"version": 1, "repo'])
+def test_a_lost_report_does_not_leave_the_verdict_to_a_check_that_is_ok(shift, content):
+    shift.run(fault("black-hole-node", "wn1"))
+    recorder(shift).end(shift.report, is_news=False)
+    (path,) = shift.folder.glob("checks/*.json")
+    path.unlink() if content is None else path.write_bytes(content)
+    shift.run(after=10, name="other")
+    shown = shift.json("status")
+    assert shown["status"] == "CRITICAL" and "damaged or gone" in shown["notes"][0]
+
+
+def test_a_record_of_the_last_run_that_is_no_text_is_replaced(shift):
+    recorder(shift).end(shift.report, is_news=False)
+    (path,) = shift.folder.glob("checks/*.last")
+    path.write_bytes(path.read_bytes().replace(b"pool", b"\xff\xfeol"))
+    assert shift.json("status")["status"] == "OK"
+    recorder(shift).begin()
+    assert b"\xff" not in path.read_bytes()
