@@ -68,6 +68,7 @@ class Store:
         self.keeper = account
         self._lock: Optional[int] = None
         self._path: Optional[Path] = None
+        self._pruned = False
         try:
             self.folder, self.keeper = open_state_folder(named, account)
             self._path = state_path(self.folder, identity)
@@ -130,7 +131,8 @@ class Store:
         try:
             content = msgspec.json.encode(scrubbed(state))
             with self.keeper.files():
-                self._prune(self._path)
+                if not self._pruned:
+                    self._prune(self._path)
                 write_atomically(self._path, content, file_mode(self._path.parent))
         except OSError as error:
             self.notes.append(f"the state could not be saved in {self.folder}: {error.strerror}")
@@ -139,9 +141,11 @@ class Store:
 
     def _prune(self, own: Path) -> None:
         """Forget checks that nobody runs any more, and drafts that a killed run left."""
+        self._pruned = True
         with suppress(OSError):
             changed = {path: path.stat().st_mtime for path in own.parent.glob("*.json")}
-            now = min(time.time(), changed.pop(own, time.time()))  # this run's clock may be wrong
+            # This run's clock may be wrong, so the check's run before must agree that they are old.
+            now = min(time.time(), changed.pop(own, 0))
             for rank, path in enumerate(sorted(changed, key=changed.__getitem__, reverse=True), 1):
                 if rank >= MAX_CHECKS or now - changed[path] > MAX_UNUSED_SECONDS:
                     for file in own.parent.glob(f"{path.stem}.*"):

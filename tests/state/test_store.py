@@ -49,7 +49,10 @@ def test_the_folder_forgets_checks_that_nobody_runs(tmp_path):
     store.Store(str(tmp_path), Account.current(), Request(name="old").identity()).save(State())
     (old,) = tmp_path.glob("checks/*.json")
     os.utime(old, (0, time.time() - store.MAX_UNUSED_SECONDS - 1))
-    store.Store(str(tmp_path), Account.current(), Request(name="new").identity()).save(State())
+    first, second = (store.Store(str(tmp_path), Account.current(), Request().identity()) for _ in range(2))
+    assert first.save(State()) and first.save(State())
+    assert old.exists()  # it may be this one run's clock that is wrong
+    second.save(State())
     assert [path.stem != old.stem for path in (tmp_path / "checks").iterdir()] == [True, True]
 
 
