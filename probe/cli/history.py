@@ -11,6 +11,7 @@ from probe.formats.figures import availability_facts, episode_remarks
 from probe.formats.wording import moment, quarantine_lines
 from probe.logs.period import period_of
 from probe.state.memory import store, views
+from probe.state.memory.availability import MOST_GAP_SECONDS
 from probe.state.memory.episode_records import PastRun
 from probe.wording import count, some, span
 
@@ -37,12 +38,12 @@ def run(args: argparse.Namespace) -> int:
     def read(db: Connection) -> tuple[views.History, list[PastRun], list[str]]:
         pool, notes = memory_options.choose_pool(db, args.pool or config.pool)
         known, ended = store.load(db, pool), store.episodes_since(db, pool, since)
-        runs = store.runs_since(db, pool, since)
+        runs = store.runs_since(db, pool, since - MOST_GAP_SECONDS)
         names = {*known.nodes, *(e.node for e in (*ended, *known.episodes.values()) if e.node)}
         chosen = memory_options.resolve(args.nodes, names)
         history = views.history(known, ended, runs, store.silences(db, now), (since, now), set(chosen))
         history.notes = notes
-        return history, runs, chosen or list(names)
+        return history, [run for run in runs if run.time >= since], chosen or list(names)
 
     with memory_options.opened(args, config) as database:
         history, runs, nodes = database.read(read, memory_options.LOCK_SECONDS)

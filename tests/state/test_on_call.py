@@ -257,3 +257,17 @@ def test_a_record_of_the_last_run_that_is_no_text_is_replaced(shift):
     assert shift.json("status")["status"] == "OK"
     recorder(shift).begin()
     assert b"\xff" not in path.read_bytes()
+
+
+def test_the_run_before_a_period_watches_its_start(shift):
+    for _ in range(6):
+        shift.run()
+    shown = shift.json("history", "--since=12m")
+    assert (shown["availability"]["unwatched"], shown["runs"]) == (0, {"OK": 3})
+
+
+def test_checks_that_start_together_watch_the_time_until_their_next_runs(shift):
+    for _ in range(6):
+        for name, after in (("pool", 898), ("second", 1), ("third", 1)):
+            shift.run(name=name, after=after)
+    assert shift.json("history")["availability"]["watched"] == 6 * 900

@@ -42,8 +42,7 @@ class _Watch:
 
     def __init__(self, runs: Sequence[PastRun], end: float, cores: int) -> None:
         runs = [run for run in runs if not run.by_hand and run.time <= end]
-        gaps = [after.time - run.time for run, after in zip(runs, runs[1:])]
-        usual = statistics.median(gaps) if gaps else 0.0
+        gaps, usual = _gaps(runs), _usual_interval(runs)
         longest = min(max(MISSED_RUNS * usual, LEAST_GAP_SECONDS), MOST_GAP_SECONDS)
         self._starts = [run.time for run in runs]
         self._lengths = [
@@ -117,6 +116,16 @@ def availability(
     figures.core_hours_silenced = round(silenced / HOUR, 3)
     figures.nodes, figures.causes = _costliest(by_node), _costliest(by_cause)
     return figures
+
+
+def _gaps(runs: Sequence[PastRun]) -> list[float]:
+    return [after.time - run.time for run, after in zip(runs, runs[1:])]
+
+
+def _usual_interval(runs: Sequence[PastRun]) -> float:
+    """That of the check which ran most. Cron starts several checks at once, with no gap between them."""
+    busiest = statistics.mode(run.check for run in runs) if runs else None
+    return statistics.median(_gaps([run for run in runs if run.check == busiest]) or [0.0])
 
 
 def _stops_pool(episode: Episode) -> bool:

@@ -105,7 +105,7 @@ def history(
     period: tuple[float, float],
     nodes: Collection[str] = (),
 ) -> History:
-    """With `nodes`, only what concerns them."""
+    """With `nodes`, only what concerns them. Of `runs`, those before the period watch its start."""
     episodes = [
         episode
         for episode in (*ended, *known.episodes.values())
@@ -119,7 +119,7 @@ def history(
         since=period[0],
         until=period[1],
         availability=availability(episodes, sized, period, cores),
-        runs=dict(Counter(run.status for run in runs)),
+        runs=dict(Counter(run.status for run in runs if run.time >= period[0])),
         episodes=episodes,
         silences=[silence for silence in silences if not nodes or silence.node in nodes],
         quarantines=[
