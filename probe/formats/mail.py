@@ -34,9 +34,11 @@ def render(report: Report, check_name: str, pasteable: Callable[[str], str]) -> 
     others = [f"Also {f.severity} {f.symptom}: {f.summary}" for f in rest]
     closed = [f"Closed to users: {line}" for line in quarantine_lines(report.quarantines, 5)]
     notes = [f"Note: {note}" for note in report.notes]
-    tail = [*_few(others, 3, "finding"), *_few(closed, 2, "quarantine"), *_few(notes, 2, "note")]
+    mended = _closed_and_mended(problems, report)
+    tail = _few(others, 2 if mended else 3, "finding")
+    tail += _few(closed, 2, "quarantine") + _few(notes, 2, "note")
     tail = [clip(printable(line), LINE_BYTES) if "`" not in line else line for line in tail]
-    if mended := _closed_and_mended(problems, report):
+    if mended:
         tail.append(f"To open: {pasteable(f'htcondor-probe quarantine --lift {shlex.join(mended)}')}")
     named = f" --name {check_name}" if check_name else ""
     tail = ["", *tail, f"More: {pasteable(f'htcondor-probe status{named}')}"]

@@ -35,16 +35,18 @@ def test_a_fault_is_one_mail_that_says_what_to_do_and_one_that_says_how_long_it_
     assert shift.run() == ""
 
 
+@pytest.mark.parametrize("ended_on", [[], ["closed1"]])
 @pytest.mark.parametrize("remedy", ["", "word " * 900])
-def test_the_mail_for_any_one_fault_fits_24_lines(remedy):
+def test_the_mail_for_any_one_fault_fits_24_lines(remedy, ended_on):
     for symptom in CATALOGUE:
         cause = fault(symptom.id, *(f"wn{n}" for n in range(500)), likely="why " * 60, commands=["ls"] * 9)
+        cause.jobs_lost = {"wn1": 3}
         report = replace(
             mixed(),
             findings=[replace(cause, remedy=remedy or cause.remedy), *[fault("black-hole-node", "wn1")] * 9],
             notes=["note"] * 9,
-            quarantines=[Quarantine(node=f"wn{n}", until=STARTED + n) for n in range(9)],
-            news=[News(kind="status"), *[News(kind="ended", symptom="other")] * 9],
+            quarantines=[Quarantine(node=f"closed{n}", until=STARTED + n) for n in range(9)],
+            news=[News(kind="status"), *[News(kind="ended", symptom="other", places=ended_on)] * 9],
         )
         mail = render("text", report, View(mail=True))
         assert len(mail.splitlines()) <= 24 and "Evidence" in mail, mail
