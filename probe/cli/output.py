@@ -56,7 +56,9 @@ def chosen_format(args: argparse.Namespace) -> str:
 
 def emit(report: Report, args: argparse.Namespace, *, silent: bool = False) -> int:
     """Write the files, print the report and return the exit code. Lost output is printed even if silent."""
-    report = scrub_report(_invocation(args).applied_to(report))
+    if not getattr(args, "redact", False):  # a completed command names this host's paths, user and pool
+        report = _invocation(args).applied_to(report)
+    report = scrub_report(report)
     notes = _age_notes(report)
     failures: list[str] = []
     baseline = getattr(args, "baseline", None)

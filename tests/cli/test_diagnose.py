@@ -165,6 +165,26 @@ def test_redact_masks_the_file_name_too(diagnose, saved):
     assert "wn3" not in printed
 
 
+def test_redact_adds_no_path_or_pool_to_a_suggested_command(diagnose, saved):
+    config = saved(
+        b"""[[symptom]]
+id = "site-trouble"
+title = "Trouble"
+severity = "CRITICAL"
+explanation = "Trouble."
+causes = ["Trouble."]
+remedy = "Run `htcondor-probe status --name pool`."
+signatures = [{ pattern = "licence checkout failed", examples = ["licence checkout failed"] }]
+""",
+        "mira.toml",
+    )
+    log = saved(b"12/01/26 10:00:00 ERROR: licence checkout failed\n", "StarterLog")
+    flags = ["--config", config, "--pool", "cm.private.example", log]
+    assert "mira.toml --pool cm.private" in json.dumps(diagnose(*flags))
+    printed = json.dumps(diagnose("--redact", *flags))
+    assert "htcondor-probe status" in printed and "mira" not in printed and "cm.private" not in printed
+
+
 def test_files_need_no_htcondor_configuration(saved):
     result = run_probe(
         "diagnose", saved(EARLY_EXIT), env={"CONDOR_CONFIG": str(saved(b"not a setting", "bad"))}
