@@ -16,7 +16,7 @@ from probe.cli import output, pool_options
 from probe.config import Config
 from probe.errors import ProbeError
 from probe.formats.wording import printable
-from probe.state.folder import default_folders
+from probe.state.folder import candidate_folders
 from probe.state.memory import aliases, spare, store
 from probe.state.memory.database import FILE_NAME, Database, Unavailable
 from probe.system.account import Account
@@ -48,7 +48,7 @@ def opened(args: argparse.Namespace, config: Config) -> Iterator[Database]:
 
 
 def find_database(named: Optional[str], account: Account) -> Database:
-    folders = [Path(named).expanduser().absolute()] if named else default_folders(account)
+    folders = candidate_folders(named, account)
     for folder in folders:
         try:
             (folder / (FILE_NAME if (folder / FILE_NAME).exists() else spare.FILE_NAME)).stat()

@@ -13,7 +13,7 @@ from probe.config.request import Request
 from probe.errors import ProbeError
 from probe.model import Report
 from probe.state import verdicts
-from probe.state.folder import default_folders
+from probe.state.folder import candidate_folders, xdg_folder
 from probe.state.memory import store
 from probe.state.memory.database import Unavailable
 from probe.state.store import is_scheduled
@@ -42,7 +42,8 @@ def run(args: argparse.Namespace) -> int:
     check = verdicts.choose(checks, time.time(), max_age, named=bool(request.name))
     report = check.report
     report.verdict_time, report.news = report.verdict_time or check.ended, None
-    args.invocation = Invocation.of_check(check.identity, _owner(check, request), request.state_dir)
+    folder = request.state_dir or xdg_folder(request.account)
+    args.invocation = Invocation.of_check(check.identity, _owner(check, request), folder)
     _add_later_silences(report, request)
     return output.emit(report, args)
 
@@ -65,9 +66,7 @@ def _owner(check: verdicts.Stored, request: Request) -> Account:
 
 
 def _fitting_checks(request: Request, given: set[str]) -> list[verdicts.Stored]:
-    folders = (
-        [Path(request.state_dir).expanduser()] if request.state_dir else default_folders(request.account)
-    )
+    folders = candidate_folders(request.state_dir, request.account)
     wanted = {**request.identity(), "command": "check"}
     keys = (
         (given & set(wanted)) - {"carry_over"} | {"command"} | ({"profile"} if request.no_canaries else set())

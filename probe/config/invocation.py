@@ -9,9 +9,9 @@ from typing import NamedTuple, Optional
 
 from msgspec.structs import replace
 
-from probe.config.request import Request
 from probe.model import Report
 from probe.system.account import Account
+from probe.system.atomic import AnyPath
 
 PROGRAM = "htcondor-probe"
 _WITH_STATE = ("check", "validate", "doctor", "status", "nodes", "history", "silence", "quarantine")
@@ -29,14 +29,10 @@ class Invocation(NamedTuple):
     condor_config: str = ""
 
     @classmethod
-    def of(cls, request: Request) -> "Invocation":
-        return cls.of_check(request.identity(), request.account, request.state_dir)
-
-    @classmethod
-    def of_check(cls, identity: dict[str, str], account: Account, state_dir: Optional[str]) -> "Invocation":
+    def of_check(cls, identity: dict[str, str], account: Account, folder: Optional[AnyPath]) -> "Invocation":
         return cls(
             account.name if account.uid else "",
-            os.path.abspath(os.path.expanduser(state_dir)) if state_dir else "",
+            os.path.abspath(os.path.expanduser(folder)) if folder else "",
             *(identity.get(key, "") for key in ("config", "pool", "condor_config")),
         )
 

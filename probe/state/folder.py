@@ -4,6 +4,7 @@ import errno
 import grp
 import os
 import stat
+from itertools import product
 from pathlib import Path
 from typing import Optional
 
@@ -16,11 +17,20 @@ def fallback_folders(account: Account) -> list[Path]:
 
 
 def default_folders(account: Account) -> list[Path]:
-    base = os.environ.get("XDG_STATE_HOME") if not account.is_other else None
     with account.files():
         has_home = os.path.isdir(account.home) and account.home != "/"
-    homes = [Path(base)] if base else [Path(account.home) / ".local" / "state"] if has_home else []
-    return [*(home / "htcondor-probe" for home in homes), *fallback_folders(account)]
+    in_home = Path(account.home) / ".local/state/htcondor-probe" if has_home else None
+    return [*filter(None, [xdg_folder(account) or in_home]), *fallback_folders(account)]
+
+
+def xdg_folder(account: Account) -> Optional[Path]:
+    """The default that the environment sets. Root does not find it with --run-as."""
+    base = None if account.is_other else os.environ.get("XDG_STATE_HOME")
+    return Path(base) / "htcondor-probe" if base else None
+
+
+def candidate_folders(named: Optional[str], account: Account) -> list[Path]:
+    return [Path(named).expanduser().absolute()] if named else default_folders(account)
 
 
 def make_private(folder: Path, account: Account) -> None:
@@ -37,11 +47,8 @@ def make_private(folder: Path, account: Account) -> None:
 
 def open_state_folder(named: Optional[str], account: Account) -> tuple[Path, Account]:
     """The folder, and who keeps it: the run-as user, or root where only root can."""
-    if named:
-        choices = [(Path(named).expanduser().absolute(), keeper) for keeper in (account, Account.current())]
-    else:
-        choices = [(folder, account) for folder in default_folders(account)]
-    for folder, keeper in choices:
+    keepers = [account, Account.current()] if named else [account]
+    for folder, keeper in product(candidate_folders(named, account), keepers):
         try:
             with keeper.files():
                 make_private(folder, keeper)

@@ -19,7 +19,7 @@ from probe.config.request import Request
 from probe.model import Report, Status
 from probe.privacy import scrub
 from probe.state import news
-from probe.state.folder import default_folders, file_mode
+from probe.state.folder import candidate_folders, file_mode
 from probe.state.store import read_json, state_path
 from probe.system.account import Account
 
@@ -102,7 +102,7 @@ class Recorder:
         """Find the file, and who keeps it: the run-as user, or root where the directory is root's."""
         named, account = self._request.state_dir, self._request.account
         keepers = {keeper.uid: keeper for keeper in (Account.current() if named else account, account)}
-        for folder in [Path(named).expanduser()] if named else default_folders(account):
+        for folder in candidate_folders(named, account):
             with suppress(OSError, KeyError):
                 self._keeper = keepers[(folder / "checks").lstat().st_uid]
                 path = state_path(folder, self._request.identity()).with_suffix(SUFFIX)

@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+from probe.cli.main import main
 from probe.config.request import Request
 from probe.formats import View, render
 from probe.model import Evidence, Excuse, News, Quarantine, UsersJobs
@@ -273,3 +274,11 @@ def test_checks_that_start_together_watch_the_time_until_their_next_runs(shift):
         for name, after in (("pool", 898), ("second", 1), ("third", 1)):
             shift.run(name=name, after=after)
     assert shift.json("history")["availability"]["watched"] == 6 * 900
+
+
+def test_a_command_names_the_state_directory_that_the_environment_chose(tmp_path, mocker, capsys):
+    mocker.patch.dict("os.environ", XDG_STATE_HOME=str(tmp_path))
+    shift = Shift(tmp_path / "htcondor-probe", mocker, capsys)
+    shift.run(fault("black-hole-node", "wn1", commands=["htcondor-probe silence wn1 --for 4h"]))
+    main(["status", "--format=json"])
+    assert f"--state-dir {shift.folder} wn1" in capsys.readouterr().out
