@@ -15,7 +15,7 @@ from probe.config.invocation import Invocation
 from probe.config.request import Request
 from probe.errors import ProbeError
 from probe.model import News, Report
-from probe.state.folder import open_state_folder, share_with, xdg_folder
+from probe.state.folder import folder_to_name, open_state_folder, share_with
 from probe.state.last_run import Recorder
 from probe.state.store import check_id
 
@@ -90,8 +90,9 @@ def perform(
             if recorder.trouble_ended:
                 over = News(kind="status", since=recorder.trouble_ended, until=report.started)
                 report = replace(report, news=[over, *(report.news or ())])
-            folder = request.state_dir or xdg_folder(request.account)
-            args.invocation = Invocation.of_check(request.identity(), request.account, folder)
+            user = request.account.name if request.account.uid else ""
+            folder = folder_to_name(request.state_dir, request.account)
+            args.invocation = Invocation.of_check(request.identity(), user, folder)
             args.check_name = request.name
             return output.emit(_shared(finish(report), request), args, silent=request.quiet and not is_news)
 

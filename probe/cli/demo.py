@@ -22,7 +22,6 @@ DEFAULTS = {"profile": "full", "each": "node", "claim_grace": 0.0, "timeout": 40
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.epilog = "\n".join(
         [
             "faults:",

@@ -2,8 +2,6 @@
 
 import argparse
 
-import msgspec
-
 from probe.check import Clock
 from probe.cli import output, pool_options
 from probe.cli.check import flagged_timeout
@@ -25,14 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     option("--remote", action="store_true", default=None, help="spool even to a local schedd")
     option("--no-canaries", action="store_true", help="send no test job, for a check that only audits")
     option("--state-dir", metavar="DIR", help="default: ~/.local/state/htcondor-probe")
-    option(
-        "-t",
-        "--timeout",
-        metavar="SECONDS",
-        type=pool_options.seconds(1),
-        help=f"exit by then (default: {Request.timeout:.0f})",
-    )
-    option("--format", choices=("text", "json"), default="text", help="what to print (default: text)")
+    pool_options.add_timeout_argument(parser, Request.timeout)
+    output.add_format_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -49,8 +41,7 @@ def run(args: argparse.Namespace) -> int:
 def _emit(checklist: Checklist, args: argparse.Namespace) -> int:
     checklist = scrubbed(checklist)
     if args.format == "json":
-        document = msgspec.json.format(msgspec.json.encode(checklist)).decode() + "\n"
+        lost = output.emit_json(checklist)
     else:
-        document = text.render(checklist, output.terminal_width() or 100)
-    lost = output.emit_document(document)
+        lost = output.emit_document(text.render(checklist, output.terminal_width() or 100))
     return EXIT_CODES[checklist.status] or lost

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from sqlite3 import Connection
 
 from probe.cli import memory_options, output
-from probe.config import load_config
 from probe.formats.figures import availability_facts, episode_remarks
 from probe.formats.wording import moment, quarantine_lines
 from probe.logs.period import period_of
@@ -28,32 +27,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--since", metavar="WHEN", default="30d", help="a date, a date and time, or an age (default: 30d)"
     )
-    memory_options.add_arguments(parser, ("text", "json", "html"))
+    memory_options.add_arguments(parser, "html")
 
 
 def run(args: argparse.Namespace) -> int:
-    config, now = load_config(args.config), time.time()
+    config, now = memory_options.reader_config(args), time.time()
     since = period_of(args.since, None, now).since
 
     def read(db: Connection) -> tuple[views.History, list[PastRun], list[str]]:
         pool, notes = memory_options.choose_pool(db, args.pool or config.pool)
         known, ended = store.load(db, pool), store.episodes_since(db, pool, since)
         runs = store.runs_since(db, pool, since - MOST_GAP_SECONDS)
-        names = {*known.nodes, *(e.node for e in (*ended, *known.episodes.values()) if e.node)}
+        names = known.node_names() | {episode.node for episode in ended if episode.node}
         chosen = memory_options.resolve(args.nodes, names)
         history = views.history(known, ended, runs, store.silences(db, now), (since, now), set(chosen))
         history.notes = notes
         return history, [run for run in runs if run.time >= since], chosen or list(names)
 
-    with memory_options.opened(args, config) as database:
-        history, runs, nodes = database.read(read, memory_options.LOCK_SECONDS)
+    history, runs, nodes = memory_options.transact(args, config, read)
     if args.format == "json":
-        return memory_options.emit_json(history)
+        return output.emit_json(history)
     if args.format == "html":
         from probe.formats.history_page import render
 
         return output.emit_document(render(history, runs, nodes))
-    return memory_options.emit_lines(list(_lines(history)))
+    return output.emit_lines(_lines(history))
 
 
 def _lines(history: views.History) -> Iterator[str]:

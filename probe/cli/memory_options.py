@@ -1,48 +1,51 @@
-"""What `nodes`, `history` and `silence` share: finding the memory, a pool in it, and nodes by name."""
+"""For the commands that use the memory: finding it, a pool in it, and nodes by name."""
 
 import argparse
 import fnmatch
-import json
 import os
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Optional
+from typing import Callable, Optional, TypeVar
 
-import msgspec
-
-from probe.cli import output, pool_options
-from probe.config import Config
+from probe.cli import output
+from probe.config import Config, load_config
 from probe.errors import ProbeError
-from probe.formats.wording import printable
 from probe.state.folder import candidate_folders
 from probe.state.memory import aliases, spare, store
 from probe.state.memory.database import FILE_NAME, Database, Unavailable
 from probe.system.account import Account
 from probe.system.tomlfile import nearest
-from probe.system.wrapping import hanging
 from probe.wording import natural_order, some
 
 LOCK_SECONDS = 15.0
+T = TypeVar("T")
 
 
-def add_arguments(parser: argparse.ArgumentParser, formats: Sequence[str] = ("text", "json")) -> None:
+def add_arguments(parser: argparse.ArgumentParser, *further_formats: str) -> None:
     group = parser.add_argument_group("state")
     group.add_argument(
         "--state-dir", metavar="DIR", help="the check's (default: ~/.local/state/htcondor-probe)"
     )
     group.add_argument("-H", "--pool", metavar="HOST", help="which pool, if the directory serves several")
     group.add_argument("--run-as", metavar="USER", help="as root: the user who runs the check")
-    parser.add_argument("--format", choices=formats, default="text", help="what to print (default: text)")
+    output.add_format_argument(parser, *further_formats)
 
 
-@contextmanager
-def opened(args: argparse.Namespace, config: Config) -> Iterator[Database]:
-    config = pool_options.as_reader(args, config)
+def reader_config(args: argparse.Namespace) -> Config:
+    """Only root can act as the check's account. Anybody else reads a named state directory as themselves."""
+    config = load_config(args.config)
+    if os.geteuid() and (args.state_dir or config.state_dir):
+        args.run_as = config.run_as = None
+    return config
+
+
+def transact(
+    args: argparse.Namespace, config: Config, work: Callable[[Connection], T], *, write: bool = False
+) -> T:
     database = find_database(args.state_dir or config.state_dir, Account.named(args.run_as or config.run_as))
     try:
-        yield database
+        return (database.write if write else database.read)(work, LOCK_SECONDS)
     except Unavailable as error:
         raise ProbeError(f"{database.path} cannot be used: {error}") from None
 
@@ -109,20 +112,3 @@ def resolve(typed: Sequence[str], known: Collection[str], what: str = "known nod
             )
         found.update(*(spellings[match] for match in matches))
     return sorted(found, key=natural_order)
-
-
-def emit_lines(lines: Sequence[str]) -> int:
-    """Only a terminal's lines are wrapped, so that grep finds each one whole."""
-    rows = [printable(line).rstrip() for line in lines]
-    if width := output.terminal_width():
-        rows = [row for line in rows for row in hanging(_indent_of(line), line.lstrip(" "), width)]
-    return output.emit_document("".join(f"{row}\n" for row in rows))
-
-
-def _indent_of(line: str) -> str:
-    return line[: len(line) - len(line.lstrip(" "))]
-
-
-def emit_json(value: object) -> int:
-    # ASCII, so that the locale cannot spoil it.
-    return output.emit_document(json.dumps(msgspec.to_builtins(value), indent=2) + "\n")

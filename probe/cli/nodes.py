@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from sqlite3 import Connection
 
 from probe.cli import memory_options, output
-from probe.config import load_config
 from probe.formats.wording import moment, quarantine_lines
 from probe.state.memory import store
 from probe.state.memory.views import NodeEntry, NodeList, node_list
@@ -21,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    config, now = load_config(args.config), time.time()
+    config, now = memory_options.reader_config(args), time.time()
 
     def read(db: Connection) -> NodeList:
         pool, notes = memory_options.choose_pool(db, args.pool or config.pool)
@@ -29,11 +28,8 @@ def run(args: argparse.Namespace) -> int:
         listing.notes = notes
         return listing
 
-    with memory_options.opened(args, config) as database:
-        listing = database.read(read, memory_options.LOCK_SECONDS)
-    if args.format == "json":
-        return memory_options.emit_json(listing)
-    return memory_options.emit_lines(list(_lines(listing, now)))
+    listing = memory_options.transact(args, config, read)
+    return output.emit_json(listing) if args.format == "json" else output.emit_lines(_lines(listing, now))
 
 
 def _lines(listing: NodeList, now: float) -> Iterator[str]:
@@ -52,9 +48,9 @@ def _lines(listing: NodeList, now: float) -> Iterator[str]:
         rest = f"{state:9}  {seen:11}  {proved:11}  {worked:11}  {version}"
         return [name, f"  {rest}"] if is_narrow else [f"{name:{longest}}  {rest}"]
 
-    yield from (
-        ("", *row("NODE", "STATE", "LAST SEEN", "LAST PROVED", "LAST WORKED", "VERSION")) if nodes else ()
-    )
+    if nodes:
+        yield ""
+        yield from row("NODE", "STATE", "LAST SEEN", "LAST PROVED", "LAST WORKED", "VERSION")
     for node in nodes:
         state = "gone" if not node.present else "transient" if node.transient else "present"
         times = (node.last_seen, node.last_proved, node.last_worked)

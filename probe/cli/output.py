@@ -6,7 +6,7 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Optional, TextIO
 
@@ -16,7 +16,7 @@ from probe import formats
 from probe.cli import display
 from probe.config.invocation import Invocation
 from probe.errors import ProbeError
-from probe.formats import runfile
+from probe.formats import json, runfile
 from probe.formats.wording import printable
 from probe.model import EXIT_CODES, Report
 from probe.privacy import scrub, scrub_report
@@ -49,6 +49,12 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_format_argument(parser: argparse.ArgumentParser, *further: str) -> None:
+    """For a command that prints something other than a report."""
+    choices = ("text", "json", *further)
+    parser.add_argument("--format", choices=choices, default="text", help="what to print (default: text)")
+
+
 def chosen_format(args: argparse.Namespace) -> str:
     name: Optional[str] = getattr(args, "format", None)
     return name or ("text" if _is_terminal(sys.stdout) else "nagios")
@@ -62,21 +68,18 @@ def emit(report: Report, args: argparse.Namespace, *, silent: bool = False) -> i
     notes = _age_notes(report)
     failures: list[str] = []
     baseline = getattr(args, "baseline", None)
-    destinations: list[Destination] = getattr(args, "write", [])
     if save := getattr(args, "save", None):
         try:
-            runfile.save_run(report, _sparing(save, runfile.why_keep(save, report, baseline), notes))
+            runfile.save_run(report, _path_to_write(save, runfile.why_keep(save, report, baseline), notes))
         except ProbeError as error:
             failures.append(str(error))
-    destinations = [
-        Destination(
-            name, _sparing(path, "it is the baseline" if runfile.same_file(path, baseline) else "", notes)
-        )
-        for name, path in destinations
-    ]
+    destinations = []
+    for name, path in getattr(args, "write", []):
+        reason = "it is the baseline" if runfile.same_file(path, baseline) else ""
+        destinations.append(Destination(name, _path_to_write(path, reason, notes)))
     report = replace(report, notes=report.notes + notes)
-    late_failures = _write_files(_admitting(report, failures), destinations)
-    report = _admitting(report, failures + late_failures)
+    late_failures = _write_files(_with_write_failures(report, failures), destinations)
+    report = _with_write_failures(report, failures + late_failures)
     if late_failures:  # the files that could be written must agree with the exit code
         _write_files(report, destinations)
     if (failures or late_failures or not silent) and not _print(report, args):
@@ -112,6 +115,21 @@ def emit_document(content: str) -> int:
     """Print something that is not a report, and return the exit code."""
     display.LINE.clear()
     return 0 if _send(sys.stdout, content) else EXIT_CODES["UNKNOWN"]
+
+
+def emit_json(value: object) -> int:
+    return emit_document(json.encode(value))
+
+
+def emit_lines(lines: Iterable[str]) -> int:
+    """Only a terminal's lines are wrapped, so that grep finds each one whole."""
+    from probe.system.wrapping import hanging  # it imports rich, which a check need not wait for
+
+    rows, width = [], terminal_width()
+    for line in (printable(line).rstrip() for line in lines):
+        text = line.lstrip(" ")
+        rows += hanging(line.removesuffix(text), text, width) if width else [line]
+    return emit_document("".join(f"{row}\n" for row in rows))
 
 
 def progress(args: argparse.Namespace) -> Callable[[str], None]:
@@ -182,7 +200,7 @@ def _age_notes(report: Report) -> list[str]:
     return [f"this run ended {span(age)} ago"] if report.verdict_time and age >= STORED_AFTER_SECONDS else []
 
 
-def _sparing(path: Path, reason: str, notes: list[str]) -> Path:
+def _path_to_write(path: Path, reason: str, notes: list[str]) -> Path:
     """The path itself, or one beside it when there is a reason to keep what it holds."""
     if not reason:
         return path
@@ -200,7 +218,7 @@ def _write_files(report: Report, destinations: list[Destination]) -> list[str]:
     return failures
 
 
-def _admitting(report: Report, failures: list[str]) -> Report:
+def _with_write_failures(report: Report, failures: list[str]) -> Report:
     if not failures:
         return report
     report = replace(report, notes=report.notes + failures)

@@ -1,22 +1,16 @@
 """The flags that say which pool to check and how, and their merging with the config file."""
 
 import argparse
-import os
 import re
 from typing import Any, Callable, get_args
 
-from msgspec.structs import replace
-
 from probe.config import MAX_SECONDS, Config, Each
 from probe.config.canary import PROFILES
-from probe.config.request import Request
+from probe.config.request import DEFAULTS, Request
 from probe.errors import ProbeError
 from probe.system.account import Account
 
-_FROM_CONFIG = (
-    *("pool", "schedds", "remote", "profile", "each", "timeout"),
-    *("warning", "critical", "claim_grace", "vanish_grace", "carry_over", "state_dir", "run_as"),
-)
+_FROM_CONFIG = (*DEFAULTS, "run_as")
 _FLAGS_ONLY = ("name", "canaries", "no_canaries", "nodes", "quiet")
 
 
@@ -52,22 +46,20 @@ def add_selection_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_limit_arguments(parser: argparse.ArgumentParser, timeout: float) -> None:
     group = parser.add_argument_group("limits")
-    group.add_argument(
-        "-t", "--timeout", metavar="SECONDS", type=seconds(1), help=f"exit by then (default: {timeout:.0f})"
-    )
+    add_timeout_argument(group, timeout)
     group.add_argument("-w", "--warning", metavar="RANGE", help="Nagios range on canary turnaround")
     group.add_argument("-c", "--critical", metavar="RANGE", help="Nagios range on canary turnaround")
-    group.add_argument(
-        "--claim-grace",
-        metavar="SECONDS",
-        type=seconds(0),
-        help="how long a claim may lack its job (default: 900)",
-    )
-    group.add_argument(
-        "--vanish-grace",
-        metavar="SECONDS",
-        type=seconds(0),
-        help="how long a known node may be absent (default: 900)",
+    for flag, meaning in (
+        ("--claim-grace", "how long a claim may lack its job"),
+        ("--vanish-grace", "how long a known node may be absent"),
+    ):
+        group.add_argument(flag, metavar="SECONDS", type=seconds(0), help=f"{meaning} (default: 900)")
+
+
+def add_timeout_argument(parser: argparse._ActionsContainer, timeout: float) -> None:
+    """`timeout` is only shown in the help, as the config file comes before the default."""
+    parser.add_argument(
+        "-t", "--timeout", metavar="SECONDS", type=seconds(1), help=f"exit by then (default: {timeout:.0f})"
     )
 
 
@@ -84,36 +76,19 @@ def seconds(least: float) -> Callable[[str], float]:
 
 def chosen_values(args: argparse.Namespace, config: Config) -> dict[str, Any]:
     """What the user set: flags, and the config file where there is no flag."""
-    values = {name: getattr(config, name) for name in _FROM_CONFIG}
-    values.update(
-        {
-            name: value
-            for name in (*_FROM_CONFIG, *_FLAGS_ONLY)
-            if (value := getattr(args, name, None)) is not None
-        }
-    )
-    return {name: value for name, value in values.items() if value is not None}
+    configured = [(name, getattr(config, name)) for name in _FROM_CONFIG]
+    flagged = [(name, getattr(args, name, None)) for name in (*_FROM_CONFIG, *_FLAGS_ONLY)]
+    return {name: value for name, value in configured + flagged if value is not None}
 
 
 def build_request(args: argparse.Namespace, config: Config) -> Request:
     values = {**getattr(args, "fallbacks", {}), **chosen_values(args, config)}
-    for name in ("warning", "critical"):
-        if isinstance(values.get(name), float):
-            values[name] = f"{values[name]:f}".rstrip("0").rstrip(".")
     account = Account.named(values.pop("run_as", None))
     request = Request(config, account, args.command, config_path=args.config, **values)
     for host in [*request.schedds, *request.nodes, *filter(None, [request.pool])]:
         if not host.strip() or not host.isprintable():
             raise ProbeError(f"{host!r} is not a host or daemon name")
     return request
-
-
-def as_reader(args: argparse.Namespace, config: Config) -> Config:
-    """Only root can act as the check's account. Anybody else reads a named state directory as themselves."""
-    if os.geteuid() and (args.state_dir or config.state_dir):
-        args.run_as = None
-        return replace(config, run_as=None)
-    return config
 
 
 def _name(text: str) -> str:

@@ -12,8 +12,7 @@ from msgspec.structs import replace
 from probe.bindings.client import Bindings, CondorError
 from probe.check.clock import Clock
 from probe.check.pool_state import Memory
-from probe.cli import memory_options, pool_options
-from probe.cli.silence import MAX_REASON, duration
+from probe.cli import memory_options, node_options, output, pool_options
 from probe.config import load_config
 from probe.deadline import Deadline, OutOfTime
 from probe.errors import ProbeError
@@ -29,6 +28,7 @@ from probe.system.account import Account
 from probe.wording import some
 
 TIMEOUT_SECONDS = 120.0
+_ACTIONS = {"--lift": "open the node to users now"}
 
 
 class Outcome(Struct, kw_only=True):
@@ -44,34 +44,15 @@ class Outcome(Struct, kw_only=True):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "With no HOST, the quarantines in force are listed."
-    parser.add_argument("hosts", metavar="HOST", nargs="*", help="a node, or a pattern such as 'rack3-*'")
-    action = parser.add_mutually_exclusive_group()
-    action.add_argument(
-        "--for", dest="seconds", metavar="DURATION", type=duration, help="how long, such as 90m, 4h or 2d"
-    )
-    action.add_argument("--lift", action="store_true", help="open the node to users now")
-    parser.add_argument("--reason", metavar="TEXT", default="", help="shown in reports and in the node's ad")
-    parser.add_argument(
-        "-t",
-        "--timeout",
-        metavar="SECONDS",
-        type=pool_options.seconds(1),
-        default=TIMEOUT_SECONDS,
-        help=f"exit by then (default: {TIMEOUT_SECONDS:.0f})",
-    )
+    reason = "shown in reports and in the node's ad"
+    node_options.add_arguments(parser, node="a node", example="4h", actions=_ACTIONS, reason=reason)
+    pool_options.add_timeout_argument(parser, TIMEOUT_SECONDS)
+    parser.set_defaults(timeout=TIMEOUT_SECONDS)
     memory_options.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    acts = bool(args.seconds or args.lift)
-    if args.hosts and not acts:
-        raise ProbeError("a quarantine needs an end: add --for DURATION, or use --lift")
-    if acts and not args.hosts:
-        raise ProbeError("name at least one HOST")
-    if args.reason and not args.seconds:
-        raise ProbeError("--reason goes with --for")
-    if len(args.reason) > MAX_REASON:
-        raise ProbeError(f"--reason may have at most {MAX_REASON} characters")
+    node_options.check_arguments(args, _ACTIONS)
     request = pool_options.build_request(args, load_config(args.config))
     clock = Clock(request.timeout, args.started)
     store = Store(request.state_dir, request.account, {**request.identity(), "name": ""})
@@ -85,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
         except OutOfTime:
             raise ProbeError("the time ran out before the collector had answered; raise -t") from None
     outcome.notes += store.notes + memory.notes
-    code = memory_options.emit_json(outcome) if args.format == "json" else _emit_text(outcome)
+    code = output.emit_json(outcome) if args.format == "json" else _emit_text(outcome)
     return EXIT_CODES["UNKNOWN"] if outcome.failed else code
 
 
@@ -98,7 +79,7 @@ def _carry_out(args: argparse.Namespace, session: Session, memory: Memory, deadl
     remembered = [each.node for each in in_force(memory.known.quarantines, time.time())]
     ads = startds.advertised(session, remembered, deadline)
     pool_ahead = session.survey.now - time.time()
-    done = startds.change(session, dict.fromkeys(nodes, _wish(args, session)), deadline)
+    done = startds.change(session, dict.fromkeys(nodes, _wanted_change(args, session)), deadline)
 
     def note(known: PoolState) -> PoolState:
         current = records.reconciled(known.quarantines, ads, pool_ahead, time.time())
@@ -116,7 +97,7 @@ def _carry_out(args: argparse.Namespace, session: Session, memory: Memory, deadl
     )
 
 
-def _wish(args: argparse.Namespace, session: Session) -> startds.Wish:
+def _wanted_change(args: argparse.Namespace, session: Session) -> startds.Wish:
     if args.lift:
         return lambda ad: QuarantineRecord() if ad.closed else None
     person = os.environ.get("SUDO_USER") or Account.current().name
@@ -133,7 +114,7 @@ def _wish(args: argparse.Namespace, session: Session) -> startds.Wish:
 def _emit_text(outcome: Outcome) -> int:
     verbs = (("Closed", outcome.closed), ("Opened", outcome.lifted))
     closed = [f"Closed to users: {line}" for line in quarantine_lines(outcome.quarantines)]
-    return memory_options.emit_lines(
+    return output.emit_lines(
         [
             *(f"{verb} {some(nodes, 10)}." for verb, nodes in verbs if nodes),
             *(f"Could not change {node}: {problem}." for node, problem in outcome.failed.items()),

@@ -6,17 +6,17 @@ from sqlite3 import Connection
 
 from msgspec import Struct
 
-from probe.cli import memory_options
-from probe.config import MAX_SECONDS, load_config
-from probe.errors import ProbeError
+from probe.cli import memory_options, node_options, output
 from probe.formats.wording import printable, silence_lines
-from probe.logs.period import seconds_in
-from probe.model import Report, Silence
+from probe.model import Silence
 from probe.privacy import scrub
 from probe.state.memory import episodes, store
 from probe.wording import some
 
-MAX_REASON = 200
+_ACTIONS = {
+    "--lift": "end the silence now",
+    "--forget": "forget a retired node, or accept that one has less than before",
+}
 
 
 class Outcome(Struct, kw_only=True):
@@ -30,40 +30,21 @@ class Outcome(Struct, kw_only=True):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "With no HOST, the silences in force are listed."
-    parser.add_argument(
-        "hosts", metavar="HOST", nargs="*", help="a known node, or a pattern such as 'rack3-*'"
+    node_options.add_arguments(
+        parser, node="a known node", example="12h", actions=_ACTIONS, reason="shown in every report"
     )
-    action = parser.add_mutually_exclusive_group()
-    action.add_argument(
-        "--for", dest="seconds", metavar="DURATION", type=duration, help="how long, such as 90m, 12h or 2d"
-    )
-    action.add_argument("--lift", action="store_true", help="end the silence now")
-    action.add_argument(
-        "--forget", action="store_true", help="forget a retired node, or accept that one has less than before"
-    )
-    parser.add_argument("--reason", metavar="TEXT", default="", help="shown in every report")
     memory_options.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    acts = bool(args.seconds or args.lift or args.forget)
-    if args.hosts and not acts:
-        raise ProbeError("a silence needs an end: add --for DURATION, or use --lift or --forget")
-    if acts and not args.hosts:
-        raise ProbeError("name at least one HOST")
-    if args.reason and not args.seconds:
-        raise ProbeError("--reason goes with --for")
-    if len(args.reason) > MAX_REASON:
-        raise ProbeError(f"--reason may have at most {MAX_REASON} characters")
-    config = load_config(args.config)
-    with memory_options.opened(args, config) as database:
-        access = database.write if acts else database.read
-        outcome = access(lambda db: _carry_out(db, args), memory_options.LOCK_SECONDS)
+    node_options.check_arguments(args, _ACTIONS)
+    config = memory_options.reader_config(args)
+    outcome = memory_options.transact(args, config, lambda db: _carry_out(db, args), write=bool(args.hosts))
     if args.format == "json":
-        return memory_options.emit_json(outcome)
+        return output.emit_json(outcome)
     done = (("Lifted the silence of", outcome.lifted), ("Forgot", outcome.forgotten))
-    in_force = silence_lines(Report(status="OK", summary="", silences=outcome.silences), 10)
-    return memory_options.emit_lines(
+    in_force = silence_lines(outcome.silences, 10)
+    return output.emit_lines(
         [f"{verb} {some(nodes, 10)}." for verb, nodes in done if nodes]
         + ([f"Silenced: {line}" for line in in_force] or ["No node is silenced."])
     )
@@ -75,9 +56,7 @@ def _carry_out(db: Connection, args: argparse.Namespace) -> Outcome:
     chosen = [memory_options.choose_pool(db, args.pool)[0]] if args.pool else store.pools(db)
     pools = {pool: store.load(db, pool) for pool in chosen}
     silenced = {silence.node for silence in store.silences(db, now)}
-    names = silenced.union(
-        *({*known.nodes, *(e.node for e in known.episodes.values() if e.node)} for known in pools.values())
-    )
+    names = silenced.union(*(known.node_names() for known in pools.values()))
     if args.lift:
         outcome.lifted = memory_options.resolve(args.hosts, silenced, "silenced node")
     elif args.forget:
@@ -93,12 +72,3 @@ def _carry_out(db: Connection, args: argparse.Namespace) -> Outcome:
     store.lift_silences(db, outcome.lifted + outcome.forgotten)
     outcome.silences = store.silences(db, now)
     return outcome
-
-
-def duration(text: str) -> float:
-    seconds = float(text) if text.isascii() and text.isdigit() else seconds_in(text)
-    if not seconds or seconds > MAX_SECONDS:
-        raise argparse.ArgumentTypeError(
-            f"{text!r} is not a duration such as 90m, 12h or 2d, of up to 366 days"
-        )
-    return seconds

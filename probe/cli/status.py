@@ -7,17 +7,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from probe.cli import memory_options, output, pool_options
-from probe.config import load_config
 from probe.config.invocation import Invocation
 from probe.config.request import Request
 from probe.errors import ProbeError
 from probe.model import Report
 from probe.state import verdicts
-from probe.state.folder import candidate_folders, xdg_folder
+from probe.state.folder import candidate_folders, folder_to_name
 from probe.state.memory import store
 from probe.state.memory.database import Unavailable
 from probe.state.store import is_scheduled
-from probe.system.account import Account
 from probe.wording import some
 
 
@@ -35,14 +33,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    config = pool_options.as_reader(args, load_config(args.config))
+    config = memory_options.reader_config(args)
     request = pool_options.build_request(args, config)
     checks = _fitting_checks(request, set(pool_options.chosen_values(args, config)))
     max_age = config.state.max_age if args.max_age is None else args.max_age
-    check = verdicts.choose(checks, time.time(), max_age, named=bool(request.name))
+    check = verdicts.choose(checks, time.time(), max_age)
     report = check.report
     report.verdict_time, report.news = report.verdict_time or check.ended, None
-    folder = request.state_dir or xdg_folder(request.account)
+    folder = folder_to_name(request.state_dir, request.account)
     args.invocation = Invocation.of_check(check.identity, _owner(check, request), folder)
     _add_later_silences(report, request)
     return output.emit(report, args)
@@ -57,20 +55,20 @@ def _add_later_silences(report: Report, request: Request) -> None:
         report.silences = list({s.node: s for s in (*report.silences, *current)}.values())
 
 
-def _owner(check: verdicts.Stored, request: Request) -> Account:
-    """The account that suggested commands must run as, whoever reads them."""
+def _owner(check: verdicts.Stored, request: Request) -> str:
+    """The user that suggested commands must run as, whoever reads them. That is never root."""
     with suppress(KeyError):
-        if entry := check.owner and pwd.getpwuid(check.owner):
-            return Account(entry.pw_name, entry.pw_uid, entry.pw_gid, entry.pw_dir)
-    return request.account
+        if check.owner:
+            return pwd.getpwuid(check.owner).pw_name
+    return request.account.name if request.account.uid else ""
 
 
 def _fitting_checks(request: Request, given: set[str]) -> list[verdicts.Stored]:
     folders = candidate_folders(request.state_dir, request.account)
     wanted = {**request.identity(), "command": "check"}
-    keys = (
-        (given & set(wanted)) - {"carry_over"} | {"command"} | ({"profile"} if request.no_canaries else set())
-    )
+    keys = {"command", *given.intersection(wanted)} - {"carry_over"}
+    if request.no_canaries:
+        keys.add("profile")
     checks, problems = _read_checks(folders, request)
     fitting = [check for check in checks if all(check.identity.get(key, "") == wanted[key] for key in keys)]
     scheduled = [check for check in fitting if is_scheduled(check.identity, check.quiet)]

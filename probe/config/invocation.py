@@ -5,13 +5,11 @@ import re
 import shlex
 import sys
 from pathlib import Path
-from typing import NamedTuple, Optional
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from probe.model import Report
-from probe.system.account import Account
-from probe.system.atomic import AnyPath
 
 PROGRAM = "htcondor-probe"
 _WITH_STATE = ("check", "validate", "doctor", "status", "nodes", "history", "silence", "quarantine")
@@ -29,12 +27,9 @@ class Invocation(NamedTuple):
     condor_config: str = ""
 
     @classmethod
-    def of_check(cls, identity: dict[str, str], account: Account, folder: Optional[AnyPath]) -> "Invocation":
-        return cls(
-            account.name if account.uid else "",
-            os.path.abspath(os.path.expanduser(folder)) if folder else "",
-            *(identity.get(key, "") for key in ("config", "pool", "condor_config")),
-        )
+    def of_check(cls, identity: dict[str, str], user: str, state_dir: str) -> "Invocation":
+        where = (identity.get(key, "") for key in ("config", "pool", "condor_config"))
+        return cls(user, state_dir, *where)
 
     def command(self, text: str) -> str:
         """Any other program's command comes back as it is."""

@@ -9,7 +9,12 @@ from probe.model import Report
 
 
 def render(report: Report) -> str:
-    document = json.dumps(msgspec.to_builtins(report), ensure_ascii=False)
+    return encode(report)
+
+
+def encode(value: object) -> str:
+    """Also for the commands that print something other than a report."""
+    document = json.dumps(msgspec.to_builtins(value), ensure_ascii=False)
     # With an indent of its own, json.dumps takes five times as long.
     return msgspec.json.format(re.sub(r"[^\x00-\x7e]+", _escaped, document), indent=2) + "\n"
 

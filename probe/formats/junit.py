@@ -42,7 +42,7 @@ def render(report: Report) -> str:
 def _verdict_case(report: Report) -> Element:
     lines = [f"{report.status}: {report.summary}"]
     lines += [f"{label}: {value}" for label, value in run_facts(report)]
-    lines += [f"Silenced: {line}" for line in silence_lines(report)]
+    lines += [f"Silenced: {line}" for line in silence_lines(report.silences)]
     lines += report.notes + report.details + [f"Not read: {line}" for line in unread_lines(report)]
     if report.comparison:
         for title, changes in change_sections(report.comparison):

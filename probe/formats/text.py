@@ -56,7 +56,7 @@ def render(
     page = _Page(colour, width, verbose)
     page.verdict(report.status, report.summary + silence_remark(report))
     page.facts(run_facts(report))
-    page.listing("Silenced", silence_lines(report, None if verbose else 10))
+    page.listing("Silenced", silence_lines(report.silences, None if verbose else 10))
     page.listing("Closed to users", quarantine_lines(report.quarantines, None if verbose else 10))
     if report.command == "validate" or report.comparison:
         page.version_table(tables.version_table(report))

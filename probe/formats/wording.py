@@ -16,6 +16,7 @@ from probe.model import (
     Phase,
     Quarantine,
     Report,
+    Silence,
     slowest_phases,
 )
 from probe.wording import count, natural_order, some, span
@@ -99,10 +100,10 @@ def silence_remark(report: Report) -> str:
     return f" ({count(len(nodes), 'node')} silenced)" if nodes else ""
 
 
-def silence_lines(report: Report, limit: Optional[int] = None) -> list[str]:
+def silence_lines(silences: Sequence[Silence], limit: Optional[int] = None) -> list[str]:
     """A line for each piece of planned work, with up to `limit` of its nodes."""
     work: dict[tuple[float, str], list[str]] = defaultdict(list)
-    for silence in report.silences:
+    for silence in silences:
         work[silence.until, silence.reason].append(silence.node)
     return [
         f"{some(sorted(nodes, key=natural_order), limit or len(nodes))} until {moment(until)}"
@@ -208,7 +209,7 @@ def detail_lines(report: Report) -> list[str]:
     """What a monitoring system shows under the summary, the most important first. Not yet escaped."""
     lines = [report.comparison.decision] if report.comparison else []
     planned = {
-        "Silenced": silence_lines(report, 5),
+        "Silenced": silence_lines(report.silences, 5),
         "Closed to users": quarantine_lines(report.quarantines, 5),
     }
     for label, entries in planned.items():

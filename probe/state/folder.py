@@ -20,13 +20,18 @@ def default_folders(account: Account) -> list[Path]:
     with account.files():
         has_home = os.path.isdir(account.home) and account.home != "/"
     in_home = Path(account.home) / ".local/state/htcondor-probe" if has_home else None
-    return [*filter(None, [xdg_folder(account) or in_home]), *fallback_folders(account)]
+    return [*filter(None, [_xdg_folder(account) or in_home]), *fallback_folders(account)]
 
 
-def xdg_folder(account: Account) -> Optional[Path]:
-    """The default that the environment sets. Root does not find it with --run-as."""
+def _xdg_folder(account: Account) -> Optional[Path]:
     base = None if account.is_other else os.environ.get("XDG_STATE_HOME")
     return Path(base) / "htcondor-probe" if base else None
+
+
+def folder_to_name(named: Optional[str], account: Account) -> str:
+    """The --state-dir of a suggested command. Root's --run-as finds every default but XDG_STATE_HOME."""
+    folder = named or _xdg_folder(account)
+    return os.path.abspath(os.path.expanduser(folder)) if folder and (named or os.path.isdir(folder)) else ""
 
 
 def candidate_folders(named: Optional[str], account: Account) -> list[Path]:

@@ -11,10 +11,11 @@ from msgspec.structs import replace
 from probe.model import Report
 from probe.state import last_run
 from probe.state.history import is_current
+from probe.state.memory.records import DAY
 from probe.state.store import check_id, is_scheduled, read_json, read_state
 from probe.wording import span
 
-RETIRED_SECONDS = 86400.0  # a named check that is stale for this long has been taken out of service
+RETIRED_SECONDS = DAY  # a named check that is stale for this long has been taken out of service
 _WORST_LAST = ("OK", "UNKNOWN", "WARNING", "CRITICAL")
 
 
@@ -48,7 +49,7 @@ def read_checks(checks: Path, now: float) -> tuple[list[Stored], list[str]]:
     return list(found.values()), problems
 
 
-def choose(checks: Sequence[Stored], now: float, max_age: float, *, named: bool) -> Stored:
+def choose(checks: Sequence[Stored], now: float, max_age: float) -> Stored:
     """The worst of the scheduled checks. Only where there is none, the latest run by hand."""
     by_name = defaultdict(list)
     for check in checks:
@@ -69,17 +70,17 @@ def choose(checks: Sequence[Stored], now: float, max_age: float, *, named: bool)
         if current(check) or (check.identity.get("name") and now - check.ended < max_age + RETIRED_SECONDS)
     ]
     latest = max(checks, key=lambda check: check.report.started)
-    aged = [_aged(check, now, max_age) for check in in_service or [latest]]
-    aged.sort(key=lambda check: (_WORST_LAST.index(check.report.status), check.report.started), reverse=True)
-    worst = aged[0]
+    ranked = [_unknown_if_stale(check, now, max_age) for check in in_service or [latest]]
+    ranked.sort(
+        key=lambda check: (_WORST_LAST.index(check.report.status), check.report.started), reverse=True
+    )
+    worst = ranked[0]
     later = [check for check in checks if current(check) and check.report.started > worst.ended]
     failing = [check for check in later if check.report.status in ("WARNING", "CRITICAL")]
     if worst.report.status == "OK" and failing:
-        by_hand = max(failing, key=lambda check: check.report.started)
-        if not named or check_id(by_hand.identity) == check_id(worst.identity):
-            aged.insert(0, by_hand)
-    notes = [f"the check {c.report.check} is {c.report.status}: {c.report.summary}" for c in aged[1:]]
-    return aged[0]._replace(report=replace(aged[0].report, notes=[*aged[0].report.notes, *notes]))
+        ranked.insert(0, max(failing, key=lambda check: check.report.started))
+    notes = [f"the check {c.report.check} is {c.report.status}: {c.report.summary}" for c in ranked[1:]]
+    return ranked[0]._replace(report=replace(ranked[0].report, notes=[*ranked[0].report.notes, *notes]))
 
 
 def _unstored(path: Path, stored: Optional[Stored], now: float) -> Optional[Stored]:
@@ -106,7 +107,7 @@ def _unstored(path: Path, stored: Optional[Stored], now: float) -> Optional[Stor
     return Stored(identity, report, run.quiet, path.stat().st_uid)
 
 
-def _aged(check: Stored, now: float, max_age: float) -> Stored:
+def _unknown_if_stale(check: Stored, now: float, max_age: float) -> Stored:
     if is_current(check.ended, now, max_age):
         return check
     age, report = now - check.ended, check.report

@@ -116,6 +116,10 @@ class PoolState(Struct, kw_only=True):
     proofs: dict[str, Proofs] = {}
     cursors: dict[str, float] = {}  # by schedd, how far its history has been read
 
+    def node_names(self) -> set[str]:
+        """With those that are known only by an open episode, as a pilot that has left is."""
+        return {*self.nodes, *(episode.node for episode in self.episodes.values() if episode.node)}
+
     def last_seen(self, node: KnownNode) -> float:
         return self.pool.looked if node.last_seen is None else node.last_seen
 
