@@ -2,7 +2,7 @@
 
 from probe.doctor.checklist import TOPICS, Checklist
 from probe.formats.wording import printable
-from probe.system.wrapping import wrap
+from probe.system.wrapping import hanging
 
 _MARK_WIDTH = len("CRITICAL ")
 _INDENT = _MARK_WIDTH + max(map(len, TOPICS)) + 1
@@ -11,15 +11,15 @@ _INDENT = _MARK_WIDTH + max(map(len, TOPICS)) + 1
 def render(checklist: Checklist, width: int) -> str:
     """Only a command may exceed the width, so that it can be copied whole."""
 
-    def block(lead: str, text: str, indent: int = _INDENT) -> list[str]:
-        rows = wrap(printable(text), max(width - indent, 20))
-        return [("" if n else lead).ljust(indent) + row for n, row in enumerate(rows)]
+    def block(lead: str, text: str) -> list[str]:
+        return hanging(lead, printable(text), width)
 
-    lines = [*block("", f"HTCONDOR {checklist.status}: {checklist.summary}", 0), ""]
+    indent = " " * _INDENT
+    lines = [*block("", f"HTCONDOR {checklist.status}: {checklist.summary}"), ""]
     for item in checklist.items:
-        lines += block(item.status.ljust(_MARK_WIDTH) + item.topic, item.summary)
-        lines += block("", f"Fix: {item.fix}") if item.fix else []
-        lines += [f"{' ' * _INDENT}$ {printable(command)}" for command in item.commands]
+        lines += block((item.status.ljust(_MARK_WIDTH) + item.topic).ljust(_INDENT), item.summary)
+        lines += block(indent, f"Fix: {item.fix}") if item.fix else []
+        lines += [f"{indent}$ {printable(command)}" for command in item.commands]
     if checklist.unchecked:
-        lines += ["", *block("", f"Not checked: {', '.join(checklist.unchecked)}.", 0)]
+        lines += ["", *block("", f"Not checked: {', '.join(checklist.unchecked)}.")]
     return "".join(f"{line}\n" for line in lines)

@@ -13,8 +13,8 @@ DETAIL_LINES = 30
 
 def render(report: Report) -> str:
     service = " ".join(["HTCondor", *re.findall(r"[A-Za-z0-9_.-]+", report.check)])
-    summary = _inert(report.summary, SUMMARY_BYTES).strip() or report.status
-    details = [_inert(line, DETAIL_BYTES) for line in detail_lines(report)[:DETAIL_LINES]]
+    summary = _escaped(report.summary, SUMMARY_BYTES).strip() or report.status
+    details = [_escaped(line, DETAIL_BYTES) for line in detail_lines(report)[:DETAIL_LINES]]
     text = "\\n".join([summary + age_remark(report) + silence_remark(report), *details])
     return f'{EXIT_CODES[report.status]} "{service}" {_metrics(report)} {text}\n'
 
@@ -27,6 +27,6 @@ def _metrics(report: Report) -> str:
     )
 
 
-def _inert(text: str, size: int) -> str:
+def _escaped(text: str, size: int) -> str:
     """Checkmk turns a backslash and an n into a line break, and has no way to escape them."""
     return clip(printable(text).replace("\\n", "\\ n"), size)

@@ -5,14 +5,10 @@ import statistics
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from importlib import resources
 from itertools import groupby
 from typing import NamedTuple, Optional
 
-from jinja2 import Environment, StrictUndefined
-from markupsafe import Markup
-
-from probe.formats import figures, wording
+from probe.formats import figures, templates, wording
 from probe.state.memory.episode_records import Episode, PastRun
 from probe.state.memory.records import DAY
 from probe.state.memory.views import History, together
@@ -63,18 +59,10 @@ def render(history: History, runs: Sequence[PastRun], nodes: Sequence[str]) -> s
     axis = Axis(min(max(history.since, first), history.until - 60), history.until)
     cells, symptoms = _node_cells(axis, history.episodes, runs, sorted(nodes, key=natural_order))
     troubled = _troubled_rows(cells, symptoms)
-    environment = Environment(
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: wording.printable(value) if type(value) is str else value,
-    )
-    files = resources.files("probe.formats")
-    page = environment.from_string(files.joinpath("history.html").read_text(encoding="utf-8")).render(
+    page = templates.fill(
+        "history.html",
         history=history,
         axis=axis,
-        style=Markup(files.joinpath("report.css").read_text(encoding="utf-8")),
         size={"width": COLUMNS * CELL, "row": ROW, "chart": CHART},
         pool_rows=_pool_rows(axis, history.episodes, runs),
         troubled=troubled[:MAX_TROUBLED_ROWS],
@@ -88,12 +76,9 @@ def render(history: History, runs: Sequence[PastRun], nodes: Sequence[str]) -> s
         figures=figures,
         closed=wording.quarantine_lines(history.quarantines, 10),
         moment=wording.moment,
-        count=count,
-        some=some,
-        span=span,
     )
     # In ASCII, so that the locale of whoever prints it cannot spoil it.
-    return page.encode("ascii", "xmlcharrefreplace").decode() + "\n"
+    return page.encode("ascii", "xmlcharrefreplace").decode()
 
 
 def _paint(row: list[str], first: int, last: int, mark: str) -> None:

@@ -1,16 +1,10 @@
 """One self-contained page, with no script and nothing fetched, to attach to a change ticket."""
 
 from collections import defaultdict
-from functools import cache
-from importlib import resources
 from typing import NamedTuple
 
-from jinja2 import Environment, StrictUndefined, Template
-from markupsafe import Markup
-
-from probe.formats import tables, wording
+from probe.formats import tables, templates, wording
 from probe.model import PHASES, CanaryResult, Phase, Report
-from probe.wording import count, span
 
 GLYPHS = {"passed": "\u2713", "failed": "\u2717", "pending": "\u2026", "skipped": "\u2013"}
 # Up to this many places get a row each; past it, those with the same results share one.
@@ -34,12 +28,9 @@ class Bar(NamedTuple):
 
 def render(report: Report) -> str:
     places = tables.places(report)
-    page = _template().render(
+    return templates.fill(
+        "report.html",
         report=report,
-        style=Markup(_packaged("report.css")),
-        wording=wording,
-        count=count,
-        span=span,
         glyphs=GLYPHS,
         phases=[*PHASES, *wording.further_phases(report)],
         pattern=_pattern,
@@ -51,25 +42,6 @@ def render(report: Report) -> str:
         skipped_nodes=tables.skipped_nodes(report),
         unread=wording.unread_lines(report),
     )
-    return page + "\n"
-
-
-@cache
-def _template() -> Template:
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_visible
-    )
-    return environment.from_string(_packaged("report.html"))
-
-
-def _packaged(name: str) -> str:
-    return resources.files("probe.formats").joinpath(name).read_text(encoding="utf-8")
-
-
-def _visible(value: object) -> object:
-    if isinstance(value, str) and not isinstance(value, Markup):
-        return "\n".join(wording.printable_lines(value))
-    return value
 
 
 def _pattern(phase: Phase) -> str:

@@ -1,5 +1,6 @@
 """JUnit XML that holds a failure or an error exactly when the exit code is not 0."""
 
+from collections import Counter
 from typing import Optional
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
@@ -32,7 +33,7 @@ def render(report: Report) -> str:
         if cases:
             suite = SubElement(root, "testsuite", name=f"htcondor-probe.{name}")
             suite.extend(cases)
-            _tell_apart(cases)
+            _number_repeated_names(cases)
             _add_totals(suite)
     _add_totals(root)
     ElementTree.indent(root)
@@ -86,12 +87,12 @@ def _case(group: str, name: str, seconds: Optional[float], tag: str, lines: list
     return case
 
 
-def _tell_apart(cases: list[Element]) -> None:
+def _number_repeated_names(cases: list[Element]) -> None:
     """GitLab keeps only one of the cases that share a name."""
-    seen: dict[str, int] = {}
+    seen: Counter[str] = Counter()
     for case in cases:
         name = case.attrib["name"]
-        seen[name] = seen.get(name, 0) + 1
+        seen[name] += 1
         if seen[name] > 1:
             case.set("name", f"{name} ({seen[name]})")
 

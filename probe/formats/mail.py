@@ -27,16 +27,16 @@ LINE_BYTES = 300
 
 def render(report: Report, check_name: str, pasteable: Callable[[str], str]) -> str:
     problems = [finding for finding in report.findings if finding.severity != "INFO"]
-    fresh = _one_for_each_place(_to_be_told(problems, report))[:MAX_FAULTS]
+    fresh = _one_for_each_place(_new_or_worse(problems, report))[:MAX_FAULTS]
     head = [f"HTCONDOR {report.status}: {report.summary}{silence_remark(report)}"]
-    head += _few(news_lines(report), 2 + 2 * max(len(fresh), 1), "change")
+    head += _at_most(news_lines(report), 2 + 2 * max(len(fresh), 1), "change")
     rest = [f for f in problems if all(f is not g for g in fresh) and f.summary not in report.summary]
     others = [f"Also {f.severity} {f.symptom}: {f.summary}" for f in rest]
     closed = [f"Closed to users: {line}" for line in quarantine_lines(report.quarantines, 5)]
     notes = [f"Note: {note}" for note in report.notes]
     mended = _closed_and_mended(problems, report)
-    tail = _few(others, 2 if mended else 3, "finding")
-    tail += _few(closed, 2, "quarantine") + _few(notes, 2, "note")
+    tail = _at_most(others, 2 if mended else 3, "finding")
+    tail += _at_most(closed, 2, "quarantine") + _at_most(notes, 2, "note")
     tail = [clip(printable(line), LINE_BYTES) if "`" not in line else line for line in tail]
     if mended:
         tail.append(f"To open: {pasteable(f'htcondor-probe quarantine --lift {shlex.join(mended)}')}")
@@ -47,7 +47,7 @@ def render(report: Report, check_name: str, pasteable: Callable[[str], str]) -> 
     return "".join(f"{printable(line).rstrip()}\n" for line in (*head, *blocks, *tail))
 
 
-def _to_be_told(problems: list[Finding], report: Report) -> list[Finding]:
+def _new_or_worse(problems: list[Finding], report: Report) -> list[Finding]:
     """The new and the worse. After a mail with no verdict, or none at all, that is every one."""
     news = report.news or []
     if not news or any(item.kind == "status" and item.before in (None, "UNKNOWN") for item in news):
@@ -115,7 +115,7 @@ def _cost(finding: Finding, report: Report) -> str:
     return "; ".join(filter(None, [cost(finding) or cost(next(counted, finding)), reach]))
 
 
-def _few(lines: list[str], limit: int, noun: str) -> list[str]:
+def _at_most(lines: list[str], limit: int, noun: str) -> list[str]:
     if len(lines) <= limit:
         return lines
     return [*lines[: limit - 1], f"and {count(len(lines) - limit + 1, f'more {noun}')}"]

@@ -19,7 +19,7 @@ _CUT = "(cut short: --format text shows everything)"
 
 
 def render(report: Report) -> str:
-    summary = _inert(report.summary)
+    summary = _escaped(report.summary)
     remarks = age_remark(report) + silence_remark(report)
     first = f"HTCONDOR {report.status}: {clip(summary, SUMMARY_BYTES)}{remarks}"
     details = detail_lines(report)
@@ -30,7 +30,7 @@ def render(report: Report) -> str:
     lines = [first]
     room = OUTPUT_BYTES - _stored_size(first) - _stored_size(_CUT)
     for detail in details:
-        line = clip(_inert(detail), DETAIL_BYTES)
+        line = clip(_escaped(detail), DETAIL_BYTES)
         room -= _stored_size(line)
         if room < 0:
             lines.append(_CUT)
@@ -39,7 +39,7 @@ def render(report: Report) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _inert(text: str) -> str:
+def _escaped(text: str) -> str:
     """A pipe on any line would start perfdata."""
     return printable(text).replace("||", "or").replace("|", "/")
 

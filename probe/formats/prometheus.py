@@ -54,14 +54,14 @@ def _add_verdict(metrics: _Metrics, report: Report) -> None:
         ["symptom", "severity"],
         Counter((finding.symptom, finding.severity) for finding in report.findings),
     )
+    problems = [finding for finding in report.findings if finding.severity != "INFO"]
     blamed: dict[str, set[str]] = defaultdict(set)
-    for finding in report.findings:
-        blamed[finding.symptom].update(finding.nodes if finding.severity != "INFO" else ())
-    faulty = {node for nodes in blamed.values() for node in nodes}
+    for finding in problems:
+        blamed[finding.symptom].update(finding.nodes)
+    faulty = {node for finding in problems for node in finding.nodes}
     metrics.single("vanished_nodes", "Nodes that node-vanished names.", len(blamed["node-vanished"]))
     metrics.single("diminished_nodes", "Nodes that capability-lost names.", len(blamed["capability-lost"]))
     metrics.single("faulty_nodes", "Nodes that a warning or critical finding blames.", len(faulty))
-    problems = [finding for finding in report.findings if finding.severity != "INFO"]
     # A node of each finding in turn, so that a fault of 500 nodes does not crowd out another.
     turns = zip_longest(*([(node, f.symptom, f.severity) for node in f.nodes] for f in problems))
     named = list(dict.fromkeys(filter(None, chain.from_iterable(turns))))[:MAX_NAMED_NODES]

@@ -172,7 +172,11 @@ def further_phases(report: Report) -> dict[Phase, float]:
 
 def run_facts(report: Report) -> list[tuple[str, str]]:
     """What was probed, how much of it, and how fresh the verdict is."""
-    coverage = [_coverage(report), _proved_lately(report)]
+    proved = report.coverage.proved_in_last_day
+    coverage = [
+        _coverage(report),
+        "" if proved is None else f"{count(proved, 'node')} proved in the last day",
+    ]
     facts = [("Pool", _pool(report)), ("Coverage", "; ".join(filter(None, coverage)))]
     facts.append(("Missing nodes", some(report.pool.missing, 5)))
     if jobs := report.users_jobs:
@@ -259,11 +263,6 @@ def _coverage(report: Report) -> str:
     parts += [f"{coverage.skipped:,} skipped"] if coverage.skipped else []
     parts += [f"{coverage.deferred:,} left to a later run"] if coverage.deferred else []
     return ", ".join(parts)
-
-
-def _proved_lately(report: Report) -> str:
-    proved = report.coverage.proved_in_last_day
-    return "" if proved is None else f"{count(proved, 'node')} proved in the last day"
 
 
 def _when(report: Report, epoch: float) -> str:
