@@ -29,8 +29,7 @@ from probe.state import history
 from probe.state.memory import aliases, proofs, store
 from probe.state.memory.database import Database
 from probe.state.memory.episode_records import Episode, PastRun
-from probe.state.memory.episodes import MAX_SUMMARY
-from probe.state.memory.records import DAY
+from probe.state.memory.records import DAY, MAX_SUMMARY
 from probe.state.store import Store
 from probe.system.account import Account
 

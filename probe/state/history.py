@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Optional
 
+from probe.judge.timers import SLACK_SECONDS
 from probe.model import Report
 from probe.state import news
 from probe.state.memory.episode_records import Episode
@@ -10,7 +11,6 @@ from probe.state.model import Run, State
 from probe.state.places import fault_key, places_of
 
 MAX_RUNS = 100
-CLOCK_SLACK_SECONDS = 5.0
 
 
 def add_run(
@@ -31,8 +31,9 @@ def add_run(
     state.history = [*state.history, Run(report.started, status)][-MAX_RUNS:]
     if previous:
         _damp(report, previous, state.history[-confirm:], confirm)
-    told = state.told or (news.as_told(previous, {}) if previous else None)
-    report.news, after = ([], told) if report.status != status else news.compare(told, report, episodes)
+    told = state.told or (news.as_told(previous) if previous else None)
+    damped = report.status != status
+    report.news, after = ([], told) if damped else news.compare(told, report, episodes)
     # A run by hand with the scheduled check's own flags must not use up its mail.
     state.told = after if quiet or not state.quiet else told
     state.quiet |= quiet
@@ -41,7 +42,7 @@ def add_run(
 
 def is_current(ended: float, now: float, max_age: float) -> bool:
     """A verdict from the future means that the clock has stepped back, so its age is not known."""
-    return -CLOCK_SLACK_SECONDS <= now - ended <= max_age
+    return -SLACK_SECONDS <= now - ended <= max_age
 
 
 def is_news(report: Report, previous: Optional[Report]) -> bool:
@@ -49,7 +50,7 @@ def is_news(report: Report, previous: Optional[Report]) -> bool:
         return bool(report.news)
     if previous is None or report.status != previous.status:
         return True
-    return report.status != "OK" and bool(news.compare(news.as_told(previous, {}), report, {})[0])
+    return report.status != "OK" and bool(news.compare(news.as_told(previous), report, {})[0])
 
 
 def _date(report: Report, previous: Optional[Report], episodes: Mapping[str, Episode]) -> None:

@@ -1,7 +1,7 @@
 """How each check's last run ended, in a small file that is rewritten in place.
 
-It therefore takes a word from a run that could not store its report: one that failed, was killed or met
-a full disk. Without it, `status` would go on giving the verdict before.
+That needs no free space, so even a run that failed, was killed or met a full disk leaves its result here.
+Without it, `status` would go on giving the verdict before.
 """
 
 import hashlib
@@ -64,7 +64,7 @@ class Recorder:
         self._file: Optional[Path] = None
 
     def begin(self) -> None:
-        """Should nothing follow, this speaks from the deadline on."""
+        """Record that the run was killed. `status` believes it only after the deadline, unless `end` comes."""
         self._locate()
         earlier = self._read()
         if earlier.stored:
@@ -79,7 +79,7 @@ class Recorder:
         with suppress(OSError, msgspec.DecodeError), self._keeper.files():
             kept = read_json(self._path().with_suffix(".json"), _Stored).report
             stored = kept is not None and kept.started == report.started
-        faults = sorted(news.as_told(report, {}).faults) or report.status == "OK" or report.summary
+        faults = sorted(news.as_told(report).faults) or report.status == "OK" or report.summary
         told = "" if stored else hashlib.sha256(ascii([report.status, faults]).encode()).hexdigest()[:16]
         earlier = self._read()
         self._write(
@@ -107,7 +107,7 @@ class Recorder:
                 self._keeper = keepers[(folder / "checks").lstat().st_uid]
                 path = state_path(folder, self._request.identity()).with_suffix(SUFFIX)
                 with self._keeper.files():
-                    self._file = path if self._config_read else self._namesake(path)
+                    self._file = path if self._config_read else self._file_of_same_name(path)
                 return
 
     def _path(self) -> Path:
@@ -115,7 +115,8 @@ class Recorder:
             raise FileNotFoundError
         return self._file
 
-    def _namesake(self, path: Path) -> Path:
+    def _file_of_same_name(self, path: Path) -> Path:
+        """The file of the latest check with this name and config file, else `path`."""
         mine, latest = self._request.identity(), 0.0
         for other in path.parent.glob(f"*{SUFFIX}"):
             with suppress(OSError, msgspec.DecodeError):

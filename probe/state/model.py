@@ -2,7 +2,7 @@
 
 from typing import Optional
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from probe.model import CanaryResult, Coverage, Finding, Report, Severity, Status
 from probe.state.batch import Batch
@@ -36,7 +36,7 @@ class ToldFault(Struct, kw_only=True, omit_defaults=True):
     place: str
     severity: Severity  # the worst so far
     since: float
-    witness: str = ""  # what shows it: "canary", users' "jobs", or the kind of daemon that fails
+    shown_by: str = field(default="", name="witness")  # "canary", users' "jobs", or the daemon that fails
     jobs_lost: int = 0
 
 

@@ -10,7 +10,8 @@ from probe.state.model import Told, ToldFault
 from probe.state.places import fault_key, places_of
 
 
-def as_told(report: Report, episodes: Mapping[str, Episode]) -> Told:
+def as_told(report: Report, episodes: Mapping[str, Episode] = {}) -> Told:
+    """What a reader knows after the mail of this report."""
     faults = {}
     for finding in reversed(report.findings):  # so that the worst prevails
         for place in places_of(finding) if finding.severity != "INFO" else ():
@@ -21,7 +22,7 @@ def as_told(report: Report, episodes: Mapping[str, Episode]) -> Told:
                 place=place,
                 severity=finding.severity,
                 since=episode.since if episode else finding.since or report.started,
-                witness=_witness(finding),
+                shown_by=_shown_by(finding),
                 jobs_lost=episode.jobs_lost if episode else finding.jobs_lost.get(place, 0),
             )
     quarantined = sorted(quarantine.node for quarantine in report.quarantines if quarantine.automatic)
@@ -72,13 +73,13 @@ def _is_one_fault(one: ToldFault, other: ToldFault) -> bool:
 
     A daemon falls silent and then leaves the pool. Users' jobs die on a node, and a canary shows why.
     """
-    witnesses = {one.witness, other.witness}
-    if "" in witnesses or one.symptom == other.symptom:
+    signs = {one.shown_by, other.shown_by}
+    if "" in signs or one.symptom == other.symptom:
         return one.symptom == other.symptom
-    return witnesses != {"canary"} if len(witnesses) == 1 else "jobs" in witnesses and bool(one.place)
+    return signs != {"canary"} if len(signs) == 1 else "jobs" in signs and bool(one.place)
 
 
-def _witness(finding: Finding) -> str:
+def _shown_by(finding: Finding) -> str:
     return finding.daemon or ("canary" if finding.canaries else "jobs" if finding.jobs_lost else "")
 
 

@@ -1,4 +1,4 @@
-"""Choose, among the stored checks, the verdict that speaks for the pool now."""
+"""Choose, among the stored checks, the verdict that `status` gives."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ class Stored(NamedTuple):
 
 
 def read_checks(checks: Path, now: float) -> tuple[list[Stored], list[str]]:
-    """Each check's last word, and the files that could not be read. Raises OSError for the folder."""
+    """Each check's latest verdict, and the files that could not be read. Raises OSError for the folder."""
     found: dict[str, Stored] = {}
     problems = []
     for path in sorted(checks.iterdir()):  # a check's state file comes before its last run

@@ -8,11 +8,12 @@ from itertools import accumulate
 from typing import Optional
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from probe.state.memory.episode_records import Episode, Interval, PastRun
 
 HOUR = 3600.0
-# A run speaks for the time until the next, unless that is more than this many of the usual intervals away.
+# A run watches the time until the next, unless that is more than this many of the usual intervals away.
 MISSED_RUNS = 3
 LEAST_GAP_SECONDS = 600.0
 MOST_GAP_SECONDS = 2 * HOUR
@@ -37,7 +38,7 @@ class Availability(Struct, kw_only=True):
     causes: list[Cost] = []
 
 
-class _Watch:
+class _WatchedTime:
     """The stretches of time that checks watched, each with the pool's size then."""
 
     def __init__(self, runs: Sequence[PastRun], end: float, cores: int) -> None:
@@ -74,7 +75,7 @@ def availability(
     episodes: Sequence[Episode], runs: Sequence[PastRun], period: Interval, cores: Mapping[str, int]
 ) -> Availability:
     """`cores` are each node's now, for records of earlier releases, which do not have them."""
-    watch = _Watch(runs, period[1], sum(cores.values()))
+    watch = _WatchedTime(runs, period[1], sum(cores.values()))
     by_node: dict[str, Cost] = {}
     by_cause: dict[str, Cost] = {}
     counted: dict[Optional[str], list[Interval]] = defaultdict(list)  # by node; None is the whole pool
@@ -90,15 +91,15 @@ def availability(
         end = episode.until or period[1]
         whole = _without([(max(episode.since, period[0]), min(end, period[1]))], [])
         times = _without(whole, counted[None] + (counted[episode.node] if episode.node else []))
-        loud = _without(times, episode.silenced)
+        unsilenced = _without(times, episode.silenced)
         size = watch.size_at(episode.since) if _stops_pool(episode) else cores_of(episode)
         if size or _stops_pool(episode):
             counted[episode.node] += times
-        lost += watch.core_seconds(loud) if _stops_pool(episode) else size * watch.seconds(loud)
-        silenced += size * (watch.seconds(times) - watch.seconds(loud))
+        lost += watch.core_seconds(unsilenced) if _stops_pool(episode) else size * watch.seconds(unsilenced)
+        silenced += size * (watch.seconds(times) - watch.seconds(unsilenced))
         # Evidence shows the fault up to its last sighting, watched or not.
-        evident = _without(loud, [(episode.last, period[1])])
-        hours = size * (_length(evident) + watch.seconds(_without(loud, evident))) / HOUR
+        evident = _without(unsilenced, [(episode.last, period[1])])
+        hours = size * (_length(evident) + watch.seconds(_without(unsilenced, evident))) / HOUR
         jobs = episode.jobs_lost
         if episode.since < period[0]:
             jobs = round(jobs * _length(whole) / max(end - episode.since, 1))
@@ -153,6 +154,4 @@ def _share(lost: float, whole: float) -> Optional[float]:
 
 def _costliest(costs: dict[str, Cost]) -> list[Cost]:
     ranked = sorted(costs.values(), key=lambda cost: (-cost.core_hours_lost, -cost.jobs_lost))[:COSTLIEST]
-    return [
-        Cost(name=c.name, core_hours_lost=round(c.core_hours_lost, 3), jobs_lost=c.jobs_lost) for c in ranked
-    ]
+    return [replace(cost, core_hours_lost=round(cost.core_hours_lost, 3)) for cost in ranked]

@@ -48,23 +48,23 @@ class Database:
         self._spare = folder / spare.FILE_NAME
         self._keeper = keeper
 
-    def read(self, work: Callable[[sqlite3.Connection], T], patience: float) -> T:
+    def read(self, work: Callable[[sqlite3.Connection], T], lock_seconds: float) -> T:
         """A file that is missing or empty reads as its spare copy, and is not made."""
         with self._guarded():
             if self._exists():
-                with self._transaction(self.path, "BEGIN", patience) as db:
+                with self._transaction(self.path, "BEGIN", lock_seconds) as db:
                     if not self._is_empty(db):
                         return work(db)
-            with self._transaction(Path(":memory:"), "BEGIN", patience) as db:
+            with self._transaction(Path(":memory:"), "BEGIN", lock_seconds) as db:
                 self._fill(db)
                 return work(db)
 
-    def write(self, work: Callable[[sqlite3.Connection], T], patience: float, *, copy: bool = True) -> T:
+    def write(self, work: Callable[[sqlite3.Connection], T], lock_seconds: float, *, copy: bool = True) -> T:
         """All of the work is kept, or none of it. With `copy`, the spare copy gets it too."""
         with self._guarded():
             if not self._exists():  # SQLite would let everybody read it
                 os.close(os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600))
-            with self._transaction(self.path, "BEGIN IMMEDIATE", patience) as db:
+            with self._transaction(self.path, "BEGIN IMMEDIATE", lock_seconds) as db:
                 if self._is_empty(db):
                     self._fill(db)
                 result = work(db)
@@ -93,7 +93,8 @@ class Database:
 
     def _fill(self, db: sqlite3.Connection) -> None:
         if not self._version(db):
-            _create_tables(db)
+            for statement in (*_TABLES, f"PRAGMA user_version = {MEMORY_VERSION}"):
+                db.execute(statement)
         self.restored = spare.restore(db, self._spare)
 
     def _exists(self) -> bool:
@@ -112,17 +113,17 @@ class Database:
             raise Unavailable(error.strerror or str(error)) from None
         except sqlite3.OperationalError as error:
             # Python before 3.11 does not give the result code.
-            passing = any(
+            temporary = any(
                 word in str(error) for word in ("locked", "full", "I/O", "readonly", "unable to open")
             )
-            raise (Unavailable if passing else Damaged)(str(error)) from None
+            raise (Unavailable if temporary else Damaged)(str(error)) from None
         except (sqlite3.DatabaseError, msgspec.DecodeError, UnicodeDecodeError) as error:
             raise Damaged(str(error)) from None
 
     @contextmanager
-    def _transaction(self, path: Path, begin: str, patience: float) -> Iterator[sqlite3.Connection]:
+    def _transaction(self, path: Path, begin: str, lock_seconds: float) -> Iterator[sqlite3.Connection]:
         # The default rollback journal, unlike a write-ahead log, can be read on a full disk and on NFS.
-        with closing(sqlite3.connect(path, timeout=patience, isolation_level=None)) as db:
+        with closing(sqlite3.connect(path, timeout=lock_seconds, isolation_level=None)) as db:
             db.execute("PRAGMA foreign_keys = ON")
             db.execute("PRAGMA temp_store = MEMORY")
             db.execute(begin)
@@ -141,9 +142,3 @@ def used_bytes(db: sqlite3.Connection) -> int:
         db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
     )
     return int((pages - free) * size)
-
-
-def _create_tables(db: sqlite3.Connection) -> None:
-    for statement in _TABLES:
-        db.execute(statement)
-    db.execute(f"PRAGMA user_version = {MEMORY_VERSION}")

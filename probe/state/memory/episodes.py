@@ -1,6 +1,6 @@
 """Open, extend and end episodes by what a run has found."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Optional, TypeVar
 
 from msgspec.structs import replace
@@ -8,11 +8,9 @@ from msgspec.structs import replace
 from probe.model import SEVERITY_RANK, Finding, Silence
 from probe.privacy import scrub
 from probe.state.memory.episode_records import Episode, Interval
-from probe.state.memory.records import KnownNode, PoolState
+from probe.state.memory.records import MAX_OPEN, MAX_SUMMARY, KnownNode, PoolState
 from probe.state.places import fault_key, places_of
 
-MAX_SUMMARY = 300
-MAX_OPEN = 50_000
 ABANDONED_SECONDS = 3600.0  # a check that has not run for so long no longer watches the pool
 Fact = TypeVar("Fact")
 
@@ -65,11 +63,6 @@ def note_findings_by_hand(
     return replace(known, episodes=dict(list(episodes.items())[:MAX_OPEN]))
 
 
-def start_of(finding: Finding, episodes: Mapping[str, Episode]) -> Optional[float]:
-    keys = (fault_key(finding.symptom, place) for place in places_of(finding))
-    return min((episodes[key].since for key in keys if key in episodes), default=None)
-
-
 def forget(known: PoolState, names: Collection[str], now: float) -> tuple[PoolState, list[Episode]]:
     """Drop these nodes and end their episodes. One that is still in the pool comes back as a new node."""
 
@@ -111,10 +104,10 @@ def _seen(
 
 def _episodes_of(finding: Finding, known: PoolState, check: str, now: float) -> Iterator[Episode]:
     summary = scrub(finding.summary)[:MAX_SUMMARY]
-    first = start_of(finding, known.episodes)
-    for index, place in enumerate(places_of(finding)):
+    open_at = {place: known.episodes.get(fault_key(finding.symptom, place)) for place in places_of(finding)}
+    first = min((episode.since for episode in open_at.values() if episode), default=None)
+    for index, (place, earlier) in enumerate(open_at.items()):
         node = known.nodes.get(place)
-        earlier = known.episodes.get(fault_key(finding.symptom, place))
         # A finding's first evidence is not that of a place which joined it later.
         is_first = first is None or (earlier is not None and earlier.since == first)
         since = (finding.first_seen if is_first else None) or now

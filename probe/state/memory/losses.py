@@ -64,8 +64,8 @@ def vanished(
     findings = [_absence(known, quiet, catalogue)] if quiet else []
     if lost:
         findings.insert(0, _absence(known, lost, catalogue, "CRITICAL"))
-    elif loud := [name for name in overdue if name not in silenced and name not in explained]:
-        findings.insert(0, _absence(known, loud, catalogue))
+    elif unsilenced := [name for name in overdue if name not in silenced and name not in explained]:
+        findings.insert(0, _absence(known, unsilenced, catalogue))
     return findings
 
 
@@ -97,19 +97,23 @@ def diminished(known: PoolState, catalogue: Catalogue, silenced: Collection[str]
     pairs = {name: (node.had, node.has) for name, node in known.nodes.items() if node.had and node.present}
     findings = []
     for quiet in (False, True):
-        for cause, lost in like_losses(
-            {n: pair for n, pair in pairs.items() if (n in silenced) == quiet}
-        ).items():
+        chosen = {name: pair for name, pair in pairs.items() if (name in silenced) == quiet}
+        for cause, lost in _losses_by_kind(chosen).items():
             names = list(lost)
+            example = "" if len(set(lost.values())) == 1 else f"for example, {names[0]} has "
+            verb = "has" if len(names) == 1 else "have"
+            summary = f"{some(names)} {verb} less than before: {example}{lost[names[0]]}"
             lines = {name: f"{name} now has {lost[name]}" for name in names[:SAMPLE]}
             since = min(known.nodes[name].diminished_since or 0 for name in names)
-            summary = less_than("before", lost)
-            fields: dict[str, Any] = {"first_seen": since, "cause": cause}
-            findings.append(_finding("capability-lost", summary, names, lines, known, catalogue, **fields))
+            findings.append(
+                _finding(
+                    "capability-lost", summary, names, lines, known, catalogue, first_seen=since, cause=cause
+                )
+            )
     return findings
 
 
-def like_losses(nodes: Mapping[str, tuple[NodeResources, NodeResources]]) -> dict[str, dict[str, str]]:
+def _losses_by_kind(nodes: Mapping[str, tuple[NodeResources, NodeResources]]) -> dict[str, dict[str, str]]:
     """From what nodes had and have: by the kind of loss, whatever its amount, each node's in words."""
     alike: dict[str, dict[str, str]] = defaultdict(dict)
     for name in sorted(nodes, key=natural_order):
@@ -120,13 +124,6 @@ def like_losses(nodes: Mapping[str, tuple[NodeResources, NodeResources]]) -> dic
         alike["various"] = {n: text for kind in kinds[MAX_KINDS - 1 :] for n, text in alike[kind].items()}
         kinds[MAX_KINDS - 1 :] = ["various"]
     return {kind: alike[kind] for kind in kinds}
-
-
-def less_than(when: str, lost: Mapping[str, str]) -> str:
-    """The summary of one group of `like_losses`."""
-    names = list(lost)
-    example = "" if len(set(lost.values())) == 1 else f"for example, {names[0]} has "
-    return f"{some(names)} {'has' if len(names) == 1 else 'have'} less than {when}: {example}{lost[names[0]]}"
 
 
 def _gone(known: PoolState) -> list[str]:
@@ -156,9 +153,8 @@ def _absence(
     )
     lines = {name: f"{name} was last seen {span(ages[name])} ago" for name in names[:SAMPLE]}
     since = min(known.nodes[name].missing_since or 0 for name in names)
-    return _finding(
-        "node-vanished", summary, names, lines, known, catalogue, severity, first_seen=since, daemon="startd"
-    )
+    fields = {"severity": severity, "first_seen": since, "daemon": "startd"}
+    return _finding("node-vanished", summary, names, lines, known, catalogue, **fields)
 
 
 def _finding(
@@ -168,13 +164,11 @@ def _finding(
     lines: dict[str, str],
     known: PoolState,
     catalogue: Catalogue,
-    severity: Optional[Severity] = None,
     **fields: Any,
 ) -> Finding:
     return catalogue.finding(
         symptom,
         summary,
-        severity=severity,
         nodes=names,
         count=len(names),
         scope="node",

@@ -32,9 +32,8 @@ def observe(
     backdate: float = BACKDATE_SECONDS,
 ) -> PoolState:
     """`silent_after` is the age at which an ad no longer shows that its node is there."""
-    survey = (
-        survey if timers in (None, survey.timers) else dataclasses.replace(survey, timers=timers or Timers())
-    )
+    if timers and timers != survey.timers:
+        survey = dataclasses.replace(survey, timers=timers)
     # Forgetting cannot be undone, so it goes by the earlier of two clocks, and never by one great leap.
     leapt = now - known.pool.looked > FORGET_SECONDS or not survey.clock
     forget_before = min(now, known.pool.looked if leapt else survey.clock) - FORGET_SECONDS

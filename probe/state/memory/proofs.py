@@ -9,6 +9,8 @@ from probe.model import CanaryResult, Finding
 from probe.privacy import scrub
 from probe.state.memory.records import (
     FORGET_SECONDS,
+    MAX_OPEN,
+    MAX_SUMMARY,
     Failure,
     KnownNode,
     PoolState,
@@ -17,9 +19,6 @@ from probe.state.memory.records import (
     system_of,
 )
 from probe.state.memory.work import NodeWork
-
-MAX_OPEN = 50_000  # failures
-MAX_SUMMARY = 300
 
 
 def note_results(
@@ -31,7 +30,9 @@ def note_results(
 ) -> PoolState:
     """Which nodes were tried and proved, and which failures are open."""
     nodes = dict(known.nodes)
-    proofs = {name: _of(nodes[name], each) for name, each in known.proofs.items() if name in nodes}
+    proofs = {
+        name: _on_current_system(nodes[name], each) for name, each in known.proofs.items() if name in nodes
+    }
     failures = {
         key: failure
         for key, failure in known.failures.items()
@@ -47,7 +48,7 @@ def note_results(
         name, ended = result.node or "", min(now, result.ended or now)
         if node := nodes.get(name):
             proofs[name] = _with_result(
-                _of(node, proofs.get(name, Proofs())), node, result, ended, known.pool.looked
+                _on_current_system(node, proofs.get(name, Proofs())), node, result, ended, known.pool.looked
             )
             if result.outcome == "passed":
                 node = replace(node, proved=min(now, max(ended, node.proved)))
@@ -87,7 +88,7 @@ def without_disproved(known: PoolState, features: Mapping[str, str]) -> PoolStat
     return replace(known, failures={key: f for key, f in known.failures.items() if not is_disproved(f)})
 
 
-def _of(node: KnownNode, proofs: Proofs) -> Proofs:
+def _on_current_system(node: KnownNode, proofs: Proofs) -> Proofs:
     """Passes count only for the version and system that they were made on."""
     system = system_of(node.version, node.os)
     return proofs if proofs.system == system else replace(proofs, system=system, passed={})

@@ -12,6 +12,8 @@ from probe.state.memory.work import NodeWork
 
 DAY = 86400.0
 FORGET_SECONDS = 30 * DAY  # an absence, a loss or a failure that has stood this long is dropped
+MAX_OPEN = 50_000  # failures, and likewise episodes
+MAX_SUMMARY = 300
 
 
 class NodeResources(Struct, omit_defaults=True, frozen=True):

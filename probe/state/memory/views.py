@@ -106,27 +106,24 @@ def history(
     nodes: Collection[str] = (),
 ) -> History:
     """With `nodes`, only what concerns them. Of `runs`, those before the period watch its start."""
-    episodes = [
-        episode
-        for episode in (*ended, *known.episodes.values())
-        if (not nodes or episode.node in nodes) and (episode.until or period[1]) >= period[0]
-    ]
+
+    def chosen(node: Optional[str]) -> bool:
+        return not nodes or node in nodes
+
+    start, end = period
+    episodes = [e for e in (*ended, *known.episodes.values()) if chosen(e.node) and (e.until or end) >= start]
     episodes.sort(key=lambda episode: (episode.since, episode.symptom, natural_order(episode.place)))
-    cores = {name: node.has.cores for name, node in known.nodes.items() if not nodes or name in nodes}
+    cores = {name: node.has.cores for name, node in known.nodes.items() if chosen(name)}
     sized = [replace(run, cores=0) for run in runs] if nodes else runs
     return History(
         pool=known.pool.name,
-        since=period[0],
-        until=period[1],
+        since=start,
+        until=end,
         availability=availability(episodes, sized, period, cores),
-        runs=dict(Counter(run.status for run in runs if run.time >= period[0])),
+        runs=dict(Counter(run.status for run in runs if run.time >= start)),
         episodes=episodes,
-        silences=[silence for silence in silences if not nodes or silence.node in nodes],
-        quarantines=[
-            each
-            for each in quarantines.all_since(known.quarantines, period[0])
-            if not nodes or each.node in nodes
-        ],
+        silences=[silence for silence in silences if chosen(silence.node)],
+        quarantines=[each for each in quarantines.all_since(known.quarantines, start) if chosen(each.node)],
     )
 
 

@@ -12,9 +12,8 @@ from typing import Literal, Optional
 from msgspec import Struct
 from msgspec.structs import astuple
 
-_PACKED = struct.Struct(
-    "!IIIqqI?"
-)  # an Ending. A large pool has 100,000, and each run loads them repeatedly.
+# An Ending. A large pool has 100,000, and each run loads them repeatedly.
+_PACKED = struct.Struct("!IIIqqI?")
 
 
 class Ending(Struct, gc=False):
