@@ -52,10 +52,8 @@ def add_history(path: Path, real_ad: str, numbers: range, nodes: int, start: flo
 
     Of their 200 programs, a third run for seconds and a quarter are single jobs. One job in ten fails.
     """
-    chance, real = (
-        random.Random(numbers[0]),
-        dict(line.split(" = ", 1) for line in real_ad.splitlines() if line),
-    )
+    chance = random.Random(numbers[0])
+    real = dict(line.split(" = ", 1) for line in real_ad.splitlines() if line)
     with path.open("a" if numbers[0] else "w") as file:
         for position, number in enumerate(numbers):
             program, failed = chance.randrange(200), chance.random() < 0.1

@@ -55,14 +55,8 @@ def a_year_of_runs(runs: int, scale: float) -> Iterator[tuple[str, float]]:
         megabytes = sum(path.stat().st_size for path in Path(folder).rglob("*")) / 1e6
         yield f"keeping one run of {len(names):,} nodes", statistics.median(seconds)
         for command in ("status", "nodes", "history", "history --since=365d --format=html"):
-            line = [
-                sys.executable,
-                "-m",
-                "probe",
-                *command.split(),
-                f"--state-dir={folder}",
-                "--config=/dev/null",
-            ]
+            flags = [f"--state-dir={folder}", "--config=/dev/null"]
+            line = [sys.executable, "-m", "probe", *command.split(), *flags]
             results = [timed(line, {}) for _ in range(runs)]
             if b"HTCONDOR UNKNOWN" in results[0].output[:100] or not results[0].output:
                 raise ProbeError(f"the benchmark's {command} failed: {results[0].output.decode()}")

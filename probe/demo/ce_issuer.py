@@ -7,15 +7,14 @@ import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import closing
-from datetime import datetime, timedelta, timezone
+from datetime import timedelta
 from pathlib import Path
 from typing import Optional
 
 import jwt
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import rsa
 from jwt.algorithms import RSAAlgorithm
+
+from probe.system.x509 import new_key, self_signed
 
 URL = "https://localhost:1"  # never contacted, as the cached key outlasts the element
 SUBJECT, KEY_ID = "probe", "demo"
@@ -26,7 +25,7 @@ _VALID = timedelta(days=30)
 class Issuer:
     def __init__(self, audience: str) -> None:
         self._audience = audience
-        self._key = _new_key()
+        self._key = new_key()
 
     def token(
         self, lifetime: int = 86400, audience: Optional[str] = None, scope: Optional[str] = None
@@ -49,12 +48,10 @@ class Issuer:
 
     def server_files(self, host_names: Sequence[str], user: str) -> dict[str, bytes]:
         """By relative path, what an element needs in order to take this issuer's tokens for `user`."""
-        key = _new_key()
+        certificate, key = self_signed(host_names[0], _VALID, host_names)
         return {
-            "host.pem": _certificate(key, host_names),
-            "host.key": key.private_bytes(
-                serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-            ),
+            "host.pem": certificate,
+            "host.key": key,
             "mapfile": f'SCITOKENS "{URL},{SUBJECT}" {user}\n'.encode(),
             "scitokens/scitokens_cpp.sqllite": self._key_cache(),  # the library's own spelling
         }
@@ -69,18 +66,3 @@ class Issuer:
                 cache.execute("CREATE TABLE keycache (issuer TEXT UNIQUE PRIMARY KEY NOT NULL, keys TEXT)")
                 cache.execute("INSERT INTO keycache VALUES (?, ?)", (URL, entry))
             return path.read_bytes()
-
-
-def _new_key() -> rsa.RSAPrivateKey:
-    return rsa.generate_private_key(public_exponent=65537, key_size=2048)
-
-
-def _certificate(key: rsa.RSAPrivateKey, host_names: Sequence[str]) -> bytes:
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, host_names[0])])
-    now = datetime.now(timezone.utc)
-    builder = x509.CertificateBuilder(
-        name, name, key.public_key(), x509.random_serial_number(), now - timedelta(days=1), now + _VALID
-    )
-    names = x509.SubjectAlternativeName([x509.DNSName(each) for each in host_names])
-    certificate = builder.add_extension(names, critical=False).sign(key, hashes.SHA256())
-    return certificate.public_bytes(serialization.Encoding.PEM)

@@ -34,7 +34,7 @@ from probe.quarantine import set_up
 from probe.system.tokens import TOKEN_SETTINGS, find_tokens, idtoken_directory
 from probe.wording import count
 
-PATIENCE_SECONDS = 10  # for one daemon, so that a silent one leaves time for the rest
+DAEMON_TIMEOUT_SECONDS = 10  # for one daemon, so that a silent one leaves time for the rest
 _ONLY_FOR_CANARIES: tuple[Topic, ...] = ("submit", "quota", "workers")
 _FIXES = {
     "authentication-failed": (
@@ -56,10 +56,8 @@ def examine(request: Request, clock: Clock, progress: Callable[[str], None] = la
     with Bindings(request.account) as bindings, suppress(OutOfTime):
         session = Session(request, load_catalogue(), bindings, progress)
         for item in _Examination(session, clock).items(directory if may_submit else None):
-            if (item.topic, item.status) == (
-                "configuration",
-                "UNKNOWN",
-            ):  # only the bindings can parse its expressions
+            # Only the bindings can parse its expressions, so it may have been called valid too early.
+            if item.topic == "configuration" and item.status == "UNKNOWN":
                 items = [kept for kept in items if (kept.topic, kept.status) != ("configuration", "OK")]
             items.append(item)
     if clock.interrupted:
@@ -77,8 +75,8 @@ class _Examination:
         self._settings: dict[str, str] = {}
 
     @property
-    def _soon(self) -> Deadline:
-        return self._clock.work.within(PATIENCE_SECONDS)
+    def _call_deadline(self) -> Deadline:
+        return self._clock.work.within(DAEMON_TIMEOUT_SECONDS)
 
     def items(self, directory: Optional[Path]) -> Iterator[Item]:
         """A test job is sent only if there is a directory for its files."""
@@ -94,8 +92,8 @@ class _Examination:
             return
         yield from (schedds := list(self._schedds()))
         yield self._schedd_logs()
-        yield from self._calls_back()
-        for remark in set_up.examine(self._session, self._soon):
+        yield from self._ccb_callbacks()
+        for remark in set_up.examine(self._session, self._call_deadline):
             yield Item("quarantine", remark.status, remark.summary, remark.fix, list(remark.commands))
         if directory and all(item.status == "OK" for item in schedds):
             for queue in self._session.queues:
@@ -105,7 +103,9 @@ class _Examination:
         names = ["CONDOR_VERSION", *TOKEN_SETTINGS, *this_host.LOGS.values()]
         try:
             self._session.read_local_settings(self._clock.work)
-            self._settings = self._bindings.local("local_settings", dict[str, str], self._soon, names=names)
+            self._settings = self._bindings.local(
+                "local_settings", dict[str, str], self._call_deadline, names=names
+            )
         except ProbeError as error:
             if importlib.util.find_spec("htcondor2") is None:
                 install = shlex.join([sys.executable, "-m", "pip", "install", "htcondor>=24"])
@@ -120,7 +120,7 @@ class _Examination:
         with suppress(ProbeError):  # which the configuration's own item has reported
             transient = self._request.config.nodes.transient
             for where, text in [*site_expressions(self._request.config), ("nodes.transient", transient)]:
-                if text and not self._bindings.local("parses", bool, self._soon, expression=text):
+                if text and not self._bindings.local("parses", bool, self._call_deadline, expression=text):
                     yield this_host.bad_configuration(
                         ProbeError(f"{where}: {text!r} is not a ClassAd expression")
                     )
@@ -142,7 +142,7 @@ class _Examination:
     def _collectors(self) -> Iterator[Item]:
         def ask(name: str, bindings: Bindings) -> Optional[CondorError]:
             try:
-                Collector(bindings, name).daemons("Negotiator", self._soon)
+                Collector(bindings, name).daemons("Negotiator", self._call_deadline)
             except CondorError as error:
                 return error
             return None
@@ -166,7 +166,7 @@ class _Examination:
         session = self._session
         try:
             session.take_survey(self._clock.work)
-            session.find_queues(self._soon)
+            session.find_queues(self._call_deadline)
         except CondorError as error:
             yield self._unanswered("collector", session.pool_name, error)
         except ProbeError as error:
@@ -181,7 +181,7 @@ class _Examination:
 
     def _schedd(self, queue: Queue) -> Item:
         try:
-            queue.jobs_once("false", self._soon)
+            queue.jobs_once("false", self._call_deadline)
         except CondorError as error:
             return self._unanswered("schedd", queue.name, error)
         where = "on this machine" if queue.local else "elsewhere, so canaries are spooled"
@@ -192,7 +192,7 @@ class _Examination:
             return this_host.local_logs(self._settings, self._request.account)
         return Item("logs", "INFO", "the schedd's logs are on another machine, and are not read")
 
-    def _calls_back(self) -> Iterator[Item]:
+    def _ccb_callbacks(self) -> Iterator[Item]:
         ads = (machine.ad for machine in self._session.survey.machines.values())
         brokered = sorted((ad for ad in ads if "CCBID" in ad.my_address), key=lambda ad: -ad.last_heard_from)
         startds = [Collector(self._bindings, ad.my_address) for ad in brokered[:3]]
@@ -213,7 +213,7 @@ class _Examination:
         domain = ""
         with suppress(CondorError):
             query = {"address": queue.ad.my_address, "my_type": "Scheduler", "pattern": "UID_DOMAIN"}
-            settings = self._bindings.call("remote_settings", dict[str, str], self._soon, **query)
+            settings = self._bindings.call("remote_settings", dict[str, str], self._call_deadline, **query)
             domain = settings.get("UID_DOMAIN", "")
         skips = self._session.skips
         workers = [machine for name, machine in self._session.survey.machines.items() if not skips[name]]
@@ -232,7 +232,7 @@ class _Examination:
         what = f"the startd's job history on {worker.name}"
         query = {"address": worker.ad.my_address, "constraint": "true", "limit": 1, "since": "ClusterId < 0"}
         try:
-            self._bindings.call("startd_history", list[Job], self._soon, **query)
+            self._bindings.call("startd_history", list[Job], self._call_deadline, **query)
         except CondorError as error:
             fix = "It tells why a starter died. Leave STARTD_HISTORY set, and allow READ from this machine."
             return Item("logs", "INFO", f"{what} cannot be read: {error}", fix)

@@ -26,10 +26,14 @@ class Difference(NamedTuple):
 
 
 def differences(before: Run, after: Run) -> list[Difference]:
-    found = [_looking_back(trial, before, after) for trial in after.trials if trial not in after.tolerated]
+    found = [
+        _against_baseline(trial, before, after) for trial in after.trials if trial not in after.tolerated
+    ]
     # What went through a schedd that is not tested now is listed once, under that schedd's name.
     comparable = (before.schedds & after.schedds) or before.schedds
-    found += [_looking_on(trial, after) for trial in before.trials if trial.result.schedd in comparable]
+    found += [
+        _against_later_run(trial, after) for trial in before.trials if trial.result.schedd in comparable
+    ]
     return [difference for difference in found if difference]
 
 
@@ -72,7 +76,7 @@ def _change(items: list[Difference], name_schedd: bool) -> Change:
     )
 
 
-def _standard(trial: Trial, before: Run, after: Run) -> Tally:
+def _baseline_for(trial: Trial, before: Run, after: Run) -> Tally:
     """The baseline's results that this one is held to: its node's, else its group's, else any group's."""
     own = before.on_node(trial)
     group = before.in_group(trial, trial.group)
@@ -91,47 +95,47 @@ def _standard(trial: Trial, before: Run, after: Run) -> Tally:
     return before.anywhere(trial)
 
 
-def _looking_back(trial: Trial, before: Run, after: Run) -> Optional[Difference]:
+def _against_baseline(trial: Trial, before: Run, after: Run) -> Optional[Difference]:
     """Judge a result of the later run by the baseline."""
-    standard = _standard(trial, before, after)
+    baseline = _baseline_for(trial, before, after)
     outcome = trial.result.outcome
     passed = "it passed before" + (
-        f" on {some(standard.passing_versions)}" if standard.passing_versions else ""
+        f" on {some(baseline.passing_versions)}" if baseline.passing_versions else ""
     )
     if outcome == "failed":
         if before.has_same_trouble(trial):
             return Difference("old", trial, "fails", "that node failed this way before", "failed", outcome)
-        if standard.passed and not _failed_alike(trial, standard):
+        if baseline.passed and not _failed_alike(trial, baseline):
             return Difference("regression", trial, "fails", passed, "passed", outcome)
-        if standard.failed:
-            earlier = standard.failed[0].result.symptom
+        if baseline.failed:
+            earlier = baseline.failed[0].result.symptom
             changed = f", with {earlier}" if earlier and earlier != trial.result.symptom else ""
             return Difference("old", trial, "fails", f"it failed before too{changed}", "failed", outcome)
         return Difference("no-baseline", trial, "fails", "the baseline did not test it there", "", outcome)
     if outcome == "passed":
-        if not standard.judged:
+        if not baseline.judged:
             return Difference("untested", trial, "passes", "the baseline did not test it there", "", outcome)
-        return _slowdown(trial, standard)
+        return _slowdown(trial, baseline)
     verb = "is still pending" if outcome == "pending" else "was skipped"
     why = f"{trial.result.reason}; " if trial.result.reason else ""
-    if standard.passed:
+    if baseline.passed:
         kind: Kind = "unproved" if outcome == "pending" else "untested"
         return Difference(kind, trial, verb, why + passed, "passed", outcome)
-    if standard.failed:
+    if baseline.failed:
         return Difference("untested", trial, verb, f"{why}it failed before", "failed", outcome)
     return None
 
 
-def _failed_alike(trial: Trial, standard: Tally) -> bool:
+def _failed_alike(trial: Trial, baseline: Tally) -> bool:
     where = (trial.node, trial.group, trial.result.target, trial.result.schedd)
     return any(
-        (old.node, old.group, old.result.target, old.result.schedd) == where for old in standard.failed
+        (old.node, old.group, old.result.target, old.result.schedd) == where for old in baseline.failed
     )
 
 
-def _slowdown(trial: Trial, standard: Tally) -> Optional[Difference]:
+def _slowdown(trial: Trial, baseline: Tally) -> Optional[Difference]:
     for phase in TIMED_PHASES:
-        now, then = trial.result.phases.get(phase), standard.slowest.get(phase)
+        now, then = trial.result.phases.get(phase), baseline.slowest.get(phase)
         if now is None or then is None or now < max(then * SLOWDOWN_FACTOR, then + SLOWDOWN_SECONDS):
             continue
         remark = f"{span(now)}, against at most {span(then)} before"
@@ -140,7 +144,7 @@ def _slowdown(trial: Trial, standard: Tally) -> Optional[Difference]:
     return None
 
 
-def _looking_on(trial: Trial, after: Run) -> Optional[Difference]:
+def _against_later_run(trial: Trial, after: Run) -> Optional[Difference]:
     """Follow a result of the baseline into the later run: was it fixed, or not tested again?"""
     outcome = trial.result.outcome
     if outcome not in ("passed", "failed") or (outcome == "failed" and after.has_same_trouble(trial)):

@@ -32,7 +32,7 @@ def unproved(after: Run, differences: list[Difference]) -> list[Change]:
     ]
 
 
-def beside_the_gate(before: Run, after: Run, differences: list[Difference]) -> list[Difference]:
+def not_settled(before: Run, after: Run, differences: list[Difference]) -> list[Difference]:
     """The differences that the changed nodes' own proofs do not settle.
 
     On a full pool the other nodes have no room, so a canary that waits for one holds up no GO.

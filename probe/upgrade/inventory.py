@@ -35,10 +35,8 @@ def dropped_schedds(before: Run, after: Run) -> list[Change]:
 def setting_changes(before: Report, after: Report) -> list[Change]:
     daemons: dict[tuple[str, str, str, str], list[str]] = defaultdict(list)
     usual = _unanimous(before)
-    untouched = {(n.name, n.version, n.os) for n in before.nodes} & {
-        (n.name, n.version, n.os) for n in after.nodes
-    }
-    as_before = {f"startd {name}" for name, _, _ in untouched}
+    earlier_nodes = {(n.name, n.version, n.os) for n in before.nodes}
+    as_before = {f"startd {n.name}" for n in after.nodes if (n.name, n.version, n.os) in earlier_nodes}
     for daemon, settings in after.settings.items():
         kind, _, name = daemon.partition(" ")
         # Empty settings were not read, which is not the same as not set.
@@ -50,7 +48,8 @@ def setting_changes(before: Report, after: Report) -> list[Change]:
             continue
         else:
             pairs = {
-                k: (usual[kind][k], _general(settings[k], name)) for k in usual[kind].keys() & settings.keys()
+                k: (usual[kind][k], _with_host_macros(settings[k], name))
+                for k in usual[kind].keys() & settings.keys()
             }
         for knob, (old, new) in sorted(pairs.items()):
             if old != new:
@@ -73,13 +72,13 @@ def _unanimous(report: Report) -> dict[str, dict[str, str]]:
     for daemon, settings in report.settings.items():
         if settings:
             kind, _, name = daemon.partition(" ")
-            settings = {knob: _general(value, name) for knob, value in settings.items()}
+            settings = {knob: _with_host_macros(value, name) for knob, value in settings.items()}
             so_far = agreed.get(kind, settings)
             agreed[kind] = {knob: value for knob, value in so_far.items() if settings.get(knob) == value}
     return defaultdict(dict, agreed)
 
 
-def _general(value: str, daemon_name: str) -> str:
+def _with_host_macros(value: str, daemon_name: str) -> str:
     """The value as one configuration would give it to every host."""
     host = daemon_name.rpartition("@")[2]
     short = host.split(".")[0]

@@ -5,7 +5,7 @@ from typing import Optional
 
 from msgspec.structs import replace
 
-from probe.catalogue import Catalogue, load_catalogue
+from probe.catalogue import Catalogue
 from probe.model import Change, Comparison, Report, worst_status
 from probe.upgrade import canaries, findings, gate, inventory, losses
 from probe.upgrade.runs import Run
@@ -15,9 +15,9 @@ from probe.wording import count, natural_order, some
 def compare_runs(before: Report, after: Report, catalogue: Optional[Catalogue] = None) -> Report:
     """The later run, with its comparison filled in and its verdict relative to the baseline."""
     earlier, later = Run(before), Run(after)
-    differences = gate.beside_the_gate(earlier, later, canaries.differences(earlier, later))
+    differences = gate.not_settled(earlier, later, canaries.differences(earlier, later))
     listed = partial(canaries.changes, differences, name_schedd=len(earlier.schedds | later.schedds) > 1)
-    rated = findings.rate(earlier, later, differences, catalogue or load_catalogue())
+    rated = findings.rate(earlier, later, differences, catalogue)
     proved = _proved_something(before, after)
     unexcused, unproved = listed(("no-baseline",)), gate.unproved(later, differences) + listed(("unproved",))
     comparison = Comparison(
@@ -54,7 +54,7 @@ def compare_runs(before: Report, after: Report, catalogue: Optional[Catalogue] =
         status=status,
         summary=summary,
         findings=rated.findings,
-        notes=list(dict.fromkeys(after.notes + _doubts(before, after))),
+        notes=list(dict.fromkeys(after.notes + _baseline_caveats(before, after))),
         comparison=replace(comparison, go=not obstacle, decision=decision),
     )
 
@@ -107,12 +107,12 @@ def _and_more(text: str, others: int, noun: str) -> str:
     return f"{text}; {count(others, f'more {noun}')}" if others else text
 
 
-def _doubts(before: Report, after: Report) -> list[str]:
-    doubts = []
+def _baseline_caveats(before: Report, after: Report) -> list[str]:
+    caveats = []
     if before.pool.name and after.pool.name and before.pool.name != after.pool.name:
-        doubts.append(f"the baseline is of pool {before.pool.name}, and this run of {after.pool.name}")
+        caveats.append(f"the baseline is of pool {before.pool.name}, and this run of {after.pool.name}")
     if before.started > after.started:
-        doubts.append("the baseline is newer than the run it is compared with")
+        caveats.append("the baseline is newer than the run it is compared with")
     if after.canaries and not any(result.outcome == "passed" for result in before.canaries):
-        doubts.append("no canary passed in the baseline, so it can reveal no regression in them")
-    return doubts
+        caveats.append("no canary passed in the baseline, so it can reveal no regression in them")
+    return caveats
