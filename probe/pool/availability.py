@@ -12,8 +12,8 @@ def skip_reason(machine: Machine, survey: Survey, stale_after: Optional[float]) 
         return f"the payload needs Linux, not {machine.ad.op_sys}"
     if all(slot.offline for slot in machine.slots):
         return "offline"
-    if survey.clock - machine.ad.last_heard_from > survey.stale_after(stale_after):
-        return f"silent for {span(survey.clock - machine.ad.last_heard_from)}"
+    if 0 < machine.ad.last_heard_from < survey.now - survey.stale_after(stale_after):
+        return f"silent for {span(survey.now - machine.ad.last_heard_from)}"
     parents = machine.parents or machine.slots
     if all(slot.draining or slot.state == "Drained" for slot in parents):
         return "draining"

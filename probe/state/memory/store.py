@@ -1,4 +1,7 @@
-"""Read and write the memory's records. Each function works inside the caller's transaction."""
+"""Read and write the memory's records. Each function works inside the caller's transaction.
+
+Rows are fetched before they are decoded: a query that a damaged record left open would keep the file locked.
+"""
 
 from collections.abc import Iterable, Sequence
 from sqlite3 import Connection
@@ -32,7 +35,7 @@ _KINDS: dict[str, "msgspec.json.Decoder[Any]"] = {
 
 def pools(db: Connection) -> dict[int, PoolRecord]:
     rows = db.execute("SELECT id, record FROM pools")
-    return {pool: msgspec.json.decode(record, type=PoolRecord) for pool, record in rows}
+    return {pool: msgspec.json.decode(record, type=PoolRecord) for pool, record in rows.fetchall()}
 
 
 def aliases(db: Connection) -> dict[str, int]:
@@ -63,7 +66,7 @@ def load(db: Connection, pool: Optional[int]) -> PoolState:
     known = PoolState(pool=pools(db).get(pool or 0) or PoolRecord())
     for kind, decoder in _KINDS.items():
         rows = db.execute("SELECT key, record FROM facts WHERE pool = ? AND kind = ?", [pool, kind])
-        setattr(known, kind, {key: decoder.decode(record) for key, record in rows})
+        setattr(known, kind, {key: decoder.decode(record) for key, record in rows.fetchall()})
     return known
 
 
@@ -113,13 +116,13 @@ def prune(db: Connection, now: float) -> None:
 def runs_since(db: Connection, pool: int, since: float) -> list[PastRun]:
     decoder = msgspec.json.Decoder(PastRun)
     rows = db.execute("SELECT record FROM runs WHERE pool = ? AND time >= ? ORDER BY time", [pool, since])
-    return [decoder.decode(record) for (record,) in rows]
+    return [decoder.decode(record) for (record,) in rows.fetchall()]
 
 
 def episodes_since(db: Connection, pool: int, since: float) -> list[Episode]:
     """Those that have ended."""
     rows = db.execute("SELECT record FROM episodes WHERE pool = ? AND time >= ? ORDER BY time", [pool, since])
-    return [_KINDS["episodes"].decode(record) for (record,) in rows]
+    return [_KINDS["episodes"].decode(record) for (record,) in rows.fetchall()]
 
 
 def silences(db: Connection, now: float) -> list[Silence]:

@@ -1,5 +1,6 @@
 """The memory's file: pools' names, its format, its bounds, and what can happen to it."""
 
+import gc
 import sqlite3
 import subprocess
 import sys
@@ -101,7 +102,9 @@ def test_a_later_version_is_refused_and_left_alone(tmp_path):
 
 
 @pytest.mark.parametrize("damage", ["header", "cut", "record", "table"])
-def test_a_damaged_memory_is_set_aside_and_the_last_report_restores_its_nodes(tmp_path, damage):
+def test_a_damaged_memory_is_set_aside_and_the_last_report_restores_its_nodes(tmp_path, damage, request):
+    gc.disable()  # or it might happen to close what holds the file's lock
+    request.addfinalizer(gc.enable)
     look(tmp_path, FOUR)
     path = tmp_path / FILE_NAME
     if damage in ("header", "cut"):
