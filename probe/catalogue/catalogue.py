@@ -54,9 +54,8 @@ class Fit(NamedTuple):
 
 def _fitting(table: Sequence[Circumstance], symptom_id: str, reports: Sequence[Evidence]) -> Iterator[Fit]:
     for circumstance in table:
-        for evidence in reports if symptom_id in (circumstance.symptoms or (symptom_id,)) else ():
-            if match := circumstance.match(evidence):
-                yield Fit(circumstance, evidence, match)
+        if symptom_id in (circumstance.symptoms or (symptom_id,)):
+            yield from (Fit(circumstance, *found) for found in circumstance.matches(reports))
 
 
 class Sign(NamedTuple):

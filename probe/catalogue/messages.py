@@ -80,8 +80,10 @@ SHORTER = [
     for wrapper, shorter in {
         r"^1 total failures: first failure: |^DC_AUTHENTICATE: |^From submit: (?:ERROR: )?": "",
         r"FILETRANSFER:\d+:(?:FILETRANSFER: )?|Submitting job\(s\)\.* ?(?:ERROR: )?": "",
-        r"^.{0,200}?\b(?i:stderr|output)\W{1,4}b?[\"']? ?(?=ERROR)": "",
-        r"^Traceback \(most recent.*(?= [\w.]*(?:Error|Exception): )": "",
+        r"^.{0,600}?\b(?i:stderr|output)\W{1,4}b?[\"']? ?(?=ERROR)": "",
+        r"^(?:Traceback \(most recent|.{0,80}?File \"[^\"]+\", line \d).*(?= [\w.]*(?:Error|Exception): )": "",
+        r"^\[\d+\] \([\d.]+\) (?:gmState \w+, remoteState \S+ )?|^\.\.\. |, so aborting command \w+": "",
+        r"Unable to find image \S+ locally (?:docker: )?(?=\S)|Error response from daemon: ": "",
         r"non-zero exit ?\(-?\d+\) from (?:\S*/)?(\S+?)\.? \|?Error: ?": r"\1: ",
         r"Failed to create new transfer job: |Pelican Client Error: ": "",
         r"AUTHENTICATE:1003:Failed to authenticate with any method[| ](?=\w)": "",

@@ -1,7 +1,9 @@
 """What the catalogue says about one symptom. A site's `[[symptom]]` tables have the same shape."""
 
 import re
+from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import product
 from typing import Annotated, Literal, Optional
 
 from msgspec import Meta, Struct
@@ -98,7 +100,7 @@ class Circumstance(Struct, kw_only=True, forbid_unknown_fields=True, frozen=True
     symptoms: tuple[str, ...] = ()  # every condition that is given must hold
     codes: tuple[int, ...] = ()
     subcodes: tuple[int, ...] = ()
-    pattern: str = ""  # regular expressions, one to a line
+    pattern: str = ""  # regular expressions, one to a line, the most telling first
     unless: str = ""
     example: str = ""
     side: Optional[Side] = None
@@ -107,15 +109,17 @@ class Circumstance(Struct, kw_only=True, forbid_unknown_fields=True, frozen=True
     likely: str = ""
     remedy: str = ""
 
-    def match(self, evidence: Evidence) -> Optional["re.Match[str]"]:
-        subcode = evidence.subcode or 0
-        if (self.codes and evidence.code not in self.codes) or (
-            self.subcodes and subcode not in self.subcodes
-        ):
-            return None
-        text = ASIDE.sub("", evidence.text) if "|" in evidence.text else evidence.text
-        match = next(filter(None, (each.search(text) for each in _compiled(self.pattern))), None)
-        return None if match and self.unless and _compiled(self.unless)[0].search(text) else match
+    def matches(self, reports: Sequence[Evidence]) -> Iterator[tuple[Evidence, "re.Match[str]"]]:
+        for pattern, report in product(_compiled(self.pattern), filter(self._has_codes_of, reports)):
+            text = ASIDE.sub("", report.text) if "|" in report.text else report.text
+            if (match := pattern.search(text)) and not (
+                self.unless and _compiled(self.unless)[0].search(text)
+            ):
+                yield report, match
+
+    def _has_codes_of(self, report: Evidence) -> bool:
+        has_subcode = not self.subcodes or (report.subcode or 0) in self.subcodes
+        return has_subcode and (not self.codes or report.code in self.codes)
 
 
 @cache

@@ -127,7 +127,7 @@ _TOOL_OUTPUT = re.compile(
     r"|ID +OWNER +SUBMITTED"
     r"|The Requirements expression for|Run Bytes Sent By Job|slot[0_]+@\S+ +(?:LINUX|WINDOWS)"
     r"|slot[0_]+: (?:State change|Changing)|DaemonCore: |Create_Process succeeded|STARTING UP"
-    r"|TransferQueueManager"
+    r"|TransferQueueManager|(?:Job 0+\.0+|in cluster 0+ have been) (?:released|held|marked for removal)"
 )
 
 

@@ -22,7 +22,7 @@ from probe.logs.pieces import Record
 from probe.logs.records import passed_over, records
 from probe.logs.sample import Sample, is_excused
 from probe.logs.signs import Signs
-from probe.logs.tools import Terminal, is_a_tools, with_reason
+from probe.logs.tools import Terminal, is_a_tools, listed_reason, with_reason
 from probe.logs.whole_events import WholeEvents, is_event_log
 from probe.logs.wrappers import unwrapped
 from probe.logs.wrapping import joined, statements
@@ -121,6 +121,12 @@ class Reader:
         if record.rest:
             pieces = record.pieces
             whole, starts = self._joined(record)
+            if (row := listed_reason(pieces)) and not self._signs.of(whole, kind="text"):
+                self._recognised = True
+                reason = Evidence(
+                    text=cut(row.text), source=self._source, line=row.number, kind="hold-reason"
+                )
+                self._log("").telling(reason, None, "", "")
             signs = self._layouts.counting(self._catalogue.index.candidates(whole))
             if record.layout.stamped and len(pieces) <= _LINES_OF_A_MESSAGE:
                 # The words that make a message harmless may have been wrapped onto a later line.
@@ -217,6 +223,7 @@ class Reader:
             # Any program might have said it.
             if sign.symptom == UNEXPLAINED and _is_no_error(evidence, sign):
                 return False
+            self._recognised |= bool(self._terminal.tool_at(evidence.line or 0))
             if not self.saw_htcondor and len(self._errors) < _ERRORS_HELD_BACK:
                 self._errors.append((evidence, sign))
             return self.saw_htcondor

@@ -1,7 +1,8 @@
 """Follow a terminal session, to tell which of HTCondor's tools printed a line."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Optional
 
 from probe.catalogue.messages import TOOL_OF_ERROR
 from probe.logs.pieces import Piece
@@ -16,6 +17,7 @@ _PROSE = re.compile(r" (?:is|was|and|the|but|fails?|gives|says|shows|returns|wit
 _PRINTS_DATA = re.compile(
     r" -(?:af|autoformat|format|json|xml|l(?:ong)?\b|dump)|condor_(?:config_val|tail|fetchlog)"
 )
+_LISTS_REASONS = re.compile(r"condor_\w+ .*-(?:af|autoformat)\S* (?:\w+ )*(?:Last)?HoldReason\s*$", re.I)
 _ROW = re.compile(r"[^A-Za-z]|.*\S {3}")
 _OUTPUT_LINES = 8
 
@@ -66,3 +68,11 @@ def with_reason(pieces: Iterable[Piece], first: int) -> str:
             break
         words += piece.text.split()
     return " ".join(words)
+
+
+def listed_reason(pieces: Sequence[Piece]) -> Optional[Piece]:
+    """The first row that a command such as `condor_q -af HoldReason` printed."""
+    for command, row in zip(pieces, pieces[1:]):
+        if _LISTS_REASONS.search(command.text[:300]) and _COMMAND.search(command.text[:300]):
+            return None if _PROMPT.match(row.text) or row.text.rstrip().endswith("undefined") else row
+    return None

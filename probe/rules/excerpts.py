@@ -50,6 +50,8 @@ def cut(text: str, focus: str = "", room: int = LONGEST) -> str:
         head, end = text[:end], len(text)
     elif end <= room - 3:
         return f"{text[:end]}..."
+    elif 0 <= found <= room // 3:  # the start holds the focus already
+        return f"{text[: room - 3].rpartition(' ')[0]}..."
     else:
         head = text[: room // 3].rpartition(" ")[0]
         if found >= 0:  # the focus matters more than the rest of its clause

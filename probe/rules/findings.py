@@ -146,7 +146,8 @@ def _beside(failure: Failure, alike: Sequence[Failure], lines: _Lines) -> Option
     is_bare = lead.role == "effect" or (lead.signature and lead.signature.reason_follows)
     if lead.is_unexplained or not (is_bare or "words" in lead.captured):  # "words" are an exception's
         return None
-    unknown = (each.evidence for each in failure.consequences if each.is_unexplained)
+    others = (*failure.consequences, *(each.lead for each in alike))
+    unknown = (each.evidence for each in others if each.is_unexplained)
     return next((each for each in unknown if _is_near(each, lead.evidence, _BESIDE_LINES)), None)
 
 

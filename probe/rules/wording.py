@@ -72,9 +72,11 @@ def _summary(lead: Reading, cause: Optional[Fit], beside: Optional[Evidence], ca
         return scrub(tidy(evidence.text[:MAX_MESSAGE])) or symptom.title
     if cause and cause.circumstance.summary:
         return _filled(cause.circumstance.summary, cause.match.groupdict(""))
+    elsewhere = cause.evidence if cause and cause.evidence is not evidence else None
     if lead.signature and lead.signature.summary:
-        summary = filled(lead.signature.summary, lead)
+        summary, beside = filled(lead.signature.summary, lead), elsewhere or beside
     else:
+        beside = None if elsewhere else beside  # the detail has the reason already
         title = symptom.title
         if lead.symptom == UNCLASSIFIED and lead.is_unexplained and evidence.kind.endswith("Log"):
             title = f"Unrecognised error in {evidence.kind}"
@@ -97,7 +99,7 @@ def _detail(evidence: Evidence, cause: Optional[Fit], room: int, transfer: bool)
     if lead.rstrip(".") in cause.evidence.text:
         lead = ""
     why = excerpt(cause.evidence.text, focus=focus, room=room - len(lead), transfer=transfer)
-    return f"{lead.rstrip('.')}; {why}" if lead else why
+    return f"{lead.rstrip('.,')}; {why}" if lead else why
 
 
 def _with_known_bug(likely: str, reading: Reading) -> str:

@@ -91,6 +91,54 @@ SUMMARIES = {
     ),
     "an unknown tool's error": ("$ condor_qedit 81 A 1\nNo such moon", "unclassified", "condor_qedit failed"),
     "an exception of the bindings": ("htcondor2.HTCondorException: no moon", "unclassified", "no moon"),
+    "a tool's error in a quoted Python string": (
+        "result: <Task error=RuntimeError('Exit code: 1\\nstderr:\\n\\nERROR: Can\\'t find address of local "
+        "schedd\\n')>\nRuntimeError: the command did not work",
+        "daemon-unreachable",
+        "Can't find address of local schedd",
+    ),
+    "the exception under a traceback": (
+        '  File "go.py", line 3, in <module>\n    go()\nHTCondorIOError: Failed to create new proc ID.',
+        "submit-refused",
+        "refused: HTCondorIOError: Failed",
+    ),
+    "the expression that cannot be parsed": (
+        "ERROR: Parse error in expression:\n\tProject = full moon\n\t^^^",
+        "submit-refused",
+        "Project = full moon",
+    ),
+    "the most telling wording of a cause": (
+        log(
+            "10:00:00 Sock::bind failed: errno = 98 Address already in use",
+            "10:00:00 Failed to find the moon",
+            '10:00:00 ERROR "BindAnyCommandPort failed" at line 9 in file main.cpp',
+        ),
+        "daemon-crashed",
+        "Address already in use",
+    ),
+    "why a certificate was refused": (
+        log(
+            "10:00:00 err 20:unable to get local issuer certificate",
+            "10:00:00 SECMAN: required authentication with collector cm failed, so aborting command QUERY.",
+        ),
+        "authentication-failed",
+        "A certificate was not accepted: unable to get local issuer",
+    ),
+    "an unknown error before DAGMan's exit": (
+        log("10:00:00 Error: no moon", "10:00:00 **** dagman (condor_DAGMAN) pid 7 EXITING WITH STATUS 1"),
+        "dag-failed",
+        "no moon",
+    ),
+    "a site's hold reason, listed without its code": (
+        "$ condor_q -held -af ClusterId HoldReason\n81 Excessive use of cores",
+        "policy-hold",
+        "Excessive use of cores",
+    ),
+    "a dated error under a command": (
+        "$ condor_ce_trace ce\n2022-03-03 10:00:00 ERROR: no moon",
+        "unclassified",
+        "no moon",
+    ),
     "a removal in a site's own words": (
         event(9, 81, "Job was aborted.", "The moon is full"),
         "policy-hold",
@@ -112,6 +160,9 @@ def test_the_summary_says_the_cause(text, symptom, says):
     [
         "$ condor_submit bad.sub\nSubmitting job(s).\n1 job(s) submitted to cluster 81.\n\nIt failed.",
         "$ condor_q -af Err\nrun.error\nfailed.txt",
+        "$ condor_q -af HoldReason\nundefined",
+        "$ condor_q -af HoldReason\n$ exit",
+        "$ condor_q -af HoldReason\nvia condor_hold (by user mira)",
         "$ condor_q\n$ make\nERROR: no rule",
         "condor_submit is fine, I think.\nMy own script failed.",
         f"{STEPS}[1]  0  TARGET.HasMoon\n[2]  40  TARGET.HasSun\n[3]  40  [1] || [2]\n",
@@ -132,6 +183,7 @@ def test_a_long_text_is_cut_around_its_focus_or_else_keeps_its_end():
     text = f"first words {'filler ' * 60}the heart of it {'padding ' * 60}why: last words"
     assert cut(text, "the heart", 100).startswith("first words")
     assert "the heart of it" in cut(text, "the heart", 100)
+    assert cut(f"no {'moon ' * 40}", "no moon", 60).count("no ") == 1
     assert cut(text, "", 100).endswith("last words")
     assert cut(text.replace(":", ""), "", 100).endswith("filler...")
     assert max(len(cut(text, focus, 100)) for focus in ("", "first", "the heart", "last")) <= 100

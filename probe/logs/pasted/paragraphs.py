@@ -26,11 +26,11 @@ def runs_on(record: Record, layout: Layout, line: str) -> bool:
         return head is not Form.ATTRIBUTE or _is_unfinished(record, line[layout.start :])
     if head is Form.EVENT:
         return not line[layout.job]
-    if form is Form.ATTRIBUTE:  # such as the end of a wrapped line: "errno = 104"
+    last = (record.rest[-1].text if record.rest else record.head).rstrip()
+    if form is Form.ATTRIBUTE:  # the end of a wrapped line, such as "errno = 104", or what a parser quotes
         text = line[layout.start :]
-        return text[:1].islower() and not ads.identifies(text)
-    last = record.rest[-1].text if record.rest else record.head
-    return last.rstrip().endswith(('"', "=", *_OPEN_ENDED)) and not line[layout.job]
+        return last.endswith("in expression:") or (text[:1].islower() and not ads.identifies(text))
+    return last.endswith(('"', "=", *_OPEN_ENDED)) and not line[layout.job]
 
 
 def _is_unfinished(record: Record, following: str) -> bool:

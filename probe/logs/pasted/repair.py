@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from probe.catalogue import Catalogue
 from probe.logs.decoding import with_start
-from probe.logs.layout import MAX_MESSAGE, tidy
+from probe.logs.layout import MAX_MESSAGE
 from probe.logs.pasted.characters import as_typed, restored
 from probe.logs.pasted.damage import Damage, damage_in
 from probe.logs.pasted.unwrapping import unwrap
@@ -39,5 +39,5 @@ class Repair:
         return repaired
 
     def _patterns_matching(self, text: str) -> frozenset[str]:
-        matches = self._catalogue.matches(tidy(text[:MAX_MESSAGE]), is_reason=True)
+        matches = self._catalogue.matches(" ".join(text[:MAX_MESSAGE].split()), is_reason=True)
         return frozenset(match.re.pattern for _, match in matches)
