@@ -81,7 +81,8 @@ SHORTER = [
         r"^1 total failures: first failure: |^DC_AUTHENTICATE: |^From submit: (?:ERROR: )?": "",
         r"FILETRANSFER:\d+:(?:FILETRANSFER: )?|Submitting job\(s\)\.* ?(?:ERROR: )?": "",
         r"^.{0,600}?\b(?i:stderr|output)\W{1,4}b?[\"']? ?(?=ERROR)": "",
-        r"^(?:Traceback \(most recent|.{0,80}?File \"[^\"]+\", line \d).*(?= [\w.]*(?:Error|Exception): )": "",
+        r'^(?:Traceback \(most|.{0,80}?File "[^"]+", line \d).*(?= [\w.]*(?:Error|Exception): )': "",
+        r" ['\"], ['\"](?=[A-Z])": "|",  # lines in a Python list
         r"^\[\d+\] \([\d.]+\) (?:gmState \w+, remoteState \S+ )?|^\.\.\. |, so aborting command \w+": "",
         r"Unable to find image \S+ locally (?:docker: )?(?=\S)|Error response from daemon: ": "",
         r"non-zero exit ?\(-?\d+\) from (?:\S*/)?(\S+?)\.? \|?Error: ?": r"\1: ",

@@ -104,7 +104,7 @@ _KINDS = {
     "dagman.out": (
         "(CONDOR_DAGMAN)", "(condor_DAGMAN)", "DAG status: ", "Submitting node ", "Condor Node ", "DAGMAN_",
         "Event: ULOG_", "Job submit try ", "Aborting DAG", "Rescue DAG", "DAGMan Runtime", "nodes total:",
-        "Condor log file(s)", "Pending DAG nodes",
+        "Condor log file(s)", "Pending DAG nodes", "script of Node ",
     ),
     "ShadowLog": ("(CONDOR_SHADOW)",),
 }  # fmt: skip

@@ -17,7 +17,9 @@ _PROSE = re.compile(r" (?:is|was|and|the|but|fails?|gives|says|shows|returns|wit
 _PRINTS_DATA = re.compile(
     r" -(?:af|autoformat|format|json|xml|l(?:ong)?\b|dump)|condor_(?:config_val|tail|fetchlog)"
 )
-_LISTS_REASONS = re.compile(r"condor_\w+ .*-(?:af|autoformat)\S* (?:\w+ )*(?:Last)?HoldReason\s*$", re.I)
+_LISTS_REASONS = re.compile(
+    r" -(?:af|autoformat)\S* (?:\w+ )*(?i:(?:Last)?HoldReason)\s*(?:$|\|(?!.*\bwc\b))"
+)
 _ROW = re.compile(r"[^A-Za-z]|.*\S {3}")
 _OUTPUT_LINES = 8
 

@@ -12,6 +12,7 @@ from tests.rules.samples import ANALYSIS, CATALOGUE, event, findings_in, log, sy
 
 REJECTED = ANALYSIS.format(rejected=40, rejecting=0, busy=0, able=0)
 STEPS = 'Step    Matched  Condition\n-----  --------  ---------\n[0]  40  TARGET.Arch == "X86_64"\n'
+BATCHES = "OWNER BATCH_NAME SUBMITTED DONE RUN IDLE HOLD TOTAL JOB_IDS\nmira fit 3/3 10:00 _ 2 3 {} 9 81.0-8"
 WRAPPED_404 = (
     "Transfer output files failure at execution point slot1_2@wn3.example.net while sending files to access "
     "point ap. Details: STARTER at 198.51.100.7 failed to send file(s) to <198.51.100.3:9618>: "
@@ -139,6 +140,27 @@ SUMMARIES = {
         "unclassified",
         "no moon",
     ),
+    "hold reasons that were counted": (
+        "$ condor_q -af HoldReason | sort | uniq -c\n  7 The moon was full",
+        "unclassified",
+        "The moon was full",
+    ),
+    "held jobs in a listing without reasons": (BATCHES.format(5), "unclassified", "Jobs are held"),
+    "errors in a Python list": (
+        "['AUTHENTICATE:1003:Failed to authenticate with any method\\n', \"GSI:5006:Failed to authenticate "
+        "because the subject '/CN=moon' is not currently trusted by you.\\n\"]",
+        "authentication-failed",
+        "'/CN=moon' is not currently trusted",
+    ),
+    "a DAG's script that is missing": (
+        log(
+            "10:00:00 Running PRE script of Node fit...",
+            '10:00:00 Create_Process: Cannot access specified executable "pre.sh": errno = 2',
+        ),
+        "dag-failed",
+        "cannot start the script pre.sh",
+    ),
+    "a rescue file": ("# Nodes that failed: 1\n#   fit,<ENDLIST>\n", "dag-failed", "failed: fit"),
     "a removal in a site's own words": (
         event(9, 81, "Job was aborted.", "The moon is full"),
         "policy-hold",
@@ -163,6 +185,9 @@ def test_the_summary_says_the_cause(text, symptom, says):
         "$ condor_q -af HoldReason\nundefined",
         "$ condor_q -af HoldReason\n$ exit",
         "$ condor_q -af HoldReason\nvia condor_hold (by user mira)",
+        "$ condor_q -af HoldReason | wc -l\n7",
+        BATCHES.format("_"),
+        "# Nodes that failed: 0\n#   <ENDLIST>\n",
         "$ condor_q\n$ make\nERROR: no rule",
         "condor_submit is fine, I think.\nMy own script failed.",
         f"{STEPS}[1]  0  TARGET.HasMoon\n[2]  40  TARGET.HasSun\n[3]  40  [1] || [2]\n",
