@@ -128,6 +128,7 @@ _TOOL_OUTPUT = re.compile(
     r"|The Requirements expression for|Run Bytes Sent By Job|slot[0_]+@\S+ +(?:LINUX|WINDOWS)"
     r"|slot[0_]+: (?:State change|Changing)|DaemonCore: |Create_Process succeeded|STARTING UP"
     r"|TransferQueueManager|(?:Job 0+\.0+|in cluster 0+ have been) (?:released|held|marked for removal)"
+    r"|All daemons are responding|^0+\.0+: (?:Job|Request) is (?:running|completed)"
 )
 
 

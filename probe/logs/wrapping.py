@@ -12,6 +12,8 @@ from probe.logs.pieces import Piece
 __all__ = ["Piece", "joined", "statements", "unwrap"]
 
 _NEARBY_LINES = 4  # before and after a key phrase, that may hold its file name and error
+_MAIL_MARGINS = (70, 80)  # columns
+_NEW_ERROR = re.compile(r"ERROR|Error\b|[A-Z_]{2,20}:\d")
 _COMMAND = re.compile(r"[$#%>] ?\S{0,60}condor_\w+(?: \S+){0,6}\s*$")
 _NEW_SENTENCE = re.compile(r"[A-Z][a-z]* [a-z]|[A-Z]+: |\$ |\[\w+@")
 
@@ -34,7 +36,11 @@ def statements(
     )
     groups: list[list[int]] = []
     for first, last in spans:
-        if groups and first <= groups[-1][1]:
+        if (
+            groups
+            and first - groups[-1][1] <= _NEARBY_LINES
+            and _is_wrapped(pieces[groups[-1][1] : first + 1])
+        ):
             groups[-1][1] = max(groups[-1][1], last)
         else:
             groups.append([first, last])
@@ -50,6 +56,17 @@ def statements(
             last += 1
         taken = last + 1
         yield pieces[first].number, cut(text[starts[first] : ends[last]].strip())
+
+
+def _is_wrapped(lines: Sequence[Piece]) -> bool:
+    """Whether each line broke off at a mail's margin, so that all are of one message."""
+    return all(
+        line.width <= _MAIL_MARGINS[1]
+        and line.width + len(following.text.partition(" ")[0]) >= _MAIL_MARGINS[0]
+        and _runs_on(line, following)
+        and not _NEW_ERROR.match(following.text)
+        for line, following in zip(lines, lines[1:])
+    )
 
 
 def _runs_on(line: Piece, following: Piece) -> bool:

@@ -161,6 +161,16 @@ SUMMARIES = {
         "cannot start the script pre.sh",
     ),
     "a rescue file": ("# Nodes that failed: 1\n#   fit,<ENDLIST>\n", "dag-failed", "failed: fit"),
+    "the reason that a mail wrapped onto the next line": (
+        "> Cannot access initial working directory\n> /data/projects/moon/craters/runs/2022: Permission denied",
+        "user-log-or-iwd-unusable",
+        "2022: Permission denied",
+    ),
+    "an attribute wrapped before an equals sign": (
+        'HoldReason = "submission command failed (exit\ncode = 1) (stderr:qsub: no moon)"\nHoldReasonCode = 0',
+        "job-not-routed",
+        "qsub: no moon",
+    ),
     "a removal in a site's own words": (
         event(9, 81, "Job was aborted.", "The moon is full"),
         "policy-hold",
@@ -238,6 +248,21 @@ def test_a_client_that_did_not_authenticate_is_not_sent_to_the_allow_lists():
     assert "did not authenticate" in nobody.likely
     assert "ALLOW" not in nobody.likely + nobody.remedy
     assert "ALLOW" in known.remedy
+
+
+def test_a_directory_that_fs_cannot_make_is_no_refusal_by_the_allow_lists():
+    (finding,) = findings_in(
+        "AUTHENTICATE:1004:Failed to authenticate using FS|FS:1000:mkdir(/tmp/FS_1, 0700): Permission denied"
+    )
+    assert "/tmp" in finding.remedy
+
+
+def test_two_errors_on_full_lines_stay_apart():
+    errors = (
+        "ERROR: Can't find address of schedd a-rather-long-name-of-a-host.example.net\n"
+        "ERROR: Executable file fit.sh does not exist"
+    )
+    assert symptoms_in(errors) == ["exec-failed", "daemon-unreachable"]
 
 
 OVER = "Job has gone over memory limit of 512 megabytes. Peak usage: 530 megabytes."

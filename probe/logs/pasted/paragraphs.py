@@ -9,8 +9,8 @@ _OPEN_ENDED = (":", ",", "held.", "exception!")
 
 def runs_on(record: Record, layout: Layout, line: str) -> bool:
     head, form = record.layout.form, layout.form
-    if head is form is Form.ATTRIBUTE:
-        return False
+    if head is form is Form.ATTRIBUTE:  # unless a string was wrapped before words such as "code = 1"
+        return line[layout.start].islower() and _is_in_a_string(record)
     if head is Form.BLANK and form is Form.BLANK:
         return True
     if head in (Form.BLANK, Form.SEPARATOR) or form in (Form.SEPARATOR, Form.EVENT, Form.HELD_ROW):
@@ -38,6 +38,10 @@ def _is_unfinished(record: Record, following: str) -> bool:
     text = "".join(piece.text for piece in record.pieces).rstrip()
     if text.startswith("<"):
         return not text.endswith(("</a>", "</c>", "?>"))
-    if (text.count('"') - text.count('\\"')) % 2 or text.endswith(("=", ":", "\\")):
+    if _is_in_a_string(record) or text.endswith(("=", ":", "\\")):
         return True
     return '= "' not in text and "Reason =" in text and not following.startswith(("$", "[", "-"))
+
+
+def _is_in_a_string(record: Record) -> bool:
+    return sum(piece.text.count('"') - piece.text.count('\\"') for piece in record.pieces) % 2 == 1
