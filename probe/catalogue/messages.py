@@ -97,8 +97,8 @@ SHORTER = [
 ]
 # What wraps a reason, and tells nothing of it.
 PACKAGING = re.compile(
-    r"^(?:Job was (?:held|evicted|aborted[ \w]*)\.(?= \S)|Shadow exception!|(?:Hold ?)?[Rr]eason:|RemoveReason ="
-    r"|ERROR:? (?=[\"A-Z])|slot\w+:) ?"
+    r"^(?:Job was (?:held|evicted|aborted[ \w]*)\.(?= \S)|Shadow exception!|(?:Hold ?)?[Rr]eason:"
+    r"|RemoveReason =|ERROR:? (?=[\"A-Z])|slot\w+:) ?"
     r"|Job \S+ going into Hold state \([^)]*\): |Error from (?:starter on )?\S+: "
     r"|\" at line \d+ in file \S+| ?Code -?\d+ Subcode -?\d+|\?[^\s<>]{1,1000}(?=>)| ?\( URL file = +\)"
 )

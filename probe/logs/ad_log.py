@@ -43,9 +43,7 @@ class AdLog:
     def _of_a_transfer(self, name: str, value: str, number: int) -> None:
         if name == ads.END_OF_ITEM or name in self._transfers[-1].values:
             if len(self._transfers) >= _TRANSFERS_KEPT:
-                self._transfers = [each for each in self._transfers if ads.transfer_failed(each)][
-                    :_FAILED_KEPT
-                ]
+                self._transfers = list(filter(ads.transfer_failed, self._transfers))[:_FAILED_KEPT]
             self._transfers.append(ads.Ad())
         if name != ads.END_OF_ITEM:
             self._transfers[-1].values[name], self._transfers[-1].lines[name] = value, number

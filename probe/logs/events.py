@@ -99,7 +99,7 @@ class EventLog:
         if job not in self._jobs:
             if len(self._jobs) >= _OPEN_JOBS:
                 for oldest in list(self._jobs)[: _OPEN_JOBS // 10]:
-                    self._sample.add(self._jobs.pop(oldest).attempt)
+                    self.end(oldest)
             self._jobs[job] = _Job(job)
         return self._jobs[job]
 

@@ -135,10 +135,8 @@ class Reader:
             regexes = [phrase.regex for phrase in signs] + [phrase.regex for phrase in landmarks]
             refusal = ""
             parts = statements(pieces, whole, starts, regexes)
-            if record.layout.stamped and (hidden := without_arguments(whole)).rpartition(HIDDEN)[2] not in (
-                "",
-                whole,
-            ):
+            hidden = without_arguments(whole) if record.layout.stamped else whole
+            if hidden.rpartition(HIDDEN)[2] not in ("", whole):
                 # A job's arguments are hidden first, as a piece of them would not be known for one.
                 parts = iter([(record.number, cut(hidden))])
             for number, text in parts:
@@ -177,9 +175,8 @@ class Reader:
         unescaped = tidy(text) if "\\" in text else text
         for phrase in signs:
             sign = phrase.meaning
-            if not (sign.signature.applies_in(kind) and phrase.regex.search(unescaped)) or sign.rules_out(
-                text
-            ):
+            fits = sign.signature.applies_in(kind) and phrase.regex.search(unescaped)
+            if not fits or sign.rules_out(text):
                 continue
             evidence = Evidence(text=text, source=self._source, line=number, kind=kind, time=time)
             if sign.symptom == ROUTINE:
@@ -238,9 +235,6 @@ class Reader:
             self._logs.pop(next(iter(self._logs))).close()
         return self._logs.setdefault(origin, DaemonLog(self._sample))
 
-    def _whole(self, record: Record) -> str:
-        return self._joined(record)[0]
-
     def _joined(self, record: Record) -> tuple[str, list[int]]:
         return self._repair.joined(record.pieces) if self._repair else joined(record.pieces)
 
@@ -250,12 +244,14 @@ class Reader:
         number = int(head[layout.margin : layout.margin + 3])
         if number in events.FOLLOWED:
             job, time = head[layout.job], head[layout.time]
-            event = events.evidence_of(number, job, time, self._whole(record), self._source, record.number)
+            event = events.evidence_of(
+                number, job, time, self._joined(record)[0], self._source, record.number
+            )
             self._events.add(event, self._signs.of(event.text, number))
 
     def _reason(self, record: Record) -> None:
         layout = record.layout
-        text = cut(events.without_usage(self._whole(record)))
+        text = cut(events.without_usage(self._joined(record)[0]))
         evidence = Evidence(text=text, source=self._source, line=record.number, time=record.head[layout.time])
         events.read_codes(evidence)
         if layout.form is Form.HELD_ROW and (codes := _ROW_CODES.match(text)):
@@ -270,7 +266,7 @@ class Reader:
             self._log("").dismiss_analysis(record.head[layout.job])
 
     def _attribute(self, record: Record) -> None:
-        text = self._whole(record) if record.rest else record.head[record.layout.start :]
+        text = self._joined(record)[0] if record.rest else record.head[record.layout.start :]
         if _OTHER_PROGRAMS_JSON.match(text) and not self._nested and not ads.identifies(text):
             self._embedded(text, record.number)
         else:

@@ -78,7 +78,7 @@ _SECRETS = (
         r"""((?i:_password|_secret|_token|_access_key|\bpassword|\bTransferKey) = )[^\s"'\\]+""",
         rf"\1{HIDDEN}",
     ),
-    (rf"((?i:\bkey)\b[ :=\]\d\[]{{1,12}}?)[0-9a-fA-F]{{32,}}{_MORE_HEX}", rf"\1{HIDDEN}"),
+    (rf"((?i:\bkey)\b[ :=/\]\d\[]{{1,12}}?)[0-9a-fA-F]{{32,}}{_MORE_HEX}", rf"\1{HIDDEN}"),
 )
 _QUERY = re.compile(r"(://[^\s?]{1,1000}\?)([^\s\"'|)]+)")
 _RANDOM_VALUE = re.compile(

@@ -94,10 +94,8 @@ class _Causes:
             return False
         gap = seconds_between(evidence.time, cause.time) or 0
         if failure.lead.is_unexplained:  # an unknown error needs the same log and nearly the same second
-            is_near = (evidence.source, evidence.kind) == (
-                cause.source,
-                cause.kind,
-            ) and gap <= _NEXT_JOB_SECONDS
+            same_writer = evidence.kind in (cause.kind, "text")  # or a program that ran the tool
+            is_near = evidence.source == cause.source and same_writer and gap <= _NEXT_JOB_SECONDS
         else:
             is_near = evidence.source == cause.source or gap <= _SAME_LOG_SECONDS
         return (

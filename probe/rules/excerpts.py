@@ -41,8 +41,9 @@ def cut(text: str, focus: str = "", room: int = LONGEST) -> str:
     text = " ".join(map(_shortened, text.split()))
     if len(text) <= room:
         return text
+    start = f"{text[: room - 3].rpartition(' ')[0].rstrip('.')}..."
     if not focus and ": " not in text[room // 2 :]:  # no chain, so the start says most
-        return f"{text[: room - 3].rpartition(' ')[0].rstrip('.')}..."
+        return start
     found = text.rfind(focus) if focus else -1
     rest = _REST_OF_CLAUSE.match(text, found + len(focus)) if found >= 0 else None
     end = rest.end() if rest else found + len(focus) if found >= 0 else len(text)
@@ -51,7 +52,7 @@ def cut(text: str, focus: str = "", room: int = LONGEST) -> str:
     elif end <= room - 3:
         return f"{text[:end]}..."
     elif 0 <= found <= room // 3:  # the start holds the focus already
-        return f"{text[: room - 3].rpartition(' ')[0].rstrip('.')}..."
+        return start
     else:
         head = text[: room // 3].rpartition(" ")[0]
         if found >= 0:  # the focus matters more than the rest of its clause

@@ -256,16 +256,8 @@ def _seen(readings: Iterable[Reading]) -> dict[str, Any]:
 def _severity(leads: Sequence[Reading], catalogue: Catalogue) -> Severity:
     default = catalogue[leads[0].symptom].severity
     # An unknown error of a daemon may be harmless. After one of a tool, the command has failed.
-    severities = (
-        (
-            lead.signature
-            and not (lead.is_unexplained and is_a_tools(lead.evidence))
-            and lead.signature.severity
-        )
-        or default
-        for lead in leads
-    )
-    return max(severities, key=SEVERITY_RANK.__getitem__)
+    own = (None if each.is_unexplained and is_a_tools(each.evidence) else each.signature for each in leads)
+    return max(((each and each.severity) or default for each in own), key=SEVERITY_RANK.__getitem__)
 
 
 def _count(failures: Sequence[Failure]) -> int:

@@ -6,6 +6,7 @@ import pytest
 
 from probe.logs import read_text
 from probe.model import Evidence
+from probe.privacy import scrub
 from probe.rules import diagnose
 from probe.rules.excerpts import cut
 from tests.rules.samples import ANALYSIS, CATALOGUE, event, findings_in, log, symptoms_in
@@ -162,14 +163,20 @@ SUMMARIES = {
     ),
     "a rescue file": ("# Nodes that failed: 1\n#   fit,<ENDLIST>\n", "dag-failed", "failed: fit"),
     "the reason that a mail wrapped onto the next line": (
-        "> Cannot access initial working directory\n> /data/projects/moon/craters/runs/2022: Permission denied",
+        "> Cannot access initial working directory\n"
+        "> /data/projects/moon/craters/runs/2022: Permission denied",
         "user-log-or-iwd-unusable",
         "2022: Permission denied",
     ),
     "an attribute wrapped before an equals sign": (
-        'HoldReason = "submission command failed (exit\ncode = 1) (stderr:qsub: no moon)"\nHoldReasonCode = 0',
+        'HoldReason = "submission command failed (exit\ncode = 1) (stderr:qsub: no moon)"\nJobStatus = 5',
         "job-not-routed",
         "qsub: no moon",
+    ),
+    "a refusal under a workflow manager's own error": (
+        "ERROR ~ task 7 did not start\n\n  ERROR: No 'executable' parameter was provided",
+        "submit-refused",
+        "'executable'",
     ),
     "a removal in a site's own words": (
         event(9, 81, "Job was aborted.", "The moon is full"),
@@ -255,6 +262,10 @@ def test_a_directory_that_fs_cannot_make_is_no_refusal_by_the_allow_lists():
         "AUTHENTICATE:1004:Failed to authenticate using FS|FS:1000:mkdir(/tmp/FS_1, 0700): Permission denied"
     )
     assert "/tmp" in finding.remedy
+
+
+def test_the_link_that_fetches_a_credential_is_hidden():
+    assert scrub(f"Please visit: https://ap.example.net/key/{'5f' * 32}").endswith("/key/[hidden]")
 
 
 def test_two_errors_on_full_lines_stay_apart():
