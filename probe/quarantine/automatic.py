@@ -103,6 +103,7 @@ class _Step:
                 lease=self._lease,
                 timers=session.timers,
                 now=now,
+                silenced={silence.node for silence in self.report.silences},
             )
         )
         for node, finding in self._plan.close.items():

@@ -26,6 +26,7 @@ class Facts:
     lease: float  # how long a quarantine lasts unless it is renewed
     timers: Timers
     now: float
+    silenced: Collection[str] = ()
 
 
 @dataclass
@@ -118,7 +119,8 @@ def _review(
     standing = {*failing, *(canary for finding in findings for canary in finding.canaries)}
     clean = bool(canaries) and standing.isdisjoint(canaries) and min(passed.values()) > record.since
     # The second pass must come from a later run, as one run can send a canary to a node twice.
-    once = result.passed_once[node] = (record.passed_once or max(passed.values())) if clean else 0
+    first = record.passed_once if record.passed_once <= facts.now else 0  # or a clock ran ahead
+    once = result.passed_once[node] = (first or max(passed.values())) if clean else 0
     unproved = [
         canary
         for canary in canaries
@@ -128,7 +130,8 @@ def _review(
     ]
     if clean and not unproved:
         result.open[node] = "the canaries that failed there have passed twice"
-    elif not canaries and facts.now >= trial_due(record, facts.timers):
+    # A silenced node that failed its trial would not be closed again.
+    elif not canaries and node not in facts.silenced and facts.now >= trial_due(record, facts.timers):
         result.open[node] = "this is a trial, as no canary fails there"
     elif record.until - facts.now < facts.lease / 2:
         # A canary that nobody sends any more must not keep the node closed for ever.

@@ -32,10 +32,10 @@ def passed(times, ago=1):
     return {"wn1": Proofs(passed={"cvmfs": NOW - ago}, streak={"cvmfs": times})}
 
 
-def plan(*findings, nodes=FOUR, working=None, equipped=None, fraction=0.1, **known):
+def plan(*findings, nodes=FOUR, working=None, equipped=None, fraction=0.1, silenced=(), **known):
     working, equipped = (nodes if each is None else each for each in (working, equipped))
     facts = policy.Facts(
-        findings, PoolState(**known), nodes, working, equipped, fraction, LEASE, Timers(), NOW
+        findings, PoolState(**known), nodes, working, equipped, fraction, LEASE, Timers(), NOW, silenced
     )
     return policy.plan(facts)
 
@@ -154,3 +154,16 @@ def test_only_evidence_from_after_the_opening_closes_a_node_again():
     opened, finding = {"wn1": closed(left=-100)}, fault("wn1", last_seen=NOW - 200)
     assert not plan(finding, quarantines=opened).close
     assert plan(replace(finding, last_seen=NOW - 50), quarantines=opened).close
+
+
+def test_a_pass_dated_by_a_clock_that_ran_ahead_does_not_keep_a_node_closed():
+    first = plan(quarantines={"wn1": closed(passed_once=NOW + 5 * DAY)}, proofs=passed(2))
+    assert (first.open, first.passed_once) == ({}, {"wn1": NOW - 1})
+
+
+def test_a_silenced_node_has_no_trial_but_opens_on_proof():
+    unproved = {"wn1": closed(DAY, left=60, canaries=[])}
+    result = plan(quarantines=unproved, silenced=["wn1"])
+    assert (result.open, result.renew) == ({}, ["wn1"])
+    assert plan(quarantines=unproved, silenced=["wn2"]).open
+    assert plan(quarantines={"wn1": closed(passed_once=NOW - 300)}, proofs=passed(2), silenced=["wn1"]).open

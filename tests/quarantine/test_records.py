@@ -4,10 +4,13 @@ import re
 
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from probe.bindings.ads.quarantine import QuarantineAd
 from probe.quarantine.records import reconciled, setting
+from probe.state.memory.episodes import forget
 from probe.state.memory.quarantines import QuarantineRecord, all_since, in_force
+from probe.state.memory.records import PoolState
 
 NOW = 1_800_000_000
 OWN = QuarantineRecord(until=NOW + 900, since=NOW - 100, changed=NOW - 100, id="auto-1", own_id="auto-1")
@@ -66,3 +69,8 @@ def test_any_reason_stays_text_and_comes_back(reason):
     by, *words = value.split()[6:]
     record = after(ad(9, -1, "1f", quarantined_by=by, quarantine_reason=" ".join(words)), None)
     assert (record.by, record.reason) == ("a b", " ".join(reason.split()))
+
+
+def test_forgetting_a_node_leaves_the_check_its_own_quarantine():
+    records = {"own": OWN, "over": replace(OWN, until=NOW - 1), "retired": replace(OWN, id="1f")}
+    assert forget(PoolState(quarantines=records), records, NOW)[0].quarantines == {"own": OWN}

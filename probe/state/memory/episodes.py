@@ -69,12 +69,14 @@ def forget(known: PoolState, names: Collection[str], now: float) -> tuple[PoolSt
     def others(by_node: dict[str, Fact]) -> dict[str, Fact]:
         return {name: fact for name, fact in by_node.items() if name not in names}
 
+    # Without its record, `check` would neither renew nor lift a quarantine that it has set.
+    own = {name: record for name, record in known.quarantines.items() if record.own and record.closed(now)}
     rest = replace(
         known,
         nodes=others(known.nodes),
         work=others(known.work),
         proofs=others(known.proofs),
-        quarantines=others(known.quarantines),
+        quarantines={**others(known.quarantines), **own},
         failures={key: f for key, f in known.failures.items() if not (f.blamed and f.node in names)},
         episodes={key: episode for key, episode in known.episodes.items() if episode.node not in names},
         starts={key: starts for key, starts in known.starts.items() if starts[-1].machine not in names},
