@@ -90,6 +90,10 @@ def _baseline_for(trial: Trial, before: Run, after: Run) -> Tally:
         # One node's old trouble must not excuse the whole of a new group that it happens to stand for.
         if own.passed or not (upgraded and stands_for_others):
             return own
+    # That the new version failed on other nodes does not excuse one that has left a version which worked.
+    former = before.in_group(trial, before.nodes.get(trial.node, trial.group))
+    if former.passed and not group.passed:
+        return former
     if group.judged or trial.group in before.targeted_groups:
         return group
     return before.anywhere(trial)

@@ -1,7 +1,13 @@
 """A changed node is proved by its own canaries, in this run or an earlier one."""
 
+import re
+from pathlib import Path
+
 from msgspec.structs import replace
 
+from probe.cli.main import main
+from probe.formats.runfile import save_run
+from probe.logs.saved_runs import load_run
 from probe.model import Schedd, Silence
 from probe.upgrade import compare_runs
 from tests.formats.reports import NEW, OLD, run_of, suite
@@ -55,3 +61,24 @@ def test_the_full_rest_of_the_pool_holds_up_no_go_unless_the_schedd_changed_too(
     assert outcome(baseline(), report) == ("OK", True, ["untested"])
     report.pool.schedds = [Schedd(name=each.name, version="26.0.1") for each in report.pool.schedds]
     assert outcome(baseline(), report)[:2] == ("UNKNOWN", False)
+
+
+def test_another_nodes_old_failure_on_the_new_version_does_not_excuse_an_upgraded_node():
+    failing = after(suite("wn2", each="node", proxy="failed"), {"proxy": "it failed"})
+
+    def sampled(old):
+        return run_of([*suite("wn1", proxy="failed"), *suite("wn3", OLD, proxy=old)], idle={"wn2": OLD})
+
+    assert not compare_runs(sampled("passed"), failing).comparison.go
+    assert compare_runs(sampled("failed"), failing).comparison.go
+
+
+def test_the_manuals_file_never_holds_an_earlier_batchs_go(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/upgrade.md").read_text()
+    flags, read = re.search(r"--baseline before.json (.*)\n *jq -e .comparison.go (\S+)", page).groups()
+    monkeypatch.chdir(tmp_path)
+    save_run(baseline(), "before.json")
+    for later, go in ((after(), True), (after(unproved={"control": NO_ROOM}), False)):
+        save_run(later, "later.json")
+        main(["compare", "before.json", "later.json", *flags.split()])
+        assert load_run(read).comparison.go is go
