@@ -73,8 +73,11 @@ def _add_verdict(metrics: _Metrics, report: Report) -> None:
     metrics.labelled(
         "node_quarantine_end_timestamp_seconds",
         "When a node that is closed to users opens again.",
-        ["node", "by", "automatic"],
-        {(q.node, q.by, str(q.automatic).lower()): q.until for q in report.quarantines[:MAX_NAMED_NODES]},
+        ["node", "by", "reason", "automatic"],
+        {
+            (each.node, each.by, each.reason, str(each.automatic).lower()): each.until
+            for each in report.quarantines[:MAX_NAMED_NODES]
+        },
     )
 
 

@@ -145,6 +145,7 @@ def news_lines(report: Report) -> list[str]:
         jobs = f"; it cost {count(item.jobs_lost, 'job')}" if item.jobs_lost else ""
         lasted = span((item.until or report.started) - since)
         was = [f"The status was {item.before}."] if item.before not in (None, report.status) else []
+        was += [f"No longer in automatic quarantine: {some(item.places)}"] if item.places else []
         lines += {
             "new": [f"New: {what}, since {moment(since)}"],
             "worse": [f"Worse: {what}, since {moment(since)}"],

@@ -60,11 +60,15 @@ def compare(told: Optional[Told], report: Report, episodes: Mapping[str, Episode
         else:
             changes["ended", fault.symptom].append(fault)
     news = [_item(kind, symptom, faults, report.started) for (kind, symptom), faults in changes.items()]
-    # Between WARNING and CRITICAL, the faults themselves say whether there is news.
-    if told is None or (told.status != now.status and {told.status, now.status} != {"WARNING", "CRITICAL"}):
-        news.append(News(kind="status", before=told.status if told else None))
+    if told is None:
+        news.append(News(kind="status"))
     elif now.quarantined != told.quarantined:
+        opened = [node for node in told.quarantined if node not in now.quarantined]
+        news.append(News(kind="status", before=told.status, places=opened))
+    # Between WARNING and CRITICAL, the faults themselves say whether there is news.
+    elif told.status != now.status and {told.status, now.status} != {"WARNING", "CRITICAL"}:
         news.append(News(kind="status", before=told.status))
+    news.sort(key=lambda item: item.kind == "unproved")  # a mail has room only for the first few
     return news if any(item.kind != "unproved" for item in news) else [], now
 
 

@@ -7,7 +7,10 @@ from probe.cli.main import main
 from probe.config.request import Request
 from probe.formats import View, render
 from probe.model import Evidence, Excuse, News, Quarantine, UsersJobs
+from probe.state import news
 from probe.state.last_run import Recorder
+from probe.state.memory.availability import availability
+from probe.state.memory.episode_records import PastRun
 from probe.state.memory.records import DAY
 from tests.formats.reports import STARTED, healthy, mixed
 from tests.state.memory.pools import CATALOGUE, FOUR
@@ -55,8 +58,8 @@ def test_the_mail_for_any_one_fault_fits_24_lines(remedy, ended_on):
 
 def test_a_recovery_says_how_to_open_a_node_that_a_person_closed():
     closed = [Quarantine(node=node, until=STARTED, automatic=node == "wn2") for node in ("wn1", "wn2", "wn3")]
-    news = [News(kind="ended", symptom="odd", places=["wn1", "wn2"])]
-    mail = render("text", replace(healthy(), quarantines=closed, news=news), View(mail=True))
+    ended = [News(kind="ended", symptom="odd", places=["wn1", "wn2"])]
+    mail = render("text", replace(healthy(), quarantines=closed, news=ended), View(mail=True))
     assert "To open: htcondor-probe quarantine --lift wn1\n" in mail
 
 
@@ -235,7 +238,7 @@ def test_what_others_found_is_shown_where_it_belongs():
         False,
         True,
     ]
-    assert 'by="ann",check="default",node="wn2"' in render("prometheus", report)
+    assert 'by="ann",check="default",node="wn2",reason="bad disk"' in render("prometheus", report)
 
 
 def recorder(shift):
@@ -282,3 +285,42 @@ def test_a_command_names_the_state_directory_that_the_environment_chose(tmp_path
     shift.run(fault("black-hole-node", "wn1", commands=["htcondor-probe silence wn1 --for 4h"]))
     main(["status", "--format=json"])
     assert f"--state-dir {shift.folder} wn1" in capsys.readouterr().out
+
+
+def test_a_fault_that_two_checks_saw_ends_with_one_mail_from_each(shift):
+    for name in ("pool", "second"):
+        shift.run(schedds_down("ap2"), name=name, after=150)
+    shift.run(name="third", after=0)
+    assert shift.episodes() == [("schedd ap2", None)]
+    for name in ("pool", "second"):
+        assert "Ended: daemon-unreachable on schedd ap2" in shift.run(name=name, after=150)
+    assert (shift.run(), shift.episodes()) == ("", [("schedd ap2", 5)])
+
+
+def test_a_check_with_no_verdict_takes_nothing_from_the_time_that_another_watched():
+    def watched(*rounds):
+        runs = [
+            PastRun(time=300 * turn + order, check=str(order), status=status)
+            for turn, statuses in enumerate(rounds)
+            for order, status in enumerate(statuses.split())
+        ]
+        return availability([], runs, (0, 300 * len(rounds)), {}).watched
+
+    assert watched("OK UNKNOWN", "OK UNKNOWN", "OK UNKNOWN") == 900
+    assert watched("OK OK", "UNKNOWN UNKNOWN", "OK OK") == 601
+    assert watched("OK", "UNKNOWN", "UNKNOWN", "OK") == 600
+
+
+def test_the_mail_says_when_an_automatic_quarantine_has_ended():
+    report = healthy()
+    told = news.as_told(replace(report, quarantines=[Quarantine(node="wn1", until=STARTED, automatic=True)]))
+    for before in ("OK", "CRITICAL"):
+        report.news, after = news.compare(replace(told, status=before), report, {})
+        assert "No longer in automatic quarantine: wn1\n" in render("text", report, View(mail=True))
+    assert news.compare(after, report, {})[0] == []
+
+
+def test_faults_that_were_not_seen_do_not_crowd_a_recovery_out_of_the_mail(shift):
+    unseen = [fault(each.id, "wn1", canaries=["control"]) for each in list(CATALOGUE)[:6]]
+    shift.run(*unseen, fault("clock-skew", "wn2", severity="WARNING"))
+    assert "Ended: clock-skew on wn2" in shift.run()

@@ -43,12 +43,12 @@ class _WatchedTime:
 
     def __init__(self, runs: Sequence[PastRun], end: float, cores: int) -> None:
         runs = [run for run in runs if not run.by_hand and run.time <= end]
-        gaps, usual = _gaps(runs), _usual_interval(runs)
+        usual, runs = _usual_interval(runs), _watching(runs)
         longest = min(max(MISSED_RUNS * usual, LEAST_GAP_SECONDS), MOST_GAP_SECONDS)
         self._starts = [run.time for run in runs]
         self._lengths = [
             0.0 if run.status == "UNKNOWN" else gap if gap <= longest else min(usual, LEAST_GAP_SECONDS)
-            for run, gap in zip(runs, [*gaps, end - runs[-1].time] if runs else [])
+            for run, gap in zip(runs, [*_gaps(runs), end - runs[-1].time] if runs else [])
         ]
         self._sizes = [run.cores or cores for run in runs]
         self._seconds = [0.0, *accumulate(self._lengths)]
@@ -117,6 +117,15 @@ def availability(
     figures.core_hours_silenced = round(silenced / HOUR, 3)
     figures.nodes, figures.causes = _costliest(by_node), _costliest(by_cause)
     return figures
+
+
+def _watching(runs: Sequence[PastRun]) -> list[PastRun]:
+    """A run with no verdict ends its own check's watch, and no other's."""
+    kept: list[PastRun] = []
+    for run in runs:
+        if run.status != "UNKNOWN" or not kept or kept[-1].check == run.check:
+            kept.append(run)
+    return kept
 
 
 def _gaps(runs: Sequence[PastRun]) -> list[float]:

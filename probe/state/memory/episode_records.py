@@ -27,6 +27,7 @@ class Episode(Struct, kw_only=True):
     jobs_lost: int = 0
     silenced: list[Interval] = []
     by_hand: bool = False  # only a run by hand saw it, so it ends with that run
+    other_checks: list[str] = []  # those that have reported it too
 
     @property
     def place(self) -> str:

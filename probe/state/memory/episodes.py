@@ -37,15 +37,16 @@ def note_findings(
     for key, episode in known.episodes.items():
         if key in current:
             continue
+        saw_it = check == episode.check or check in episode.other_checks
         if episode.node:
             over = (episode.symptom, episode.node) not in failing and (sent or not episode.canaries)
         else:
-            over = episode.check == check or now - episode.last > ABANDONED_SECONDS
+            over = saw_it or now - episode.last > ABANDONED_SECONDS
         if episode.by_hand:
             ended.append(episode)
         elif over and saw_all:
             # A check that nobody ran again says nothing of the time since.
-            until = now if episode.node or episode.check == check else episode.last
+            until = now if episode.node or saw_it else episode.last
             ended.append(replace(episode, until=max(until, episode.since)))
         else:
             current[key] = episode
@@ -99,6 +100,7 @@ def _seen(
                 episode.cores = max(earlier.cores or 0, episode.cores or 0)
                 episode.stops_pool |= earlier.stops_pool
                 episode.jobs_lost = max(earlier.jobs_lost, episode.jobs_lost)
+                episode.other_checks = sorted({earlier.check, *earlier.other_checks} - {check})
             episode.silenced = _silenced(episode, known.episodes.get(key), silenced_until.get(episode.place))
             seen[key] = episode
     return seen
