@@ -3,6 +3,7 @@ import shlex
 import pytest
 
 from probe.cli.main import whole_parser
+from probe.cli.memory_options import resolve
 from probe.config.invocation import Invocation
 from tests.state.memory.pools import CATALOGUE
 
@@ -32,3 +33,9 @@ def test_each_command_of_the_catalogue_is_accepted():
     ]
     own = [command for command in commands if command.startswith("htcondor-probe ")]
     assert own and all(parsed(command).config == CHECK.config for command in own)
+
+
+@pytest.mark.parametrize("name", ["x@wn1", "WN1", "wn1.", "wn*", "wn1"])
+def test_a_nodes_exact_name_means_that_node_alone(name):
+    assert resolve([name], {name, "wn1", "wn2"}) == [name]
+    assert resolve(["slot1@WN2."], {name, "wn1", "wn2"}) == ["wn2"]
