@@ -92,7 +92,7 @@ def _baseline_for(trial: Trial, before: Run, after: Run) -> Tally:
             return own
     # That the new version failed on other nodes does not excuse one that has left a version which worked.
     former = before.in_group(trial, before.nodes.get(trial.node, trial.group))
-    if former.passed and not group.passed:
+    if group.failed and not group.passed and former.passed:
         return former
     if group.judged or trial.group in before.targeted_groups:
         return group
