@@ -23,17 +23,17 @@ RECORDING_SECONDS = 1.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    plugin = parser.prog == "check_htcondor"
     pool_options.add_pool_arguments(parser)
     pool_options.add_selection_arguments(parser)
-    pool_options.add_limit_arguments(parser, 50 if plugin else Request.timeout)
+    pool_options.add_limit_arguments(parser)
+    default = pool_options.default(parser, "carry_over")
     parser.add_argument(
         "--carry-over",
         metavar="SECONDS",
         type=pool_options.seconds(0),
-        help=f"leave unfinished canaries to the next run, up to this age (default: {3600 if plugin else 0})",
+        help=f"leave unfinished canaries to the next run, up to this age {default}",
     )
-    parser.add_argument("-q", "--quiet", action="store_true", help="print only when a fault begins or ends")
+    parser.add_argument("-q", "--quiet", action="store_true", help="print only when there is news, for cron")
     output.add_output_arguments(parser)
 
 

@@ -40,15 +40,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--release",
         metavar="RELEASE",
-        help="a release folder, or Debian's 'new' or 'old' (default: the installed HTCondor, else 'new')",
+        help="a release's directory, or Debian's 'new' or 'old' (default: the installed one, else 'new')",
     )
     group.add_argument(
         "--worker", metavar="RELEASE", action="append", help="add a worker of this release; may be repeated"
     )
     group.add_argument("--stock-timers", action="store_true", help="negotiate as slowly as a real pool")
-    group.add_argument("--keep", metavar="DIR", type=Path, help="run in this folder and leave the logs there")
-    pool_options.add_selection_arguments(parser)
-    pool_options.add_limit_arguments(parser, 40)
+    group.add_argument("--keep", metavar="DIR", type=Path, help="run in this directory, and keep the logs")
+    parser.set_defaults(fallbacks=DEFAULTS)
+    pool_options.add_selection_arguments(parser, state_dir="default: in the pool's directory")
+    pool_options.add_limit_arguments(parser)
     output.add_output_arguments(parser)
 
 

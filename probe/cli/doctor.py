@@ -7,7 +7,6 @@ from probe.cli import output, pool_options
 from probe.cli.check import flagged_timeout
 from probe.cli.supervision import on_stop_signals, watchdog
 from probe.config import load_config
-from probe.config.request import Request
 from probe.doctor import text, this_host
 from probe.doctor.checklist import Checklist, conclude
 from probe.doctor.examination import examine
@@ -22,8 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument
     option("--remote", action="store_true", default=None, help="spool even to a local schedd")
     option("--no-canaries", action="store_true", help="send no test job, for a check that only audits")
-    option("--state-dir", metavar="DIR", help="default: ~/.local/state/htcondor-probe")
-    pool_options.add_timeout_argument(parser, Request.timeout)
+    option("--state-dir", metavar="DIR", help=pool_options.STATE_DIR_HELP)
+    pool_options.add_timeout_argument(parser)
     output.add_format_argument(parser)
 
 

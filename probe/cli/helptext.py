@@ -10,7 +10,7 @@ EXAMPLES = {
     "check": [
         ("check the pool that HTCondor's configuration names", "check"),
         ("run every canary on one node", "check --profile full --node wn7.example.org"),
-        ("from cron: print only when the state changes", "check --quiet --format text --carry-over 3600"),
+        ("from cron: print only when there is news", "check --quiet --format text --carry-over 3600"),
     ],
     "diagnose": [
         ("name the cause in a log directory", "diagnose /var/log/condor"),

@@ -19,7 +19,7 @@ COMMANDS = {
     "doctor": "check that this machine and account are set up to probe the pool",
     "check": "run canaries, audit the pool's ads and give one verdict",
     "diagnose": "name the cause in logs, pasted text, saved runs or a job",
-    "validate": "after an upgrade: run the full profile on every version group",
+    "validate": "after an upgrade: prove each version and each changed node",
     "compare": "compare two saved runs",
     "status": "print the last stored verdict without touching the pool",
     "nodes": "list every known node: present or gone, last proved, findings",
@@ -110,8 +110,8 @@ def _main_parser(wanted: Collection[str]) -> Parser:
 
 def _plugin_parser() -> Parser:
     parser = Parser(prog="check_htcondor", description=COMMANDS["check"])
-    _add_command(parser, "check")
     parser.set_defaults(command="check", format="nagios", fallbacks=PLUGIN_DEFAULTS)
+    _add_command(parser, "check")
     return parser
 
 

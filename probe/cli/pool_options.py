@@ -10,6 +10,7 @@ from probe.config.request import DEFAULTS, Request
 from probe.errors import ProbeError
 from probe.system.account import Account
 
+STATE_DIR_HELP = "default: ~/.local/state/htcondor-probe"
 _FROM_CONFIG = (*DEFAULTS, "run_as")
 _FLAGS_ONLY = ("name", "canaries", "no_canaries", "nodes", "quiet")
 
@@ -23,44 +24,47 @@ def add_pool_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--run-as", metavar="USER", help="as root: the user who owns the canaries")
 
 
-def add_selection_arguments(parser: argparse.ArgumentParser) -> None:
+def add_selection_arguments(parser: argparse.ArgumentParser, state_dir: str = STATE_DIR_HELP) -> None:
     """The flags that tell one check from another."""
     group = parser.add_argument_group("canaries")
-    group.add_argument("--profile", choices=PROFILES, help="which canaries (check: standard; validate: full)")
+    group.add_argument("--profile", choices=PROFILES, help=f"which canaries {default(parser, 'profile')}")
     which = group.add_mutually_exclusive_group()
     which.add_argument(
         "--canary", dest="canaries", metavar="NAME", action="append", help="only this canary; may be repeated"
     )
     which.add_argument("--no-canaries", action="store_true", help="only audit the pool's ads")
-    group.add_argument(
-        "--each", choices=get_args(Each), help="where to run them (check: pool; validate: version)"
-    )
+    group.add_argument("--each", choices=get_args(Each), help=f"where to run them {default(parser, 'each')}")
     group.add_argument(
         "--node", dest="nodes", metavar="HOST", action="append", help="run them on this node; may be repeated"
     )
     group.add_argument("--remote", action="store_true", default=None, help="spool even to a local schedd")
     group = parser.add_argument_group("state")
-    group.add_argument("--state-dir", metavar="DIR", help="default: ~/.local/state/htcondor-probe")
+    group.add_argument("--state-dir", metavar="DIR", help=state_dir)
     group.add_argument("--name", type=_name, help="a name for this check, for `status` and the metrics")
 
 
-def add_limit_arguments(parser: argparse.ArgumentParser, timeout: float) -> None:
+def add_limit_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("limits")
-    add_timeout_argument(group, timeout)
+    add_timeout_argument(group)
     group.add_argument("-w", "--warning", metavar="RANGE", help="Nagios range on canary turnaround")
     group.add_argument("-c", "--critical", metavar="RANGE", help="Nagios range on canary turnaround")
     for flag, meaning in (
         ("--claim-grace", "how long a claim may lack its job"),
         ("--vanish-grace", "how long a known node may be absent"),
     ):
-        group.add_argument(flag, metavar="SECONDS", type=seconds(0), help=f"{meaning} (default: 900)")
+        shown = default(parser, flag[2:].replace("-", "_"))
+        group.add_argument(flag, metavar="SECONDS", type=seconds(0), help=f"{meaning} {shown}")
 
 
-def add_timeout_argument(parser: argparse._ActionsContainer, timeout: float) -> None:
-    """`timeout` is only shown in the help, as the config file comes before the default."""
-    parser.add_argument(
-        "-t", "--timeout", metavar="SECONDS", type=seconds(1), help=f"exit by then (default: {timeout:.0f})"
-    )
+def add_timeout_argument(parser: argparse._ActionsContainer) -> None:
+    meaning = f"exit by then {default(parser, 'timeout')}"
+    parser.add_argument("-t", "--timeout", metavar="SECONDS", type=seconds(1), help=meaning)
+
+
+def default(parser: argparse._ActionsContainer, name: str) -> str:
+    """For the help. A command's `fallbacks` are not argparse's defaults, as the config file comes first."""
+    value = (parser.get_default("fallbacks") or {}).get(name, DEFAULTS[name])
+    return f"(default: {str(value).removesuffix('.0')})"
 
 
 def seconds(least: float) -> Callable[[str], float]:

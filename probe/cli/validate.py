@@ -14,12 +14,12 @@ DEFAULTS = {"profile": "full", "each": "version", "timeout": 600.0}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(fallbacks=DEFAULTS)
     parser.add_argument("--baseline", metavar="FILE", help="compare with this saved run")
     pool_options.add_pool_arguments(parser)
     pool_options.add_selection_arguments(parser)
-    pool_options.add_limit_arguments(parser, 600)
+    pool_options.add_limit_arguments(parser)
     output.add_output_arguments(parser)
-    parser.set_defaults(fallbacks=DEFAULTS)
 
 
 def run(args: argparse.Namespace) -> int:

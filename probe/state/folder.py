@@ -62,7 +62,7 @@ def open_state_folder(named: Optional[str], account: Account) -> tuple[Path, Acc
         except OSError as error:
             problem = error
     if named and problem.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EROFS):
-        raise ProbeError(f"the state folder {named} cannot be used: {problem.strerror}")
+        raise ProbeError(f"the state directory {named} cannot be used: {problem.strerror}")
     raise problem
 
 

@@ -64,7 +64,7 @@ class Recorder:
         self._file: Optional[Path] = None
 
     def begin(self) -> None:
-        """Record that the run was killed. `status` believes it only after the deadline, unless `end` comes."""
+        """Record that the run was killed. Unless `end` comes, `status` says so after the deadline."""
         self._locate()
         earlier = self._read()
         if earlier.stored:

@@ -63,3 +63,17 @@ def test_bash_completes(printed, typed, offered):
     script += f"COMP_WORDS=(htcondor-probe {typed}); COMP_CWORD={len(typed.split())}\n"
     script += f'{function}; echo "${{COMPREPLY[@]}}"'
     assert subprocess.run(["bash"], input=script, capture_output=True, text=True).stdout.split() == [offered]
+
+
+@pytest.mark.parametrize(
+    ("command", "defaults"),
+    [
+        ("check", ["0", "standard", "pool", "180", "900", "900"]),
+        ("validate", ["full", "version", "600", "900", "900"]),
+        ("demo", ["full", "node", "40", "0", "900"]),
+        ("", ["3600", "standard", "pool", "50", "900", "900"]),
+    ],
+)
+def test_help_gives_the_commands_own_defaults(command, defaults, capsys):
+    main([command, "--help"]) if command else plugin_main(["--help"])
+    assert re.findall(r"\(default:\s+(\w+)\)", capsys.readouterr().out) == defaults

@@ -48,7 +48,7 @@ def assert_one_line(run, cause):
         (["--run-as", "no-such-user"], "there is no user 'no-such-user'"),
         (["--node", "a\nb"], "is not a host or daemon name"),
         (["--config", "/no/such.toml"], "/no/such.toml: No such file"),
-        (["--state-dir", "/dev/null/x"], "the state folder /dev/null/x cannot be used"),
+        (["--state-dir", "/dev/null/x"], "the state directory /dev/null/x cannot be used"),
     ],
 )
 def test_a_bad_flag(check, arguments, cause):
