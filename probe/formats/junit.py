@@ -9,10 +9,10 @@ from probe.formats.wording import (
     change_sections,
     finding_facts,
     location,
+    planned_work,
     printable,
     printable_lines,
     run_facts,
-    silence_lines,
     unread_lines,
 )
 from probe.model import CanaryResult, Finding, Report
@@ -43,7 +43,7 @@ def render(report: Report) -> str:
 def _verdict_case(report: Report) -> Element:
     lines = [f"{report.status}: {report.summary}"]
     lines += [f"{label}: {value}" for label, value in run_facts(report)]
-    lines += [f"Silenced: {line}" for line in silence_lines(report.silences)]
+    lines += [f"{label}: {line}" for label, entries in planned_work(report).items() for line in entries]
     lines += report.notes + report.details + [f"Not read: {line}" for line in unread_lines(report)]
     if report.comparison:
         for title, changes in change_sections(report.comparison):

@@ -20,6 +20,7 @@ from probe.wording import count, some
 MAX_LINES = 24  # for one fault
 MAX_FAULTS = 3  # that are told in full
 MAX_COMMANDS = 3
+LISTING_COMMENT = "# lists the lost jobs"  # the command that has it is never left out
 WIDTH = 100
 LABEL_WIDTH = 12
 LINE_BYTES = 300
@@ -77,9 +78,8 @@ def _one_for_each_place(findings: list[Finding]) -> list[Finding]:
 def _block(finding: Finding, report: Report, room: int) -> list[str]:
     said = finding.summary in report.summary
     title = f"{finding.severity} {finding.symptom} on {some(places_of(finding), 5) or 'the pool'}"
-    commands = finding.commands
-    if commands[MAX_COMMANDS:]:  # the last is the one that lists the jobs which were lost
-        commands = [*commands[: MAX_COMMANDS - 1], commands[-1 if finding.jobs_lost else MAX_COMMANDS - 1]]
+    listing = [each for each in finding.commands[MAX_COMMANDS - 1 :] if each.endswith(LISTING_COMMENT)][:1]
+    commands = finding.commands[: MAX_COMMANDS - len(listing)] + listing
     adds = [item for item in finding.evidence if item.text not in finding.summary]
     proof = "".join(f"{location(item)}: {item.text}" for item in (adds or finding.evidence)[:1])
     texts = {"": "" if said else finding.summary, "Cost": _cost(finding, report), "Likely": finding.likely}

@@ -16,12 +16,11 @@ from probe.formats.wording import (
     excuse_lines,
     finding_facts,
     location,
+    planned_work,
     printable,
     printable_lines,
-    quarantine_lines,
     reason_lines,
     run_facts,
-    silence_lines,
     silence_remark,
     unread_lines,
 )
@@ -56,8 +55,8 @@ def render(
     page = _Page(colour, width, verbose)
     page.verdict(report.status, report.summary + silence_remark(report))
     page.facts(run_facts(report))
-    page.listing("Silenced", silence_lines(report.silences, None if verbose else 10))
-    page.listing("Closed to users", quarantine_lines(report.quarantines, None if verbose else 10))
+    for title, entries in planned_work(report, None if verbose else 10).items():
+        page.listing(title, entries)
     if report.command == "validate" or report.comparison:
         page.version_table(tables.version_table(report))
     page.grid(report)

@@ -125,6 +125,13 @@ def quarantine_lines(quarantines: Sequence[Quarantine], limit: Optional[int] = N
     ]
 
 
+def planned_work(report: Report, limit: Optional[int] = None) -> dict[str, list[str]]:
+    return {
+        "Silenced": silence_lines(report.silences, limit),
+        "Closed to users": quarantine_lines(report.quarantines, limit),
+    }
+
+
 def excuse_lines(report: Report) -> list[str]:
     """The failures that do not count, each with its proof."""
     lines = []
@@ -213,11 +220,7 @@ def change_sections(comparison: Comparison) -> list[tuple[str, list[Change]]]:
 def detail_lines(report: Report) -> list[str]:
     """What a monitoring system shows under the summary, the most important first. Not yet escaped."""
     lines = [report.comparison.decision] if report.comparison else []
-    planned = {
-        "Silenced": silence_lines(report.silences, 5),
-        "Closed to users": quarantine_lines(report.quarantines, 5),
-    }
-    for label, entries in planned.items():
+    for label, entries in planned_work(report, 5).items():
         more = f"; and {len(entries) - 3:,} more" if entries[3:] else ""
         lines += [f"{label}: {'; '.join(entries[:3])}{more}"] if entries else []
     lines += [f"{finding.severity} {finding.symptom}: {finding.summary}" for finding in report.findings[:10]]

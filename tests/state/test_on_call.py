@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+from probe.audit.lost_jobs import lost_jobs_commands
 from probe.cli.main import main
 from probe.config.request import Request
 from probe.formats import View, render
@@ -230,7 +231,7 @@ def test_what_others_found_is_shown_where_it_belongs():
         quarantines=[Quarantine(node="wn2", until=STARTED, by="ann", reason="bad disk")],
         users_jobs=UsersJobs(jobs=40, nodes=2, latest=STARTED),
     )
-    for name in ("text", "nagios", "checkmk", "html"):
+    for name in ("text", "nagios", "checkmk", "html", "junit"):
         shown = render(name, report)
         for phrase in ("wn2 until 2027-01-15 08:00:00 UTC, by ann: bad disk", "40 jobs finished", "OpenSSL"):
             assert phrase in shown
@@ -324,3 +325,14 @@ def test_faults_that_were_not_seen_do_not_crowd_a_recovery_out_of_the_mail(shift
     unseen = [fault(each.id, "wn1", canaries=["control"]) for each in list(CATALOGUE)[:6]]
     shift.run(*unseen, fault("clock-skew", "wn2", severity="WARNING"))
     assert "Ended: clock-skew on wn2" in shift.run()
+
+
+@pytest.mark.parametrize("others", range(5))
+@pytest.mark.parametrize("jobs_lost", [{}, {"wn1": 3}])
+def test_the_mail_has_the_command_that_lists_the_lost_jobs(others, jobs_lost):
+    listing = lost_jobs_commands("ap", ["wn1"], STARTED)
+    commands = [*(f"step {number}" for number in range(others)), *listing, "last step"]
+    finding = fault("black-hole-node", "wn1", commands=commands, jobs_lost=jobs_lost)
+    mail = render("text", replace(mixed(), findings=[finding]), View(mail=True))
+    assert (mail.count(listing[0]), sum(command in mail for command in commands)) == (1, 3)
+    assert commands[0] in mail
