@@ -100,8 +100,8 @@ def resolve(typed: Sequence[str], known: Collection[str], what: str = "known nod
     for name in known:
         spellings.setdefault(name.lower().split(".")[0], set()).add(name)
     spellings.update({name.lower(): {name} for name in known})
-    found = {text for text in typed if text in known}  # an exact name, however odd, is no pattern
-    for text in (text for text in typed if text not in known):
+    found = set(typed).intersection(known)  # an exact name, however odd, is no pattern
+    for text in [text for text in typed if text not in found]:
         word = text.strip().lower().rstrip(".").rpartition("@")[2]
         if len(spellings.get(word, ())) > 1:
             raise ProbeError(f"{text} could be any of {some(sorted(spellings[word]))}")

@@ -22,7 +22,7 @@ from probe.collect.reaching import ask_startd
 from probe.config import CanarySettings
 from probe.config.request import Request
 from probe.deadline import Deadline, OutOfTime
-from probe.doctor import credentials, this_host, trial
+from probe.doctor import credentials, quarantine, this_host, trial
 from probe.doctor.checklist import TOPICS, Checklist, Item, Topic, conclude
 from probe.errors import ProbeError
 from probe.judge import Timers
@@ -30,7 +30,6 @@ from probe.model import Finding
 from probe.pool.collectors import collector_names
 from probe.pool.session import Session
 from probe.pool.survey import Machine
-from probe.quarantine import set_up
 from probe.system.tokens import TOKEN_SETTINGS, find_tokens, idtoken_directory
 from probe.wording import count
 
@@ -93,8 +92,7 @@ class _Examination:
         yield from (schedds := list(self._schedds()))
         yield self._schedd_logs()
         yield from self._ccb_callbacks()
-        for remark in set_up.examine(self._session, self._call_deadline):
-            yield Item("quarantine", remark.status, remark.summary, remark.fix, list(remark.commands))
+        yield from quarantine.examine(self._session, self._call_deadline)
         if directory and all(item.status == "OK" for item in schedds):
             for queue in self._session.queues:
                 yield from self._send_test_job(queue, directory)
