@@ -43,9 +43,9 @@ def add_selection_arguments(parser: argparse.ArgumentParser, state_dir: str = ST
     group.add_argument("--name", type=_name, help="a name for this check, for `status` and the metrics")
 
 
-def add_limit_arguments(parser: argparse.ArgumentParser) -> None:
+def add_limit_arguments(parser: argparse.ArgumentParser, timeout: float = 0) -> None:
     group = parser.add_argument_group("limits")
-    add_timeout_argument(group)
+    add_timeout_argument(group, timeout)
     group.add_argument("-w", "--warning", metavar="RANGE", help="Nagios range on canary turnaround")
     group.add_argument("-c", "--critical", metavar="RANGE", help="Nagios range on canary turnaround")
     for flag, meaning in (
@@ -56,9 +56,9 @@ def add_limit_arguments(parser: argparse.ArgumentParser) -> None:
         group.add_argument(flag, metavar="SECONDS", type=seconds(0), help=f"{meaning} {shown}")
 
 
-def add_timeout_argument(parser: argparse._ActionsContainer) -> None:
-    meaning = f"exit by then {default(parser, 'timeout')}"
-    parser.add_argument("-t", "--timeout", metavar="SECONDS", type=seconds(1), help=meaning)
+def add_timeout_argument(parser: argparse._ActionsContainer, timeout: float = 0) -> None:
+    shown = f"(default: {timeout:.0f})" if timeout else default(parser, "timeout")
+    parser.add_argument("-t", "--timeout", metavar="SECONDS", type=seconds(1), help=f"exit by then {shown}")
 
 
 def default(parser: argparse._ActionsContainer, name: str) -> str:

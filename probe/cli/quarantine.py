@@ -46,8 +46,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "With no HOST, the quarantines in force are listed."
     reason = "shown in reports and in the node's ad"
     node_options.add_arguments(parser, node="a node", example="4h", actions=_ACTIONS, reason=reason)
-    parser.set_defaults(timeout=TIMEOUT_SECONDS, fallbacks={"timeout": TIMEOUT_SECONDS})
-    pool_options.add_timeout_argument(parser)
+    pool_options.add_timeout_argument(parser, TIMEOUT_SECONDS)
+    parser.set_defaults(timeout=TIMEOUT_SECONDS)
     memory_options.add_arguments(parser)
 
 
