@@ -27,7 +27,8 @@ from probe.system.tomlfile import nearest
 from probe.wording import count, some
 
 T = TypeVar("T")
-NOT_FOR_AN_ELEMENT = {"negotiator", "slots", "stuck-claims", "black-holes"}  # its batch pool is out of sight
+# An element's batch pool is out of sight.
+NOT_FOR_AN_ELEMENT = {"negotiator", "slots", "stuck-claims", "black-holes", "hanging-jobs"}
 
 
 @dataclass

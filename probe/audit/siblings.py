@@ -1,14 +1,15 @@
-"""Whether jobs that ended at once on one node would have lived on another."""
+"""Whether jobs that end at once on one node, or hang there, would have done well on another."""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import NamedTuple
 
 from probe.state.memory.work import Ending, Streak
 
 LONGER = 10  # a job that ran this many times as long did not end the same way, on any hardware
+BY_CHANCE = 0.001  # streaks that are likelier than this are the jobs' own doing
 MAX_COMPARED = 300  # of a kind, the latest to begin
 
 
@@ -19,6 +20,56 @@ def lifetime(streak: Streak) -> float:
 
 def has_lived(job: Ending, streak: Streak) -> bool:
     return job.seconds >= lifetime(streak) or bool(streak.failed and job.passed)
+
+
+def _chance_in_a_row(jobs: int, bad: int, good: int) -> float:
+    """That so many jobs in a row fare badly, if elsewhere `bad` of their like did and `good` did not."""
+    # Laplace's rule of succession, for each job in turn. It allows for how few have been seen.
+    in_a_row = math.prod((bad + 1 + n) / (bad + good + 2 + n) for n in range(min(jobs, 5000)))
+    # Where that does happen now and then, each case could have begun a streak, at each of many runs.
+    return min(1, in_a_row * (bad + 1) ** 2)
+
+
+class Hang(NamedTuple):
+    jobs: list[Ending]
+    usual: int  # the most seconds that one of their like took to finish
+
+
+def hangs(
+    ended: Mapping[str, list[Ending]],
+    running: Mapping[str, list[Ending]],
+    proved: Mapping[str, int],
+    enough: int,
+    least: float,
+) -> dict[str, Hang]:
+    """By node, the jobs in a row that have run for `least` seconds and far longer than their like.
+
+    `proved` has each node's `NodeWork.hung`, since the jobs that were the proof are soon forgotten.
+    """
+    passed = defaultdict(list)
+    for job in (job for jobs in ended.values() for job in jobs if job.passed):
+        if job.kind != job.program:  # single jobs of one program can take any time
+            passed[job.kind].append(job)
+    usual = {kind: max(job.seconds for job in jobs) for kind, jobs in passed.items()}
+    limits = {kind: max(least, LONGER * (seconds + 1)) for kind, seconds in usual.items()}
+    overdue = {
+        node: [job for job in jobs if job.seconds > limits.get(job.kind, math.inf)]
+        for node, jobs in running.items()
+    }
+    totals = Counter(job.kind for jobs in overdue.values() for job in jobs)
+    found = {}
+    for node, jobs in overdue.items():
+        last = {job.kind: job.began for job in ended.get(node, ()) if job.passed} if jobs else {}
+        in_a_row = [job for job in jobs if job.began >= last.get(job.kind, 0)]
+        kinds = {job.kind for job in in_a_row}
+        # A cluster's long jobs may come first and land together, so one must have finished there before.
+        if len(in_a_row) >= enough and kinds & last.keys():
+            since = min(job.began for job in in_a_row)
+            good = sum(job.began > since for kind in kinds for job in passed[kind])
+            bad = sum(totals[kind] for kind in kinds) - len(in_a_row)
+            if since <= proved[node] or _chance_in_a_row(len(in_a_row), bad, good) < BY_CHANCE:
+                found[node] = Hang(in_a_row, max(usual[kind] for kind in kinds))
+    return found
 
 
 class _Tally(NamedTuple):
@@ -68,10 +119,7 @@ class Siblings:
             return 1
         lived = sum(living.values())
         died = sum(times for other, times in tally.died.items() if other != node and other not in fellows)
-        # Laplace's rule of succession, for each job in turn. It allows for how few have been seen.
-        in_a_row = math.prod((died + 1 + n) / (died + lived + 2 + n) for n in range(min(streak.count, 5000)))
-        # Where such jobs do die now and then, each death could have begun a streak, at each of many runs.
-        return min(1, in_a_row * (died + 1) ** 2)
+        return _chance_in_a_row(streak.count, died, lived)
 
     def _tally(self, streak: Streak) -> _Tally:
         key = streak.kind, streak.failed, lifetime(streak)

@@ -4,11 +4,10 @@ import math
 from collections.abc import Iterable, Sequence
 
 from probe.audit.outcomes import Outcome
-from probe.audit.siblings import LONGER, Siblings, has_lived, lifetime
+from probe.audit.siblings import BY_CHANCE, LONGER, Siblings, has_lived, lifetime
 from probe.catalogue.codes import kind_of
 from probe.state.memory.work import Ending, Streak
 
-BY_CHANCE = 0.001  # streaks that are likelier than this are the jobs' own doing
 MAX_JOBS_NAMED = 20
 MAX_WORDINGS = 3
 

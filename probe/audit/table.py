@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import Callable
 
-from probe.audit import black_holes, claims, daemons, host_health, jobs, overload, restarts, versions
+from probe.audit import black_holes, claims, daemons, hanging, host_health, jobs, overload, restarts, versions
 from probe.audit.snapshot import Snapshot
 from probe.model import Finding, Unread
 
@@ -23,6 +23,7 @@ RULES: dict[str, Rule] = {
     "credentials": host_health.expiring_credentials,
     "versions": versions.skew,
     "black-holes": black_holes.black_holes,
+    "hanging-jobs": hanging.hanging_jobs,
     "loops": jobs.loops,
     "holds": jobs.holds,
     "stuck-claims": claims.stuck_claims,

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from probe.audit import streaks
 from probe.audit.outcomes import Outcome
-from probe.audit.siblings import LONGER, Siblings
+from probe.audit.siblings import LONGER, Hang, Siblings, hangs
 from probe.config import AuditSettings
 from probe.judge import Timers
 from probe.model import UsersJobs
@@ -41,9 +41,8 @@ class Work:
     now: float  # by the collector's clock
     host_offset: float = 0  # how far this host's clock is ahead of that
     nodes: dict[str, NodeWork] = field(init=False)
-    suspects: dict[str, list[Streak]] = field(
-        init=False
-    )  # the streaks that accuse each, with or without proof
+    suspects: dict[str, list[Streak]] = field(init=False)  # what accuses each, with or without proof
+    hanging: dict[str, Hang] = field(init=False)
 
     def __post_init__(self) -> None:
         self._future = self.now + self.timers.refill  # `now` may be as old as the newest ad
@@ -52,6 +51,7 @@ class Work:
         self._fresh = self._take_fresh()
         for name, outcomes in self._fresh.items():
             self._extend_streaks(name, outcomes)
+        self.hanging = self._find_hangs()
         losing = {name: work for name, work in self.nodes.items() if work.streaks}
         for name, work in losing.items():
             work.streaks = self._still_standing(name, work)
@@ -66,10 +66,23 @@ class Work:
     def users_jobs(self) -> Optional[UsersJobs]:
         since = self.now + self.host_offset - self.settings.window
         worked = [work for work in self.nodes.values() if work.last_worked > since]
-        if not worked:
+        latest = max((work.last_worked for work in worked), default=0)
+        # Where no job has run since, they show only that the pool did work.
+        lately = self.now + self.host_offset - latest < self.timers.matching
+        if not worked or not (lately or any(slot.state == "Claimed" for slot in self.survey.slots)):
             return None
         jobs = sum(max(1, sum(work.finished.values())) for work in worked)
-        return UsersJobs(jobs=jobs, nodes=len(worked), latest=max(work.last_worked for work in worked))
+        return UsersJobs(jobs=jobs, nodes=len(worked), latest=latest)
+
+    def _find_hangs(self) -> dict[str, Hang]:
+        if not (self.nodes and self._running):
+            return {}
+        ended = {name: self._latest(name) for name in self.nodes}
+        proved = {name: work.hung for name, work in self.nodes.items()}
+        found = hangs(ended, self._running, proved, self.settings.black_hole_jobs, self.timers.reboot)
+        for name, hang in found.items():
+            self.nodes[name].hung = max(job.began for job in hang.jobs)
+        return found
 
     def _aged(self, name: str, work: NodeWork) -> NodeWork:
         """A copy that may be changed, without what is too old or lies in the future."""
@@ -219,7 +232,8 @@ class Work:
 
         def sample(name: str) -> list[Ending]:
             """Of the jobs from before `latest`, only the survivors are known, so one stands for its kind."""
-            latest, running = self._latest(name) if name in self.nodes else [], self._running.get(name, [])
+            latest = self._latest(name) if name in self.nodes else []
+            running = [] if name in self.hanging else self._running.get(name, [])
             horizon = latest[0].began if len(latest) == MAX_LATEST else 0
             older = {job.kind: job for job in running if job.began < horizon}
             jobs = (*latest, *older.values(), *(job for job in running if job.began >= horizon))

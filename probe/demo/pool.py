@@ -178,7 +178,7 @@ class PrivatePool:
             with self.account.files():
                 (folder / "auth").mkdir()
         except OSError as error:
-            raise ProbeError(f"user {self.account.name} cannot use the pool's folder: {error}") from None
+            raise ProbeError(f"user {self.account.name} cannot use the pool's directory: {error}") from None
         return folder
 
     def _common_settings(self) -> dict[str, str]:

@@ -55,4 +55,4 @@ def find_release(name: Optional[str] = None, progress: Callable[[str], None] = l
     for prefix in (Path(name), Path(name) / "usr"):
         if (prefix / "sbin" / "condor_master").exists():
             return Release(prefix.resolve())
-    raise ProbeError(f"{name!r} is not 'new', 'old' or a folder that holds sbin/condor_master")
+    raise ProbeError(f"{name!r} is not 'new', 'old' or a directory that holds sbin/condor_master")

@@ -83,3 +83,25 @@ def test_two_users_short_jobs_fail_there_and_pass_elsewhere(site):
     result = site.probe.check(*AUDIT)
     assert (result.code, result.blamed) == (2, {broken.name}), result
     assert [(found["count"], found["users"]) for found in holes(result)] == [(14, ["bob", "carol"])]
+
+
+def test_jobs_hang_on_a_mount_that_never_answers(site):
+    stuck, healthy, _ = site.workers
+    split = f'Machine == (ProcId < 10 ? "{stuck.name}" : "{healthy.name}")'
+    cluster = site.submit(18, "bob", executable="/srv/job", arguments="0", requirements=split, hold="true")
+
+    def release(procs):
+        site.run("condor_release", "-constraint", f"ClusterId == {cluster} && {procs}")
+
+    def stalled():
+        return [f for f in site.probe.check(*AUDIT).findings if f["symptom"] == "job-stalled"]
+
+    release("ProcId < 2")
+    site.wait_until(lambda: len(site.queue()) == 16, "two jobs to finish there")
+    stuck.shell("rm /srv/cvmfs/release; mkfifo /srv/cvmfs/release")
+    release("ProcId < 10")
+    site.wait_until(lambda: len(running(site, 1)) == 8, "its jobs to hang")
+    release("true")
+    site.wait_until(lambda: len(site.queue()) == len(running(site, 55)) == 8, "the others to finish")
+    (found,) = site.wait_until(stalled, "the hang to outlast the others tenfold", 400)
+    assert (found["severity"], found["nodes"], found["count"]) == ("WARNING", [stuck.name], 8)

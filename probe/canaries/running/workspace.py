@@ -113,7 +113,7 @@ def _first_usable(folders: Iterator[Path], account: Account) -> Path:
             problems.append(f"{folder} is full")
         except OSError as error:
             problems.append(f"{folder}: {error.strerror}")
-    raise NoWorkspace(f"no folder can hold the canaries' files ({'; '.join(problems)})")
+    raise NoWorkspace(f"no directory can hold the canaries' files ({'; '.join(problems)})")
 
 
 def _lock(folder: Path, *, wait: bool) -> int:

@@ -68,3 +68,4 @@ class NodeWork(Struct, kw_only=True, omit_defaults=True, gc=False):
     latest: bytes = b""  # Endings, of the latest to begin: the latest to end would be the long-lived ones
     counted_until: int = 0  # what ended by then has been counted, though it may have left `latest`
     streaks: list[Streak] = []
+    hung: int = 0  # when the last job began that was shown to hang there
