@@ -6,6 +6,7 @@ import lzma
 import os
 import shutil
 import socket
+import sys
 import tarfile
 import zipfile
 
@@ -101,7 +102,8 @@ def test_a_healthy_archive_is_ok_only_while_it_is_whole(diagnose, saved, packing
     assert diagnose(saved(data))["status"] == "OK"
     report = diagnose(saved(data[: len(data.rstrip(b"\0")) * 3 // 4]))
     assert report["status"] == "UNKNOWN"
-    assert "cut short" in report["unread"][0]["reason"]
+    told = packing != "tar.zst" or sys.version_info >= (3, 10)  # the older zstd library does not say
+    assert ["cut short" in each["reason"] for each in report["unread"]][:1] == [True] * told
 
 
 def test_files_after_a_damaged_header_or_an_end_mark_are_not_taken_for_absent(diagnose, saved):
