@@ -59,6 +59,12 @@ SUMMARIES = {
         "authentication-failed",
         "using IDTOKENS, FS",
     ),
+    "the daemon whose socket failed": (
+        "CEDAR:6001:Failed to connect to <198.51.100.2:9618>\n"
+        "Error: Couldn't contact the condor_collector on cm.example.net.\n",
+        "daemon-unreachable",
+        "condor_collector on cm.example.net",
+    ),
     "the cause in the line before": (
         log(
             "10:00:00 attempt to connect to <198.51.100.2:9618> failed: No route to host",
@@ -322,6 +328,20 @@ def test_a_finding_that_is_the_pools_describes_the_pools_failure():
     (finding,) = diagnose([held("1.0", "No such file", 2), held("2.0", "Stale file handle", 116)], CATALOGUE)
     assert finding.fault == "pool"
     assert "Stale file handle" in finding.summary
+
+
+@pytest.mark.parametrize(
+    ("error", "fault"),
+    [
+        ("because it failed to register itself with the ProcD", "pool"),
+        ("with errno 1 (Operation not permitted) before exec()", "pool"),
+        ("with errno 13 (Permission denied) before exec()", "user"),
+    ],
+)
+def test_a_process_that_the_worker_cannot_set_up_is_not_the_users_mistake(error, fault):
+    (finding,) = findings_in(log(f"10:00:00 Create_Process(/scratch/dir_7/fit.sh): child failed {error}"))
+    assert (finding.symptom, finding.fault) == ("exec-failed", fault)
+    assert ("chmod" in finding.remedy) == (fault == "user")
 
 
 @pytest.mark.parametrize(
