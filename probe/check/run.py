@@ -70,7 +70,8 @@ def run_check(
             session = Session(request, request.config.catalogue(), worker, progress)
             memory = Memory(store, request, clock.cleanup, last)
             report = scrub_report(_Run(session, clock, store, state, memory, started).perform(canaries))
-        return Checked(report, history.is_news(report, last) or bool(store.notes or memory.notes))
+        untold = {*store.notes, *memory.notes}.difference(last.notes if last else ())
+        return Checked(report, history.is_news(report, last) or bool(untold))
 
 
 def _overlapped(request: Request, last: Optional[Report], started: float) -> Report:
@@ -126,6 +127,7 @@ class _Run:
             report = self._conclude()
             if self._campaign:
                 self._campaign.remember()
+            report.notes += self._memory.notes  # stored, so that trouble which lasts is mailed once
             confirm, episodes = self._request.config.state.confirm, self._memory.known.episodes
             history.add_run(self._state, report, confirm, episodes, quiet=self._request.quiet)
             keep = self._store.save(self._state) and bool(self._campaign and self._campaign.carries_over)

@@ -55,6 +55,16 @@ def test_a_crash_in_the_audit_costs_only_the_audit(check, mocker):
     assert check(config=broken, canaries=["broken"]).canaries[0].outcome == "failed"
 
 
+def test_a_memory_that_stays_unusable_is_news_once(check, shared_pool, state):
+    check(no_canaries=True)
+    (state / "memory.sqlite").unlink()
+    (state / "memory.sqlite").mkdir()
+    request = Request(account=shared_pool.account, state_dir=str(state), no_canaries=True)
+    runs = [run_check(request), run_check(request)]
+    assert [run.news for run in runs] == [True, False]
+    assert all(sum("could not be updated" in note for note in run.report.notes) == 1 for run in runs)
+
+
 def test_a_verdict_from_the_future_is_never_replayed(check, state):
     check(no_canaries=True)
     (path,) = state.glob("checks/*.json")
