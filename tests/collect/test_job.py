@@ -72,6 +72,13 @@ def jobs(request):
         jobs.wait_for("held again", "JobStatus == 5")
         pool.run("condor_qedit", jobs.ids["held again"], "TransferInput", '"/nowhere/second"')
         pool.run("condor_release", jobs.ids["held again"])
+        jobs.wait_for("held again", 'regexp("second", HoldReason)')
+        jobs.wait_for("no program", "JobStatus == 5")
+        # A 23.x schedd may give a claim that it holds already to a job that START_VANILLA_UNIVERSE refuses.
+        pool.wait_until(
+            lambda: pool.status("-direct", pool.workers[0].name, "-af", "State").count("Claimed") == 3,
+            "the failed jobs' claims to end",
+        )
         jobs.submit("on hold", hold="true")
         jobs.submit("removed", hold="true")
         pool.run("condor_rm", jobs.ids["removed"], "-reason", "no longer needed")
@@ -86,8 +93,6 @@ def jobs(request):
         jobs.submit("clause", requirements='OpSys == "BEOS"')
         jobs.submit("deferred", deferral_time="time() + 7200")
         jobs.submit("turn", 3, request_cpus="8")
-        jobs.wait_for("held again", 'regexp("second", HoldReason)')
-        jobs.wait_for("no program", "JobStatus == 5")
         pool.wait_until(
             lambda: len(pool.run("condor_history", "-af", "ClusterId").split()) == 2, "the history"
         )
