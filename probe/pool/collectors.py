@@ -1,5 +1,6 @@
 """Ask each of a pool's collectors by itself. HTCondor would wait a minute for one that is silent."""
 
+import time
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 
@@ -33,7 +34,9 @@ class RollCall:
         while waiting and not self._up():
             waiting = wait(waiting, return_when=FIRST_COMPLETED).not_done
         self._deadline.shorten(SPARE_SECONDS)
-        wait(waiting, NEAR_TIE_SECONDS)
+        # One that has just restarted lists too little, so a slower answer is worth the wait.
+        filled = any(time.time() - started > self._timers.refill for started in self._up().values())
+        wait(waiting, NEAR_TIE_SECONDS if filled else SPARE_SECONDS)
         if up := self._up():
             return min(up, key=up.__getitem__)
         raise next(iter(self.down().values()), OutOfTime())
