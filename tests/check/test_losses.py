@@ -208,6 +208,7 @@ def test_broken_workers_among_eight_are_found_and_followed_until_they_pass(make_
     ask(probe, "silence", starterless.name, "--for", "1h")
     again = cron(probe)
     assert again.blamed == {broken.name}, again
+    assert {each["outcome"] for each in again.canaries if each["target"] == "pool"} == {"passed"}, again
     broken.path("/etc/broken").unlink()
     mended = cron(probe)
     assert (mended.status, mended.report["coverage"]["proved_in_last_day"]) == ("OK", 6), mended

@@ -40,6 +40,12 @@ def rotation(
     return [Extra(canary, node, only_if_chosen=canary != CONTROL) for node in chosen for canary in names]
 
 
+def broken(known: PoolState, request: Request) -> list[str]:
+    """The nodes that have failed even the control, which passes elsewhere."""
+    nodes = sorted({f.node for f in known.failures.values() if f.only_there and f.canary == CONTROL})
+    return nodes[:MAX_RETESTS] if covers_the_pool(request) else []
+
+
 def never_proved(known: PoolState, usable: dict[str, Machine], request: Request, timers: Timers) -> list[str]:
     """Nodes that have room, and have had their turn for longer than matching can take."""
     due = known.pool.looked - timers.matching

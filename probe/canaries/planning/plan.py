@@ -1,6 +1,6 @@
 """Turn canaries, schedds and targets into the trials of one batch."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple, Optional
 
@@ -15,6 +15,7 @@ from probe.canaries.planning.targets import (
     pool_target,
     record_visits,
     unseen_nodes,
+    without_broken,
 )
 from probe.config.canary import Canary
 from probe.deadline import Deadline
@@ -45,9 +46,11 @@ def plan(
     visits: dict[str, Visit],
     folder: Path,
     deadline: Optional[Deadline] = None,
+    broken: Collection[str] = (),
 ) -> None:
+    """`broken` are the nodes that fail every canary, and get their own."""
     request = session.request
-    targets = find_targets(request, session.survey, session.skips)
+    targets = [without_broken(each, broken) for each in find_targets(request, session.survey, session.skips)]
     if request.nodes and session.behind_element:
         targets = unseen_nodes(request.nodes)
     available = in_rotation_order([target for target in targets if not target.skipped], visits)

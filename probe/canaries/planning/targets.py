@@ -2,12 +2,14 @@
 
 import time
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import Optional
 
-from probe.bindings.expressions import quote
+from probe.bindings.expressions import one_of, quote
 from probe.config.request import Request
 from probe.model import Report
+from probe.pool.availability import has_room
 from probe.pool.survey import Machine, Survey
 from probe.state.model import Visit
 
@@ -43,6 +45,14 @@ def pool_target(survey: Survey, skips: dict[str, str]) -> Target:
     """With no nodes it is still open: pilots may start for the canaries, or they may flock."""
     target = Target("pool", "", [])
     return _with_members(target, list(survey.machines.values()), skips) if survey.machines else target
+
+
+def without_broken(target: Target, broken: Collection[str]) -> Target:
+    """A broken node is always free, so it would take every canary and leave the others untested."""
+    sound = [machine for machine in target.members if machine.name not in broken]
+    if target.key != "pool" or len(sound) == len(target.members) or not any(map(has_room, sound)):
+        return target
+    return replace(target, members=sound, constraint=f"!({one_of('TARGET.Machine', sorted(broken))})")
 
 
 def changed_nodes(baseline: Optional[Report], survey: Survey) -> dict[str, Machine]:

@@ -4,6 +4,7 @@ import pytest
 
 from probe.canaries.planning import coverage
 from probe.canaries.planning.plan import Extra
+from probe.canaries.planning.targets import pool_target, without_broken
 from probe.check import standing
 from probe.config import Config
 from probe.config.canary import Canary
@@ -59,6 +60,27 @@ def test_every_node_is_reached_in_turn():
     assert {node for nodes in turns[:3] for node in nodes} == set(TEN)
     assert pool.known.proved_in_last_day(pool.now) == 10
     assert pool.known.proved_in_last_day(pool.now + 86400) == 0
+
+
+@pytest.mark.parametrize(
+    ("canary", "scope", "free_cores", "asked", "members"),
+    [
+        ("control", "node", 8, Request(), ["wn1"]),
+        ("control", "node", 0, Request(), ["wn0", "wn1"]),
+        ("control", "pool", 8, Request(), ["wn0", "wn1"]),
+        ("proxy", "node", 8, Request(), ["wn0", "wn1"]),
+        ("control", "node", 8, Request(canaries=["proxy"]), ["wn0", "wn1"]),
+    ],
+)
+def test_the_pools_canaries_avoid_a_node_that_fails_all_while_another_has_room(
+    canary, scope, free_cores, asked, members
+):
+    pool = Watcher(TEN[:2])
+    note(pool, [result("wn0", "failed", canary)], blame("wn0", canary=canary, scope=scope))
+    everywhere = pool_target(survey(["wn0", ("wn1", {"cpus": free_cores})]), {"wn0": "", "wn1": ""})
+    target = without_broken(everywhere, coverage.broken(pool.known, asked))
+    assert [machine.name for machine in target.members] == members
+    assert ("wn0" in target.constraint) == ("wn0" not in members)
 
 
 def test_nodes_that_skip_every_canary_do_not_hold_up_the_line():
