@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.harness import PROJECT
-from tests.site.probe import PROBE_USER
+from tests.harness import PROJECT, Result
+from tests.site.probe import PROBE_USER, TENTH_DEADLINE, cron_arguments
 
 MOUNT = "/var/lib/cvmfs/README"
 CVMFS = f'[[canary]]\nname = "cvmfs"\nscript = "cat {MOUNT}"\n'
@@ -119,3 +119,26 @@ def test_with_a_canary_slot_every_full_node_gets_the_sites_canary(make_site):
     results = until(site, lambda result: result.code == 2, site.probe.config(CVMFS))
     assert (results[-1].symptoms, results[-1].blamed) == (["canary-failed"], {site.workers[1].name}), results
     assert not [c for result in results for c in result.canaries if c["outcome"] == "skipped"], results
+
+
+def test_a_late_stream_counts_only_once_its_second_try_has_had_a_slot(make_site):
+    site = make_site(settings={"CLAIM_WORKLIFE": "0"})
+    worker, stream = site.workers[0], "--canary=stream-output"
+    signals = worker.make_directory("/var/lib/signals")
+    worker.path(signals).chmod(0o777)
+    gate = f"touch {signals}/begun; until [ -e {signals}/go ]; do sleep 0.2; done"
+    buffering = worker.add_script("wrapper", f'{gate}; out=$("$@"); printf "%s\\n" "$out"')
+    worker.settings.update(NUM_CPUS="1", USER_JOB_WRAPPER=buffering)
+    site.start()
+    site.run("condor_userprio", "-setfactor", f"{PROBE_USER}@{site.access_point.name}", "1000000")
+    running = site.probe.start(*cron_arguments(), "-t", TENTH_DEADLINE, stream)
+    site.wait_until(worker.path(f"{signals}/begun").exists, "the canary to begin")
+    site.submit(user="alice")
+    site.wait_until(lambda: "alice" in str(site.status("-submitters")), "a job to wait for its slot")
+    worker.write(f"{signals}/go", "")
+    first = Result.of(running)
+    assert (first.outcomes("failed"), first.blamed) == (set(), set()), first
+
+    site.run("condor_rm", "alice")
+    second = until(site, lambda result: result.code == 2, stream)[-1]
+    assert (second.symptoms, second.blamed) == (["stream-not-live"], {worker.name}), second

@@ -116,3 +116,10 @@ def counts_in_the_logs(failure, work):
 def test_a_failure_counts_or_is_excused_whoever_meets_it(name, route):
     failure, work, counts = SCENARIOS[name]
     assert route(failure, work) == counts
+
+
+@pytest.mark.parametrize(
+    ("work", "counts"), [(Work("schedd", ACCESS_POINT), False), (Work("drain", NODE), True), (Work(), True)]
+)
+def test_a_stream_is_late_while_its_shadow_is_away(work, counts):
+    assert counts_for_a_canary(("stream-not-live",), work) == counts

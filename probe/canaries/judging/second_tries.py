@@ -19,6 +19,12 @@ def in_doubt(trial: Trial, settings: CanarySettings) -> bool:
     return trial.doubtful or mechanism_of(trial.canary).doubts(trial, settings)
 
 
+def needs_confirming(trial: Trial, settings: CanarySettings) -> bool:
+    """Whether a first try ran to its end, and its failure may be the test's own."""
+    first = not (trial.optional or trial.interruptions)
+    return first and "end" in trial.marks and mechanism_of(trial.canary).doubts(trial, settings)
+
+
 def worth_a_retry(trial: Trial, trials: Sequence[Trial], settings: CanarySettings) -> bool:
     if trial.doubtful and trial.interruptions:  # this was its second try
         return False

@@ -19,8 +19,8 @@ class LiveStream(Mechanism):
     def prepare(self, sandbox: Sandbox, trial: Trial, settings: CanarySettings, deadline: Deadline) -> None:
         sandbox.commands.update(stream_output="true", stream_error="true")
         # A starved starter can miss a short pause, so a failure is checked with a longer one.
-        sandbox.manifest.pause = 3 if trial.earlier else 1
+        sandbox.manifest.pause = 3 if trial.earlier or trial.interruptions else 1
         sandbox.outputs.append(File(path=FINISHED, size=16))
 
     def doubts(self, trial: Trial, settings: CanarySettings) -> bool:
-        return trial.result.symptom == "stream-not-live"
+        return trial.result.symptom == "stream-not-live" and not trial.interruptions

@@ -19,7 +19,7 @@ from probe.canaries.judging.events import (
     stage_in_ad,
 )
 from probe.canaries.judging.rulings import Ruling
-from probe.canaries.judging.second_tries import MAX_INTERRUPTIONS
+from probe.canaries.judging.second_tries import MAX_INTERRUPTIONS, needs_confirming
 from probe.canaries.judging.verify import examine, renamed
 from probe.canaries.mechanisms import mechanism_of
 from probe.canaries.running.cleanup import own_jobs
@@ -160,7 +160,8 @@ class Judge:
     def fail(self, trial: Trial, cause: Finding) -> None:
         cause = renamed(cause, trial, self._for(trial))
         trial.result.symptom, trial.result.reason = cause.symptom, cause.summary
-        reason = mechanism_of(trial.canary).excuse(trial, self._session.request.config.canaries)
+        request = self._session.request
+        reason = mechanism_of(trial.canary).excuse(trial, request.config.canaries)
         if not trial.cluster and any(
             q.optional for q in self._session.queues if q.name == trial.result.schedd
         ):
@@ -170,6 +171,10 @@ class Judge:
         if reason:
             trial.result.symptom = None
             self.conclude(trial, "skipped", reason)
+        elif request.carry_over and needs_confirming(trial, request.config.canaries):
+            # A retry is dropped if it finds no slot, whereas this can wait for a later run.
+            trial.result.symptom, trial.doubtful, trial.shares_files = None, True, False
+            self._set_aside(trial, f"it is sent again, to rule out chance: {cause.summary}")
         else:
             self.rule(trial, rulings.failed(cause))
 
