@@ -1,5 +1,6 @@
 """Find out why a schedd or a collector failed the probe itself."""
 
+import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -22,6 +23,7 @@ from probe.logs import read_log_text
 from probe.logs.times import epoch_of
 from probe.model import SEVERITY_RANK, Evidence, Finding
 from probe.pool import disruptions
+from probe.pool.collectors import collector_names
 from probe.pool.session import Session
 from probe.system.tokens import find_tokens, idtoken_directory
 
@@ -141,15 +143,20 @@ def _cause(
         return None
     silence = _of_schedd(ad, session, deadline) if ad else None
     if role == "collector" and session.local.get("COLLECTOR_PORT", "") in ("", str(reaching.DEFAULT_PORT)):
-        if moved := _moved(host, here, collectors, deadline):
+        if moved := _moved(host, here, addresses_known_as(host, session.pool_name, collectors), deadline):
             return moved
         silence = Unreachable(name, reaching.tcp_connect(name, deadline))
     cause = network.why_silent(silence, role, host, here, session.timers.schedd_interval) if silence else None
     return cause and cause._replace(summary=f"{role} {name} cannot be reached: {cause.summary}")
 
 
-def _moved(host: str, here: str, collectors: Sequence[str], deadline: Deadline) -> Optional[Cause]:
-    own = [address for address in collectors if len(collectors) == 1 or f"alias={host}" in address]
+def addresses_known_as(host: str, pool: str, collectors: Sequence[str]) -> list[str]:
+    """Of several collectors, only one may have been listed, so only a pool's sole name can be an alias."""
+    sole = len(collector_names(pool)) == len(collectors) == 1
+    return [each for each in collectors if sole or re.search(f"alias={re.escape(host)}[.&>]", each)]
+
+
+def _moved(host: str, here: str, own: Sequence[str], deadline: Deadline) -> Optional[Cause]:
     before = reaching.endpoint(own[0]) if own else None
     now = reaching.addresses_of(host, deadline) if before else []
     if not before or not now or before[0] in now:
