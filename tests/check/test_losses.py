@@ -97,6 +97,31 @@ def test_a_rolling_reboot_and_pilots_raise_nothing(site):
     assert [(result.status, result.mail) for result in results[1:]] == [("OK", "")] * 4, results
 
 
+def test_a_pilot_that_ran_beside_a_nodes_own_startd_takes_no_cores_away(make_site):
+    site = make_site().start()
+    worker = site.workers[0]
+    (standing,) = worker.pids("startd")
+    settings = {
+        **PILOT,
+        "STARTD_ATTRS": "GLIDEIN_Site",
+        "STARTD_NAME": "pilot",
+        "STARTD_LOG": f"{LOG}/PilotLog",
+        "STARTD_ADDRESS_FILE": f"{LOG}/.pilot_address",
+        "EXECUTE": worker.make_directory("/var/lib/pilot", owner="condor"),
+        "USE_PROCD": "false",
+    }
+    environment = " ".join(f"_condor_{name}='{value}'" for name, value in settings.items())
+    worker.shell(f"{environment} setsid condor_startd -f > /dev/null 2>&1 < /dev/null &")
+    site.wait_until(lambda: "elsewhere" in site.status("-af", "GLIDEIN_Site"), "the pilot's slot")
+    assert site.status("-af", "Machine") == [worker.name] * 2
+    with_pilot = site.probe.check("--no-canaries")
+    (pilot,) = set(worker.pids("startd")) - {standing}
+    worker.shell(f"kill -QUIT {pilot}")
+    site.wait_until(lambda: "elsewhere" not in site.status("-af", "GLIDEIN_Site"), "the pilot to end")
+    for result in (with_pilot, site.probe.check("--no-canaries")):
+        assert (result.status, result.report["pool"]["cores"]) == ("OK", 8), result
+
+
 def test_restarts_are_no_loss(site):
     probe, manager = site.probe, site.manager
     assert probe.check("--no-canaries").status == "OK"

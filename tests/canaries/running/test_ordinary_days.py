@@ -204,6 +204,17 @@ def test_a_node_with_no_working_starter_is_broken_and_one_that_excludes_the_prob
     assert outcomes(result, "control") == {"wn1": "passed", "broken": "failed", "reserved": "skipped"}
 
 
+def test_canaries_that_an_old_schedd_never_marks_as_rejected_accuse_no_worker(make_site):
+    site = make_site(release="old")
+    site.access_point.settings["MAX_JOBS_RUNNING"] = "1"
+    site.start()
+    site.submit()
+    site.wait_until(lambda: site.queue(constraint="JobStatus == 2"), "the one job that may run")
+    result = site.probe.check("--profile", "quick", "-t", 60)
+    assert (result.code, result.symptoms, result.blamed) == (1, ["pool-busy"], set()), result
+    assert "MAX_JOBS_RUNNING" in result.report["summary"]
+
+
 def test_an_accounting_group_with_no_quota_is_named(make_site):
     site = make_site()
     site.manager.settings.update(GROUP_NAMES="physics, ops", GROUP_QUOTA_physics="8", GROUP_QUOTA_ops="0")
