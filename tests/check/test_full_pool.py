@@ -100,7 +100,14 @@ def test_other_access_points_are_tried_where_the_probe_has_the_right(make_site):
     working = site.add_access_point("working")
     site.start()
     site.give_token(site.access_point, PROBE_USER, site.token(PROBE_USER))
-    result = until(site, lambda result: not result.outcomes("pending"), "--profile=quick")[-1]
+    # A schedd is the pool's own only once its master is listed, and one that stalls misses that run.
+    site.wait_until(lambda: len(site.status("-master", "-af", "Machine")) == len(site.hosts), "every master")
+
+    def tried_all(result):
+        tried = {canary["schedd"] for canary in result.canaries}
+        return {refusing.name, working.name} <= tried and not result.outcomes("pending")
+
+    result = until(site, tried_all, "--profile=quick")[-1]
     assert (result.code, result.symptoms) == (1, ["submit-refused"]), result
     assert result.findings[0]["schedds"] == [refusing.name]
     assert {c["outcome"] for c in result.canaries if c["schedd"] == working.name} == {"passed"}, result
