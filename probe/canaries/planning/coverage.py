@@ -26,7 +26,7 @@ def rotation(
     places = request.config.canaries.nodes_per_run
     if not covers_the_pool(request) or len(usable) < 2:
         return []
-    retested = {f.node for f in known.failures.values() if f.only_there and f.canary == CONTROL}
+    retested = _failing_control(known)
     nodes = {
         name: known.nodes[name]
         for name, machine in usable.items()
@@ -41,9 +41,8 @@ def rotation(
 
 
 def broken(known: PoolState, request: Request) -> list[str]:
-    """The nodes that have failed even the control, which passes elsewhere."""
-    nodes = sorted({f.node for f in known.failures.values() if f.only_there and f.canary == CONTROL})
-    return nodes[:MAX_RETESTS] if covers_the_pool(request) else []
+    """The nodes that the pool's canaries should avoid."""
+    return sorted(_failing_control(known))[:MAX_RETESTS] if covers_the_pool(request) else []
 
 
 def never_proved(known: PoolState, usable: dict[str, Machine], request: Request, timers: Timers) -> list[str]:
@@ -102,6 +101,11 @@ def retests(due: list[Failure], usable: dict[str, Machine], silenced: Collection
             patient = failure.only_there and failure.node not in silenced
             extras.append(Extra(failure.canary, failure.node, patient, failure.schedd))
     return extras[:MAX_RETESTS]
+
+
+def _failing_control(known: PoolState) -> set[str]:
+    """The nodes that have failed even the control, which passes elsewhere."""
+    return {f.node for f in known.failures.values() if f.only_there and f.canary == CONTROL}
 
 
 def _last_turn(node: KnownNode, now: float) -> float:
