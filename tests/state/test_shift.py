@@ -1,7 +1,11 @@
 """The shipped cron line on separate hosts, and what colleagues, root and a full disk make of its state."""
 
+import re
+import shlex
+
 import pytest
 
+from tests.deploy.site import DEPLOY
 from tests.site.probe import cron_arguments
 from tests.site.site import Site
 
@@ -49,6 +53,19 @@ def test_the_sites_group_reads_the_verdict_and_nothing_private(site):
     for path in (STATE, f"{STATE}/work"):
         assert "denied" in host.execute("runuser", "-u", "alice", "ls", path).stderr
     assert probe(site, "alice", "silence", "wn1", "--for=1h").returncode == 3
+
+
+def test_the_group_reads_what_the_systemd_unit_leaves(site):
+    host, folder = site.access_point, "/var/lib/htcondor-probe"
+    unit = dict(re.findall(r"(?m)^(\w+)=(.*)", (DEPLOY / "htcondor-probe.service").read_text()))
+    assert not unit.keys() & {"StateDirectory", "Group", "DynamicUser"}  # each changes the files' group
+    _, *words, _ = shlex.split(unit["ExecStart"])
+    host.make_directory(folder, 0o700, "probe")
+    as_the_unit = "setpriv --reuid probe --regid $(id -g probe) --init-groups --no-new-privs"
+    for umask in ("022", "077"):
+        host.shell(f"umask {umask}; {as_the_unit} htcondor-probe {shlex.join(words)} --no-canaries")
+        for command in ("status", "nodes", "history"):
+            host.run("runuser", "-u", "alice", "--", "htcondor-probe", command, "--state-dir", folder)
 
 
 @pytest.mark.parametrize("path", ["/etc/condor/config.d/99-typo", "/etc/htcondor-probe/config.toml"])
