@@ -26,7 +26,9 @@ def add_run(
     `episodes` are the pool's open ones. `quiet` says that this is the run whose output is mailed.
     """
     previous, status = state.report, report.status
-    episodes = {key: episode for key, episode in (episodes or {}).items() if not episode.until}
+    episodes = {
+        key: e for key, e in (episodes or {}).items() if not e.until and report.check not in e.cleared_by
+    }
     _date(report, previous, episodes)
     state.history = [*state.history, Run(report.started, status)][-MAX_RUNS:]
     if previous:

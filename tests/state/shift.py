@@ -30,11 +30,11 @@ def schedds_down(*names):
 
 
 class Shift:
-    def __init__(self, folder, mocker, capsys, nodes=FOUR):
+    def __init__(self, folder, mocker, capsys, nodes=FOUR, **flags):
         self.folder, self.nodes, self.now = folder, nodes, START
         self._capsys = capsys
         mocker.patch("time.time", side_effect=lambda: self.now)
-        self.run()
+        self.run(**flags)
 
     def run(self, *findings, after=300, **flags):
         """The mail, which is empty if there is no news. The report is kept as `report`."""

@@ -11,11 +11,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from probe.state.memory.episode_records import Episode, Interval, PastRun
+from probe.state.memory.records import LEAST_GAP_SECONDS
 
 HOUR = 3600.0
 # A run watches the time until the next, unless that is more than this many of the usual intervals away.
 MISSED_RUNS = 3
-LEAST_GAP_SECONDS = 600.0
 MOST_GAP_SECONDS = 2 * HOUR
 COSTLIEST = 5
 

@@ -3,8 +3,9 @@
 from typing import Optional
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from probe.model import Severity, Status
+from probe.model import SEVERITY_RANK, Severity, Status
 
 Interval = tuple[float, float]
 
@@ -28,10 +29,29 @@ class Episode(Struct, kw_only=True):
     silenced: list[Interval] = []
     by_hand: bool = False  # only a run by hand saw it, so it ends with that run
     other_checks: list[str] = []  # those that have reported it too
+    cleared_by: list[str] = []  # those of all its checks that have since found it gone
 
     @property
     def place(self) -> str:
         return self.node or self.daemon
+
+    @property
+    def reporters(self) -> set[str]:
+        """The checks whose latest word is that the fault stands."""
+        return {self.check, *self.other_checks}.difference(self.cleared_by)
+
+    def after(self, earlier: "Episode") -> "Episode":
+        """This one, as the continuation of an earlier record of the same fault."""
+        return replace(
+            self,
+            since=min(earlier.since, self.since),
+            severity=max(earlier.severity, self.severity, key=SEVERITY_RANK.__getitem__),
+            cores=earlier.cores if self.cores is None else max(earlier.cores or 0, self.cores),
+            stops_pool=earlier.stops_pool or self.stops_pool,
+            jobs_lost=max(earlier.jobs_lost, self.jobs_lost),  # each counts from the first evidence
+            other_checks=sorted({earlier.check, *earlier.other_checks, *self.other_checks} - {self.check}),
+            cleared_by=sorted({*earlier.cleared_by, *self.cleared_by} - {self.check}),
+        )
 
 
 class PastRun(Struct, kw_only=True):

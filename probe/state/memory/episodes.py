@@ -12,6 +12,7 @@ from probe.state.memory.records import MAX_OPEN, MAX_SUMMARY, KnownNode, PoolSta
 from probe.state.places import fault_key, places_of
 
 ABANDONED_SECONDS = 3600.0  # a check that has not run for so long no longer watches the pool
+_FROM_MEMORY = ("node-vanished", "capability-lost")
 Fact = TypeVar("Fact")
 
 
@@ -29,25 +30,37 @@ def note_findings(
 
     `saw_all` says that the run could have seen a fault. Without that, it ends nothing. `sent` says
     that it had canaries.
+
+    Checks differ in what they look for, so only one that has reported a fault can find it gone. Until
+    the others agree, the ended episode is kept, and any of them that still sees the fault reopens it.
     """
     current = _seen(known, findings, check, now, silences)
     failing = {(f.symptom, f.node) for f in known.failures.values() if f.blamed}
     failing |= {("node-vanished", name) for name, node in known.nodes.items() if not node.present}
+    agreed, patience = known.pool.agreed(now), max(ABANDONED_SECONDS, known.pool.ordinary_gap)
     ended = []
     for key, episode in known.episodes.items():
         if key in current:
+            ended += [episode] if _has_ended_for(episode, check) else []
             continue
-        saw_it = check == episode.check or check in episode.other_checks
-        if episode.node:
-            over = (episode.symptom, episode.node) not in failing and (sent or not episode.canaries)
-        else:
-            over = saw_it or now - episode.last > ABANDONED_SECONDS
+        stands = episode.node and (
+            (episode.symptom, episode.node) in failing or (episode.canaries and not sent)
+        )
+        # All checks share what is known of nodes and canaries. And runs by hand may never be repeated.
+        anyones = episode.node and (
+            episode.canaries or episode.symptom in _FROM_MEMORY or not known.pool.scheduled_ran
+        )
+        gone_at = episode.until or max(agreed, episode.since)
         if episode.by_hand:
             ended.append(episode)
-        elif over and saw_all:
-            # A check that nobody ran again says nothing of the time since.
-            until = now if episode.node or saw_it else episode.last
-            ended.append(replace(episode, until=max(until, episode.since)))
+        elif stands or not saw_all:
+            current[key] = episode
+        elif anyones or episode.reporters == {check}:
+            ended.append(replace(episode, until=gone_at))
+        elif check in episode.reporters:
+            current[key] = replace(episode, until=gone_at, cleared_by=[*episode.cleared_by, check])
+        elif agreed - episode.last > patience:  # a check that nobody ran again says nothing of the time since
+            ended.append(replace(episode, until=episode.until or max(episode.last, episode.since)))
         else:
             current[key] = episode
     return replace(known, episodes=dict(list(current.items())[:MAX_OPEN])), ended
@@ -94,16 +107,18 @@ def _seen(
     for finding in sorted(findings, key=lambda finding: SEVERITY_RANK[finding.severity]):
         for episode in _episodes_of(finding, known, check, now) if finding.severity != "INFO" else ():
             key = fault_key(episode.symptom, episode.place)
-            for earlier in filter(None, [known.episodes.get(key), seen.get(key)]):
-                episode.since = min(earlier.since, episode.since)
-                episode.severity = max(earlier.severity, episode.severity, key=SEVERITY_RANK.__getitem__)
-                episode.cores = max(earlier.cores or 0, episode.cores or 0)
-                episode.stops_pool |= earlier.stops_pool
-                episode.jobs_lost = max(earlier.jobs_lost, episode.jobs_lost)
-                episode.other_checks = sorted({earlier.check, *earlier.other_checks} - {check})
-            episode.silenced = _silenced(episode, known.episodes.get(key), silenced_until.get(episode.place))
+            before = known.episodes.get(key)
+            before = None if before and _has_ended_for(before, check) else before
+            for earlier in filter(None, [before, seen.get(key)]):
+                episode = episode.after(earlier)
+            episode.silenced = _silenced(episode, before, silenced_until.get(episode.place))
             seen[key] = episode
     return seen
+
+
+def _has_ended_for(episode: Episode, check: str) -> bool:
+    """If so, and the check finds the fault again, it has come back."""
+    return bool(episode.until) and check in episode.cleared_by
 
 
 def _episodes_of(finding: Finding, known: PoolState, check: str, now: float) -> Iterator[Episode]:
@@ -115,7 +130,7 @@ def _episodes_of(finding: Finding, known: PoolState, check: str, now: float) -> 
         # A finding's first evidence is not that of a place which joined it later.
         is_first = first is None or (earlier is not None and earlier.since == first)
         since = (finding.first_seen if is_first else None) or now
-        if node and finding.symptom in ("node-vanished", "capability-lost"):
+        if node and finding.symptom in _FROM_MEMORY:
             since = (node.missing_since if finding.daemon else node.diminished_since) or since
         jobs_lost = finding.jobs_lost.get(place, 0)
         if not finding.nodes and not index:
@@ -152,7 +167,7 @@ def _silenced(episode: Episode, earlier: Optional[Episode], until: Optional[floa
     """The times for which its node has been, and is to be, silenced."""
     now = episode.last
     past = [(start, min(end, now)) for start, end in (earlier.silenced if earlier else ())]
-    if until is None:
+    if until is None or until <= now:
         return past
     if past and past[-1][1] >= now:
         return [*past[:-1], (past[-1][0], until)]

@@ -36,7 +36,7 @@ def observe(
         survey = dataclasses.replace(survey, timers=timers)
     # Forgetting cannot be undone, so it goes by the earlier of two clocks, and never by one great leap.
     leapt = now - known.pool.looked > FORGET_SECONDS or not survey.clock
-    forget_before = min(now, known.pool.looked if leapt else survey.clock) - FORGET_SECONDS
+    forget_before = min(known.pool.agreed(now), known.pool.looked if leapt else survey.clock) - FORGET_SECONDS
     pool, silent_after = _with_collector(known.pool, survey, now), survey.stale_after(silent_after)
     absences = _absences(known, survey)
     nodes = {}

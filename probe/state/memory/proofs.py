@@ -29,14 +29,14 @@ def note_results(
     check: str = "",
 ) -> PoolState:
     """Which nodes were tried and proved, and which failures are open."""
-    nodes = dict(known.nodes)
+    nodes, forget_before = dict(known.nodes), known.pool.agreed(now) - FORGET_SECONDS
     proofs = {
         name: _on_current_system(nodes[name], each) for name, each in known.proofs.items() if name in nodes
     }
     failures = {
         key: failure
         for key, failure in known.failures.items()
-        if now - failure.last < FORGET_SECONDS and (failure.node in nodes or not failure.blamed)
+        if failure.last > forget_before and (failure.node in nodes or not failure.blamed)
     }
     explaining = defaultdict(list)
     for finding in findings:
@@ -62,8 +62,11 @@ def note_results(
         if result.outcome == "failed" and (causes := explaining[result.name]):
             failure = _failure(result, causes, name in nodes, ended, now)
             if failure.blamed or failure.scope != "node":  # a pilot that has left takes its fault along
-                since = min(known.failures.get(failure.key, failure).since, ended)
-                failures[failure.key] = replace(failure, since=since, check=check)
+                earlier = known.failures.get(failure.key, failure)
+                last = min(max(earlier.last, ended), now)  # a clock that is behind must not make it older
+                failures[failure.key] = replace(
+                    failure, since=min(earlier.since, ended), last=last, check=check
+                )
     passes = {(result.name, result.schedd) for result in results if result.outcome == "passed"}
     for key, failure in failures.items():
         if not failure.only_there and failure.tried < now and (failure.canary, failure.schedd) in passes:
@@ -76,6 +79,8 @@ def without_disproved(known: PoolState, features: Mapping[str, str]) -> PoolStat
 
     `features` has each canary that a user's job can stand in for, with the feature that the job must use.
     """
+    if known.pool.agreed(known.pool.ran) < known.pool.ran:  # a clock that is ahead makes any job seem later
+        return known
 
     def is_disproved(failure: Failure) -> bool:
         # A job's exit status does not vouch for its data, or for another job's access point.

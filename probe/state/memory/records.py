@@ -14,6 +14,7 @@ DAY = 86400.0
 FORGET_SECONDS = 30 * DAY  # an absence, a loss or a failure that has stood this long is dropped
 MAX_OPEN = 50_000  # failures, and likewise episodes
 MAX_SUMMARY = 300
+LEAST_GAP_SECONDS = 600.0  # a shorter time between two runs is never a pause
 
 
 class NodeResources(Struct, omit_defaults=True, frozen=True):
@@ -103,6 +104,20 @@ class PoolRecord(Struct, kw_only=True):
     ran: float = 0  # when a check last ended, even one that the pool did not answer
     scheduled_ran: float = 0  # likewise, a scheduled check
     doubted_time: float = 0  # what the last run's clock said, if that was too far from `ran` to believe
+    runs_before: list[float] = []  # when the few runs before the latest ended
+
+    @property
+    def ordinary_gap(self) -> float:
+        """The longest time between two runs that the runs before make likely."""
+        gaps = (after - run for run, after in zip(self.runs_before, self.runs_before[1:]))
+        return max(2 * max(gaps, default=0), LEAST_GAP_SECONDS)
+
+    def agreed(self, now: float) -> float:
+        """The time by which things end or expire, as far as the run before bears this run's clock out.
+
+        One run cannot tell a pause from a clock that is ahead, so what lies beyond waits for the next.
+        """
+        return min(now, self.runs_before[-1] + self.ordinary_gap) if self.runs_before else now
 
 
 class PoolState(Struct, kw_only=True):

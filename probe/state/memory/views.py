@@ -1,7 +1,8 @@
 """What `nodes` and `history` show. Field names are the public JSON: add to them, and never rename one."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Optional
 
 from msgspec import Struct, field
@@ -111,7 +112,8 @@ def history(
         return not nodes or node in nodes
 
     start, end = period
-    episodes = [e for e in (*ended, *known.episodes.values()) if chosen(e.node) and (e.until or end) >= start]
+    records = (*ended, *known.episodes.values())
+    episodes = _each_once(e for e in records if chosen(e.node) and (e.until or end) >= start)
     episodes.sort(key=lambda episode: (episode.since, episode.symptom, natural_order(episode.place)))
     cores = {name: node.has.cores for name, node in known.nodes.items() if chosen(name)}
     sized = [replace(run, cores=0) for run in runs] if nodes else runs
@@ -125,6 +127,19 @@ def history(
         silences=[silence for silence in silences if chosen(silence.node)],
         quarantines=[each for each in quarantines.all_since(known.quarantines, start) if chosen(each.node)],
     )
+
+
+def _each_once(episodes: Iterable[Episode]) -> list[Episode]:
+    """Join those of one fault that share evidence, as when a check that seldom runs finds it again."""
+    by_fault: dict[tuple[str, str], list[Episode]] = defaultdict(list)
+    for episode in sorted(episodes, key=lambda episode: episode.until or math.inf):
+        apart = by_fault[episode.symptom, episode.place]
+        while apart and episode.since <= apart[-1].last:
+            earlier = apart.pop()
+            silenced, by_hand = earlier.silenced + episode.silenced, earlier.by_hand and episode.by_hand
+            episode = replace(episode.after(earlier), silenced=silenced, by_hand=by_hand)
+        apart.append(episode)
+    return [episode for apart in by_fault.values() for episode in apart]
 
 
 def together(episodes: Sequence[Episode]) -> list[list[Episode]]:

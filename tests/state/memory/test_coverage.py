@@ -205,6 +205,21 @@ def test_a_users_job_clears_only_what_it_disproves(canary, node, began, feature,
     assert bool(left) != cleared
 
 
+def test_a_wrong_clock_does_not_let_an_earlier_job_disprove_a_failure():
+    def stands(job_began):
+        pool.known.work = {"wn3": NodeWork(began=job_began)}
+        return bool(proofs.without_disproved(pool.known, {"control": ""}).failures)
+
+    pool = Watcher(TEN)
+    for behind in (0, 3600):
+        note(pool, [result("wn3", "failed", submitted=pool.now - behind, turnaround=0)], blame("wn3"))
+        assert stands(pool.now - 60)
+    pool.known.pool.runs_before, pool.known.pool.ran = [pool.now], pool.now + 3600
+    assert stands(pool.now - 60 + 3600)
+    pool.known.pool.ran = pool.now + 300
+    assert not stands(pool.now + 60)
+
+
 def test_a_node_keeps_its_turn_after_a_rejection_and_in_time_is_a_suspect():
     pool, request = Watcher(TEN), Request()
     first = [extra.node for extra in coverage.rotation(pool.known, survey(TEN).machines, request)]
