@@ -4,14 +4,16 @@ Field names are the public JSON: add fields with defaults, and never rename or r
 Times are seconds since the epoch, and durations are seconds.
 """
 
-from collections.abc import Iterable
-from typing import Literal, Optional
+from collections.abc import Callable, Iterable
+from typing import Literal, Optional, TypeVar
 
 from msgspec import Struct, field
 
 from probe import __version__
 
 SCHEMA_VERSION = 1
+_Item = TypeVar("_Item")
+_Key = TypeVar("_Key")
 
 Status = Literal["OK", "WARNING", "CRITICAL", "UNKNOWN"]
 Severity = Literal["INFO", "WARNING", "CRITICAL"]
@@ -84,6 +86,20 @@ class Finding(Struct, kw_only=True):
     cause: str = ""  # tells two causes of one symptom apart, such as "execute-full" and "execute-noexec"
     jobs_lost: dict[str, int] = {}  # by node, the users' jobs that it has cost since it began
     users: list[str] = []  # whose those were
+
+    @property
+    def places(self) -> list[str]:
+        """Its nodes, else daemons such as "schedd ap2", else "" for the pool as a whole."""
+        if self.nodes:
+            return self.nodes
+        if self.schedds and (self.daemon or self.scope == "access-point"):
+            return [f"{self.daemon or 'schedd'} {name}" for name in self.schedds]
+        return [self.daemon]
+
+    @property
+    def faults(self) -> dict[str, str]:
+        """Its places, by the key of each. Mail, `history` and "since" all tell faults apart in this way."""
+        return {f"{self.symptom} {place}": place for place in self.places}
 
 
 class Excuse(Struct, kw_only=True):
@@ -280,6 +296,22 @@ class Report(Struct, kw_only=True):
     users_jobs: Optional[UsersJobs] = None
     news: Optional[list[News]] = None  # null if the run was not set against an earlier one
     last_passed: Optional[float] = None  # when a canary of this check last did, in this run or an earlier one
+
+    @property
+    def ended(self) -> float:
+        return self.started + self.duration
+
+    @property
+    def problems(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity != "INFO"]
+
+
+def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
+    """Groups and their members keep the order of the items."""
+    groups: dict[_Key, list[_Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 def worst_status(findings: Iterable[Finding], *, proved: bool) -> Status:

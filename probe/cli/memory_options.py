@@ -11,9 +11,10 @@ from typing import Callable, Optional, TypeVar
 from probe.cli import output
 from probe.config import Config, load_config
 from probe.errors import ProbeError
+from probe.model import grouped
 from probe.state.folder import candidate_folders
-from probe.state.memory import aliases, spare, store
-from probe.state.memory.database import FILE_NAME, Database, Unavailable
+from probe.state.memory import aliases, store
+from probe.state.memory.database import FILE_NAME, SPARE_NAME, Database, Unavailable
 from probe.system.account import Account
 from probe.system.tomlfile import nearest
 from probe.wording import natural_order, some
@@ -54,7 +55,7 @@ def find_database(named: Optional[str], account: Account) -> Database:
     folders = candidate_folders(named, account)
     for folder in folders:
         try:
-            (folder / (FILE_NAME if (folder / FILE_NAME).exists() else spare.FILE_NAME)).stat()
+            (folder / (FILE_NAME if (folder / FILE_NAME).exists() else SPARE_NAME)).stat()
             owner = folder.stat()
         except (FileNotFoundError, NotADirectoryError):
             continue
@@ -96,10 +97,8 @@ def choose_pool(db: Connection, wanted: Optional[str]) -> tuple[int, list[str]]:
 
 def resolve(typed: Sequence[str], known: Collection[str], what: str = "known node") -> list[str]:
     """Names as people write them: in any case, without the domain, or as a pattern such as 'rack3-*'."""
-    spellings: dict[str, set[str]] = {}
-    for name in known:
-        spellings.setdefault(name.lower().split(".")[0], set()).add(name)
-    spellings.update({name.lower(): {name} for name in known})
+    spellings = grouped(set(known), lambda name: name.lower().split(".")[0])
+    spellings.update({name.lower(): [name] for name in known})
     found = set(typed).intersection(known)  # an exact name, however odd, is no pattern
     for text in [text for text in typed if text not in found]:
         word = text.strip().lower().rstrip(".").rpartition("@")[2]

@@ -196,7 +196,7 @@ def _invocation(args: argparse.Namespace) -> Invocation:
 
 def _age_notes(report: Report) -> list[str]:
     """The formats know only the run's own time, and a stored verdict is printed later than that."""
-    age = time.time() - report.started - report.duration
+    age = time.time() - report.ended
     return [f"this run ended {span(age)} ago"] if report.verdict_time and age >= STORED_AFTER_SECONDS else []
 
 

@@ -15,7 +15,6 @@ from probe.state import verdicts
 from probe.state.folder import candidate_folders, folder_to_name
 from probe.state.memory import store
 from probe.state.memory.database import Unavailable
-from probe.state.store import is_scheduled
 from probe.wording import some
 
 
@@ -39,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
     max_age = config.state.max_age if args.max_age is None else args.max_age
     check = verdicts.choose(checks, time.time(), max_age)
     report = check.report
-    report.verdict_time, report.news = report.verdict_time or check.ended, None
+    report.verdict_time, report.news = report.verdict_time or report.ended, None
     folder = folder_to_name(request.state_dir, request.account)
     args.invocation = Invocation.of_check(check.identity, _owner(check, request), folder)
     _add_later_silences(report, request)
@@ -71,7 +70,7 @@ def _fitting_checks(request: Request, given: set[str]) -> list[verdicts.Stored]:
         keys.add("profile")
     checks, problems = _read_checks(folders, request)
     fitting = [check for check in checks if all(check.identity.get(key, "") == wanted[key] for key in keys)]
-    scheduled = [check for check in fitting if is_scheduled(check.identity, check.quiet)]
+    scheduled = [check for check in fitting if check.scheduled]
     # Of the runs by hand, stay with the pool that the scheduled checks, the flags and the environment name.
     for key in ("pool", "condor_config", "schedds", "config"):
         values = {wanted[key], *(check.identity.get(key, "") for check in scheduled)}

@@ -9,6 +9,7 @@ from itertools import groupby
 from typing import NamedTuple, Optional
 
 from probe.formats import figures, templates, wording
+from probe.model import grouped
 from probe.state.memory.episode_records import Episode, PastRun
 from probe.state.memory.records import DAY
 from probe.state.memory.views import History, together
@@ -176,10 +177,8 @@ class Chart(NamedTuple):
 
 
 def _turnaround(axis: Axis, runs: Sequence[PastRun]) -> Optional[Chart]:
-    columns = defaultdict(list)
-    for run in runs:
-        if run.turnaround:
-            columns[axis.column(run.time)].append(run.turnaround)
+    by_column = grouped((run for run in runs if run.turnaround), lambda run: axis.column(run.time))
+    columns = {column: [run.turnaround or 0 for run in alike] for column, alike in by_column.items()}
     if not columns:
         return None
     top = max(map(max, columns.values()))

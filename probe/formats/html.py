@@ -1,10 +1,9 @@
 """One self-contained page, with no script and nothing fetched, to attach to a change ticket."""
 
-from collections import defaultdict
 from typing import NamedTuple
 
 from probe.formats import tables, templates, wording
-from probe.model import PHASES, CanaryResult, Phase, Report
+from probe.model import PHASES, CanaryResult, Phase, Report, grouped
 
 GLYPHS = {"passed": "\u2713", "failed": "\u2717", "pending": "\u2026", "skipped": "\u2013"}
 # Up to this many places get a row each; past it, those with the same results share one.
@@ -50,11 +49,10 @@ def _pattern(phase: Phase) -> str:
 
 
 def _timelines(report: Report) -> dict[str, list[Bar]]:
-    timed: dict[str, list[CanaryResult]] = defaultdict(list)
-    for result in report.canaries:
-        if result.outcome in ("passed", "failed") and _length(result):
-            timed[result.name].append(result)
-    picked = {name: _pick(results) for name, results in timed.items()}
+    timed = (
+        result for result in report.canaries if result.outcome in ("passed", "failed") and _length(result)
+    )
+    picked = {name: _pick(results) for name, results in grouped(timed, lambda result: result.name).items()}
     scale = max((_length(result) for results in picked.values() for result, _ in results), default=0.0)
     return {name: [_bar(result, role, scale) for result, role in results] for name, results in picked.items()}
 

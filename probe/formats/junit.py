@@ -1,21 +1,12 @@
 """JUnit XML that holds a failure or an error exactly when the exit code is not 0."""
 
-from collections import Counter
 from typing import Optional
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from probe.formats.wording import (
-    change_sections,
-    finding_facts,
-    location,
-    planned_work,
-    printable,
-    printable_lines,
-    run_facts,
-    unread_lines,
-)
-from probe.model import CanaryResult, Finding, Report
+from probe.formats import wording
+from probe.formats.wording import location, printable, printable_lines
+from probe.model import CanaryResult, Finding, Report, grouped
 
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -42,11 +33,13 @@ def render(report: Report) -> str:
 
 def _verdict_case(report: Report) -> Element:
     lines = [f"{report.status}: {report.summary}"]
-    lines += [f"{label}: {value}" for label, value in run_facts(report)]
-    lines += [f"{label}: {line}" for label, entries in planned_work(report).items() for line in entries]
-    lines += report.notes + report.details + [f"Not read: {line}" for line in unread_lines(report)]
+    lines += [f"{label}: {value}" for label, value in wording.run_facts(report)]
+    lines += [
+        f"{label}: {line}" for label, entries in wording.planned_work(report).items() for line in entries
+    ]
+    lines += report.notes + report.details + [f"Not read: {line}" for line in wording.unread_lines(report)]
     if report.comparison:
-        for title, changes in change_sections(report.comparison):
+        for title, changes in wording.change_sections(report.comparison):
             lines += [f"{title}:", *(f"  {change.summary}" for change in changes)]
         lines.append(report.comparison.decision)
     tag = {"OK": "system-out", "UNKNOWN": "error"}.get(report.status, "failure")
@@ -55,7 +48,7 @@ def _verdict_case(report: Report) -> Element:
 
 def _finding_case(finding: Finding, gating: bool) -> Element:
     lines = [f"{finding.severity}: {finding.summary}"]
-    lines += [f"{label}: {value}" for label, value in finding_facts(finding, 50)]
+    lines += [f"{label}: {value}" for label, value in wording.finding_facts(finding, 50)]
     lines += [f"Evidence: {location(item)}: {item.text}" for item in finding.evidence]
     lines += [f"Consequence: {location(item)}: {item.text}" for item in finding.consequences]
     lines += [f"Remedy: {finding.remedy}"] if finding.remedy else []
@@ -69,12 +62,10 @@ def _canary_case(result: CanaryResult, gating: bool) -> Element:
     where += f" ({result.version})" if result.version else ""
     lines = [": ".join(filter(None, [result.outcome + where, result.symptom, result.reason]))]
     lines += [f"{location(item)}: {item.text}" for item in result.evidence]
-    tag = {"passed": "system-out", "failed": "failure" if gating else "skipped"}.get(
-        result.outcome, "skipped"
-    )
+    tags = {"passed": "system-out", "failed": "failure" if gating else "skipped"}
     # Named by target, not by where it landed, so that a pipeline can follow one case across runs.
     name = f"{result.name} on {result.target}" + (f" from {result.schedd}" if result.schedd else "")
-    return _case("canaries", name, result.turnaround, tag, lines)
+    return _case("canaries", name, result.turnaround, tags.get(result.outcome, "skipped"), lines)
 
 
 def _case(group: str, name: str, seconds: Optional[float], tag: str, lines: list[str]) -> Element:
@@ -89,12 +80,9 @@ def _case(group: str, name: str, seconds: Optional[float], tag: str, lines: list
 
 def _number_repeated_names(cases: list[Element]) -> None:
     """GitLab keeps only one of the cases that share a name."""
-    seen: Counter[str] = Counter()
-    for case in cases:
-        name = case.attrib["name"]
-        seen[name] += 1
-        if seen[name] > 1:
-            case.set("name", f"{name} ({seen[name]})")
+    for name, alike in grouped(cases, lambda case: case.attrib["name"]).items():
+        for number, case in enumerate(alike[1:], 2):
+            case.set("name", f"{name} ({number})")
 
 
 def _add_totals(element: Element) -> None:

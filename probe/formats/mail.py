@@ -3,17 +3,9 @@
 import shlex
 from typing import Callable
 
-from probe.formats.wording import (
-    clip,
-    cost,
-    location,
-    news_lines,
-    printable,
-    quarantine_lines,
-    silence_remark,
-)
+from probe.formats import wording
+from probe.formats.wording import clip, location, printable
 from probe.model import Finding, Report
-from probe.state.places import places_of
 from probe.system.wrapping import hanging
 from probe.wording import count, some
 
@@ -27,15 +19,14 @@ LINE_BYTES = 300
 
 
 def render(report: Report, check_name: str, pasteable: Callable[[str], str]) -> str:
-    problems = [finding for finding in report.findings if finding.severity != "INFO"]
-    fresh = _one_for_each_place(_new_or_worse(problems, report))[:MAX_FAULTS]
-    head = [f"HTCONDOR {report.status}: {report.summary}{silence_remark(report)}"]
-    head += _at_most(news_lines(report), 2 + 2 * max(len(fresh), 1), "change")
-    rest = [f for f in problems if all(f is not g for g in fresh) and f.summary not in report.summary]
+    fresh = _one_for_each_place(_new_or_worse(report))[:MAX_FAULTS]
+    head = [f"HTCONDOR {report.status}: {report.summary}{wording.silence_remark(report)}"]
+    head += _at_most(wording.news_lines(report), 2 + 2 * max(len(fresh), 1), "change")
+    rest = [f for f in report.problems if all(f is not g for g in fresh) and f.summary not in report.summary]
     others = [f"Also {f.severity} {f.symptom}: {f.summary}" for f in rest]
-    closed = [f"Closed to users: {line}" for line in quarantine_lines(report.quarantines, 5)]
+    closed = [f"Closed to users: {line}" for line in wording.quarantine_lines(report.quarantines, 5)]
     notes = [f"Note: {note}" for note in report.notes]
-    mended = _closed_and_mended(problems, report)
+    mended = _closed_and_mended(report)
     tail = _at_most(others, 2 if mended else 3, "finding")
     tail += _at_most(closed, 2, "quarantine") + _at_most(notes, 2, "note")
     tail = [clip(printable(line), LINE_BYTES) if "`" not in line else line for line in tail]
@@ -48,19 +39,19 @@ def render(report: Report, check_name: str, pasteable: Callable[[str], str]) -> 
     return "".join(f"{printable(line).rstrip()}\n" for line in (*head, *blocks, *tail))
 
 
-def _new_or_worse(problems: list[Finding], report: Report) -> list[Finding]:
+def _new_or_worse(report: Report) -> list[Finding]:
     """The new and the worse. After a mail with no verdict, or none at all, that is every one."""
     news = report.news or []
     if not news or any(item.kind == "status" and item.before in (None, "UNKNOWN") for item in news):
-        return problems
+        return report.problems
     told = {(n.symptom, place) for n in news if n.kind in ("new", "worse") for place in n.places or [""]}
-    return [f for f in problems if any((f.symptom, place) in told for place in places_of(f))]
+    return [f for f in report.problems if any((f.symptom, place) in told for place in f.places)]
 
 
-def _closed_and_mended(problems: list[Finding], report: Report) -> list[str]:
+def _closed_and_mended(report: Report) -> list[str]:
     """The nodes whose last fault has just ended, and that only a person will open."""
     ended = {place for item in report.news or () if item.kind == "ended" for place in item.places}
-    ended.difference_update(*(finding.nodes for finding in problems))
+    ended.difference_update(*(finding.nodes for finding in report.problems))
     return [each.node for each in report.quarantines if each.node in ended and not each.automatic]
 
 
@@ -69,15 +60,15 @@ def _one_for_each_place(findings: list[Finding]) -> list[Finding]:
     kept: list[Finding] = []
     covered: set[str] = set()
     for finding in findings:
-        if not covered.issuperset(places_of(finding)):
+        if not covered.issuperset(finding.places):
             kept.append(finding)
-            covered.update(places_of(finding))
+            covered.update(finding.places)
     return kept
 
 
 def _block(finding: Finding, report: Report, room: int) -> list[str]:
     said = finding.summary in report.summary
-    title = f"{finding.severity} {finding.symptom} on {some(places_of(finding), 5) or 'the pool'}"
+    title = f"{finding.severity} {finding.symptom} on {some(finding.places, 5) or 'the pool'}"
     listing = [each for each in finding.commands[MAX_COMMANDS - 1 :] if each.endswith(LISTING_COMMENT)][:1]
     commands = finding.commands[: MAX_COMMANDS - len(listing)] + listing
     adds = [item for item in finding.evidence if item.text not in finding.summary]
@@ -112,7 +103,7 @@ def _cost(finding: Finding, report: Report) -> str:
         reach = "every user's new jobs are affected" if finding.severity == "CRITICAL" else ""
     # A canary's finding names the cause, and another finding on its nodes may have counted the jobs.
     counted = (other for other in report.findings if other.jobs_lost and blamed.issuperset(other.jobs_lost))
-    return "; ".join(filter(None, [cost(finding) or cost(next(counted, finding)), reach]))
+    return "; ".join(filter(None, [wording.cost(finding) or wording.cost(next(counted, finding)), reach]))
 
 
 def _at_most(lines: list[str], limit: int, noun: str) -> list[str]:

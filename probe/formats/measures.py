@@ -21,7 +21,7 @@ def measures(report: Report) -> list[Measure]:
     return [
         Measure("turnaround", report.turnaround, "s"),
         *(Measure(outcome, outcomes[outcome]) for outcome in OUTCOMES),
-        Measure("findings", sum(finding.severity != "INFO" for finding in report.findings)),
+        Measure("findings", len(report.problems)),
         *(Measure(phase, phases.get(phase), "s") for phase in PHASES),
         Measure("targets", report.coverage.targets),
         Measure("tested", report.coverage.tested),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Optional
 
 from probe.formats.wording import reason_lines
-from probe.model import CanaryResult, Outcome, Report
+from probe.model import CanaryResult, Outcome, Report, grouped
 from probe.wording import count, natural_order, some
 
 _URGENCY: dict[Outcome, int] = {"failed": 0, "pending": 1, "passed": 2, "skipped": 3}
@@ -36,9 +36,7 @@ class Place:
 
 def places(report: Report) -> list[Place]:
     """The places that canaries went to, those in trouble first. `schedd` is empty if there is only one."""
-    sent: dict[tuple[str, str], list[CanaryResult]] = defaultdict(list)
-    for result in report.canaries:
-        sent[result.schedd, result.target].append(result)
+    sent = grouped(report.canaries, lambda result: (result.schedd, result.target))
     several_schedds = len({schedd for schedd, _ in sent}) > 1
     found: dict[tuple[str, str], Place] = {}
     for (schedd, _), results in sent.items():
@@ -73,19 +71,19 @@ def passed_in_turn(report: Report) -> list[CanaryResult]:
 
 
 def nodes_by_canary(results: Iterable[CanaryResult]) -> list[str]:
-    nodes: dict[str, list[str]] = defaultdict(list)
-    for result in results:
-        nodes[result.name].append(result.target)
-    return [f"{name} on {some(sorted(names, key=natural_order), 8)}" for name, names in nodes.items()]
+    by_name = grouped(results, lambda result: result.name).items()
+    return [
+        f"{name} on {some(sorted((r.target for r in sent), key=natural_order), 8)}" for name, sent in by_name
+    ]
 
 
 def alike(all_places: Iterable[Place]) -> list[list[Place]]:
     """Places grouped by version and results, so that a thousand healthy nodes take one line."""
-    groups: dict[object, list[Place]] = defaultdict(list)
-    for place in all_places:
-        pattern = frozenset((name, result.outcome, result.symptom) for name, result in place.results.items())
-        groups[place.schedd, place.version, pattern].append(place)
-    return list(groups.values())
+
+    def pattern(place: Place) -> object:
+        return frozenset((name, result.outcome, result.symptom) for name, result in place.results.items())
+
+    return list(grouped(all_places, lambda place: (place.schedd, place.version, pattern(place))).values())
 
 
 def reasons(report: Report) -> list[str]:
@@ -94,11 +92,8 @@ def reasons(report: Report) -> list[str]:
 
 
 def skipped_nodes(report: Report) -> list[str]:
-    by_reason: dict[str, list[str]] = defaultdict(list)
-    for node in report.nodes:
-        if node.skipped:
-            by_reason[node.skipped].append(node.name)
-    return [f"{some(names)}: {reason}" for reason, names in by_reason.items()]
+    by_reason = grouped(report.nodes, lambda node: node.skipped)
+    return [f"{some([n.name for n in nodes])}: {reason}" for reason, nodes in by_reason.items() if reason]
 
 
 @dataclass

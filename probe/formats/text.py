@@ -9,21 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from probe.formats import tables
-from probe.formats.wording import (
-    change_sections,
-    clip,
-    excuse_lines,
-    finding_facts,
-    location,
-    planned_work,
-    printable,
-    printable_lines,
-    reason_lines,
-    run_facts,
-    silence_remark,
-    unread_lines,
-)
+from probe.formats import tables, wording
+from probe.formats.wording import clip, location, printable, printable_lines
 from probe.model import CanaryResult, Comparison, Evidence, Finding, Report
 from probe.system.wrapping import wrap
 from probe.wording import count, some, span
@@ -53,9 +40,9 @@ def render(
 ) -> str:
     """With a width, only commands may exceed it. Without, the verdict and log lines stay whole, for grep."""
     page = _Page(colour, width, verbose)
-    page.verdict(report.status, report.summary + silence_remark(report))
-    page.facts(run_facts(report))
-    for title, entries in planned_work(report, None if verbose else 10).items():
+    page.verdict(report.status, report.summary + wording.silence_remark(report))
+    page.facts(wording.run_facts(report))
+    for title, entries in wording.planned_work(report, None if verbose else 10).items():
         page.listing(title, entries)
     if report.command == "validate" or report.comparison:
         page.version_table(tables.version_table(report))
@@ -64,12 +51,12 @@ def render(
         page.finding(finding, said=finding is report.findings[0] and finding.summary in report.summary)
     page.left_out(report.findings, 20, "finding")
     page.listing("Skipped nodes", tables.skipped_nodes(report))
-    page.listing("Not read", [line for line in unread_lines(report) if line not in page.quoted])
-    page.listing("Excused", excuse_lines(report) if verbose else [])
+    page.listing("Not read", [line for line in wording.unread_lines(report) if line not in page.quoted])
+    page.listing("Excused", wording.excuse_lines(report) if verbose else [])
     page.listing("Notes", report.notes + (report.details if verbose else []))
     if report.comparison:
         page.comparison(report.comparison)
-    elif any(finding.severity != "INFO" for finding in report.findings):  # the top may have scrolled away
+    elif report.problems:  # the top may have scrolled away
         page.blank()
         page.verdict(report.status, f"{count(len(report.findings), 'finding')}, shown above")
     return "".join(line.rstrip(" ") + "\n" for line in page.buffer.getvalue().splitlines())
@@ -189,14 +176,14 @@ class _Page:
                 self.prose(lead, some(members, len(members) if self.verbose else 3), len(lead) + 1)
         self.listing("Also passed", tables.nodes_by_canary(in_turn.values()))
         self.listing("Not proved", tables.reasons(report))
-        self.listing("Passed with a remark", reason_lines(report, "passed"))
+        self.listing("Passed with a remark", wording.reason_lines(report, "passed"))
 
     def finding(self, finding: Finding, *, said: bool) -> None:
         """`said` if the verdict at the top is this finding's summary."""
         self.blank()
         self.statement("", _text(finding.severity, finding.severity), _text(f" {finding.symptom}", "bold"))
         self.prose("", "" if said else finding.summary, 2)
-        facts = dict(finding_facts(finding, 1000 if self.verbose else 5))
+        facts = dict(wording.finding_facts(finding, 1000 if self.verbose else 5))
         for label in ("Nodes", "Cost", "Likely"):
             self.prose(f"  {label}", facts.pop(label, ""), LABEL_WIDTH)
         self.prose("  Remedy", finding.remedy, LABEL_WIDTH)
@@ -219,7 +206,7 @@ class _Page:
         self.left_out(evidence, limit, "message", LABEL_WIDTH)
 
     def comparison(self, comparison: Comparison) -> None:
-        for title, changes in change_sections(comparison):
+        for title, changes in wording.change_sections(comparison):
             self.listing(title, [change.summary for change in changes])
         self.blank()
         decision = comparison.decision

@@ -4,7 +4,7 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Optional
+from typing import Optional, Union
 
 from probe.model import (
     PHASES,
@@ -17,6 +17,7 @@ from probe.model import (
     Quarantine,
     Report,
     Silence,
+    grouped,
     slowest_phases,
 )
 from probe.wording import count, natural_order, some, span
@@ -102,27 +103,20 @@ def silence_remark(report: Report) -> str:
 
 def silence_lines(silences: Sequence[Silence], limit: Optional[int] = None) -> list[str]:
     """A line for each piece of planned work, with up to `limit` of its nodes."""
-    work: dict[tuple[float, str], list[str]] = defaultdict(list)
-    for silence in silences:
-        work[silence.until, silence.reason].append(silence.node)
-    return [
-        f"{some(sorted(nodes, key=natural_order), limit or len(nodes))} until {moment(until)}"
-        + (f": {reason}" if reason else "")
-        for (until, reason), nodes in sorted(work.items())
-    ]
+    ordered = sorted(silences, key=lambda each: (each.until, each.reason, natural_order(each.node)))
+    work = grouped(ordered, lambda each: (each.until, each.reason))
+    return [_until(alike, limit) for alike in work.values()]
 
 
 def quarantine_lines(quarantines: Sequence[Quarantine], limit: Optional[int] = None) -> list[str]:
     """A line for each set of nodes that were closed together, with up to `limit` of them."""
-    closed: dict[tuple[str, str, str], list[str]] = defaultdict(list)
-    for each in quarantines:
-        closed[moment(each.until), each.by, each.reason].append(each.node)
-    return [
-        f"{some(nodes, limit or len(nodes))} until {until}"
-        + (f", by {by}" if by else "")
-        + (f": {reason}" if reason else "")
-        for (until, by, reason), nodes in closed.items()
-    ]
+    closed = grouped(quarantines, lambda each: (moment(each.until), each.by, each.reason))
+    return [_until(alike, limit, alike[0].by) for alike in closed.values()]
+
+
+def _until(alike: Sequence[Union[Silence, Quarantine]], limit: Optional[int], by: str = "") -> str:
+    nodes, reason = some([each.node for each in alike], limit or len(alike)), alike[0].reason
+    return f"{nodes} until {moment(alike[0].until)}" + (by and f", by {by}") + (reason and f": {reason}")
 
 
 def planned_work(report: Report, limit: Optional[int] = None) -> dict[str, list[str]]:

@@ -8,7 +8,6 @@ from probe.model import Report
 from probe.state import news
 from probe.state.memory.episode_records import Episode
 from probe.state.model import Run, State
-from probe.state.places import fault_key, places_of
 
 MAX_RUNS = 100
 
@@ -57,25 +56,16 @@ def is_news(report: Report, previous: Optional[Report]) -> bool:
 
 def _date(report: Report, previous: Optional[Report], episodes: Mapping[str, Episode]) -> None:
     """INFO findings have no episodes, and are dated by the run before."""
-    starts = {
-        fault_key(old.symptom, place): old.since
-        for old in (previous.findings if previous else [])
-        for place in places_of(old)
-        if old.since
-    }
+    before = previous.findings if previous else []
+    starts = {key: old.since for old in before for key in old.faults if old.since}
     starts.update({key: episode.since for key, episode in episodes.items()})
     for finding in report.findings:
-        keys = (fault_key(finding.symptom, place) for place in places_of(finding))
-        first = finding.first_seen or report.started
-        finding.since = min(
-            report.started, min((starts[key] for key in keys if key in starts), default=first)
-        )
+        known = [starts[key] for key in finding.faults if key in starts]
+        finding.since = min(report.started, *(known or [finding.first_seen or report.started]))
     earlier = previous.failing_since if previous else None
     if report.status in ("WARNING", "CRITICAL"):
-        problems = [
-            finding.since for finding in report.findings if finding.severity != "INFO" and finding.since
-        ]
-        report.failing_since = min(problems, default=earlier or report.started)
+        began = (finding.since for finding in report.problems if finding.since)
+        report.failing_since = min(began, default=earlier or report.started)
     elif report.status == "UNKNOWN":  # no news either way
         report.failing_since = earlier
 

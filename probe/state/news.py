@@ -4,18 +4,16 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Optional
 
-from probe.model import SEVERITY_RANK, Finding, News, Report
+from probe.model import SEVERITY_RANK, Finding, News, Report, grouped
 from probe.state.memory.episode_records import Episode
 from probe.state.model import Told, ToldFault
-from probe.state.places import fault_key, places_of
 
 
 def as_told(report: Report, episodes: Mapping[str, Episode] = {}) -> Told:
     """What a reader knows after the mail of this report."""
     faults = {}
-    for finding in reversed(report.findings):  # so that the worst prevails
-        for place in places_of(finding) if finding.severity != "INFO" else ():
-            key = fault_key(finding.symptom, place)
+    for finding in reversed(report.problems):  # so that the worst prevails
+        for key, place in finding.faults.items():
             episode = episodes.get(key)
             faults[key] = ToldFault(
                 symptom=finding.symptom,
@@ -34,12 +32,10 @@ def compare(told: Optional[Told], report: Report, episodes: Mapping[str, Episode
     now = as_told(report, episodes)
     before = told.faults if told else {}
     changes: dict[tuple[str, str], list[ToldFault]] = defaultdict(list)
-    told_at = defaultdict(list)
-    for key, fault in before.items():
-        told_at[fault.place].append((key, fault))
+    told_at = grouped(before, lambda key: before[key].place)
     continued: set[str] = set()
     for fault in now.faults.values():
-        same = {key: old for key, old in told_at[fault.place] if _is_one_fault(old, fault)}
+        same = {key: before[key] for key in told_at.get(fault.place, ()) if _is_one_fault(before[key], fault)}
         continued.update(same)
         worst = max((old.severity for old in same.values()), key=SEVERITY_RANK.__getitem__, default=None)
         fault.since = min(each.since for each in (fault, *same.values()))

@@ -1,6 +1,5 @@
 """Choose, among the stored checks, the verdict that `status` gives."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Optional
@@ -8,7 +7,7 @@ from typing import NamedTuple, Optional
 import msgspec
 from msgspec.structs import replace
 
-from probe.model import Report
+from probe.model import Report, grouped
 from probe.state import last_run
 from probe.state.history import is_current
 from probe.state.memory.records import DAY
@@ -26,8 +25,8 @@ class Stored(NamedTuple):
     owner: int  # of its file
 
     @property
-    def ended(self) -> float:
-        return self.report.started + self.report.duration
+    def scheduled(self) -> bool:
+        return is_scheduled(self.identity, self.quiet)
 
     @property
     def unattended(self) -> bool:
@@ -51,31 +50,25 @@ def read_checks(checks: Path, now: float) -> tuple[list[Stored], list[str]]:
 
 def choose(checks: Sequence[Stored], now: float, max_age: float) -> Stored:
     """The worst of the scheduled checks. Only where there is none, the latest run by hand."""
-    by_name = defaultdict(list)
-    for check in checks:
-        if is_scheduled(check.identity, check.quiet):
-            by_name[check_id(check.identity)].append(check)
+    by_name = grouped((check for check in checks if check.scheduled), lambda check: check_id(check.identity))
 
     def current(check: Stored) -> bool:
-        return is_current(check.ended, now, max_age)
+        return is_current(check.report.ended, now, max_age)
 
     # Runs of one name with other flags: somebody has run it by hand, or has changed its flags.
     scheduled = [
         max(alike, key=lambda check: (check.unattended and current(check), check.report.started))
         for alike in by_name.values()
     ]
-    in_service = [
-        check
-        for check in scheduled
-        if current(check) or (check.identity.get("name") and now - check.ended < max_age + RETIRED_SECONDS)
-    ]
+    retired = now - max_age - RETIRED_SECONDS
+    in_service = [c for c in scheduled if current(c) or (c.identity.get("name") and c.report.ended > retired)]
     latest = max(checks, key=lambda check: check.report.started)
     ranked = [_unknown_if_stale(check, now, max_age) for check in in_service or [latest]]
     ranked.sort(
         key=lambda check: (_WORST_LAST.index(check.report.status), check.report.started), reverse=True
     )
     worst = ranked[0]
-    later = [check for check in checks if current(check) and check.report.started > worst.ended]
+    later = [check for check in checks if current(check) and check.report.started > worst.report.ended]
     failing = [check for check in later if check.report.status in ("WARNING", "CRITICAL")]
     if worst.report.status == "OK" and failing:
         ranked.insert(0, max(failing, key=lambda check: check.report.started))
@@ -108,9 +101,9 @@ def _unstored(path: Path, stored: Optional[Stored], now: float) -> Optional[Stor
 
 
 def _unknown_if_stale(check: Stored, now: float, max_age: float) -> Stored:
-    if is_current(check.ended, now, max_age):
+    if is_current(check.report.ended, now, max_age):
         return check
-    age, report = now - check.ended, check.report
+    age, report = now - check.report.ended, check.report
     when = f"{span(age)} ago" if age > 0 else f"{span(-age)} ahead of this clock"
     summary = f"stale: the last run ended {when}, {report.status}: {report.summary}"
     return check._replace(report=replace(report, status="UNKNOWN", summary=summary))

@@ -1,20 +1,25 @@
 """The memory's file: its tables, its version, and transactions that survive overlap, kills and damage."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Callable, TypeVar
+from typing import Any, Callable, TypeVar
 
 import msgspec
 
 from probe.errors import ProbeError
-from probe.state.memory import spare
 from probe.system.account import Account
+from probe.system.atomic import write_atomically
 
 T = TypeVar("T")
 FILE_NAME = "memory.sqlite"
+SPARE_NAME = (
+    "known.spare"  # a copy of all but the history, from which an emptied or damaged memory is restored
+)
+_SPARE_TABLES = ("pools", "aliases", "facts", "silences")
 MEMORY_VERSION = 1  # any change to the tables needs a new one, a migration and a sample in the tests
 _TABLES = (
     "CREATE TABLE pools (id INTEGER PRIMARY KEY AUTOINCREMENT, looked REAL NOT NULL, record BLOB NOT NULL)",
@@ -45,7 +50,7 @@ class Database:
     def __init__(self, folder: Path, keeper: Account) -> None:
         self.path = folder / FILE_NAME
         self.restored = False  # it was empty, and has been filled from the spare copy
-        self._spare = folder / spare.FILE_NAME
+        self._spare = folder / SPARE_NAME
         self._keeper = keeper
 
     def read(self, work: Callable[[sqlite3.Connection], T], lock_seconds: float) -> T:
@@ -69,7 +74,7 @@ class Database:
                     self._fill(db)
                 result = work(db)
                 if copy:
-                    spare.write(db, self._spare)
+                    self._write_spare(db)
                 return result
 
     def set_aside(self) -> Path:
@@ -92,17 +97,30 @@ class Database:
         return not version or not db.execute("SELECT 1 FROM pools").fetchone()
 
     def _fill(self, db: sqlite3.Connection) -> None:
+        """Make the tables, and fill them from the spare copy if there is a usable one."""
         if not self._version(db):
             for statement in (*_TABLES, f"PRAGMA user_version = {MEMORY_VERSION}"):
                 db.execute(statement)
-        self.restored = spare.restore(db, self._spare)
+        db.execute("SAVEPOINT restoring")
+        try:
+            rows = msgspec.msgpack.decode(self._spare.read_bytes(), type=dict[str, list[list[Any]]])
+            for table in _SPARE_TABLES:
+                for row in rows[table]:
+                    db.execute(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+            self.restored = bool(rows["pools"])
+        except (OSError, KeyError, UnicodeError, msgspec.DecodeError, sqlite3.DatabaseError):
+            db.execute("ROLLBACK TO restoring")
+            self.restored = False
+
+    def _write_spare(self, db: sqlite3.Connection) -> None:
+        with suppress(OSError, sqlite3.DatabaseError):  # the older copy stays
+            rows = {table: db.execute(f"SELECT * FROM {table}").fetchall() for table in _SPARE_TABLES}
+            write_atomically(self._spare, msgspec.msgpack.encode(rows), 0o600)
 
     def _exists(self) -> bool:
-        try:
-            self.path.stat()
-        except FileNotFoundError:
-            return False
-        return True
+        with suppress(FileNotFoundError):  # Path.exists would hide a refusal
+            return bool(self.path.stat())
+        return False
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -113,9 +131,7 @@ class Database:
             raise Unavailable(error.strerror or str(error)) from None
         except sqlite3.OperationalError as error:
             # Python before 3.11 does not give the result code.
-            temporary = any(
-                word in str(error) for word in ("locked", "full", "I/O", "readonly", "unable to open")
-            )
+            temporary = re.search("locked|full|I/O|readonly|unable to open", str(error))
             raise (Unavailable if temporary else Damaged)(str(error)) from None
         except (sqlite3.DatabaseError, msgspec.DecodeError, UnicodeDecodeError) as error:
             raise Damaged(str(error)) from None

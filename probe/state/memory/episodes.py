@@ -1,6 +1,6 @@
 """Open, extend and end episodes by what a run has found."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import Optional, TypeVar
 
 from msgspec.structs import replace
@@ -9,7 +9,6 @@ from probe.model import SEVERITY_RANK, Finding, Silence
 from probe.privacy import scrub
 from probe.state.memory.episode_records import Episode, Interval
 from probe.state.memory.records import MAX_OPEN, MAX_SUMMARY, KnownNode, PoolState
-from probe.state.places import fault_key, places_of
 
 ABANDONED_SECONDS = 3600.0  # a check that has not run for so long no longer watches the pool
 _FROM_MEMORY = ("node-vanished", "capability-lost")
@@ -104,9 +103,9 @@ def _seen(
     """The episodes of these findings, each joined to what was known of it."""
     silenced_until = {silence.node: silence.until for silence in silences}
     seen: dict[str, Episode] = {}
-    for finding in sorted(findings, key=lambda finding: SEVERITY_RANK[finding.severity]):
-        for episode in _episodes_of(finding, known, check, now) if finding.severity != "INFO" else ():
-            key = fault_key(episode.symptom, episode.place)
+    problems = (finding for finding in findings if finding.severity != "INFO")
+    for finding in sorted(problems, key=lambda finding: SEVERITY_RANK[finding.severity]):
+        for key, episode in _episodes_of(finding, known, check, now).items():
             before = known.episodes.get(key)
             before = None if before and _has_ended_for(before, check) else before
             for earlier in filter(None, [before, seen.get(key)]):
@@ -121,21 +120,20 @@ def _has_ended_for(episode: Episode, check: str) -> bool:
     return bool(episode.until) and check in episode.cleared_by
 
 
-def _episodes_of(finding: Finding, known: PoolState, check: str, now: float) -> Iterator[Episode]:
-    summary = scrub(finding.summary)[:MAX_SUMMARY]
-    open_at = {place: known.episodes.get(fault_key(finding.symptom, place)) for place in places_of(finding)}
-    first = min((episode.since for episode in open_at.values() if episode), default=None)
-    for index, (place, earlier) in enumerate(open_at.items()):
+def _episodes_of(finding: Finding, known: PoolState, check: str, now: float) -> dict[str, Episode]:
+    episodes, summary = {}, scrub(finding.summary)[:MAX_SUMMARY]
+    starts = {key: known.episodes[key].since for key in finding.faults if key in known.episodes}
+    first = min(starts.values(), default=None)
+    for index, (key, place) in enumerate(finding.faults.items()):
         node = known.nodes.get(place)
         # A finding's first evidence is not that of a place which joined it later.
-        is_first = first is None or (earlier is not None and earlier.since == first)
-        since = (finding.first_seen if is_first else None) or now
+        since = (finding.first_seen if starts.get(key) == first else None) or now
         if node and finding.symptom in _FROM_MEMORY:
             since = (node.missing_since if finding.daemon else node.diminished_since) or since
         jobs_lost = finding.jobs_lost.get(place, 0)
         if not finding.nodes and not index:
             jobs_lost = sum(finding.jobs_lost.values())
-        yield Episode(
+        episodes[key] = Episode(
             symptom=finding.symptom,
             node=place if finding.nodes else None,
             daemon="" if finding.nodes else place,
@@ -149,6 +147,7 @@ def _episodes_of(finding: Finding, known: PoolState, check: str, now: float) -> 
             stops_pool=_stops_pool(finding),
             jobs_lost=jobs_lost,
         )
+    return episodes
 
 
 def _stops_pool(finding: Finding) -> bool:

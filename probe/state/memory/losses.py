@@ -60,13 +60,10 @@ def vanished(
     lost = mass_loss(known, grace, silenced)
     # While a silent node's ads linger, the audit reports it.
     overdue = [name for name in _overdue(known, _gone(known), grace) if not known.nodes[name].listed]
+    loud = lost or [name for name in overdue if name not in silenced and name not in explained]
     quiet = [name for name in overdue if name in silenced]
-    findings = [_absence(known, quiet, catalogue)] if quiet else []
-    if lost:
-        findings.insert(0, _absence(known, lost, catalogue, "CRITICAL"))
-    elif unsilenced := [name for name in overdue if name not in silenced and name not in explained]:
-        findings.insert(0, _absence(known, unsilenced, catalogue))
-    return findings
+    findings = [_absence(known, loud, catalogue, "CRITICAL" if lost else None)] if loud else []
+    return findings + ([_absence(known, quiet, catalogue)] if quiet else [])
 
 
 def emptied(known: PoolState, survey: Survey, catalogue: Catalogue) -> list[Finding]:
@@ -103,13 +100,9 @@ def diminished(known: PoolState, catalogue: Catalogue, silenced: Collection[str]
             example = "" if len(set(lost.values())) == 1 else f"for example, {names[0]} has "
             verb = "has" if len(names) == 1 else "have"
             summary = f"{some(names)} {verb} less than before: {example}{lost[names[0]]}"
-            lines = {name: f"{name} now has {lost[name]}" for name in names[:SAMPLE]}
-            since = min(known.nodes[name].diminished_since or 0 for name in names)
-            findings.append(
-                _finding(
-                    "capability-lost", summary, names, lines, known, catalogue, first_seen=since, cause=cause
-                )
-            )
+            lines = {name: f"{name} now has {lost[name]}" for name in names}
+            fields = {"cause": cause, "first_seen": min(known.nodes[n].diminished_since or 0 for n in names)}
+            findings.append(_finding("capability-lost", summary, lines, known, catalogue, **fields))
     return findings
 
 
@@ -151,21 +144,17 @@ def _absence(
         f"{_cores(known, names):,} of {count(_cores(known, standing), 'core')}: {some(names)}, "
         f"last seen {span(min(ages.values()))} ago"
     )
-    lines = {name: f"{name} was last seen {span(ages[name])} ago" for name in names[:SAMPLE]}
+    lines = {name: f"{name} was last seen {span(ages[name])} ago" for name in names}
     since = min(known.nodes[name].missing_since or 0 for name in names)
     fields = {"severity": severity, "first_seen": since, "daemon": "startd"}
-    return _finding("node-vanished", summary, names, lines, known, catalogue, **fields)
+    return _finding("node-vanished", summary, lines, known, catalogue, **fields)
 
 
 def _finding(
-    symptom: str,
-    summary: str,
-    names: list[str],
-    lines: dict[str, str],
-    known: PoolState,
-    catalogue: Catalogue,
-    **fields: Any,
+    symptom: str, summary: str, lines: dict[str, str], known: PoolState, catalogue: Catalogue, **fields: Any
 ) -> Finding:
+    """`lines` has the evidence for each node."""
+    names = list(lines)
     return catalogue.finding(
         symptom,
         summary,
@@ -173,9 +162,7 @@ def _finding(
         count=len(names),
         scope="node",
         versions=sorted({known.nodes[name].version for name in names} - {""}, key=natural_order),
-        evidence=[
-            Evidence(text=text, source=SOURCE, node=name, symptom=symptom) for name, text in lines.items()
-        ],
+        evidence=[Evidence(text=lines[n], source=SOURCE, node=n, symptom=symptom) for n in names[:SAMPLE]],
         last_seen=known.pool.looked,
         **fields,
     )

@@ -5,37 +5,28 @@ Rows are fetched before they are decoded: a query that a damaged record left ope
 
 from collections.abc import Iterable, Sequence
 from sqlite3 import Connection
-from typing import Any, Optional
+from typing import Any, Optional, get_args, get_type_hints
 
-import msgspec
+from msgspec.json import Decoder, decode, encode
 
 from probe.model import Silence
-from probe.pool.starts import Start
 from probe.state.memory.database import used_bytes
 from probe.state.memory.episode_records import Episode, PastRun
-from probe.state.memory.quarantines import QuarantineRecord
-from probe.state.memory.records import DAY, Failure, KnownNode, PoolRecord, PoolState, Proofs
-from probe.state.memory.work import NodeWork
+from probe.state.memory.records import DAY, PoolRecord, PoolState
 
 HISTORY_SECONDS = 400 * DAY
 MAX_BYTES = 150 * 10**6
 MAX_POOLS = 20
 PRUNED_AT_ONCE = 200  # rows, which also limits what a clock that is years ahead can destroy
-_KINDS: dict[str, "msgspec.json.Decoder[Any]"] = {
-    "nodes": msgspec.json.Decoder(KnownNode),
-    "failures": msgspec.json.Decoder(Failure),
-    "episodes": msgspec.json.Decoder(Episode),
-    "starts": msgspec.json.Decoder(list[Start]),
-    "work": msgspec.json.Decoder(NodeWork),
-    "quarantines": msgspec.json.Decoder(QuarantineRecord),
-    "proofs": msgspec.json.Decoder(Proofs),
-    "cursors": msgspec.json.Decoder(float),
+# Each mapping in PoolState is one kind of row in `facts`.
+_KINDS: dict[str, "Decoder[Any]"] = {
+    kind: Decoder(get_args(hint)[1]) for kind, hint in get_type_hints(PoolState).items() if kind != "pool"
 }
 
 
 def pools(db: Connection) -> dict[int, PoolRecord]:
     rows = db.execute("SELECT id, record FROM pools")
-    return {pool: msgspec.json.decode(record, type=PoolRecord) for pool, record in rows.fetchall()}
+    return {pool: decode(record, type=PoolRecord) for pool, record in rows.fetchall()}
 
 
 def aliases(db: Connection) -> dict[str, int]:
@@ -54,9 +45,7 @@ def enrol_pool(db: Connection, names: Sequence[str]) -> int:
     if pool is None:
         crowded = "SELECT id FROM pools ORDER BY looked DESC LIMIT -1 OFFSET ?"
         db.execute(f"DELETE FROM pools WHERE id IN ({crowded})", [MAX_POOLS - 1])
-        pool = db.execute(
-            "INSERT INTO pools VALUES (NULL, 0, ?)", [msgspec.json.encode(PoolRecord())]
-        ).lastrowid
+        pool = db.execute("INSERT INTO pools VALUES (NULL, 0, ?)", [encode(PoolRecord())]).lastrowid
     db.executemany("REPLACE INTO aliases VALUES (?, ?)", [(name, pool) for name in names])
     db.execute("DELETE FROM pools WHERE id NOT IN (SELECT pool FROM aliases)")
     return pool or 0
@@ -72,26 +61,17 @@ def load(db: Connection, pool: Optional[int]) -> PoolState:
 
 def save(db: Connection, pool: int, before: PoolState, after: PoolState) -> None:
     """Write only what has changed: on most runs, a few nodes of thousands."""
-    record = msgspec.json.encode(after.pool)
+    record = encode(after.pool)
     db.execute("UPDATE pools SET looked = ?, record = ? WHERE id = ?", [after.pool.looked, record, pool])
     for kind in _KINDS:
         old, new = getattr(before, kind), getattr(after, kind)
-        db.executemany(
-            "DELETE FROM facts WHERE pool = ? AND kind = ? AND key = ?",
-            [(pool, kind, key) for key in old.keys() - new.keys()],
-        )
-        db.executemany(
-            "REPLACE INTO facts VALUES (?, ?, ?, ?)",
-            [
-                (pool, kind, key, msgspec.json.encode(fact))
-                for key, fact in new.items()
-                if old.get(key) != fact
-            ],
-        )
+        gone = [(pool, kind, key) for key in old.keys() - new.keys()]
+        changed = [(pool, kind, key, encode(fact)) for key, fact in new.items() if old.get(key) != fact]
+        db.executemany("DELETE FROM facts WHERE pool = ? AND kind = ? AND key = ?", gone)
+        db.executemany("REPLACE INTO facts VALUES (?, ?, ?, ?)", changed)
 
 
 def add_history(db: Connection, pool: int, runs: Iterable[PastRun], ended: Iterable[Episode]) -> None:
-    encode = msgspec.json.encode
     db.executemany("INSERT INTO runs VALUES (?, ?, ?)", [(pool, run.time, encode(run)) for run in runs])
     db.executemany("INSERT INTO episodes VALUES (?, ?, ?)", [(pool, e.until, encode(e)) for e in ended])
 
@@ -114,7 +94,7 @@ def prune(db: Connection, now: float) -> None:
 
 
 def runs_since(db: Connection, pool: int, since: float) -> list[PastRun]:
-    decoder = msgspec.json.Decoder(PastRun)
+    decoder = Decoder(PastRun)
     rows = db.execute("SELECT record FROM runs WHERE pool = ? AND time >= ? ORDER BY time", [pool, since])
     return [decoder.decode(record) for (record,) in rows.fetchall()]
 

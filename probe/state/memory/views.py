@@ -8,7 +8,7 @@ from typing import Optional
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from probe.model import Quarantine, Silence, Status
+from probe.model import Quarantine, Silence, Status, grouped
 from probe.state.memory import quarantines
 from probe.state.memory.availability import Availability, availability
 from probe.state.memory.episode_records import Episode, PastRun
@@ -61,9 +61,7 @@ class History(Struct, kw_only=True):
 
 def node_list(known: PoolState, silences: Sequence[Silence], now: float) -> NodeList:
     silence_of = {silence.node: silence for silence in silences}
-    findings: dict[Optional[str], list[Episode]] = defaultdict(list)
-    for episode in known.episodes.values():
-        findings[episode.node] += [] if episode.until else [episode]
+    findings = grouped((e for e in known.episodes.values() if not e.until), lambda episode: episode.node)
     closed = {quarantine.node: quarantine for quarantine in quarantines.in_force(known.quarantines, now)}
     entries = [
         NodeEntry(
@@ -144,7 +142,7 @@ def _each_once(episodes: Iterable[Episode]) -> list[Episode]:
 
 def together(episodes: Sequence[Episode]) -> list[list[Episode]]:
     """Episodes that differ only in their node, in groups."""
-    groups = defaultdict(list)
-    for e in episodes:
-        groups[e.symptom, e.severity, e.daemon, round(e.since), e.until, bool(e.silenced)].append(e)
-    return list(groups.values())
+    alike = grouped(
+        episodes, lambda e: (e.symptom, e.severity, e.daemon, round(e.since), e.until, not e.silenced)
+    )
+    return list(alike.values())
