@@ -70,32 +70,45 @@ def ignoring_slots(session: Session, deadline: Deadline) -> list[QuarantineAd]:
 def change(session: Session, wishes: Mapping[str, Wish], deadline: Deadline) -> Outcome:
     """Tell all the nodes' startds, and only then wait until they show the change."""
     outcome, ignoring = Outcome(), ignoring_slots(session, deadline) if wishes else []
-    startds = [(node, ad.my_address) for node in wishes for ad in session.survey.machines[node].startds]
 
-    def tell(startd: tuple[str, str], bindings: Bindings) -> int:
-        """Returns the stamp by which the change will be known, or 0."""
-        (node, address), soon = startd, deadline.within(BLOCKED_SECONDS)
-        with _problem_noted(outcome, node):
-            ad, ahead = outcome.ads[node] = _read(Collector(bindings, address), soon)
-            if wanted := wishes[node](ad):
+    def read(node: str, address: str, bindings: Bindings, soon: Deadline) -> tuple[QuarantineAd, float]:
+        ads = Collector(bindings, address).ads(QuarantineAd, "Startd", soon, PARENT_SLOTS)
+        if not ads:
+            raise Refused("its startd shows no slot")
+        shown = outcome.ads[node] = ads[0], records.clock_ahead(ads[0].my_current_time - time.time())
+        return shown
+
+    def tell(node: str, bindings: Bindings) -> dict[str, int]:
+        """Returns, by the address of each startd that was told, the stamp by which the change is known.
+
+        The startds of one host may share the setting's file, so they are told in turn and get one stamp.
+        """
+        shown, told = {}, {}
+        for address in (ad.my_address for ad in session.survey.machines[node].startds):
+            with _problem_noted(outcome, node):
+                shown[address] = read(node, address, bindings, deadline.within(BLOCKED_SECONDS))
+        for address, (ad, ahead) in shown.items():
+            if not (wanted := wishes[node](ad)):
+                continue
+            with _problem_noted(outcome, node):
                 if ad.quarantined_until is None:
                     raise Refused(NOT_INSTALLED)
                 if wanted.until and (slots := [slot.name for slot in ignoring if slot.machine == node]):
                     raise Refused(f"the START of {some(slots)} ignores it; {LATER_START}")
-                stamp = int(max(ad.my_current_time, ad.quarantine_changed + 1))
-                _store(session, address, records.setting(wanted, stamp, ahead), soon)
-                return stamp
-        return 0
+                stamp = int(
+                    max(max(it.my_current_time, it.quarantine_changed + 1) for it, _ in shown.values())
+                )
+                _store(session, address, records.setting(wanted, stamp, ahead), deadline)
+                told[address] = stamp
+        return told
 
-    for (node, address), stamp in zip(startds, session.in_parallel(startds, tell)):
-        soon = deadline.within(BLOCKED_SECONDS)
-        with _problem_noted(outcome, node):
-            while stamp:
-                outcome.ads[node] = _read(Collector(session.bindings, address), soon)
-                if outcome.ads[node][0].quarantine_changed == stamp:
-                    outcome.changed.add(node)
-                    break
-                soon.sleep(1)
+    for node, told in zip(wishes, session.in_parallel(list(wishes), tell)):
+        for address, stamp in told.items():
+            soon = deadline.within(BLOCKED_SECONDS)
+            with _problem_noted(outcome, node):
+                while read(node, address, session.bindings, soon)[0].quarantine_changed != stamp:
+                    soon.sleep(1)
+                outcome.changed.add(node)
     outcome.changed -= outcome.problems.keys()
     return outcome
 
@@ -156,15 +169,7 @@ def _problem_noted(outcome: Outcome, node: str) -> Iterator[None]:
         outcome.problems[node] = "the time ran out before its startd showed the change"
 
 
-def _read(startd: Collector, deadline: Deadline) -> tuple[QuarantineAd, float]:
-    ads = startd.ads(QuarantineAd, "Startd", deadline, PARENT_SLOTS)
-    if not ads:
-        raise Refused("its startd shows no slot")
-    return ads[0], records.clock_ahead(ads[0].my_current_time - time.time())
-
-
 def _store(session: Session, address: str, setting: str, deadline: Deadline) -> None:
-    if not run_tool(
-        session, "condor_config_val", ["-address", address, "-startd", "-set", setting], deadline
-    ):
+    arguments = ["-address", address, "-startd", "-set", setting]
+    if not run_tool(session, "condor_config_val", arguments, deadline.within(BLOCKED_SECONDS)):
         raise Refused(f"its startd refused the token of {tokens(session)[0].subject}; {NOT_ALLOWED}")

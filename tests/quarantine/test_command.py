@@ -115,6 +115,38 @@ def test_only_the_token_sets_it_and_a_value_that_is_no_time_opens_the_node(site,
     assert worker.pids("startd") == startd
 
 
+@pytest.mark.parametrize("number", [0, 1], ids=["new", "old"])
+def test_whatever_else_the_token_stores_has_no_effect(site, config, number):
+    """HTCondor accepts further lines, and names the file as the sender spells the setting."""
+    worker, token = site.workers[number], {"_CONDOR_SEC_TOKEN_DIRECTORY": give_token(site)}
+    asking = ["condor_config_val", "-name", worker.name, "-startd"]
+
+    def value(name):
+        return site.run(*asking, name, check=False).strip()
+
+    def store_more():
+        for options in ([], ["-mixedcase"]):
+            site.run(*asking, *options, "-set", "QUARANTINE = 0\nFURTHER = yes", user="probe", env=token)
+
+    def reconfigure(mark):
+        worker.reconfigure(MARK=mark)
+        site.wait_until(lambda: value("MARK") == mark, "the reconfig")
+
+    startd = worker.pids("startd")
+    store_more()
+    reconfigure("first")
+    assert value("FURTHER").startswith("Not defined")
+    assert quarantine(site, config, worker.name, "--for=1h", f"--reason={REASON}")[0] == 0
+    reconfigure("second")
+    assert value("QUARANTINE").startswith(str(closed_until(site, worker)))
+    assert worker.pids("startd") == startd
+
+    store_more()
+    worker.shutdown(fast=True)
+    worker.boot()
+    assert value("FURTHER").startswith("Not defined")
+
+
 def test_the_command_and_doctor_say_what_is_missing(site, config):
     def failure(config, node):
         code, said = quarantine(site, config, node, "--for=1h")
