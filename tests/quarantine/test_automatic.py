@@ -3,7 +3,9 @@
 import signal
 import time
 
+from probe.judge import Timers
 from tests.quarantine.sites import MOUNTED, SITE_CANARY, configure, give_token, install, is_closed, quarantine
+from tests.site.site import TIMERS
 
 
 def test_it_closes_one_of_two_bad_nodes_and_gives_back_only_its_own(make_site):
@@ -57,3 +59,45 @@ def test_it_closes_one_of_two_bad_nodes_and_gives_back_only_its_own(make_site):
     result = site.probe.check(*options)
     assert (result.status, closed()) == ("OK", [other]), result
     assert not is_closed(site, good)
+
+
+def test_a_node_that_only_users_jobs_accused_fails_its_trial_and_stays_closed_for_longer(make_site):
+    site = make_site(2)
+    good, bad = site.workers
+    for worker in site.workers:
+        install(worker, "90-canary-slot.conf")
+        worker.add_script("job", f"sleep 1; test -r {MOUNTED} && exec sleep 3600")
+    bad.path(MOUNTED).unlink()
+    give_token(site.start())
+    config = configure(site, 'automatic = true\n[severity]\nblack-hole-node = "CRITICAL"')
+    options = [config, "--canary=control"]
+    where = f'Machine == (ProcId < 4 ? "{good.name}" : "{bad.name}")'
+    site.submit(600, executable="/usr/local/bin/job", request_cpus=2, requirements=where)
+
+    def check_until_closed():
+        def closes():
+            time.sleep(5)  # each check is costly
+            return site.probe.check(*options).report["quarantines"]
+
+        (closed,) = site.wait_until(closes, "users' jobs to accuse the node")
+        assert (closed["node"], closed["reason"], is_closed(site, bad)) == (bad.name, "black-hole-node", True)
+
+    def check_after(waits):
+        """Date the quarantine back on the worker, whose word the probe takes."""
+        file = bad.path("/var/spool/condor/.config.STARTD.quarantine")
+        words = file.read_text().split()
+        words[4] = str(int(time.time() - waits * Timers.from_settings(TIMERS[site.timers]).matching))
+        file.with_name("draft").write_text(" ".join(words))
+        file.with_name("draft").replace(file)
+        site.wait_until(lambda: set(site.status(bad.name, "-af", "QuarantinedSince")) == {words[4]}, "the ad")
+        return site.probe.check(*options)
+
+    check_until_closed()
+    result = check_after(1.1)
+    assert not is_closed(site, bad), result
+    assert any("this is a trial" in note for note in result.report["notes"])
+    check_until_closed()
+    result = check_after(1.1)
+    assert is_closed(site, bad), result
+    result = check_after(4.1)
+    assert (is_closed(site, bad), is_closed(site, good)) == (False, False), result
