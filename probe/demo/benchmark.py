@@ -5,28 +5,24 @@ import re
 import shutil
 import statistics
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Callable, Optional
-
-import msgspec
+from typing import Callable
 
 from probe.bindings.records import Job
 from probe.demo import benchmark_inputs as made_up
 from probe.demo import benchmark_logs
 from probe.demo.benchmark_memory import a_year_of_runs
 from probe.demo.faults import start_with_fault
-from probe.demo.measure import Command, Timed, peak_megabytes, timed
+from probe.demo.measure import PROBE, Command, baseline_seconds, in_turns, peak_megabytes, timed
+from probe.demo.measure import Row as Row
 from probe.demo.pool import FAST_TIMERS, PrivatePool
 from probe.demo.releases import Release
-from probe.errors import ProbeError
-from probe.model import Load, Report
 
-PROBE = [sys.executable, "-m", "probe"]
 SLOTS, JOBS, LOG_MEGABYTES = 50_000, 100_000, 200
 SLOTS_PER_NODE, NODES, ENDED_JOBS, BATCH = 50, 5000, 20_000, 10_000
 HISTORY_ATTRIBUTES = (
@@ -55,15 +51,6 @@ _EVENT = re.compile(
 
 
 @dataclass
-class Row:
-    work: str
-    probe: float  # seconds; the median, unless the work says otherwise
-    baseline: Optional[float] = None
-    megabytes: Optional[float] = None
-    load: Optional[Load] = None
-
-
-@dataclass
 class Bench:
     release: Release
     runs: int
@@ -74,7 +61,7 @@ class Bench:
             pool.start()
             check = _check(pool, "--profile=full")
             empty = pool.access_point.add_script("empty.sh", "exit 0")
-            count = len(_report(timed(check, pool.environment), "OK").canaries)
+            count = len(timed(check, pool.environment).report("OK").canaries)
 
             def baseline() -> float:
                 log = pool.folder / f"{time.monotonic_ns()}.log"
@@ -89,7 +76,7 @@ class Bench:
             for pause in (CYCLE_SECONDS * pair / pairs for pair in range(pairs)):
                 _settle(pool, pause)
                 run = timed(check, pool.environment)
-                load = _report(run, "OK").load
+                load = run.report("OK").load
                 ours.append(run.seconds)
                 _settle(pool, pause)
                 theirs.append(baseline())
@@ -111,7 +98,7 @@ class Bench:
                     _settle(pool, CYCLE_SECONDS * number / self.runs)
                     offset = log.stat().st_size if log.exists() else 0
                     run = timed(_check(pool, "--profile=full"), pool.environment)
-                    report = _report(run, "CRITICAL")
+                    report = run.report("CRITICAL")
                     lags.append(
                         run.ended - _last_first_word(log.read_bytes()[offset:].decode(), len(report.canaries))
                     )
@@ -123,9 +110,10 @@ class Bench:
         flocked = [f"far.pool.test#{number}.0#1700000000" for number in range(slots)]
         for kind in ("static", "dynamic"):
             with self._large_pool() as pool:
-                check, status = _audit(pool), _tool(pool, "condor_status", "-af", *STATUS_ATTRIBUTES)
+                ours = (self.runs, _audit(pool), pool.environment)
+                status = _tool(pool, "condor_status", "-af", *STATUS_ATTRIBUTES)
                 _advertise(pool, flocked, SLOTS_PER_NODE, static=kind == "static")
-                yield self._pair(f"audit, {slots:,} {kind} slots", pool, check, status)
+                yield in_turns(f"audit, {slots:,} {kind} slots", *ours, status, "OK")
                 if kind == "static":
                     continue
                 # The audit takes a job with a RemoteHost to be on a slot, and no shadow need run for it.
@@ -135,7 +123,7 @@ class Bench:
                 own = pool.queue("GlobalJobId", constraint="RemoteHost isnt undefined")
                 _advertise(pool, own, SLOTS_PER_NODE)
                 queue = _tool(pool, "condor_q", "-allusers", "-af", *Job.__struct_encode_fields__)
-                row = self._pair("audit, each claim against its job", pool, check, status)
+                row = in_turns("audit, each claim against its job", *ours, status, "OK")
                 yield row
                 yield replace(row, work=f"audit, and {jobs:,} jobs", baseline=queue())
 
@@ -150,7 +138,7 @@ class Bench:
             _advertise(pool, [""] * nodes, 1)
             check, state, earlier = _audit(pool), pool.folder / "state", pool.folder / "earlier"
             made_up.add_history(history, real, range(jobs), nodes, time.time() - 900, 300)
-            _report(timed(check, pool.environment), "OK")
+            timed(check, pool.environment).report("OK")
             subprocess.run(["cp", "-a", state, earlier], check=True)
             # These end after the pool has started, or its start would excuse their failures.
             made_up.add_history(history, real, range(jobs, 2 * jobs), nodes, time.time() - 5, 5)
@@ -160,31 +148,32 @@ class Bench:
                 shutil.rmtree(state)
                 subprocess.run(["cp", "-a", earlier, state], check=True)
 
-            yield self._pair(f"{jobs:,} jobs ended on {nodes:,} nodes", pool, check, listing, forget)
+            work = f"{jobs:,} jobs ended on {nodes:,} nodes"
+            yield in_turns(work, self.runs, check, pool.environment, listing, "OK", forget)
 
     def diagnose(self) -> Iterator[Row]:
         megabytes = int(LOG_MEGABYTES * self.scale)
         with self._pool() as pool:
             pool.start()
-            _report(timed(_check(pool, "--profile=full"), pool.environment), "OK")
+            timed(_check(pool, "--profile=full"), pool.environment).report("OK")
             real = b"".join(
                 path.read_bytes() for path in sorted(pool.workers[0].log.glob("StarterLog.slot*"))
             )
             for host in pool.hosts:
                 host.kill()
             log = pool.folder / "StarterLog"
-            grep = ["grep", "-cE", "ERROR|[Ff]ailed|exited with status", str(log)]
+            grep = partial(baseline_seconds, ["grep", "-cE", "ERROR|[Ff]ailed|exited with status", log], {})
             with log.open("wb") as file:
                 file.writelines(made_up.log_copy(real, n) for n in range(megabytes * 10**6 // len(real)))
             diagnose = [*PROBE, "diagnose", "--format=json", str(log)]
-            yield self._pair(f"diagnose, {megabytes:,} MB", pool, diagnose, lambda: timed(grep, {}).seconds)
+            yield in_turns(f"diagnose, {megabytes:,} MB", self.runs, diagnose, pool.environment, grep, "OK")
 
     def memory(self) -> Iterator[Row]:
         return (Row(work, seconds) for work, seconds in a_year_of_runs(self.runs, self.scale))
 
     def logs(self) -> Iterator[Row]:
         for case in (benchmark_logs.event_log, benchmark_logs.without_stamps):
-            yield Row(*case(self.runs, self.scale))
+            yield case(self.runs, self.scale)
 
     def _pool(self) -> PrivatePool:
         pool = PrivatePool(self.release)
@@ -206,25 +195,6 @@ class Bench:
             )
             pool.start()
             yield pool
-
-    def _pair(
-        self,
-        work: str,
-        pool: PrivatePool,
-        command: Command,
-        baseline: Callable[[], float],
-        prepare: Callable[[], None] = lambda: None,
-    ) -> Row:
-        ours, theirs = [], []
-        for _ in range(self.runs):
-            prepare()
-            run = timed(command, pool.environment)
-            report = _report(run, "OK")
-            ours.append(run.seconds)
-            theirs.append(baseline())
-        prepare()
-        memory = peak_megabytes(command, pool.environment)
-        return Row(work, statistics.median(ours), statistics.median(theirs), memory, report.load)
 
 
 WORKLOADS = {
@@ -262,22 +232,7 @@ def _advertise(pool: PrivatePool, jobs: list[str], per_node: int, static: bool =
 def _tool(pool: PrivatePool, name: str, *arguments: str) -> Callable[[], float]:
     # Run by root, the tools insist on knowing the daemons' account.
     environment = {**pool.environment, "CONDOR_IDS": f"{pool.account.uid}.{pool.account.gid}"}
-
-    def run() -> float:
-        result = timed([pool.release.program(name), *arguments], environment)
-        if not result.output:
-            raise ProbeError(f"the benchmark's {name} printed nothing")
-        return result.seconds
-
-    return run
-
-
-def _report(run: Timed, status: str) -> Report:
-    """A wrong verdict's time is worth nothing."""
-    report = msgspec.json.decode(run.output, type=Report)
-    if report.status != status:
-        raise ProbeError(f"the benchmark expected {status}, and got {report.status}: {report.summary}")
-    return report
+    return partial(baseline_seconds, [pool.release.program(name), *arguments], environment)
 
 
 def _settle(pool: PrivatePool, pause: float) -> None:

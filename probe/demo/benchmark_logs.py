@@ -2,22 +2,20 @@
 
 import random
 import re
-import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
-import msgspec
-
-from probe.demo.measure import Command, peak_megabytes, timed
+from probe.demo.measure import PROBE, Command, Row, baseline_seconds, in_turns, timed
 from probe.errors import ProbeError
 from probe.model import Report
 
 EVENT_LOG_MEGABYTES = DAEMON_LOG_MEGABYTES = 40
-_DIAGNOSE = [sys.executable, "-m", "probe", "diagnose", "--format=json"]
+_DIAGNOSE = [*PROBE, "diagnose", "--format=json"]
 _ITERATE = "import htcondor2, sys; print(sum(1 for _ in htcondor2.JobEventLog(sys.argv[1]).events(0)))"
 _ENVIRONMENT = {"CONDOR_CONFIG": "ONLY_ENV"}
 _RUNNING = 500  # jobs whose events are interleaved
@@ -80,16 +78,7 @@ Sent an update to the collector from {_WORKER}
 """
 
 
-class Timing(NamedTuple):
-    """The first fields of a benchmark's row."""
-
-    work: str
-    probe: float  # median seconds
-    baseline: float
-    megabytes: float
-
-
-def event_log(runs: int, scale: float) -> Timing:
+def event_log(runs: int, scale: float) -> Row:
     megabytes = EVENT_LOG_MEGABYTES * scale
     with tempfile.TemporaryDirectory() as directory:
         log = Path(directory, "EventLog")
@@ -100,7 +89,7 @@ def event_log(runs: int, scale: float) -> Timing:
         return _pair(f"diagnose, {megabytes:g} MB of events", diagnose, iterate, runs)
 
 
-def without_stamps(runs: int, scale: float) -> Timing:
+def without_stamps(runs: int, scale: float) -> Row:
     megabytes = DAEMON_LOG_MEGABYTES * scale
     with tempfile.TemporaryDirectory() as directory:
         stamped, bare = Path(directory, "stamped"), Path(directory, "bare")
@@ -158,13 +147,9 @@ def _stamp(template: str, seconds: int) -> str:
 
 
 def _report(command: Command) -> Report:
-    """A wrong verdict's time is worth nothing."""
-    return msgspec.json.decode(timed(command, _ENVIRONMENT).output, type=Report)
+    return timed(command, _ENVIRONMENT).report()
 
 
-def _pair(work: str, ours: Command, baseline: Command, runs: int) -> Timing:
-    pairs = [(timed(ours, _ENVIRONMENT), timed(baseline, _ENVIRONMENT)) for _ in range(runs)]
-    if not all(theirs.output for _, theirs in pairs):
-        raise ProbeError(f"the baseline of the benchmark '{work}' printed nothing")
-    probe, theirs = (statistics.median(run.seconds for run in side) for side in zip(*pairs))
-    return Timing(work, probe, theirs, peak_megabytes(ours, _ENVIRONMENT))
+def _pair(work: str, ours: Command, baseline: Command, runs: int) -> Row:
+    row = in_turns(work, runs, ours, _ENVIRONMENT, partial(baseline_seconds, baseline, _ENVIRONMENT))
+    return replace(row, load=None)  # no pool is asked

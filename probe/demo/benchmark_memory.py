@@ -8,7 +8,6 @@ grow with time. Each run proves 14 nodes, every fourth ends a failure, and a rac
 
 import random
 import statistics
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -21,7 +20,7 @@ from probe.bindings.records import Daemon, Slot
 from probe.check.pool_state import Memory
 from probe.config.request import Request
 from probe.deadline import Deadline
-from probe.demo.measure import timed
+from probe.demo.measure import PROBE, timed
 from probe.errors import ProbeError
 from probe.model import CanaryResult, Node, Pool, Report
 from probe.pool.survey import Survey
@@ -55,8 +54,7 @@ def a_year_of_runs(runs: int, scale: float) -> Iterator[tuple[str, float]]:
         megabytes = sum(path.stat().st_size for path in Path(folder).rglob("*")) / 1e6
         yield f"keeping one run of {len(names):,} nodes", statistics.median(seconds)
         for command in ("status", "nodes", "history", "history --since=365d --format=html"):
-            flags = [f"--state-dir={folder}", "--config=/dev/null"]
-            line = [sys.executable, "-m", "probe", *command.split(), *flags]
+            line = [*PROBE, *command.split(), f"--state-dir={folder}", "--config=/dev/null"]
             results = [timed(line, {}) for _ in range(runs)]
             if b"HTCONDOR UNKNOWN" in results[0].output[:100] or not results[0].output:
                 raise ProbeError(f"the benchmark's {command} failed: {results[0].output.decode()}")

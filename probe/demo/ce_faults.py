@@ -1,29 +1,22 @@
 """Ways to break the compute element. The pool's own faults can be put behind it too."""
 
 import signal
-from dataclasses import dataclass
-from typing import Callable, Optional
+from typing import Callable, NamedTuple
 
 from probe.demo.ce_host import Element
 from probe.demo.faults import FAULTS
 
-Step = Callable[[Element], None]
 
-
-@dataclass(frozen=True)
-class ElementFault:
+class ElementFault(NamedTuple):
     description: str
-    before_start: Optional[Step] = None
-    after_start: Optional[Step] = None
+    before_start: Callable[[Element], None] = lambda _: None
+    after_start: Callable[[Element], None] = lambda _: None
 
 
 def start_element_with_fault(element: Element, name: str) -> None:
-    fault = ELEMENT_FAULTS[name]
-    if fault.before_start:
-        fault.before_start(element)
+    ELEMENT_FAULTS[name].before_start(element)
     element.pool.start()
-    if fault.after_start:
-        fault.after_start(element)
+    ELEMENT_FAULTS[name].after_start(element)
 
 
 def _router_down(element: Element) -> None:

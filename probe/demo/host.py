@@ -1,9 +1,7 @@
 """One machine of the private pool: a condor_master with its own configuration and folders."""
 
-import os
 import signal
 import subprocess
-from contextlib import suppress
 from pathlib import Path
 from typing import Optional
 
@@ -94,6 +92,4 @@ class Host:
         return sorted(pid for pid, name in family.items() if not daemon or name == wanted)
 
     def signal(self, daemon: str, signum: int) -> None:
-        for pid in self.pids(daemon):
-            with suppress(ProcessLookupError):  # a daemon forks short-lived copies of itself
-                os.kill(pid, signum)
+        processes.signal_all(self.pids(daemon), signum)

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -237,18 +238,12 @@ class PrivatePool:
             "NEGOTIATOR": "Negotiator",
             "JOB_ROUTER": "Job_Router",
         }
-        for collector in {host.settings["COLLECTOR_HOST"] for host in hosts}:
-            wanted = {
-                f"{my_type} {host.name}"
-                for host in hosts
-                for daemon, my_type in types.items()
-                if daemon in host.settings["DAEMON_LIST"] and host.settings["COLLECTOR_HOST"] == collector
-            }
-            if wanted and not wanted <= set(
-                self.status("-pool", collector, "-any", "-af", "MyType", "Machine")
-            ):
-                return False
-        return True
+        wanted = defaultdict(set)
+        for host in hosts:
+            for daemon in types.keys() & set(host.settings["DAEMON_LIST"].replace(",", " ").split()):
+                wanted[host.settings["COLLECTOR_HOST"]].add(f"{types[daemon]} {host.name}")
+        listing = ("-any", "-af", "MyType", "Machine")
+        return all(ads.issubset(self.status("-pool", pool, *listing)) for pool, ads in wanted.items())
 
 
 def free_port() -> int:

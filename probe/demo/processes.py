@@ -2,6 +2,7 @@
 
 import os
 import signal
+from collections.abc import Iterable
 from contextlib import suppress
 
 import psutil
@@ -22,13 +23,13 @@ def kill_family(master: int) -> None:
     # Stop them all first: a running daemon would replace the ones that die.
     stopped: set[int] = set()
     while running := set(family(master)) - stopped:
-        _signal_all(running, signal.SIGSTOP)
+        signal_all(running, signal.SIGSTOP)
         stopped |= running
-    _signal_all(stopped, signal.SIGKILL)
+    signal_all(stopped, signal.SIGKILL)
     psutil.wait_procs([process for process in psutil.process_iter() if process.pid in stopped], timeout=5)
 
 
-def _signal_all(pids: set[int], signum: int) -> None:
+def signal_all(pids: Iterable[int], signum: int) -> None:
     for pid in pids:
-        with suppress(ProcessLookupError):
+        with suppress(ProcessLookupError):  # a daemon forks short-lived copies of itself
             os.kill(pid, signum)

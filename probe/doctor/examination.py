@@ -90,7 +90,10 @@ class _Examination:
         if problems or all(item.status != "OK" for item in collectors):
             return
         yield from (schedds := list(self._schedds()))
-        yield self._schedd_logs()
+        if any(queue.local for queue in self._session.queues):
+            yield this_host.local_logs(self._settings, self._request.account)
+        else:
+            yield Item("logs", "INFO", "the schedd's logs are on another machine, and are not read")
         yield from self._ccb_callbacks()
         yield from quarantine.examine(self._session, self._call_deadline)
         if directory and all(item.status == "OK" for item in schedds):
@@ -184,11 +187,6 @@ class _Examination:
             return self._unanswered("schedd", queue.name, error)
         where = "on this machine" if queue.local else "elsewhere, so canaries are spooled"
         return Item("schedd", "OK", f"{queue.name} answers; it is {where}")
-
-    def _schedd_logs(self) -> Item:
-        if any(queue.local for queue in self._session.queues):
-            return this_host.local_logs(self._settings, self._request.account)
-        return Item("logs", "INFO", "the schedd's logs are on another machine, and are not read")
 
     def _ccb_callbacks(self) -> Iterator[Item]:
         ads = (machine.ad for machine in self._session.survey.machines.values())

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Optional
 
 from msgspec import structs
 
@@ -13,7 +12,7 @@ from probe.bindings.records import Daemon
 from probe.canaries.running.description import site_commands
 from probe.config.request import Request
 from probe.doctor.checklist import Item, Mark, Topic
-from probe.model import CanaryResult, Finding, Report
+from probe.model import Report
 from probe.pool.survey import Machine
 from probe.wording import count
 
@@ -71,14 +70,10 @@ def judge(report: Report, plan: Plan) -> Iterator[Item]:
     if not report.canaries:
         yield Item("submit", "UNKNOWN", f"no test job was sent: {report.summary}")
         return
-    result = report.canaries[0]
-    about = [f for f in report.findings if result.name in f.canaries and result.outcome != "passed"]
-    yield from _stages(result, about[0] if about else None, plan.request.account.name, plan.sharing)
+    result, user, sharing = report.canaries[0], plan.request.account.name, plan.sharing
+    about = (f for f in report.findings if result.name in f.canaries and result.outcome != "passed")
+    finding = next(about, None)
 
-
-def _stages(
-    result: CanaryResult, finding: Optional[Finding], user: str, sharing: Sequence[str]
-) -> Iterator[Item]:
     def trouble(topic: Topic, fix: str = "") -> Item:
         status: Mark = "CRITICAL" if result.outcome == "failed" else "UNKNOWN"
         if finding:
@@ -101,27 +96,15 @@ def _stages(
         yield trouble("quota", {"no-match": MATCH_FIX, "pool-busy": BUSY_FIX, "": BUSY_FIX}.get(symptom, ""))
         return
     yield Item("quota", "OK", "the test job was given a slot")
-    if result.outcome == "passed":
-        yield Item("workers", "OK", _where_it_ran(result, user, sharing))
-    elif symptom == "job-user-unusable":
-        yield trouble("workers", _account_fix(user))
-    elif symptom == "starter-crashed" and sharing and finding:  # a starter that lacks the account only exits
-        yield trouble("workers", f"{_account_fix(user)} If the account is there: {finding.remedy}")
-    else:
-        yield trouble("workers")
-
-
-def _where_it_ran(result: CanaryResult, user: str, sharing: Sequence[str]) -> str:
-    if not sharing:
-        return f"the test job ran on {result.node}"
-    return (
-        f"the test job ran on {result.node}; the schedd shares its UID_DOMAIN with "
-        f"{count(len(sharing), 'worker')}, and each needs the account {user}"
-    )
-
-
-def _account_fix(user: str) -> str:
-    return (
+    account_fix = (
         f"Workers in the schedd's UID_DOMAIN run a job as its owner. Create {user} on each of them, or "
         "use an account from the site's directory service."
     )
+    if result.outcome == "passed":
+        shared = f"; the schedd shares its UID_DOMAIN with {count(len(sharing), 'worker')}"
+        needs = f"{shared}, and each needs the account {user}" if sharing else ""
+        yield Item("workers", "OK", f"the test job ran on {result.node}{needs}")
+    elif symptom == "starter-crashed" and sharing and finding:  # a starter that lacks the account only exits
+        yield trouble("workers", f"{account_fix} If the account is there: {finding.remedy}")
+    else:
+        yield trouble("workers", account_fix if symptom == "job-user-unusable" else "")
