@@ -41,7 +41,8 @@ def render(
     """With a width, only commands may exceed it. Without, the verdict and log lines stay whole, for grep."""
     page = _Page(colour, width, verbose)
     page.verdict(report.status, report.summary + wording.silence_remark(report))
-    page.facts(wording.run_facts(report))
+    for label, value in wording.run_facts(report):
+        page.prose(f"{label}:", value, len(label) + 2)
     for title, entries in wording.planned_work(report, None if verbose else 10).items():
         page.listing(title, entries)
     if report.command == "validate" or report.comparison:
@@ -98,10 +99,6 @@ class _Page:
     def blank(self) -> None:
         self.console.print()
 
-    def heading(self, title: str) -> None:
-        self.blank()
-        self.line(_text(title, "bold"))
-
     def prose(self, lead: str, text: str, indent: int) -> None:
         for row in wrap(printable(text), self.width - indent):
             self.line(_text(lead.ljust(indent), "dim"), _text(row))
@@ -121,13 +118,10 @@ class _Page:
     def verdict(self, status: str, summary: str) -> None:
         self.statement("", _text(f"HTCONDOR {status}", status), _text(f": {summary}"))
 
-    def facts(self, facts: list[tuple[str, str]]) -> None:
-        for label, value in facts:
-            self.prose(f"{label}:", value, len(label) + 2)
-
     def listing(self, title: str, entries: Sequence[str], limit: int = 15) -> None:
         if entries:
-            self.heading(title)
+            self.blank()
+            self.line(_text(title, "bold"))
             for entry in self.capped(entries, limit):
                 self.prose("  -", entry, 4)
             self.left_out(entries, limit, "line")

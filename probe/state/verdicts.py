@@ -63,10 +63,8 @@ def choose(checks: Sequence[Stored], now: float, max_age: float) -> Stored:
     retired = now - max_age - RETIRED_SECONDS
     in_service = [c for c in scheduled if current(c) or (c.identity.get("name") and c.report.ended > retired)]
     latest = max(checks, key=lambda check: check.report.started)
-    ranked = [_unknown_if_stale(check, now, max_age) for check in in_service or [latest]]
-    ranked.sort(
-        key=lambda check: (_WORST_LAST.index(check.report.status), check.report.started), reverse=True
-    )
+    ranked = [c if current(c) else _as_stale(c, now) for c in in_service or [latest]]
+    ranked.sort(key=lambda c: (_WORST_LAST.index(c.report.status), c.report.started), reverse=True)
     worst = ranked[0]
     later = [check for check in checks if current(check) and check.report.started > worst.report.ended]
     failing = [check for check in later if check.report.status in ("WARNING", "CRITICAL")]
@@ -100,9 +98,7 @@ def _unstored(path: Path, stored: Optional[Stored], now: float) -> Optional[Stor
     return Stored(identity, report, run.quiet, path.stat().st_uid)
 
 
-def _unknown_if_stale(check: Stored, now: float, max_age: float) -> Stored:
-    if is_current(check.report.ended, now, max_age):
-        return check
+def _as_stale(check: Stored, now: float) -> Stored:
     age, report = now - check.report.ended, check.report
     when = f"{span(age)} ago" if age > 0 else f"{span(-age)} ahead of this clock"
     summary = f"stale: the last run ended {when}, {report.status}: {report.summary}"

@@ -37,7 +37,9 @@ def observe(
     # Forgetting cannot be undone, so it goes by the earlier of two clocks, and never by one great leap.
     leapt = now - known.pool.looked > FORGET_SECONDS or not survey.clock
     forget_before = min(known.pool.agreed(now), known.pool.looked if leapt else survey.clock) - FORGET_SECONDS
-    pool, silent_after = _with_collector(known.pool, survey, now), survey.stale_after(silent_after)
+    started, silent_after = survey.collector_started or 0, survey.stale_after(silent_after)
+    restarted = started and abs(started - known.pool.collector_started) > SLACK_SECONDS
+    noticed = now if restarted else min(known.pool.restart_noticed, now)
     absences = _absences(known, survey)
     nodes = {}
     for name, machine in survey.machines.items():
@@ -55,9 +57,7 @@ def observe(
         since = min(node.missing_since or max(seen, now - backdate), now)
         if not node.transient and since > forget_before:
             # The collector's restart explains no node that was gone before it, or has been seen since.
-            unheard = seen < pool.restart_noticed and (
-                node.present or node.awaited_until >= known.pool.looked
-            )
+            unheard = seen < noticed and (node.present or node.awaited_until >= known.pool.looked)
             awaited = absences.restart_behind(Place(name, "startd"), or_collectors=unheard)
             missing[name] = replace(
                 node,
@@ -68,9 +68,10 @@ def observe(
             )
     latest = sorted(missing.items(), key=lambda item: -(item[1].missing_since or 0))[:MAX_MISSING_NODES]
     roles = sorted({ad.my_type for ad in survey.daemons} & {"Negotiator", "Scheduler"})
+    roles += ["Machine"] if survey.slots else []
     return replace(
         known,
-        pool=replace(pool, looked=now, roles=[*roles, *(["Machine"] if survey.slots else [])]),
+        pool=replace(known.pool, looked=now, roles=roles, collector_started=started, restart_noticed=noticed),
         nodes={**nodes, **dict(latest)},
         starts=_recent_starts(absences.starts, starts_in(survey), forget_before),
     )
@@ -137,13 +138,6 @@ def _recent_starts(known: Iterable[Start], present: Iterable[Start], since: floa
         for daemon, life in by_daemon(known, present).items()
         if life[-1].seen > since
     }
-
-
-def _with_collector(pool: PoolRecord, survey: Survey, now: float) -> PoolRecord:
-    started = survey.collector_started or 0
-    restarted = started and abs(started - pool.collector_started) > SLACK_SECONDS
-    noticed = now if restarted else min(pool.restart_noticed, now)
-    return replace(pool, collector_started=started, restart_noticed=noticed)
 
 
 def _listed(before: Optional[KnownNode], machine: Machine, now: float, forget_before: float) -> KnownNode:
