@@ -12,9 +12,10 @@ from probe.errors import ProbeError
 from probe.logs.inputs import Inputs
 from probe.logs.period import Period, period_of
 from probe.logs.times import epoch_of
-from probe.model import Excuse, Finding, Report, Unread, worst_status
+from probe.model import Finding, Report, Unread, worst_status
 from probe.privacy import redact_report
 from probe.rules import diagnose, users_as_info
+from probe.rules.judging import excuses_within_logs
 from probe.rules.saved_runs import by_severity, rediagnose
 from probe.wording import count, some
 
@@ -70,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
         catalogue = catalogue.at(pool=request.pool, schedd=schedd, job_left=not job.in_queue)
         evidence += [each for each in of_job if not period or period.holds(each.time)]
         unread, read = unread + unread_for_job, [*read, f"job {args.job}"]
-    excuses: list[Excuse] = []
+    excuses = excuses_within_logs(inputs.excused, catalogue)
     findings = diagnose(evidence, catalogue, pool_faults=bool(pool_faults), excuses=excuses)
     for saved in runs.values():
         findings += rediagnose(saved, catalogue)

@@ -5,10 +5,8 @@ from typing import Optional
 
 from probe.catalogue.catalogue import Sign
 from probe.catalogue.codes import FIRST_VACATE_CODE, kind_of
-from probe.catalogue.messages import STARTER_IS_GONE
-from probe.logs.kills import Kills
+from probe.logs.excuses import Excuses
 from probe.logs.landmarks import WORKERS_LOGS, Mark
-from probe.logs.recoveries import Recoveries
 from probe.logs.sample import Attempt, Sample, is_excused, job_id
 from probe.logs.times import seconds_between
 from probe.model import Evidence
@@ -19,34 +17,32 @@ _SLOT_PREFIX = re.compile(r"(slot\w+)\S{0,20}: ")
 _SLOTS_JOB = re.compile(r"slot\w+\[(\d{1,12}\.\d{1,9})\]: ")
 _VACATE_CODE = re.compile(r"vacate code=(\d{1,4})\b")
 _CODES = re.compile(r"\(code (\d{1,4}),(-?\d{1,9})\)")
-# A transfer that broke off with no error of its own.
-_CUT_SHORT = re.compile(r"Do(?:Up|Down)load: (?!.*\(errno)")
+_PROOFS_IN_ATTEMPTS = ("shutdown", "withdrawn", "reconnect", "retry")
 
 
 class DaemonLog:
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Sample, source: str = "") -> None:
         self._sample = sample
+        self._source = source
         self._shadows: dict[str, Attempt] = {}
         self._starter: Optional[Attempt] = None
         self._starter_seen = ("", "")  # pid and time, for a starter whose banner is missing
         self._starter_has_banner = False
         self._slot_jobs: dict[str, str] = {}
         self._starter_exit: Optional[Attempt] = None  # the next line names its slot
-        self._recoveries = Recoveries(sample)
-        self._kills = Kills()
+        self._excuses = Excuses(sample)
         self._not_idle: Optional[str] = None  # the job whose match analysis means nothing
-        self._node = self._version = ""
-        self._stopping = False
+        self._own = Attempt()  # the node and version of the daemon itself
 
     def telling(self, evidence: Evidence, sign: Optional[Sign], job: str, pid: str) -> None:
-        if self._recoveries.matched and is_excused(sign, "match"):
-            return
         if "into Hold state" in evidence.text and (codes := _CODES.search(evidence.text)):
             evidence.code, evidence.subcode = int(codes[1]), int(codes[2])
         attempt = self._attempt(evidence.kind, job, pid, evidence.time)
+        if self._excuses.by_earlier(evidence, sign, attempt):
+            return
         if attempt is None:
             self._lone(evidence, sign, job)
-        elif not _was_asked_for(attempt, evidence, sign):
+        else:
             if not attempt.slot and evidence.kind == "ShadowLog":
                 attempt.place(evidence.text)
             attempt.add(evidence, sign)
@@ -64,58 +60,53 @@ class DaemonLog:
             evidence.job = named[1]
         self._sample.add_routine(evidence)
 
-    def landmark(self, mark: Mark, text: str, kind: str, job: str, pid: str, time: str) -> None:
-        name, value, recoveries = mark.name, text[mark.value], self._recoveries
-        if name == "start":
+    def landmark(
+        self, mark: Mark, text: str, kind: str, job: str, pid: str, time: str, line: Optional[int] = None
+    ) -> None:
+        name, value = mark.name, text[mark.value]
+        if name in ("version", "node", "schedd", "job", "placed"):
+            self._describe(self._attempt(kind, job, pid, time), name, value)
+        elif name == "start":
             self._start(value.upper(), time)
-        elif name == "match":
-            recoveries.at_work()
-        elif name == "not_idle":
-            self.dismiss_analysis(value)
-        elif name == "already_gone":
-            recoveries.already_gone(value)
+        elif name == "exit":
+            self._exit(kind, job, pid)
         elif name == "slot_job":
             if len(self._slot_jobs) > _OPEN_SHADOWS:
                 self._slot_jobs.clear()
             self._slot_jobs[text[mark.slot]] = value
-            self._kills.forget(text[mark.slot])
+            self._excuses.forget_kill(text[mark.slot])
         elif name == "slot_freed":
             self._name_exited_starter(value)
-        elif name == "kill":
-            self._kills.sent(value, time)
-        elif name == "trying":
-            recoveries.dag_node = value
-        elif name == "succeeded":
-            recoveries.submitted(value)
-        elif name == "all_done":
-            recoveries.all_submitted()
-        elif name == "exit":
-            self._exit(kind, job, pid)
-        elif attempt := self._attempt(kind, job, pid, time):
-            _update(attempt, name, value, time)
-        elif name == "version":
-            self._version = value
-        elif name == "host":
-            self._node = value
-        elif name == "shutdown":
-            self._stopping = True
-            recoveries.mend("startup")
-        elif name == "reconnect":
-            recoveries.reconnected(text)
-        elif name == "authenticated":
-            recoveries.mend("retry", lambda line: _is_just_before(line, time))
+        elif name == "not_idle":
+            self.dismiss_analysis(value)
+        elif name == "dag_node":
+            self._excuses.dag_node = value
+        else:  # the landmark is named for what it excuses
+            proof = Evidence(text=text, source=self._source, line=line, kind=kind, time=time)
+            if name in _PROOFS_IN_ATTEMPTS and (attempt := self._attempt(kind, job, pid, time)):
+                self._excuses.see_in(attempt, name, proof)
+            else:
+                self._excuses.see(name, value, proof)
 
     def dismiss_analysis(self, job: str) -> None:
         """The job is not waiting for a match. Releases differ in whether they say so first or last."""
         self._not_idle = job_id(job)
-        self._recoveries.mend("match", lambda line: line.job in ("", self._not_idle))
+        self._excuses.dismiss_analysis(self._not_idle)
 
     def close(self) -> None:
         self._end_starter()
         self._name_exited_starter("")
         for attempt in self._shadows.values():
             self._sample.add(attempt)
-        self._recoveries.close()
+        self._excuses.close()
+
+    def _describe(self, attempt: Optional[Attempt], name: str, value: str) -> None:
+        attempt = attempt or (self._own if name in ("version", "node") else Attempt())
+        if name == "placed":
+            attempt.node = value if value[0].isalpha() else ""
+            attempt.place(value)
+        else:
+            setattr(attempt, name, value)
 
     def _attempt(self, kind: str, job: str, pid: str, time: str) -> Optional[Attempt]:
         if kind == "ShadowLog" and job:
@@ -142,20 +133,16 @@ class DaemonLog:
         return attempt
 
     def _lone(self, evidence: Evidence, sign: Optional[Sign], job: str) -> None:
-        if self._stopping and is_excused(sign, "shutdown"):
-            return
         if self._not_idle is not None and is_excused(sign, "match"):
             if not job or self._not_idle in ("", job_id(job)):
                 return
             self._not_idle = None
         text = evidence.text
-        if is_excused(sign, "killed") and self._kills.explain(text, evidence.time):
-            return
         named = _SLOTS_JOB.match(text) or _JOB.search(text)
         attempt = Attempt(job_id(job or (named[1] if named else "")))
         evidence.job = attempt.job
         if evidence.kind in WORKERS_LOGS:
-            attempt.node, attempt.version = self._node, self._version
+            attempt.node, attempt.version = self._own.node, self._own.version
             if slot := _SLOT_PREFIX.match(text):
                 attempt.slot = slot[1]
         else:
@@ -165,13 +152,13 @@ class DaemonLog:
             self._name_exited_starter("")
             self._starter_exit = attempt
         else:
-            self._recoveries.add(attempt)
+            self._excuses.hold(attempt)
 
     def _start(self, daemon: str, time: str) -> None:
         if daemon == "SHADOW":
             return
         self._end_starter()
-        self._recoveries.started, self._stopping = time, False
+        self._excuses.start(time)
         if daemon == "STARTER":
             self._starter, self._starter_has_banner = Attempt(), True
 
@@ -191,47 +178,7 @@ class DaemonLog:
         if attempt:
             attempt.slot = slot or attempt.slot
             attempt.job = self._slot_jobs.get(attempt.slot, "")
-            if self._kills.explain("", attempt.lines[0][1].time, attempt.slot):
-                attempt.excuse("killed")
-            self._sample.add(attempt)
-        self._kills.forget(slot)
-
-
-def _was_asked_for(attempt: Attempt, evidence: Evidence, sign: Optional[Sign]) -> bool:
-    """Whether the line only tells of the attempt being stopped."""
-    if attempt.withdrawn and (_CUT_SHORT.match(evidence.text) or STARTER_IS_GONE.search(evidence.text)):
-        return True
-    return attempt.stopping and is_excused(sign, "shutdown")
-
-
-def _is_just_before(line: Evidence, time: str) -> bool:
-    return seconds_between(line.time, time) in (0, 1)
-
-
-def _update(attempt: Attempt, landmark: str, value: str, time: str) -> None:
-    if landmark == "version":
-        attempt.version = value
-    elif landmark == "host":
-        attempt.node = value
-    elif landmark == "schedd":
-        attempt.schedd = value
-    elif landmark == "job":
-        attempt.job = value
-    elif landmark == "placed":
-        attempt.node = value if value[0].isalpha() else ""
-        attempt.place(value)
-    elif landmark == "shutdown":
-        attempt.stopping = True
-        # The shadow of a finished job may hang up an instant before its starter is told to stop.
-        if attempt.lines and _is_just_before(attempt.lines[0][1], time):
-            attempt.excuse("shutdown")
-    elif landmark == "withdrawn":
-        attempt.withdrawn = True
-    elif landmark == "reconnect":
-        attempt.excuse("reconnect")
-    elif landmark == "authenticated":  # by the next method
-        attempt.lines = [
-            each
-            for each in attempt.lines
-            if not (is_excused(each[2], "retry") and _is_just_before(each[1], time))
-        ]
+            _, line, sign = attempt.lines[0]
+            if not self._excuses.by_kill(line, sign, attempt.slot, attempt):
+                self._sample.add(attempt)
+        self._excuses.forget_kill(slot)

@@ -5,6 +5,7 @@ from typing import Optional
 
 from probe.catalogue.catalogue import Sign
 from probe.catalogue.codes import JobEvent
+from probe.logs.excuses import Excuses
 from probe.logs.layout import cut
 from probe.logs.sample import Attempt, Sample, job_id
 from probe.model import Evidence
@@ -58,6 +59,7 @@ class _Job:
 class EventLog:
     def __init__(self, sample: Sample) -> None:
         self._sample = sample
+        self._excuses = Excuses(sample)
         self._jobs: dict[str, _Job] = {}
 
     def add(self, event: Evidence, sign: Optional[Sign]) -> None:
@@ -77,7 +79,7 @@ class EventLog:
                 attempt.node = alias[1]
         attempt.place(event.text)
         if event.event in (RECONNECTED, JobEvent.GRID_RESOURCE_UP):
-            attempt.excuse("reconnect")
+            self._excuses.see_in(attempt, "reconnect", event)
         elif _tells(event, sign):
             if event.event in (RECONNECT_FAILED, SHADOW_EXCEPTION) and job.progress:
                 attempt.add(job.progress, None)  # whether the job ever ran decides what this means

@@ -28,7 +28,7 @@ from probe.logs.files import (
 from probe.logs.landmarks import kind_by_name
 from probe.logs.period import Period
 from probe.logs.reader import Reader
-from probe.logs.sample import Sample
+from probe.logs.sample import ExcusedLine, Sample
 from probe.model import Evidence, Report, Unread
 
 STANDARD_INPUT = "standard input"
@@ -58,6 +58,10 @@ class Inputs:
 
     def evidence(self) -> list[Evidence]:
         return self._sample.evidence()
+
+    @property
+    def excused(self) -> list[ExcusedLine]:
+        return list(self._sample.excused.values())
 
     @property
     def doubts(self) -> dict[str, str]:

@@ -14,9 +14,9 @@ _LANDMARKS = {
     "start": [r"\*\* (?:\S+ )?\(CONDOR_(?P<value>\w+)\) STARTING UP"],
     "exit": [r"\*\*\*\* \S+ \(condor_\w+\) pid \d+ EXITING WITH STATUS"],
     "version": [r"\$CondorVersion: (?P<value>\d+\.\d+\.\d+)"],
-    "host": [r"DaemonCore: (?:private )?command socket at <\S{0,500}?[?&]alias=(?P<value>[\w.-]+)"],
+    "node": [r"DaemonCore: (?:private )?command socket at <\S{0,500}?[?&]alias=(?P<value>[\w.-]+)"],
     "schedd": [r"Communicating with shadow <(?:\S{0,500}?[?&]alias=)?(?P<value>[\w.-]+)"],
-    "authenticated": [r"Authentication was a Success"],
+    "retry": [r"Authentication was a Success"],
     "job": [
         r"Starting a \w+ universe job with ID: (?P<value>\d+\.\d+)",
         r"Skipping execution of Job (?P<value>\d+\.\d+)",
@@ -49,20 +49,20 @@ _LANDMARKS = {
         r"Finished negotiating for .{1,200}?: [1-9]\d* matched",
         r"State change: claiming protocol successful",
     ],
-    "kill": [
+    "killed": [
         r"Sent signal \d+ to \S+ \[pid (?P<value>\d+)\]",
         r"starter \(pid (?P<value>\d+)\) is not responding to the request to hardkill",
         r"^(?P<value>slot\w+)\S{0,20}: Changing (?:state and )?activity: \S+ -> (?:Preempting/)?Killing",
     ],
-    "trying": [
+    "dag_node": [
         r"Submitting (?:HT)?Condor Node (?P<value>\S+) job",
         r"Submitting node (?P<value>\S+) from file",
     ],
-    "succeeded": [
+    "submitted": [
         r"assigned (?:HT)?Condor ID",
         r"JobRouter \(src=(?P<value>\d+\.\d+)[^)]{0,300}\): (?:submitted|finalized) job$",
     ],
-    "all_done": [r"\(condor_DAGMAN\) pid \d+ EXITING WITH STATUS 0$"],
+    "dag_done": [r"\(condor_DAGMAN\) pid \d+ EXITING WITH STATUS 0$"],
     "not_idle": [
         r"^(?:(?P<value>\d+\.\d+): )?(?:Job|Request) is (?:running|completed|removed|held|being serviced)"
     ],

@@ -187,7 +187,7 @@ class Reader:
                 log.telling(evidence, sign, job, pid)
             break
         for mark in marks:
-            log.landmark(mark, text, kind, job, pid, time)
+            log.landmark(mark, text, kind, job, pid, time, number)
 
     def _speaker(self, text: str, number: int) -> str:
         """The kind of a line that has no time stamp."""
@@ -233,7 +233,7 @@ class Reader:
     def _log(self, origin: str) -> DaemonLog:
         if len(self._logs) >= 100:  # grep prints one file after another
             self._logs.pop(next(iter(self._logs))).close()
-        return self._logs.setdefault(origin, DaemonLog(self._sample))
+        return self._logs.setdefault(origin, DaemonLog(self._sample, self._source))
 
     def _joined(self, record: Record) -> tuple[str, list[int]]:
         return self._repair.joined(record.pieces) if self._repair else joined(record.pieces)

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import product
-from typing import Optional
+from typing import NamedTuple, Optional
+
+from msgspec.structs import replace
 
 from probe.catalogue.catalogue import ECHO, Sign
 from probe.catalogue.codes import JobEvent, kind_of
-from probe.catalogue.symptom import Excuse
 from probe.logs.date_order import DateOrder
 from probe.logs.landmarks import slot_of
 from probe.logs.period import Period
@@ -26,6 +27,7 @@ _JOBS_REMEMBERED = 300_000
 _CONTEXT_KEPT = 5000
 _DEFERRED = 50_000
 _BURSTS_KEPT = 2000
+_EXCUSED_KEPT = 2000  # after that they are no longer told apart by node
 
 _SLOT_AND_NODE = re.compile(r"\b(slot\w{0,60})@(?:[\w.-]{1,100}@){0,3}([A-Za-z0-9](?:[\w.-]{0,250}\w)?)")
 _OLD_NODE = re.compile(r"Error from (?:starter on )?(?:vm\d+@)?([A-Za-z][\w.-]{0,250}):")
@@ -34,7 +36,7 @@ _OLD_NODE = re.compile(r"Error from (?:starter on )?(?:vm\d+@)?([A-Za-z][\w.-]{0
 class Attempt:
     """The telling lines of one try at running a job, or one line that belongs to no job."""
 
-    __slots__ = ("ended", "job", "lines", "node", "schedd", "slot", "stopping", "version", "withdrawn")
+    __slots__ = ("ended", "job", "lines", "node", "proofs", "schedd", "slot", "version")
 
     def __init__(self, job: str = "", node: str = "", version: str = "") -> None:
         self.job = job
@@ -42,8 +44,7 @@ class Attempt:
         self.version = version
         self.slot = self.schedd = ""
         self.ended = ""  # a time stamp for lines that have none
-        self.stopping = False
-        self.withdrawn = False  # the job was held or removed
+        self.proofs: dict[str, Evidence] = {}  # by excuse, that it was told to stop or its job withdrawn
         self.lines: list[tuple[Hashable, Evidence, Optional[Sign]]] = []
 
     def add(self, evidence: Evidence, sign: Optional[Sign]) -> None:
@@ -66,8 +67,19 @@ class Attempt:
             others = [line for line in self.lines[:-1] if (line[1].code, line[1].subcode) != codes]
             self.lines = [*others, self.lines[-1]]
 
-    def excuse(self, excuse: Excuse) -> None:
-        self.lines = [line for line in self.lines if not is_excused(line[2], excuse)]
+    def excuse(
+        self, excuse: str, fits: Callable[[Evidence], object] = bool
+    ) -> list[tuple[Evidence, Optional[Sign]]]:
+        """Take out the lines that the excuse covers, and return them."""
+        covered = [each for each in self.lines if is_excused(each[2], excuse) and fits(each[1])]
+        self.lines = [each for each in self.lines if each not in covered]
+        return [each[1:] for each in covered]
+
+
+class ExcusedLine(NamedTuple):
+    line: Evidence  # the first of its sort, with the count of the rest
+    excuse: str
+    proof: Evidence
 
 
 class Sample:
@@ -80,6 +92,7 @@ class Sample:
         self._routine: list[Evidence] = []
         self._context: list[Evidence] = []
         self._vacate_events: list[Evidence] = []
+        self.excused: dict[Hashable, ExcusedLine] = {}
         self._deferred: list[Attempt] = []  # a file that is yet to be read may show their jobs' vacates
         self._of_sort: Counter[Hashable] = Counter()
         self._jobs: dict[int, None] = {}
@@ -135,6 +148,20 @@ class Sample:
             key = (sort, "", vacated)
         is_roomy = self._size < _ROOMY_UNTIL and self._of_sort[sort] < _ROOMY_FOR_A_SORT
         return key, ALIKE_KEPT if is_roomy else 1
+
+    def add_excused(
+        self, line: Evidence, sign: Optional[Sign], excuse: str, proof: Evidence, of: Optional[Attempt] = None
+    ) -> None:
+        """Count a failure that its own log excuses."""
+        if self._period and not any(self._period.answers(self._orders[line.source].readings(line.time))):
+            return
+        job, node = (of.job, of.node if len(self.excused) < _EXCUSED_KEPT else "") if of else ("", "")
+        if first := self.excused.get(key := (id(sign), excuse, node)):
+            first.line.repeats += 1
+            first.line.job = job if job == first.line.job else ""
+        else:
+            line, proof = replace(line, job=job, node=node), replace(proof, text=scrub(proof.text))
+            self.excused[key] = ExcusedLine(line, excuse, proof)
 
     def add_routine(self, evidence: Evidence) -> None:
         """These are never sampled, nor confined to the period, as any one may explain a failure."""
@@ -195,7 +222,7 @@ class Sample:
         return True
 
 
-def is_excused(sign: Optional[Sign], excuse: Excuse) -> bool:
+def is_excused(sign: Optional[Sign], excuse: str) -> bool:
     return sign is not None and excuse in sign.signature.excused_by
 
 
@@ -203,7 +230,7 @@ def is_vacate_event(line: Evidence) -> bool:
     return line.event == JobEvent.EVICTED and bool(line.code) and kind_of(line.code or 0) == "harmless"
 
 
-def _may_be(attempt: Attempt, excuse: Excuse) -> bool:
+def _may_be(attempt: Attempt, excuse: str) -> bool:
     return any(is_excused(line[2], excuse) for line in attempt.lines)
 
 

@@ -49,14 +49,16 @@ def failures_in(
     read = [[found for each in lines if (found := classify(each, catalogue))] for lines in attempts.values()]
     failures: list[Failure] = []
     echoes: list[Reading] = []
-    judged = Judging(evidence, catalogue, [] if excuses is None else excuses).unexcused(read)
-    for attempt, readings in zip(attempts.values(), judged):
+    judging = Judging(evidence, catalogue)
+    for attempt, readings in zip(attempts.values(), judging.unexcused(read)):
         if _never_ran(attempt, lost[attempt[0].job]):
             readings = [_as_crash(reading, catalogue) for reading in readings]
         if all(reading.symptom == ECHO for reading in readings):
             echoes += readings
         else:
             failures += _split(readings, catalogue)
+    if excuses is not None:
+        excuses += judging.excuses()
     return failures, echoes
 
 

@@ -1,7 +1,7 @@
 """Put each failure in the logs to the judge, with the places that it depends on."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import Optional
 
@@ -14,28 +14,46 @@ from probe.judge.facts import POOL_WIDE
 from probe.logs.disruptions import disruptions_in, slot_in, writer_of
 from probe.logs.hosts import Hosts, is_named
 from probe.logs.landmarks import WORKERS_LOGS
+from probe.logs.sample import ExcusedLine
 from probe.logs.times import epoch_of
 from probe.model import DisruptionKind, Evidence, Excuse
-from probe.rules.classify import LOST, WORKER_WAS_RESET, Reading, ranked
+from probe.rules.classify import LOST, WORKER_WAS_RESET, Reading, classify, ranked
 
 _TIMERS = Timers()  # logs do not show a pool's settings
 _KEEPALIVE = 390  # seconds in which TCP's keep-alive, as HTCondor sets it, finds a dead peer
 _HOUR = 3600
 _ENDING_A_JOB: tuple[DisruptionKind, ...] = ("drain", "vacate", "shutdown")
+_RECOVERY: DisruptionKind = "restart"  # the nearest kind to a try that was repeated and then worked
+_WITHIN_LOGS: dict[str, tuple[DisruptionKind, str]] = {
+    "shutdown": ("shutdown", "the daemon had been told to stop"),
+    "already_gone": ("shutdown", "the peer had already finished"),
+    "killed": ("vacate", "the daemon had sent the signal itself"),
+    "withdrawn": ("vacate", "the job had been held or removed"),
+    "startup": ("restart", "the daemon had just started"),
+    "burst": ("restart", "it was a working daemon's only burst of such errors, as when a peer restarts"),
+    "reconnect": (_RECOVERY, "the connection was restored"),
+    "retry": (_RECOVERY, "the next method of authentication worked"),
+    "submitted": (_RECOVERY, "a later try worked"),
+    "dag_done": (_RECOVERY, "the DAG succeeded"),
+    "match": (_RECOVERY, "other matches and claims in that log succeed"),
+}
 _Question = tuple[Sequence[Place], tuple[DisruptionKind, ...], float]  # where, by what, and how long before
 
 
 class Judging:
-    def __init__(self, evidence: Sequence[Evidence], catalogue: Catalogue, excuses: list[Excuse]) -> None:
-        self._evidence, self._catalogue, self._excuses = evidence, catalogue, excuses
+    def __init__(self, evidence: Sequence[Evidence], catalogue: Catalogue) -> None:
+        self._evidence, self._catalogue = evidence, catalogue
         self._cut_off: list[Disruption] = []  # each disruption as the attempts that it struck felt it
-        self._groups: dict[tuple[str, str, str], Excuse] = {}  # by symptom, node and reason
+        self._excused: list[tuple[Reading, Disruption]] = []
         self._facts_in = cache(self._gather)
 
     def unexcused(self, attempts: Sequence[list[Reading]]) -> list[list[Reading]]:
         kept = list(map(self._left_of, attempts))
         cut_off = Facts(tuple(self._cut_off))
         return [[each for each in readings if not self._is_aftermath(each, cut_off)] for readings in kept]
+
+    def excuses(self) -> list[Excuse]:
+        return _grouped(self._excused)
 
     @cached_property
     def _hosts(self) -> Hosts:
@@ -152,11 +170,28 @@ class Judging:
         answer = judge(failure, facts, _TIMERS, self._catalogue, time)
         if not isinstance(answer, Excused):
             return None
+        self._excused.append((reading, answer.by))
+        return answer.by
+
+
+def excuses_within_logs(excused: Iterable[ExcusedLine], catalogue: Catalogue) -> list[Excuse]:
+    """The failures that a line of their own log excuses, as a report shows them."""
+    pairs = []
+    for line, excuse, proof in excused:
+        if (reading := classify(line, catalogue)) and reading.symptom != ECHO:
+            kind, reason = _WITHIN_LOGS[excuse]
+            pairs.append((reading, Disruption(kind, Place(), epoch_of(proof.time) or 0, None, reason, proof)))
+    return _grouped(pairs)
+
+
+def _grouped(excused: Iterable[tuple[Reading, Disruption]]) -> list[Excuse]:
+    """One for each symptom, node and reason. Wording that healthy daemons use too needs no excuse."""
+    groups: dict[tuple[str, str, str], Excuse] = {}
+    for reading, by in excused:
+        line, place = reading.evidence, Place(reading.evidence.node, job=reading.evidence.job)
         if not reading.is_loose:
-            excuse = replace(answer.record(failure), node=line.node, job=line.job, count=0)
-            if (key := (excuse.symptom, line.node, excuse.reason)) not in self._groups:
-                self._excuses.append(self._groups.setdefault(key, excuse))
-            excuse = self._groups[key]
+            first = replace(Excused(by).record(Failure(reading.symptom, (place,), 0, 0)), count=0)
+            excuse = groups.setdefault((reading.symptom, line.node, by.reason), first)
             excuse.count += 1 + line.repeats
             excuse.job = excuse.job if excuse.job == line.job else ""
-        return answer.by
+    return list(groups.values())

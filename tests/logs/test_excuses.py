@@ -1,0 +1,90 @@
+"""A failure that its own log excuses is shown with its proof, and counts without it."""
+
+import pytest
+
+from tests.cli.test_diagnose import symptoms
+from tests.rules.samples import event, log, symptoms_in
+
+STARTED = "10:00:00 ** condor_schedd (CONDOR_SCHEDD) STARTING UP"
+AT_WORK = "10:00:10 Started shadow for job 81.0 on slot1@wn3"
+NO_ROUTE = "attempt to connect to <198.51.100.2:9618> failed: No route to host (connect errno = 113)."
+LOST = "10:00:00 (81.0) (4410): Can no longer talk to condor_starter <198.51.100.7:9618>"
+NO_MATCH = "10:00:20 Rejected 81.0 mira@example.net <198.51.100.3:9618>: no match found"
+REGISTERED = "CCBListener: registered with CCB server cm.example.net as ccbid 7"
+DAG_NODE = "10:00:00 Submitting HTCondor Node A job(s)..."
+SUBMIT_FAILED = "10:00:00 ERROR: submit attempt failed"
+
+# The symptom, a word of the reason, the proof's position and the lines.
+CASES = [
+    ("daemon-unreachable", "just started", 2, [STARTED, f"10:00:02 {NO_ROUTE}", AT_WORK]),
+    ("daemon-unreachable", "burst", 1, [STARTED, AT_WORK, f"11:00:00 {NO_ROUTE}"]),
+    ("daemon-unreachable", "restored", 1, [f"10:00:00 {NO_ROUTE}", f"10:01:00 {REGISTERED}"]),
+    (
+        "daemon-unreachable",
+        "finished",
+        1,
+        [f"10:00:00 {NO_ROUTE}", "10:00:00 Failed to send STARTER_HOLD_JOB to starter <198.51.100.2:9618>"],
+    ),
+    (
+        "starter-crashed",
+        "told to stop",
+        0,
+        ["10:00:00 Got SIGTERM. Performing graceful shutdown.", "10:00:05 Starter pid 71 died on signal 9"],
+    ),
+    (
+        "starter-crashed",
+        "signal",
+        0,
+        [
+            "10:00:00 slot1: Changing activity: Vacating -> Killing",
+            "10:00:05 slot1: Starter pid 71 died on signal 9",
+        ],
+    ),
+    ("shadow-connection-lost", "restored", 1, [LOST, "10:01:00 (81.0) (4410): Reconnect SUCCESS"]),
+    ("shadow-connection-lost", "removed", 0, ["09:59:00 (81.0) (4410): Job 81.0 is being removed", LOST]),
+    (
+        "authentication-failed",
+        "next method",
+        1,
+        ["10:00:00 err 20:unable to get local issuer certificate", "10:00:00 Authentication was a Success."],
+    ),
+    ("dag-failed", "later try", 2, [DAG_NODE, SUBMIT_FAILED, "10:00:09 assigned HTCondor ID (9.0.0)"]),
+    ("no-match", "other matches", 0, [AT_WORK, NO_MATCH]),
+    ("no-match", "other matches", 1, [NO_MATCH, AT_WORK]),
+]
+
+
+@pytest.mark.parametrize(("symptom", "reason", "proof", "lines"), CASES)
+def test_an_excused_line_is_shown_with_its_proof(diagnose, saved, symptom, reason, proof, lines):
+    report = diagnose(saved(log(*lines).encode()))
+    (excuse,) = report["excuses"]
+    assert (excuse["symptom"], excuse["count"], excuse["proof"]["line"]) == (symptom, 1, proof + 1)
+    assert reason in excuse["reason"]
+    assert symptom not in symptoms(report)
+
+    report = diagnose(saved(log(*lines[:proof], *lines[proof + 1 :]).encode()))
+    assert (symptoms(report), report.get("excuses", [])) == ([symptom], [])
+
+
+def test_an_event_excuses_the_one_before_it(diagnose, saved):
+    resource = "GridResource: condor ce.example.net ce.example.net:9619"
+    text = event(26, 81, "Detected Down Grid Resource", resource) + event(25, 81, "Grid Resource Back Up")
+    (excuse,) = diagnose(saved(text.encode()))["excuses"]
+    assert (excuse["symptom"], excuse["job"], excuse["proof"]["line"]) == ("daemon-unreachable", "81.0", 4)
+
+
+def test_many_excused_lines_are_counted_and_hide_no_other(diagnose, saved):
+    mended = [LOST, "10:01:00 (81.0) (4410): Reconnect SUCCESS"] * 3000
+    report = diagnose(saved(log(*mended, LOST, *(each.replace("4410", "4411") for each in mended)).encode()))
+    assert [each["evidence"][0]["line"] for each in report["findings"]] == [6001]
+    assert [each["count"] for each in report["excuses"]] == [6000]
+
+
+def test_what_lies_outside_the_period_needs_no_excuse(diagnose, saved):
+    assert not diagnose("--since", "2023-01-01", saved(log(AT_WORK, NO_MATCH).encode())).get("excuses")
+
+
+def test_a_second_burst_counts_unless_the_connection_was_restored():
+    first = STARTED, AT_WORK, f"11:00:00 {NO_ROUTE}", f"11:01:00 {REGISTERED}"
+    assert symptoms_in(log(*first, f"12:00:00 {NO_ROUTE}")) == ["daemon-unreachable"]
+    assert symptoms_in(log(*first, f"12:00:00 {NO_ROUTE}", f"12:01:00 {REGISTERED}")) == []
