@@ -3,8 +3,8 @@
 import copy
 import errno
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple, Optional, Union
 
 from msgspec import Struct, field
@@ -71,21 +71,6 @@ class Sign(NamedTuple):
         )
 
 
-class _Indexes:
-    """Built on first use, and shared by a catalogue's copies."""
-
-    def __init__(self, signs: Callable[[], list[Phrase[Sign]]]) -> None:
-        self._phrases = cache(signs)
-
-    @cached_property
-    def lines(self) -> PhraseIndex[Sign]:
-        return PhraseIndex(phrase for phrase in self._phrases() if not phrase.meaning.signature.reasons_only)
-
-    @cached_property
-    def reasons(self) -> PhraseIndex[Sign]:
-        return PhraseIndex(phrase for phrase in self._phrases() if phrase.meaning.symptom != UNEXPLAINED)
-
-
 class Catalogue:
     def __init__(
         self,
@@ -101,7 +86,8 @@ class Catalogue:
         unlisted = [symptom.id for symptom in built_in if symptom.id not in common.precedence]
         order = [*(each.id for each in site), *common.precedence[:-1], *unlisted, *common.precedence[-1:]]
         self.precedence = {symptom_id: position for position, symptom_id in enumerate(order)}
-        self._indexes = _Indexes(self._phrases)
+        # Built on first use, and shared by the catalogue's copies.
+        self._phrases, self._index = cache(self._build_phrases), cache(self._build_index)
         self._place: dict[str, str] = {}
         self.job_left = False
 
@@ -218,13 +204,18 @@ class Catalogue:
     @property
     def index(self) -> PhraseIndex[Sign]:
         """What any line of text is searched for."""
-        return self._indexes.lines
+        return self._index(False)
 
     @property
     def reason_index(self) -> PhraseIndex[Sign]:
-        return self._indexes.reasons
+        return self._index(True)
 
-    def _phrases(self) -> list[Phrase[Sign]]:
+    def _build_index(self, for_reasons: bool) -> PhraseIndex[Sign]:
+        if for_reasons:
+            return PhraseIndex(each for each in self._phrases() if each.meaning.symptom != UNEXPLAINED)
+        return PhraseIndex(each for each in self._phrases() if not each.meaning.signature.reasons_only)
+
+    def _build_phrases(self) -> list[Phrase[Sign]]:
         common = self.common
         signs = [
             Sign(symptom.id, signature, "" if symptom.id in self.site_ids else common.withdrawn)

@@ -1,6 +1,7 @@
 """Find which of several hundred regular expressions match a message, without trying them all."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Generic, TypeVar
@@ -44,10 +45,7 @@ class PhraseIndex(Generic[Meaning]):
 
     def __init__(self, phrases: Iterable[Phrase[Meaning]]) -> None:
         self.phrases = list(phrases)
-        uses: dict[str, int] = {}
-        for phrase in self.phrases:
-            for word in phrase.words:
-                uses[word] = uses.get(word, 0) + 1
+        uses = Counter(word for phrase in self.phrases for word in phrase.words)
         self.vocabulary = frozenset(uses)
         self._unfiled: list[int] = []
         self._by_word: dict[str, list[int]] = {}

@@ -57,75 +57,72 @@ class _StrictInfo(tarfile.TarInfo):
             raise tarfile.ReadError(str(error)) from error
 
 
-class Archives:
-    """Opens the archives of one file, under the limits that they share."""
+def in_tar(allowance: Allowance, chunks: Iterator[bytes], source: str, depth: int) -> Iterator[Member]:
+    names, links = {"."}, {}
+    stream = io.BufferedReader(Joined(chunks))
+    try:
+        with tarfile.open(fileobj=stream, mode="r|", tarinfo=_StrictInfo) as archive:
+            for entry in archive:
+                _admit(allowance, 1)
+                name = posixpath.normpath(entry.name).lstrip("/")
+                if entry.issym():
+                    links[name] = entry.linkname
+                    continue
+                names.update((name, posixpath.dirname(name)))
+                if entry.isfile():
+                    allowance.check_size(entry.size, depth)
+                    yield Member(name, _contents(allowance, archive.extractfile(entry), source, depth))
+                elif not entry.isdir() and not entry.islnk():
+                    yield Member(name, obstacle="it is a pipe or a device, not a file")
+        if any(chunk.strip(b"\0") for chunk in blocks_of(stream)):
+            raise tarfile.ReadError("more follows its end mark")
+    except _DAMAGE as error:
+        raise damaged(source, error) from error
+    yield from _leading_out(links, names)
 
-    def __init__(self, allowance: Allowance) -> None:
-        self._allowance = allowance
-        self._members = 0
 
-    def in_tar(self, chunks: Iterator[bytes], source: str, depth: int) -> Iterator[Member]:
-        names, links = {"."}, {}
-        stream = io.BufferedReader(Joined(chunks))
-        try:
-            with tarfile.open(fileobj=stream, mode="r|", tarinfo=_StrictInfo) as archive:
-                for entry in archive:
-                    self._admit(1)
-                    name = posixpath.normpath(entry.name).lstrip("/")
-                    if entry.issym():
-                        links[name] = entry.linkname
-                        continue
-                    names.update((name, posixpath.dirname(name)))
-                    if entry.isfile():
-                        self._allowance.check_size(entry.size, depth)
-                        yield Member(name, self._contents(archive.extractfile(entry), source, depth))
-                    elif not entry.isdir() and not entry.islnk():
-                        yield Member(name, obstacle="it is a pipe or a device, not a file")
-            if any(chunk.strip(b"\0") for chunk in blocks_of(stream)):
-                raise tarfile.ReadError("more follows its end mark")
-        except _DAMAGE as error:
-            raise damaged(source, error) from error
-        yield from _leading_out(links, names)
+def in_zip(allowance: Allowance, file: IO[bytes], source: str, depth: int) -> Iterator[Member]:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            entries = archive.infolist()
+            _admit(allowance, len(entries))
+            allowance.check(sum(entry.file_size for entry in entries), depth)
+            links = {}
+            for entry in entries:
+                if obstacle := _obstacle(entry):
+                    yield Member(entry.filename, obstacle=obstacle)
+                elif stat.S_ISLNK(entry.external_attr >> 16):
+                    links[entry.filename] = archive.open(entry).read(4096).decode(errors="replace")
+                elif not entry.is_dir():
+                    yield Member(entry.filename, _contents(allowance, archive.open(entry), source, depth))
+    except _DAMAGE as error:
+        raise damaged(source, error) from error
+    names = {entry.filename.rstrip("/") for entry in entries} - links.keys()
+    yield from _leading_out(links, {".", *names, *map(posixpath.dirname, names)})
 
-    def in_zip(self, file: IO[bytes], source: str, depth: int) -> Iterator[Member]:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                entries = archive.infolist()
-                self._admit(len(entries))
-                self._allowance.check(sum(entry.file_size for entry in entries), depth)
-                links = {}
-                for entry in entries:
-                    if obstacle := _obstacle(entry):
-                        yield Member(entry.filename, obstacle=obstacle)
-                    elif stat.S_ISLNK(entry.external_attr >> 16):
-                        links[entry.filename] = archive.open(entry).read(4096).decode(errors="replace")
-                    elif not entry.is_dir():
-                        yield Member(entry.filename, self._contents(archive.open(entry), source, depth))
-        except _DAMAGE as error:
-            raise damaged(source, error) from error
-        names = {entry.filename.rstrip("/") for entry in entries} - links.keys()
-        yield from _leading_out(links, {".", *names, *map(posixpath.dirname, names)})
 
-    def buffered(self, chunks: Iterator[bytes]) -> IO[bytes]:
-        file = io.BytesIO()
-        for chunk in chunks:
-            file.write(chunk)
-            if file.tell() > MAX_BUFFERED:
-                raise self._allowance.refusal(f"holds a zip archive of over {MAX_BUFFERED // MIB} MiB")
-        return file
+def buffered(allowance: Allowance, chunks: Iterator[bytes]) -> IO[bytes]:
+    file = io.BytesIO()
+    for chunk in chunks:
+        file.write(chunk)
+        if file.tell() > MAX_BUFFERED:
+            raise allowance.refusal(f"holds a zip archive of over {MAX_BUFFERED // MIB} MiB")
+    return file
 
-    def _admit(self, members: int) -> None:
-        self._members += members
-        if self._members > MAX_MEMBERS:
-            raise self._allowance.refusal(f"has over {MAX_MEMBERS:,} members")
 
-    def _contents(self, file: Optional[IO[bytes]], source: str, depth: int) -> Iterator[bytes]:
-        assert file
-        try:
-            with file:
-                yield from self._allowance.count(blocks_of(file), depth)
-        except _DAMAGE as error:
-            raise damaged(source, error) from error
+def _admit(allowance: Allowance, members: int) -> None:
+    allowance.members += members
+    if allowance.members > MAX_MEMBERS:
+        raise allowance.refusal(f"has over {MAX_MEMBERS:,} members")
+
+
+def _contents(allowance: Allowance, file: Optional[IO[bytes]], source: str, depth: int) -> Iterator[bytes]:
+    assert file
+    try:
+        with file:
+            yield from allowance.count(blocks_of(file), depth)
+    except _DAMAGE as error:
+        raise damaged(source, error) from error
 
 
 def _obstacle(entry: zipfile.ZipInfo) -> str:

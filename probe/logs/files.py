@@ -31,11 +31,9 @@ _ROTATED = re.compile(r"(?:\.old|\.\d{8}T\d{6}|[.-]\d+)?(?:\.gz|\.bz2|\.xz|\.zst
 class Unreadable(ProbeError):
     """One file cannot be read. In a directory or an archive, the others still are."""
 
-    reason = ""  # the message without the file's name
-
-    def because(self, reason: str) -> "Unreadable":
-        self.reason = reason
-        return self
+    def __init__(self, message: str, reason: str = "") -> None:
+        super().__init__(message)
+        self.reason = reason  # the message without the file's name
 
 
 class CutShort(Unreadable):
@@ -97,6 +95,7 @@ class Allowance:
         self._source = source
         self._unpacked: Counter[int] = Counter()
         self.packed = 0  # bytes of the file itself
+        self.members = 0  # of its archives
 
     def count(self, chunks: Iterable[bytes], depth: int) -> Iterator[bytes]:
         for chunk in chunks:
@@ -118,7 +117,7 @@ class Allowance:
 
     def refusal(self, what: str) -> Unreadable:
         reason = f"{what}; unpack it yourself if it holds logs"
-        return OverLimit(f"{self._source} {reason}").because(f"it {reason}")
+        return OverLimit(f"{self._source} {reason}", f"it {reason}")
 
 
 class Joined(io.RawIOBase):
@@ -149,17 +148,13 @@ def chunks_of(stream: IO[bytes], source: str) -> Iterator[bytes]:
 
 
 def decompressed(chunks: Iterator[bytes], source: str, allowance: Allowance, depth: int) -> Iterator[bytes]:
+    from xopen import xopen  # only files need it, and it is slow to import
+
     packed = io.BufferedReader(Joined(chunks))
-    with _opened(packed) as stream:
+    with xopen(packed, "rb", threads=0) as stream:
         yield from (
             blocks_of(packed) if stream is packed else allowance.count(_salvaged(stream, source), depth)
         )
-
-
-def _opened(packed: "io.BufferedReader[Any]") -> IO[bytes]:
-    from xopen import xopen  # only files need it, and it is slow to import
-
-    return xopen(packed, "rb", threads=0)
 
 
 def _salvaged(stream: Any, source: str) -> Iterator[bytes]:
@@ -178,6 +173,5 @@ def _salvaged(stream: Any, source: str) -> Iterator[bytes]:
 
 
 def damaged(source: str, error: object) -> Unreadable:
-    return CutShort(f"{source} is damaged or cut short: {error}").because(
-        f"it is damaged or cut short: {error}"
-    )
+    reason = f"is damaged or cut short: {error}"
+    return CutShort(f"{source} {reason}", f"it {reason}")

@@ -13,7 +13,7 @@ from typing import IO, NamedTuple, Optional
 from probe.catalogue import Catalogue
 from probe.errors import ProbeError
 from probe.logs import archives, saved_runs
-from probe.logs.archives import Archives, Member
+from probe.logs.archives import Member
 from probe.logs.decoding import as_utf8, is_binary, line_blocks
 from probe.logs.files import (
     Allowance,
@@ -39,7 +39,6 @@ class _Packing(NamedTuple):
     """What a stream was taken out of."""
 
     allowance: Allowance
-    archives: Archives
     nesting: int = 0
     among_others: bool = False  # it was found in a directory or an archive, not named
 
@@ -99,30 +98,30 @@ class Inputs:
                     self._read(stream, _printable(str(path)), size, among_others)
         except OSError as error:
             reason = str(error.strerror or error)
-            raise Unreadable(f"cannot read {path}: {reason}").because(reason) from error
+            raise Unreadable(f"cannot read {path}: {reason}", reason) from error
 
     def _read(self, stream: IO[bytes], source: str, size: int = 0, among_others: bool = False) -> None:
         allowance = Allowance(source)
-        packing = _Packing(allowance, Archives(allowance), among_others=among_others)
+        packing = _Packing(allowance, among_others=among_others)
         if size:
             is_zip = archives.is_zip(stream.read(4))
             stream.seek(0)
             if is_zip:
                 allowance.packed = size
-                self._read_members(packing.archives.in_zip(stream, source, 2), source, packing)
+                self._read_members(archives.in_zip(allowance, stream, source, 2), source, packing)
                 return
         self._unpack(allowance.count(blocks_of(stream), 0), source, packing)
 
     def _unpack(self, packed: Iterator[bytes], source: str, packing: _Packing) -> None:
-        depth = 2 * packing.nesting + 1  # each archive may also be compressed
-        chunks = self._until_damage(decompressed(packed, source, packing.allowance, depth), source)
+        allowance, depth = packing.allowance, 2 * packing.nesting + 1  # each archive may also be compressed
+        chunks = self._until_damage(decompressed(packed, source, allowance, depth), source)
         start = next(chunks, b"")
         chunks = chain([start], chunks)
         if archives.is_tar(start):
-            self._read_members(packing.archives.in_tar(chunks, source, depth + 1), source, packing)
+            self._read_members(archives.in_tar(allowance, chunks, source, depth + 1), source, packing)
         elif archives.is_zip(start):
-            members = packing.archives.in_zip(packing.archives.buffered(chunks), source, depth + 1)
-            self._read_members(members, source, packing)
+            file = archives.buffered(allowance, chunks)
+            self._read_members(archives.in_zip(allowance, file, source, depth + 1), source, packing)
         elif _CORE_DUMP.match(start):
             self.unread.append(Unread(source, "it is a core dump: a program crashed"))
         elif start or not packing.among_others:

@@ -15,8 +15,7 @@ from msgspec import Struct
 from probe.catalogue.catalogue import ECHO, Sign
 from probe.catalogue.phrases import Phrase, PhraseIndex
 from probe.logs.landmarks import Mark, landmark_index, log_kind, marks_in, sounds_like_htcondor
-from probe.logs.pasted.margins import ANY_PREFIX, BARE_MARGIN, MARGIN
-from probe.logs.zones import ZONE
+from probe.logs.times import ZONE
 from probe.privacy import shortened
 
 ZERO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
@@ -39,6 +38,19 @@ _CLOCK = (
 _TIME = (
     rf"{_DATE}(?:,? {{1,3}}|[T_:-]){_CLOCK}"
     rf"|\d\d:\d\d:\d\d(?:[.,]\d{{1,9}})?|\d{{8}}[T_-]?\d{{6}}|\d{{10}}(?:\.\d{{1,6}})?"
+)
+# What stands before a pasted line: quoting, indentation, and the file name or number that grep adds.
+_QUOTING = r"(?:[\s>#|`]|[*+-] |//|</?(?:pre|code|tt|p|br|div) ?/?>){0,200}"
+_GREP_PREFIX = (
+    r"(?P<origin>[\w./~\\:-]{0,200}?(?:Log|\.log|\.txt|\.out|history)[\w.]{0,40})[:-](?:\d{1,9}[:-])?"
+    r"(?! \S|:)"
+    r"|\d{1,9}(?:[:-](?!\d\d[:-]\d)|\t)"
+)
+_MARGIN = re.compile(rf"{_QUOTING}(?:(?:{_GREP_PREFIX}){_QUOTING})?")
+_BARE_MARGIN = re.compile(_QUOTING)
+_ANY_PREFIX = re.compile(
+    rf"{_QUOTING}(?:(?P<origin>\S{{1,200}}?)(?:[:-]\d{{1,9}})?[:-]|\d{{1,9}} )"
+    rf"\s{{0,8}}(?=\d{{1,4}}[/-]\d\d[/ -]|\d{{3}} \()"
 )
 _INDENT = re.compile(r"\s*")
 _LOG_HEADER = re.compile(
@@ -186,14 +198,14 @@ def tidy(text: str) -> str:
 
 
 def _parts(line: str, verbatim: bool) -> Layout:
-    bare = (_INDENT if verbatim else BARE_MARGIN).match(line)
+    bare = (_INDENT if verbatim else _BARE_MARGIN).match(line)
     assert bare  # every part of these patterns is optional
     layout = _headed(line, bare)
     if layout:
         return layout
-    margin = bare if verbatim else MARGIN.match(line)
+    margin = bare if verbatim else _MARGIN.match(line)
     assert margin
-    for prefix in () if verbatim else (margin, ANY_PREFIX.match(line)):
+    for prefix in () if verbatim else (margin, _ANY_PREFIX.match(line)):
         if prefix and prefix.end() > bare.end() and (layout := _headed(line, prefix)):
             return layout
     start = margin.end()

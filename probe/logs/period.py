@@ -7,8 +7,7 @@ from datetime import date, timedelta
 from typing import NamedTuple, Optional
 
 from probe.errors import ProbeError
-from probe.logs.times import DAY, epoch_of, instants_of
-from probe.logs.zones import ZONE
+from probe.logs.times import DAY, ZONE, epoch_of, instants_of
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
 _AGE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(?:(second|sec|minute|min|hour|hr|day|week)s?|([smhdw])) ?")

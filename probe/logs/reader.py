@@ -18,8 +18,7 @@ from probe.logs.decoding import line_blocks, with_start
 from probe.logs.landmarks import Mark, is_a_daemons, kind_by_name, landmark_index, log_kind, marks_in
 from probe.logs.layout import Form, Layouts, cut, is_bare, tidy
 from probe.logs.pasted.repair import Repair
-from probe.logs.pieces import Record
-from probe.logs.records import passed_over, records
+from probe.logs.records import Record, passed_over, records
 from probe.logs.sample import Sample, is_excused
 from probe.logs.signs import Signs
 from probe.logs.tools import Terminal, is_a_tools, listed_reason, with_reason
@@ -86,7 +85,7 @@ class Reader:
                     self._source, self._events, self._signs, lambda text, line: self._lines([text], line)
                 ).read(blocks, first_line)
             else:
-                self._layouts.bare = not (self._repair and self._repair.damage.wrapped) and is_bare(start)
+                self._layouts.bare = not (self._repair and self._repair.wrapped) and is_bare(start)
                 self._lines(blocks, first_line)
         finally:  # what came before a damaged end still counts
             self._ads.close()

@@ -7,9 +7,17 @@ from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple, Optional
 
-from probe.logs.zones import ZONE, offsets_of
-
 DAY = 86_400
+# The names that `%Z` gives, by hours east of UTC. Of several zones with one name, the first is the default.
+_ZONE_NAMES = {
+    0: "UTC GMT WET", -8: "PST AKDT", -7: "PDT MST", -6: "MDT CST", -5: "CDT EST COT PET", -4: "EDT AST CLT",
+    -3: "ADT BRT ART CLST", -3.5: "NST", -2.5: "NDT", -9: "AKST HDT", -10: "HST", 5.5: "IST",
+    1: "CET MET MEZ BST WEST WAT IST", 2: "CEST MEST MESZ EET SAST CAT IST", 3: "EEST MSK EAT IDT", 5: "PKT",
+    7: "WIB ICT", 8: "CST HKT SGT AWST", 9: "JST KST", 9.5: "ACST", 10: "AEST", 10.5: "ACDT", 11: "AEDT",
+    12: "NZST", 13: "NZDT",
+}  # fmt: skip
+_KNOWN = {name for names in _ZONE_NAMES.values() for name in names.split()}
+ZONE = rf"Z\b|(?: (?:UTC|GMT)| ?)[+-]\d\d(?::?\d\d|(?= |$))| (?:{'|'.join(sorted(_KNOWN))})\b"
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _CLOCK = re.compile(
     r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?(?: ?(?P<half>[AP])M)?"
@@ -80,7 +88,7 @@ def epoch_of(stamp: str) -> Optional[float]:
 def instants_of(stamp: str) -> list[float]:
     """Like `epoch_of`, for each zone that the stamp's zone name can mean."""
     when, clock = epoch_of(stamp), _CLOCK.search(stamp)
-    offsets = offsets_of(clock["zone"]) if clock and clock["zone"] else [0]
+    offsets = _offsets_of(clock["zone"]) if clock and clock["zone"] else [0]
     return [] if when is None else [when + offsets[0] - offset for offset in offsets]
 
 
@@ -111,6 +119,16 @@ def moment(stamp: str) -> Optional[Moment]:
     return parts and Moment(f"{parts.month:02}/{parts.day:02}" if parts.month else "", int(parts.seconds))
 
 
+def _offsets_of(zone: str) -> list[int]:
+    """The seconds east of UTC that a match of ZONE can mean."""
+    zone = zone.strip()
+    if digits := "".join(filter(str.isdigit, zone)):
+        return [(int(digits[:2]) * 3600 + int(digits[2:] or 0) * 60) * (-1 if "-" in zone else 1)]
+    if zone in time.tzname:  # this machine's own meaning of the name
+        return [-time.timezone if zone == time.tzname[0] else -time.altzone]
+    return [int(hours * 3600) for hours, names in _ZONE_NAMES.items() if zone in names.split()] or [0]
+
+
 @lru_cache(maxsize=4096)
 def _parsed(stamp: str) -> Optional[_Stamp]:
     stamp = " ".join(stamp.split())
@@ -133,7 +151,7 @@ def _parsed(stamp: str) -> Optional[_Stamp]:
     year, month, day = _date(stamp[: clock.start()])
     if not year and (last := re.search(r" ((?:19|20)\d\d)\Z", stamp)):  # as `date` prints it
         year = int(last[1])
-    return _Stamp(year, month, day, seconds, offsets_of(clock["zone"])[0] if clock["zone"] else None)
+    return _Stamp(year, month, day, seconds, _offsets_of(clock["zone"])[0] if clock["zone"] else None)
 
 
 @lru_cache(maxsize=1024)

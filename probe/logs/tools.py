@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Optional
 
 from probe.catalogue.messages import TOOL_OF_ERROR
-from probe.logs.pieces import Piece
+from probe.logs.wrapping import Piece
 from probe.model import Evidence
 
 _COMMAND = re.compile(

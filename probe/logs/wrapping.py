@@ -4,18 +4,24 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
+from typing import NamedTuple
 
 from probe.logs.layout import cut
-from probe.logs.pasted.unwrapping import unwrap
-from probe.logs.pieces import Piece
-
-__all__ = ["Piece", "joined", "statements", "unwrap"]
 
 _NEARBY_LINES = 4  # before and after a key phrase, that may hold its file name and error
 _MAIL_MARGINS = (70, 80)  # columns
 _NEW_ERROR = re.compile(r"ERROR|Error\b|[A-Z_]{2,20}:\d")
 _COMMAND = re.compile(r"[$#%>] ?\S{0,60}condor_\w+(?: \S+){0,6}\s*$")
 _NEW_SENTENCE = re.compile(r"[A-Z][a-z]* [a-z]|[A-Z]+: |\$ |\[\w+@")
+
+
+class Piece(NamedTuple):
+    """One line of a longer message."""
+
+    number: int
+    text: str  # without quoting or header
+    width: int  # of the whole line
+    indented: bool = False
 
 
 def joined(pieces: Sequence[Piece]) -> tuple[str, list[int]]:

@@ -54,6 +54,7 @@ _NEW_HOMES = {
     "job_evidence": ["collect.job", "cli.job"],
     "linux": ["system.linux"],
     "logs.masking": ["privacy.masking"],
+    "logs.wrapping": ["logs.pasted.unwrapping"],
     "request": ["config.request"],
     "runfile": ["formats.runfile", "logs.saved_runs"],
     "session": ["pool.session", "bindings.lanes"],

@@ -48,10 +48,9 @@ def findings_from(
         (min(each.lead.strength for each in failures), _finding(failures, lines, left, catalogue))
         for failures in groups.values()
     ]
-    if LOOP not in by_symptom and (loop := _loop(everything, catalogue)):
-        ranked.append(((2, catalogue.precedence[LOOP]), loop))
-    if STUCK not in by_symptom and (stuck := _stuck(by_symptom.get(LOST, []), catalogue)):
-        ranked.append(((2, catalogue.precedence[STUCK]), stuck))
+    for drawn in (_loop(everything, catalogue), _stuck(by_symptom.get(LOST, []), catalogue)):
+        if drawn and drawn.symptom not in by_symptom:
+            ranked.append(((2, catalogue.precedence[drawn.symptom]), drawn))
     ranked.sort(key=lambda pair: (-SEVERITY_RANK[pair[1].severity], pair[0]))
     return [finding for _, finding in ranked]
 

@@ -1,37 +1,81 @@
-"""The repairs that one text needs."""
+"""Put back what a mail program, a web page or a terminal changed. Each repair needs a proof of its own."""
 
+import binascii
+import html
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from probe.catalogue import Catalogue
 from probe.logs.decoding import with_start
 from probe.logs.layout import MAX_MESSAGE
-from probe.logs.pasted.characters import as_typed, restored
-from probe.logs.pasted.damage import Damage, damage_in
-from probe.logs.pasted.unwrapping import unwrap
-from probe.logs.pieces import Piece
-from probe.logs.wrapping import joined
+from probe.logs.pasted.unwrapping import NARROWEST_TERMINAL, unwrap
+from probe.logs.wrapping import Piece, joined
+
+_WIDEST_TERMINAL = 250
+_RAGGED_EDGE = 12  # columns that wrapping between words leaves empty
+
+_DECLARED = re.compile(rb"(?im)^Content-Transfer-Encoding: *quoted-printable")
+_ENCODED = re.compile(rb"(?m) =3D |^.{72,75}=$")
+_RAW_EQUALS_SIGN = re.compile(rb"(?m)=(?![0-9A-F]{2}|$)")
+# A mail's own marks, or HTCondor's punctuation in a form that it never writes.
+_RETYPED = re.compile(
+    r"(?m)^(?:>[> ]*\d+[/ -]|Subject: |On .{5,200} wrote:$|```)"
+    r"|^[\d/: -]{4,20}\u00a0|^\u00a0|^\w+\u00a0=\u00a0"
+    r"|(?:ERROR|^\w+ =)[ \u00a0](?:&quot;|[\u201c\u201d])|^[^<\n]*&(?:amp;)?lt;\d+\.\d+\.\d+\.\d+:"
+)
+_BEGINS_ANEW = re.compile(r"\s|\Z|\d+[/:-]\d|\d{3} \(|\d{10}|\.\.\.|\w+ = ")
+_QUOTING = re.compile(r"(?m)^(?:> ?)+")
+_ENTITY = re.compile(r"&(?:amp;)?(?:lt|gt|amp|quot|apos|nbsp|#\d{2,4}|#x[0-9a-fA-F]{2,4});")
+_TERMINAL_ESCAPE = re.compile(rb"\x1b\[[0-9;?]{0,40}[A-Za-z]")
+_TYPOGRAPHY = str.maketrans({
+    "\ufeff": "", "\u200b": "", "\u00ad": "", "\u00a0": " ", "\u202f": " ", "\u2018": "'", "\u2019": "'",
+    "\u201c": '"', "\u201d": '"', "\u2026": "...", "\u2011": "-", "\u2013": "-", "\u2212": "-", "\ufffd": "",
+})  # fmt: skip
+_MAY_BE_RETYPED = re.compile(rb"&[#\w]{2,6};|\xc2[\xa0\xad]|\xe2[\x80\x88]|\xef[\xbb\xbf]")
 
 
 class Repair:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
         self._meaning = lru_cache(maxsize=1024)(self._patterns_matching)
-        self.damage = Damage()
+        self._retyped = False  # with HTML entities, curly quotes or no-break spaces
+        self.wrapped = False
 
     def blocks(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        """The blocks, line for line, with the damage undone that their start shows."""
         start, blocks = with_start(blocks)
-        self.damage = damage_in(start)
+        text = start.decode(errors="replace")
+        encoded = _DECLARED.search(start) or (_ENCODED.search(start) and not _RAW_EQUALS_SIGN.search(start))
+        self._retyped = bool(encoded or _RETYPED.search(text))
+        self.wrapped = self._retyped or _is_wrapped(_QUOTING.sub("", text).split("\n"))
         for block in blocks:
-            yield restored(block, self.damage, self._meaning)
+            if b"\x1b" in block:
+                block = _TERMINAL_ESCAPE.sub(b"", block)
+            if encoded:
+                block = b"\n".join(map(_unquoted, block.split(b"\n")))
+            is_plain = block.isascii() and not (b"&" in block and re.search(rb"&[#\w]{2,6};", block))
+            yield (
+                block
+                if is_plain or b"<a n=" in block
+                else b"\n".join(map(self._restored, block.split(b"\n")))
+            )
+
+    def _restored(self, line: bytes) -> bytes:
+        """A real log may hold a curly quote too, so without proof a change must mend a known message."""
+        if not _MAY_BE_RETYPED.search(line):
+            return line
+        written = line.decode(errors="replace")
+        plain = _as_typed(written)
+        return plain.encode() if self._retyped or self._meaning(plain) != self._meaning(written) else line
 
     def joined(self, pieces: Sequence[Piece]) -> tuple[str, list[int]]:
         """Without proof of damage, the lines are repaired only where that mends a known message."""
         vocabulary = self._catalogue.index.vocabulary
-        plain = unwrap(pieces, vocabulary) if self.damage.wrapped else joined(pieces)
+        plain = unwrap(pieces, vocabulary) if self.wrapped else joined(pieces)
         if not plain[0].isascii() or "&" in plain[0]:
-            pieces = [piece._replace(text=as_typed(piece.text)) for piece in pieces]
-        elif self.damage.wrapped or len(pieces) == 1:
+            pieces = [piece._replace(text=_as_typed(piece.text)) for piece in pieces]
+        elif self.wrapped or len(pieces) == 1:
             return plain
         repaired = unwrap(pieces, vocabulary)
         if repaired[0] == plain[0] or self._meaning(repaired[0]) <= self._meaning(plain[0]):
@@ -41,3 +85,33 @@ class Repair:
     def _patterns_matching(self, text: str) -> frozenset[str]:
         matches = self._catalogue.matches(" ".join(text[:MAX_MESSAGE].split()), is_reason=True)
         return frozenset(match.re.pattern for _, match in matches)
+
+
+def _is_wrapped(lines: list[str]) -> bool:
+    """Whether many lines run up to one margin and go on in the next line."""
+    margin = max(map(len, lines))
+    if not NARROWEST_TERMINAL - _RAGGED_EDGE <= margin <= _WIDEST_TERMINAL:
+        return False
+    shapes = [re.sub(r"\d", "0", line) for line in lines]  # a message that recurs counts once
+    full = {
+        line
+        for line, following in zip(shapes, shapes[1:])
+        if len(line) > margin - _RAGGED_EDGE and not _BEGINS_ANEW.match(following)
+    }
+    return len(full) * 7 >= len(set(shapes))
+
+
+def _as_typed(text: str) -> str:
+    return _ENTITY.sub(_unescaped, text).translate(_TYPOGRAPHY)
+
+
+def _unquoted(line: bytes) -> bytes:
+    """A soft line break becomes a backslash, which keeps the line's number and marks it as cut."""
+    if _RAW_EQUALS_SIGN.search(line):
+        return line
+    return binascii.a2b_qp(line).replace(b"\n", b" ") + (b"\\" if line.endswith(b"=") else b"")
+
+
+def _unescaped(entity: "re.Match[str]") -> str:
+    character = html.unescape(html.unescape(entity[0]))
+    return " " if character.isspace() else character

@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from string import ascii_lowercase
 
 from probe.logs.layout import cut, tidy
-from probe.logs.pasted.damage import NARROWEST_TERMINAL
-from probe.logs.pieces import Piece
+from probe.logs.wrapping import Piece
 
+NARROWEST_TERMINAL = 40
 _USUAL_TERMINALS = (80, 100, 120, 132)
 
 
