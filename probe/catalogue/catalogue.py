@@ -12,7 +12,7 @@ from msgspec import Struct, field
 from probe.catalogue.codes import JOBS_OWN_POLICY, JobEvent, codes_of, is_retried
 from probe.catalogue.commands import PLACEHOLDERS as PLACEHOLDERS
 from probe.catalogue.commands import filled_in
-from probe.catalogue.phrases import Phrase, PhraseIndex
+from probe.catalogue.phrases import Phrase, PhraseIndex, compiled
 from probe.catalogue.symptom import Circumstance, Signature, Symptom, Trait
 from probe.model import Evidence, Fault, Finding, Severity, Side
 
@@ -66,9 +66,8 @@ class Sign(NamedTuple):
     veto: str = ""  # a further `unless` pattern, which many signatures share
 
     def rules_out(self, text: str) -> bool:
-        return any(
-            each and re.search(each, text, re.IGNORECASE) for each in (self.signature.unless, self.veto)
-        )
+        unless, veto = self.signature.unless, self.veto
+        return bool((unless and compiled(unless).search(text)) or (veto and compiled(veto).search(text)))
 
 
 class Catalogue:

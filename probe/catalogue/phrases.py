@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Generic, TypeVar
 
 Meaning = TypeVar("Meaning")
@@ -28,6 +28,7 @@ class Phrase(Generic[Meaning]):
         outline = _outline(pattern)
         # Digits are left out so that one answer serves all lines that differ only in their numbers.
         self.literals = [part for part in re.split(r"[\x00\x01\d]+", outline) if len(part) > 2]
+        self.longest = max(self.literals, key=len, default="")  # it alone rules out most texts
         edge = " " if whole_words else _GAP
         self.words = re.findall(r"(?<=[^a-z\0])[a-z]+(?=[^a-z\0])", edge + outline + edge)
 
@@ -37,7 +38,7 @@ class Phrase(Generic[Meaning]):
 
     @cached_property
     def regex(self) -> "re.Pattern[str]":
-        return re.compile(self.pattern, re.IGNORECASE)
+        return compiled(self.pattern)
 
 
 class PhraseIndex(Generic[Meaning]):
@@ -63,7 +64,11 @@ class PhraseIndex(Generic[Meaning]):
         for word in self._by_word.keys() & WORD.findall(lowered):
             positions += self._by_word[word]
         phrases = map(self.phrases.__getitem__, sorted(positions))
-        return [phrase for phrase in phrases if all(map(lowered.__contains__, phrase.literals))]
+        return [
+            each
+            for each in phrases
+            if each.longest in lowered and all(map(lowered.__contains__, each.literals))
+        ]
 
     def for_shape(self, shape: str) -> list[Phrase[Meaning]]:
         """The candidates, less those that match this text with no choice of digits."""
@@ -75,6 +80,12 @@ class PhraseIndex(Generic[Meaning]):
         for phrase in self.candidates(text):
             if match := phrase.regex.search(text):
                 yield phrase.meaning, match
+
+
+@cache
+def compiled(pattern: str) -> "re.Pattern[str]":
+    """As every pattern of the catalogue is matched. There are more of them than `re` keeps."""
+    return re.compile(pattern, re.IGNORECASE)
 
 
 def repeats_a_repeat(pattern: str) -> bool:

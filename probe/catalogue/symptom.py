@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import product
 from typing import Annotated, Literal, Optional
 
 from msgspec import Meta, Struct
 
 from probe.catalogue.messages import ASIDE
+from probe.catalogue.phrases import compiled
 from probe.model import DisruptionKind, Evidence, Fault, Severity, Side
 
 Area = Literal[
@@ -110,18 +110,12 @@ class Circumstance(Struct, kw_only=True, forbid_unknown_fields=True, frozen=True
     remedy: str = ""
 
     def matches(self, reports: Sequence[Evidence]) -> Iterator[tuple[Evidence, "re.Match[str]"]]:
-        for pattern, report in product(_compiled(self.pattern), filter(self._has_codes_of, reports)):
+        for pattern, report in product(self.pattern.strip().split("\n"), filter(self._has_codes_of, reports)):
             text = ASIDE.sub("", report.text) if "|" in report.text else report.text
-            if (match := pattern.search(text)) and not (
-                self.unless and _compiled(self.unless)[0].search(text)
-            ):
+            match = compiled(pattern).search(text)
+            if match and not (self.unless and compiled(self.unless.strip()).search(text)):
                 yield report, match
 
     def _has_codes_of(self, report: Evidence) -> bool:
         has_subcode = not self.subcodes or (report.subcode or 0) in self.subcodes
         return has_subcode and (not self.codes or report.code in self.codes)
-
-
-@cache
-def _compiled(patterns: str) -> list["re.Pattern[str]"]:
-    return [re.compile(line, re.IGNORECASE) for line in patterns.strip().split("\n")]

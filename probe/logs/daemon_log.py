@@ -64,12 +64,16 @@ class DaemonLog:
         self, mark: Mark, text: str, kind: str, job: str, pid: str, time: str, line: Optional[int] = None
     ) -> None:
         name, value = mark.name, text[mark.value]
-        if name in ("version", "node", "schedd", "job", "placed"):
-            self._describe(self._attempt(kind, job, pid, time), name, value)
+        if name in ("version", "node", "schedd", "job"):  # named for an attempt's fields
+            setattr(self._attempt(kind, job, pid, time) or self._own, name, value)
         elif name == "start":
             self._start(value.upper(), time)
         elif name == "exit":
             self._exit(kind, job, pid)
+        elif name == "placed":
+            if attempt := self._attempt(kind, job, pid, time):
+                attempt.node = value if value[0].isalpha() else ""
+                attempt.place(value)
         elif name == "slot_job":
             if len(self._slot_jobs) > _OPEN_SHADOWS:
                 self._slot_jobs.clear()
@@ -81,7 +85,7 @@ class DaemonLog:
             self.dismiss_analysis(value)
         elif name == "dag_node":
             self._excuses.dag_node = value
-        else:  # the landmark is named for what it excuses
+        elif name != "match" or name not in self._excuses.proofs:  # the rest are named for their excuses
             proof = Evidence(text=text, source=self._source, line=line, kind=kind, time=time)
             if name in _PROOFS_IN_ATTEMPTS and (attempt := self._attempt(kind, job, pid, time)):
                 self._excuses.see_in(attempt, name, proof)
@@ -100,19 +104,9 @@ class DaemonLog:
             self._sample.add(attempt)
         self._excuses.close()
 
-    def _describe(self, attempt: Optional[Attempt], name: str, value: str) -> None:
-        attempt = attempt or (self._own if name in ("version", "node") else Attempt())
-        if name == "placed":
-            attempt.node = value if value[0].isalpha() else ""
-            attempt.place(value)
-        else:
-            setattr(attempt, name, value)
-
     def _attempt(self, kind: str, job: str, pid: str, time: str) -> Optional[Attempt]:
-        if kind == "ShadowLog" and job:
-            return self._shadow(job, pid)
         if kind != "StarterLog":
-            return None
+            return self._shadow(job, pid) if kind == "ShadowLog" and job else None
         if not self._starter_has_banner:
             # A starter's transfer runs in a child with a pid of its own, within the same second or two.
             last_pid, last_time = self._starter_seen

@@ -33,7 +33,7 @@ class Excuses:
 
     def __init__(self, sample: Sample) -> None:
         self._sample = sample
-        self._proofs: dict[str, Evidence] = {}  # by excuse, those that hold for the lines after them too
+        self.proofs: dict[str, Evidence] = {}  # by excuse, those that hold for the lines after them too
         self._kills: OrderedDict[str, Evidence] = OrderedDict()  # by pid or slot
         self._held: dict[Attempt, set[_Topic]] = {}  # lines of no job's attempt, and what would excuse them
         self._waiting: dict[_Topic, dict[Attempt, None]] = defaultdict(dict)
@@ -42,7 +42,7 @@ class Excuses:
 
     def start(self, time: str) -> None:
         self._started = time
-        self._proofs.pop("shutdown", None)
+        self.proofs.pop("shutdown", None)
 
     def see_in(self, attempt: Attempt, excuse: str, proof: Evidence) -> None:
         """Take a proof that a shadow, a starter or a job's event gives for its own attempt."""
@@ -61,7 +61,7 @@ class Excuses:
             while len(self._kills) > _KILLS_KEPT or not _is_dying(next(iter(self._kills.values())), proof):
                 self._kills.popitem(last=False)
         elif excuse in ("match", "shutdown"):
-            if self._proofs.setdefault(excuse, proof) is proof:
+            if self.proofs.setdefault(excuse, proof) is proof:
                 self._settle(proof, "startup")
                 self._settle(proof, excuse)
         elif excuse == "reconnect" and (peer := ONE_OF_ITS_PEERS.search(proof.text)):
@@ -82,9 +82,9 @@ class Excuses:
 
     def by_earlier(self, line: Evidence, sign: Optional[Sign], attempt: Optional[Attempt] = None) -> bool:
         """Whether a line before it excuses the line, which is of that attempt or else of none."""
-        own = attempt.proofs if attempt else self._proofs
-        if "match" in self._proofs and is_excused(sign, "match"):
-            self._sample.add_excused(line, sign, "match", self._proofs["match"], attempt)
+        own = attempt.proofs if attempt else self.proofs
+        if "match" in self.proofs and is_excused(sign, "match"):
+            self._sample.add_excused(line, sign, "match", self.proofs["match"], attempt)
         elif "withdrawn" in own and (_CUT_SHORT.match(line.text) or STARTER_IS_GONE.search(line.text)):
             self._sample.add_excused(line, sign, "withdrawn", own["withdrawn"], attempt)
         elif "shutdown" in own and is_excused(sign, "shutdown"):
@@ -121,7 +121,7 @@ class Excuses:
         times = [attempt.lines[0][1].time for attempt in self._waiting["burst", _ANY]]
         gaps = (seconds_between(self._mended_burst or times[0], time) for time in times)
         if 0 < len(times) <= _BURST_LINES and all(gap is not None and gap <= _BURST_SECONDS for gap in gaps):
-            self._settle(self._proofs["match"], "burst")
+            self._settle(self.proofs["match"], "burst")
         for attempt in self._held:
             self._sample.add(attempt)
 
@@ -137,7 +137,7 @@ class Excuses:
                 yield from (("dag_done", _ANY), ("submitted", routed[1] if routed else self.dag_node))
             elif word == "retry":
                 yield word, _ANY
-            elif word == "startup" and "match" in self._proofs and self._started:
+            elif word == "startup" and "match" in self.proofs and self._started:
                 yield "burst", _ANY
             elif word == "startup" and seconds_between(self._started, line.time) in range(_FIRST_SECONDS + 1):
                 yield word, _ANY

@@ -152,9 +152,9 @@ class Reader:
 
     def _single(self, record: Record) -> None:
         layout = record.layout
-        text = cut(record.head[layout.start :])
-        if layout.untidy:
-            text = " ".join(text.split())
+        text = record.head[layout.start :]
+        if layout.untidy:  # or too long
+            text = " ".join(cut(text).split())
         marks = [*layout.marks, *marks_in(text, layout.landmarks)] if layout.landmarks else layout.marks
         self._message(record, record.number, text, layout.signs, marks)
 

@@ -105,6 +105,8 @@ class Sample:
         return self._orders[source].watching(blocks) if self._period else blocks
 
     def add(self, attempt: Attempt) -> None:
+        if not attempt.lines:  # as nearly all of a healthy log's are
+            return
         self._vacate_events += [line[1] for line in attempt.lines if is_vacate_event(line[1])]
         if self._period:
             self._confine(attempt, self._period)
@@ -158,7 +160,8 @@ class Sample:
         job, node = (of.job, of.node if len(self.excused) < _EXCUSED_KEPT else "") if of else ("", "")
         if first := self.excused.get(key := (id(sign), excuse, node)):
             first.line.repeats += 1
-            first.line.job = job if job == first.line.job else ""
+            if job != first.line.job:
+                first.line.job = ""
         else:
             line, proof = replace(line, job=job, node=node), replace(proof, text=scrub(proof.text))
             self.excused[key] = ExcusedLine(line, excuse, proof)
