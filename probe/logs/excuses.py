@@ -15,11 +15,13 @@ from probe.logs.sample import Attempt, Sample, is_excused
 from probe.logs.times import seconds_between
 from probe.model import Evidence
 
-_HELD_BACK = 2000
+_HELD_BACK = 200  # more failures than that before a recovery are an outage
+_SUBMISSIONS_HELD_BACK = 2000
+_SUBMITTERS = ("dagman.out", "JobRouterLog")
 _KILLS_KEPT = 50_000
 _DYING_SECONDS = 600  # after that, the pid or the slot may be another's
 _FIRST_SECONDS = 15  # of a daemon, whose peers may be starting too
-_BURST_SECONDS, _BURST_LINES = 2, 200
+_BURST_SECONDS = 2
 _ADDRESS = re.compile(r"<[^\s?>]+")
 _PID = re.compile(r"\bpid (\d+)")
 _ROUTED_JOB = re.compile(r"\(src=(\d+\.\d+)")
@@ -113,14 +115,14 @@ class Excuses:
         self._held[attempt] = topics | {("already_gone", each) for each in _ADDRESS.findall(line.text)}
         for topic in self._held[attempt]:
             self._waiting[topic][attempt] = None
-        if len(self._held) > _HELD_BACK:
+        if len(self._held) > (_SUBMISSIONS_HELD_BACK if line.kind in _SUBMITTERS else _HELD_BACK):
             self._sample.add(self._release(next(iter(self._held))))
 
     def close(self) -> None:
         # One burst, in a log seen from its start, is a peer's restart. A second makes both count.
         times = [attempt.lines[0][1].time for attempt in self._waiting["burst", _ANY]]
         gaps = (seconds_between(self._mended_burst or times[0], time) for time in times)
-        if 0 < len(times) <= _BURST_LINES and all(gap is not None and gap <= _BURST_SECONDS for gap in gaps):
+        if 0 < len(times) < _HELD_BACK and all(gap is not None and gap <= _BURST_SECONDS for gap in gaps):
             self._settle(self.proofs["match"], "burst")
         for attempt in self._held:
             self._sample.add(attempt)
@@ -132,7 +134,7 @@ class Excuses:
             elif word == "reconnect":
                 peer = ONE_OF_ITS_PEERS.search(line.text)
                 yield from ((word, _ANY), (word, peer[1] if peer else ""))
-            elif word == "retry" and line.kind in ("dagman.out", "JobRouterLog"):
+            elif word == "retry" and line.kind in _SUBMITTERS:
                 routed = _ROUTED_JOB.search(line.text)
                 yield from (("dag_done", _ANY), ("submitted", routed[1] if routed else self.dag_node))
             elif word == "retry":

@@ -31,7 +31,7 @@ _ROTATED = re.compile(r"(?:\.old|\.\d{8}T\d{6}|[.-]\d+)?(?:\.gz|\.bz2|\.xz|\.zst
 class Unreadable(ProbeError):
     """One file cannot be read. In a directory or an archive, the others still are."""
 
-    def __init__(self, message: str, reason: str = "") -> None:
+    def __init__(self, message: str = "", reason: str = "") -> None:
         super().__init__(message)
         self.reason = reason  # the message without the file's name
 

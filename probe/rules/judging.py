@@ -29,7 +29,7 @@ _WITHIN_LOGS: dict[str, tuple[DisruptionKind, str]] = {
     "already_gone": ("shutdown", "the peer had already finished"),
     "killed": ("vacate", "the daemon had sent the signal itself"),
     "withdrawn": ("vacate", "the job had been held or removed"),
-    "startup": ("restart", "the daemon had just started"),
+    "startup": ("restart", "the daemon had just started, and later worked or was stopped"),
     "burst": ("restart", "it was a working daemon's only burst of such errors, as when a peer restarts"),
     "reconnect": (_RECOVERY, "the connection was restored"),
     "retry": (_RECOVERY, "the next method of authentication worked"),

@@ -88,3 +88,8 @@ def test_a_second_burst_counts_unless_the_connection_was_restored():
     first = STARTED, AT_WORK, f"11:00:00 {NO_ROUTE}", f"11:01:00 {REGISTERED}"
     assert symptoms_in(log(*first, f"12:00:00 {NO_ROUTE}")) == ["daemon-unreachable"]
     assert symptoms_in(log(*first, f"12:00:00 {NO_ROUTE}", f"12:01:00 {REGISTERED}")) == []
+
+
+@pytest.mark.parametrize(("failures", "expected"), [(200, []), (201, ["daemon-unreachable"])])
+def test_a_long_outage_counts_although_it_ended(failures, expected):
+    assert symptoms_in(log(*[f"10:00:00 {NO_ROUTE}"] * failures, f"12:00:00 {REGISTERED}")) == expected
