@@ -15,6 +15,7 @@ from probe.canaries.running.description import site_expressions
 from probe.canaries.running.workspace import NoWorkspace
 from probe.check import auditing, inventory
 from probe.check.clock import Clock
+from probe.check.manager_reboot import allow_for_reboot
 from probe.check.pool_state import Memory
 from probe.check.surveying import survey_pool
 from probe.check.verdict import decide
@@ -213,6 +214,10 @@ class _Run:
 
             report.findings = explain_outages(
                 report.findings, session, self._clock.cleanup, memory.known.pool.collector_addresses
+            )
+        if self._request.carry_over:
+            report.findings = allow_for_reboot(
+                report.findings, session.survey, memory.known, session.catalogue, report.started, memory.now()
             )
         report.excuses = list(session.excuses)
         report.settings = inspection.settings

@@ -40,7 +40,7 @@ class _Surveyor:
         self._due = not 0 <= time.time() - read_at < TIMERS_STAND_SECONDS
         self._asked = False
         self._before: Optional[PoolState] = None
-        session.timers = timers.timers_from(session.local, self._settings)
+        session.timers = session.survey.timers = timers.timers_from(session.local, self._settings)
 
     def survey(self, *, answered: bool) -> None:
         """What was there at the last run and is not now may be restarting, so it gets a little time."""

@@ -1,0 +1,64 @@
+"""A central manager that reboots, and one that stays down."""
+
+import pytest
+
+from probe.check.manager_reboot import allow_for_reboot
+from probe.model import Finding
+from probe.pool.survey import Survey
+from probe.state.memory.episode_records import Episode
+from probe.state.memory.records import PoolRecord, PoolState
+from tests.audit.snapshots import CATALOGUE, NOW, daemon, slot
+from tests.site.site import Site
+
+SYMPTOM = "daemon-unreachable"
+NOTHING, SECOND_COLLECTOR = Survey([], []), Survey([slot("wn1")], [daemon("Collector", "cm2")])
+
+
+def down(role, cause="", severity="CRITICAL"):
+    return Finding(symptom=SYMPTOM, severity=severity, summary="", daemon=role, cause=cause)
+
+
+def severities(findings, survey=NOTHING, missed_for=0, looked=NOW - 900):
+    known = PoolState(pool=PoolRecord(looked=looked))
+    if missed_for:
+        known.episodes[f"{SYMPTOM} collector"] = Episode(
+            symptom=SYMPTOM,
+            node=None,
+            severity="WARNING",
+            summary="",
+            check="",
+            since=NOW - missed_for,
+            last=0,
+        )
+    return [each.severity for each in allow_for_reboot(findings, survey, known, CATALOGUE, NOW - 40, NOW)]
+
+
+@pytest.mark.parametrize(("missed_for", "severity"), [(0, "WARNING"), (200, "WARNING"), (340, "CRITICAL")])
+def test_a_host_that_is_gone_gets_the_time_of_a_reboot(missed_for, severity):
+    assert severities([down("collector", "host-gone")], NOTHING, missed_for) == [severity]
+    both = [down("negotiator"), down("collector", "daemon-silent", "WARNING")]
+    assert severities(both, SECOND_COLLECTOR, missed_for) == [severity, "WARNING"]
+
+
+@pytest.mark.parametrize("cause", ["daemon-down", "daemon-silent", "wrong-address", "unresolved", ""])
+def test_other_causes_get_none(cause):
+    assert severities([down("collector", cause)]) == ["CRITICAL"]
+
+
+def test_nor_do_other_daemons_or_a_manager_that_was_never_seen():
+    assert severities([down("negotiator")], SECOND_COLLECTOR) == ["CRITICAL"]
+    assert severities([down("collector", "host-gone"), down("schedd")]) == ["WARNING", "CRITICAL"]
+    assert severities([down("collector", "host-gone")], looked=0) == ["CRITICAL"]
+
+
+@pytest.mark.live
+def test_a_manager_without_power_warns_and_then_is_critical():
+    with Site(timers="default") as site:
+        site.start()
+        site.probe.check("--no-canaries")
+        site.manager.power_off()
+        first = site.probe.cron("-t", "40")
+        assert (first.code, first.symptoms, first.blamed) == (1, [SYMPTOM], set()), first
+        assert site.probe.check("--no-canaries", "-t", "40").code == 2  # it will not look again
+        site.access_point.clock_offset = 330
+        assert site.probe.cron("-t", "40").code == 2
