@@ -7,7 +7,6 @@ from probe.audit.jobs import SAMPLE, refusing_input
 from probe.audit.lost_jobs import lost_jobs_commands
 from probe.audit.snapshot import Snapshot
 from probe.model import Evidence, Finding
-from probe.pool.availability import skip_reason
 from probe.state.memory.work import Streak
 from probe.wording import count, some, span
 
@@ -36,14 +35,9 @@ def black_holes(snapshot: Snapshot) -> Iterator[Finding]:
 
 
 def _in_service(snapshot: Snapshot) -> dict[str, list[Streak]]:
-    """A node that is draining, or has gone, can take no more jobs."""
-    survey, found = snapshot.survey, snapshot.work.suspects
-    return {
-        node: found[node]
-        for node in sorted(found, key=lambda node: (-sum(each.count for each in found[node]), node))
-        if (machine := survey.machines.get(node))
-        and not skip_reason(machine, survey, snapshot.settings.stale_ad)
-    }
+    found = snapshot.work.suspects
+    worst_first = sorted(found, key=lambda node: (-sum(each.count for each in found[node]), node))
+    return {node: found[node] for node in worst_first if snapshot.in_service(node)}
 
 
 def _failed_canaries(node: str, snapshot: Snapshot) -> list[str]:

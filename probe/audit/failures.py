@@ -24,7 +24,7 @@ class JobFailure:
     vague: bool  # HTCondor says only that it lost touch
     remedy: str = ""  # where it differs from the symptom's
     excuse: Optional[Excuse] = None
-    excused: bool = False  # by that, or because its node has since left the pool or come out of quarantine
+    excused: bool = False  # by that, or because its node has since come out of quarantine
 
     @property
     def job(self) -> Job:

@@ -5,15 +5,13 @@ from collections.abc import Iterator
 from probe.audit.snapshot import Snapshot
 from probe.judge.timers import SLACK_SECONDS
 from probe.model import Evidence, Finding
-from probe.pool.availability import skip_reason
 from probe.wording import count, span
 
 
 def hanging_jobs(snapshot: Snapshot) -> Iterator[Finding]:
-    survey = snapshot.survey
     for node, (jobs, usual) in snapshot.work.hanging.items():
-        machine, began = survey.machines.get(node), min(job.began for job in jobs)
-        if not machine or machine.transient or skip_reason(machine, survey, snapshot.settings.stale_ad):
+        machine, began = snapshot.in_service(node), min(job.began for job in jobs)
+        if not machine or machine.transient:
             continue
         ad = machine.ad
         # A schedd goes on listing the jobs of a host that was reset or has gone silent.
@@ -34,6 +32,6 @@ def hanging_jobs(snapshot: Snapshot) -> Iterator[Finding]:
             scope="node",
             count=len(jobs),
             first_seen=began + snapshot.host_offset,
-            proved="Such jobs finished there before, and none has since.",
+            proved="No such job has finished there since these began.",
             evidence=[Evidence(text=summary, source="users' jobs", node=node, symptom="job-stalled")],
         )

@@ -12,7 +12,11 @@ from probe.audit.failures import JobFailure
 from probe.audit.queues import QueueView
 from probe.bindings.ads.users_jobs import EndedJob, StartedJob
 from probe.bindings.records import COMPLETED, Job, machine_of
+from probe.catalogue.codes import kind_of
+from probe.privacy import scrub
 from probe.state.memory.work import Ending
+
+QUICK_EXIT_SECONDS = 60.0  # a job that ran for longer was not swallowed
 
 
 class Outcome(Struct, gc=False):
@@ -30,7 +34,18 @@ class Outcome(Struct, gc=False):
         if self.failure:
             return self.failure.evidence.text[:200]
         job = self.job
+        if job.removed_by_policy:
+            return scrub(job.remove_reason[:2000])[:200]
         return f"killed by signal {job.exit_signal}" if job.exit_by_signal else f"exit code {job.exit_code}"
+
+    @property
+    def is_vague(self) -> bool:
+        """Whether HTCondor says only that it lost touch, or that a claim was refused."""
+        return bool(self.failure and (self.failure.vague or kind_of(self.failure.attempt.code) == "refusal"))
+
+    @property
+    def may_accuse_node(self) -> bool:
+        return bool(self.failure.accused) if self.failure else not self.job.removed_by_policy
 
     @property
     def submitted(self) -> int:
@@ -41,7 +56,7 @@ class Outcome(Struct, gc=False):
 
 
 def outcomes_in(views: Sequence[QueueView], failures: Sequence[JobFailure]) -> Iterator[Outcome]:
-    """The attempts whose end may say something of the node on which they ran."""
+    """The attempts whose end may say something of the job, or of the node on which it ran."""
     for view in views:
         for job in view.finished:
             outcome = _outcome(job, view, job.node, job.job_current_start_date, job.entered_current_status)
@@ -53,7 +68,7 @@ def outcomes_in(views: Sequence[QueueView], failures: Sequence[JobFailure]) -> I
             yield _outcome(as_ended(ad), view, ad.node, ad.job_current_start_date, ended)
     for failure in failures:
         attempt = failure.attempt
-        if failure.accused and (attempt.ended or not attempt.executed):
+        if not failure.excused and (attempt.ended or not attempt.executed):
             job = as_ended(attempt.job)
             job.num_shadow_starts = attempt.number
             ended = attempt.ended or attempt.began
@@ -100,7 +115,7 @@ def _outcome(
         began=int(began - offset),
         ended=int(ended - offset),
         seconds=int(min(max(0, ended - executed), 2**31)),
-        passed=not (failure or job.exit_code or job.exit_by_signal),
+        passed=not (failure or job.exit_code or job.exit_by_signal or job.removed_by_policy),
     )
     return Outcome(node, ending, job, view, failure)
 

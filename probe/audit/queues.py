@@ -8,12 +8,12 @@ from typing import Optional, TypeVar
 
 from msgspec import structs
 
-from probe.bindings.ads.users_jobs import EndedJob, StartedJob, TroubledJob
+from probe.bindings.ads.users_jobs import BY_POLICY, EndedJob, StartedJob, TroubledJob
 from probe.bindings.client import ASK_SECONDS, Bindings, CondorError, NoAnswer
 from probe.bindings.daemons import Queue
 from probe.bindings.expressions import IS_CANARY, NOT_CANARY, all_of
 from probe.bindings.records import HELD, IDLE, Ad, Daemon, Job, JobRef
-from probe.catalogue.codes import FIRST_VACATE_CODE, codes_of
+from probe.catalogue.codes import FIRST_VACATE_CODE, PREEMPTED_BY_POLICY, codes_of
 from probe.deadline import Deadline, OutOfTime
 from probe.judge.facts import same_host
 from probe.judge.timers import BLOCKED_SECONDS, SLACK_SECONDS
@@ -31,11 +31,13 @@ MAX_ATTEMPTS = 2000
 MAX_ROUNDS = 5
 FIRST_WITH_EPOCHS = "24.0"
 _HARMLESS = "{" + ", ".join(map(str, sorted(codes_of("harmless") - {0}))) + "}"
-_RETRIED = (  # by HTCondor after a failure, or by the job's own policy after a bad exit
+_RETRIED = (  # after a failure, by the job's own policy after a bad exit, or after an eviction at once
     f"(VacateReasonCode >= {FIRST_VACATE_CODE} || VacateReasonSubCode <= -{FIRST_VACATE_CODE})"
     f" && !member(VacateReasonCode, {_HARMLESS}) || VacateReasonCode is undefined"
     ' && (ExitCode != 0 || ExitBySignal) && !member(unparse(OnExitRemove), {"true", ""})'
+    f" || VacateReasonCode is {PREEMPTED_BY_POLICY} && EpochWriteDate - JobCurrentStartDate < 60"
 )
+_REMOVED_BY_POLICY = f'JobStatus == 3 && LastJobStatus == 2 && regexp("^{BY_POLICY}", RemoveReason)'
 _LEFT_AT_ONCE = 'member(unparse(LeaveJobInQueue), {"false", ""})'
 
 
@@ -130,11 +132,11 @@ def _fill(view: QueueView, queue: Queue, session: Session, deadline: Deadline) -
     restarted = f"JobCurrentStartDate > {since} && NumShadowStarts > JobStatus - 1 && JobStatus <= 2"
     # A schedd that is blocked writes its history late. A cursor from the future is of no use.
     resume = f"({view.cursor:.0f} <= time() ? {view.cursor - BLOCKED_SECONDS:.0f} : 0)"
-    finished = f"JobStatus == 4 && EnteredCurrentStatus > {since} && EnteredCurrentStatus >= {resume}"
+    unread = f"EnteredCurrentStatus > {since} && EnteredCurrentStatus >= {resume}"
     view.started = _queued(queue, StartedJob, ON_A_SLOT, deadline)
     view.running = {job.global_job_id for job in view.started}
     # A spooled job stays in the queue when it has finished.
-    notable = all_of(f"({held}) || ({restarted}) || ({finished})", NOT_CANARY)
+    notable = all_of(f"({held}) || ({restarted}) || (JobStatus == 4 && {unread})", NOT_CANARY)
     view.troubled = _of_each_kind(notable, queue, session, deadline)
     view.complete = True
 
@@ -151,6 +153,7 @@ def _fill(view: QueueView, queue: Queue, session: Session, deadline: Deadline) -
     # A removed job can take minutes to leave the queue, so only a completed one marks the cursor's place.
     read_before = f"JobStatus == 4 && EnteredCurrentStatus < {resume} && {_LEFT_AT_ONCE}"
     stop = f"({history_older_than(window)}) || ({read_before})"
+    finished = f"(JobStatus == 4 || {_REMOVED_BY_POLICY}) && {unread}"
     view.finished = past("job history", "history", EndedJob, finished, MAX_FINISHED_JOBS, stop)
     view.cursor = max((job.entered_current_status for job in view.finished), default=view.cursor)
     if len(view.finished) == MAX_FINISHED_JOBS:

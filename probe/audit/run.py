@@ -28,7 +28,7 @@ from probe.wording import count, some
 
 T = TypeVar("T")
 # An element's batch pool is out of sight.
-NOT_FOR_AN_ELEMENT = {"negotiator", "slots", "stuck-claims", "black-holes", "hanging-jobs"}
+NOT_FOR_AN_ELEMENT = {"negotiator", "slots", "stuck-claims", "black-holes", "hanging-jobs", "evictions"}
 
 
 @dataclass
@@ -51,7 +51,9 @@ class Audited:
             return known
         work = self.work if known.work == self.work.known.work else self.snapshot.work_after(known)
         cursors = {view.queue.name: view.cursor for view in self.snapshot.queues if view.cursor}
-        return structs.replace(known, work=work.nodes, cursors={**known.cursors, **cursors})
+        return structs.replace(
+            known, work=work.nodes, trends=work.trends, cursors={**known.cursors, **cursors}
+        )
 
     @property
     def findings(self) -> list[Finding]:

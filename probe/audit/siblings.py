@@ -22,7 +22,7 @@ def has_lived(job: Ending, streak: Streak) -> bool:
     return job.seconds >= lifetime(streak) or bool(streak.failed and job.passed)
 
 
-def _chance_in_a_row(jobs: int, bad: int, good: int) -> float:
+def chance_in_a_row(jobs: int, bad: int, good: int) -> float:
     """That so many jobs in a row fare badly, if elsewhere `bad` of their like did and `good` did not."""
     # Laplace's rule of succession, for each job in turn. It allows for how few have been seen.
     in_a_row = math.prod((bad + 1 + n) / (bad + good + 2 + n) for n in range(min(jobs, 5000)))
@@ -62,12 +62,12 @@ def hangs(
         last = {job.kind: job.began for job in ended.get(node, ()) if job.passed} if jobs else {}
         in_a_row = [job for job in jobs if job.began >= last.get(job.kind, 0)]
         kinds = {job.kind for job in in_a_row}
-        # A cluster's long jobs may come first and land together, so one must have finished there before.
-        if len(in_a_row) >= enough and kinds & last.keys():
+        # One cluster's long jobs may come first and land together, so one must have finished there before.
+        if len(in_a_row) >= enough and (len(kinds) > 1 or kinds & last.keys()):
             since = min(job.began for job in in_a_row)
             good = sum(job.began > since for kind in kinds for job in passed[kind])
             bad = sum(totals[kind] for kind in kinds) - len(in_a_row)
-            if since <= proved[node] or _chance_in_a_row(len(in_a_row), bad, good) < BY_CHANCE:
+            if since <= proved.get(node, 0) or chance_in_a_row(len(in_a_row), bad, good) < BY_CHANCE:
                 found[node] = Hang(in_a_row, max(usual[kind] for kind in kinds))
     return found
 
@@ -119,7 +119,7 @@ class Siblings:
             return 1
         lived = sum(living.values())
         died = sum(times for other, times in tally.died.items() if other != node and other not in fellows)
-        return _chance_in_a_row(streak.count, died, lived)
+        return chance_in_a_row(streak.count, died, lived)
 
     def _tally(self, streak: Streak) -> _Tally:
         key = streak.kind, streak.failed, lifetime(streak)

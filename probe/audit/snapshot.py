@@ -16,9 +16,10 @@ from probe.config import AuditSettings
 from probe.judge import Attempt, Disruption, Excused, Facts, Place, Timers, judge
 from probe.judge.timers import SLACK_SECONDS
 from probe.model import CanaryResult, Excuse
+from probe.pool.availability import skip_reason
 from probe.pool.disruptions import in_survey
 from probe.pool.starts import Start
-from probe.pool.survey import Survey
+from probe.pool.survey import Machine, Survey
 from probe.state.memory.records import PoolState
 
 
@@ -47,15 +48,23 @@ class Snapshot:
     known: PoolState = field(default_factory=PoolState)  # the memory, before this run's jobs are added
     host_offset: float = 0  # how far this host's clock is ahead of the collector's
 
+    def in_service(self, node: str) -> Optional[Machine]:
+        """None for a node that is draining or has gone, and so takes no more jobs."""
+        machine = self.survey.machines.get(node)
+        return machine if machine and not skip_reason(machine, self.survey, self.settings.stale_ad) else None
+
     @cached_property
     def facts(self) -> Facts:
-        return Facts((*in_survey(self.survey, self.starts), *self._quarantines()))
+        return Facts((*in_survey(self.survey, self.starts), *self._quarantines(), *self._departures()))
+
+    @cached_property
+    def _reported(self) -> list[JobFailure]:
+        return list(failures_in(self.queues, self.survey, self.catalogue))
 
     @cached_property
     def failures(self) -> list[JobFailure]:
         """Users' failed attempts, as the judge has answered for them."""
-        found = list(failures_in(self.queues, self.survey, self.catalogue))
-        for failure in found:
+        for failure in self._reported:
             node = failure.attempt.node
             # A lost connection is noticed only when a lease runs out, and its cause may show later still.
             ended = None if failure.interrupted else failure.ended or None
@@ -64,9 +73,8 @@ class Snapshot:
             )
             record = self.known.quarantines.get(node)
             opened = record.opened(self.now + self.host_offset) - self.host_offset if record else 0
-            left = failure.interrupted and node and node not in self.survey.machines  # as a pilot does
-            failure.excused = bool(failure.excuse or left or 0 < failure.ended < opened)
-        return found
+            failure.excused = bool(failure.excuse or 0 < failure.ended < opened)
+        return self._reported
 
     @cached_property
     def outcomes(self) -> list[Outcome]:
@@ -96,6 +104,11 @@ class Snapshot:
         failure = attempt.failure(self.now)
         answer = judge(failure, self.facts, self.timers, self.catalogue, self.now)
         return answer.record(failure) if isinstance(answer, Excused) else None
+
+    def _departures(self) -> Iterator[Disruption]:
+        cut_off = {failure.attempt.node for failure in self._reported if failure.interrupted}
+        for node in cut_off - self.survey.machines.keys() - {""}:
+            yield Disruption("reset", Place(node, "startd"), self.now, None, "the node has left the pool")
 
     def _quarantines(self) -> Iterator[Disruption]:
         for node, record in self.known.quarantines.items():

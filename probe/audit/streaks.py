@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 
 from probe.audit.outcomes import Outcome
 from probe.audit.siblings import BY_CHANCE, LONGER, Siblings, has_lived, lifetime
-from probe.catalogue.codes import kind_of
 from probe.state.memory.work import Ending, Streak
 
 MAX_JOBS_NAMED = 20
@@ -119,7 +118,7 @@ def _extend(streak: Streak, outcome: Outcome) -> None:
     streak.last, streak.last_ended = max(streak.last, ending.began), max(streak.last_ended, ending.ended)
     streak.first_ended = min(streak.first_ended, ending.ended)
     streak.pools_fault &= bool(failure and failure.fault == "pool")
-    streak.vague &= bool(failure and (failure.vague or kind_of(failure.attempt.code) == "refusal"))
+    streak.vague &= outcome.is_vague
     streak.held_or_retried |= not outcome.in_history
     if job not in streak.jobs:  # one job that is tried again and again is a loop
         streak.count += 1

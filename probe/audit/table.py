@@ -3,7 +3,18 @@
 from collections.abc import Collection, Iterable
 from typing import Callable
 
-from probe.audit import black_holes, claims, daemons, hanging, host_health, jobs, overload, restarts, versions
+from probe.audit import (
+    black_holes,
+    claims,
+    daemons,
+    failing_jobs,
+    hanging,
+    host_health,
+    jobs,
+    overload,
+    restarts,
+    versions,
+)
 from probe.audit.snapshot import Snapshot
 from probe.model import Finding, Unread
 
@@ -24,6 +35,8 @@ RULES: dict[str, Rule] = {
     "versions": versions.skew,
     "black-holes": black_holes.black_holes,
     "hanging-jobs": hanging.hanging_jobs,
+    "evictions": failing_jobs.evicting,
+    "failing-jobs": failing_jobs.failing_everywhere,
     "loops": jobs.loops,
     "holds": jobs.holds,
     "stuck-claims": claims.stuck_claims,

@@ -6,23 +6,23 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from operator import attrgetter
 from typing import Optional
 
 from msgspec.structs import replace
 
-from probe.audit import streaks
-from probe.audit.outcomes import Outcome
+from probe.audit import streaks, trends
+from probe.audit.outcomes import QUICK_EXIT_SECONDS, Outcome
 from probe.audit.siblings import LONGER, Hang, Siblings, hangs
 from probe.config import AuditSettings
 from probe.judge import Timers
 from probe.model import UsersJobs
 from probe.pool.survey import Survey
 from probe.state.memory.records import DAY, PoolState
-from probe.state.memory.work import Ending, NodeWork, Streak, packed, unpacked
+from probe.state.memory.work import Ending, NodeWork, Streak, Trend, packed, unpacked
 
-QUICK_EXIT_SECONDS = 60.0  # a job that ran for longer was not swallowed
-NO_OP_SECONDS = 3  # and one that ran for less may never have reached its own program
+NO_OP_SECONDS = 3  # a job that ran for less may never have reached its own program
 MAX_LATEST = 16  # endings that are remembered for a node
 MANY_NODES = 9
 PERIODS = 12  # into which the window is divided, to count the jobs in it
@@ -43,15 +43,19 @@ class Work:
     nodes: dict[str, NodeWork] = field(init=False)
     suspects: dict[str, list[Streak]] = field(init=False)  # what accuses each, with or without proof
     hanging: dict[str, Hang] = field(init=False)
+    trends: dict[str, Trend] = field(init=False)
 
     def __post_init__(self) -> None:
         self._future = self.now + self.timers.refill  # `now` may be as old as the newest ad
         self.nodes = {name: self._aged(name, work) for name, work in self.known.work.items()}
         self.suspects = {}
+        self._endings: dict[str, list[Ending]] = {}
         self._fresh = self._take_fresh()
         for name, outcomes in self._fresh.items():
             self._extend_streaks(name, outcomes)
         self.hanging = self._find_hangs()
+        recent = {kind: each for kind, each in self.known.trends.items() if self._is_recent(each.last_ended)}
+        self.trends = trends.with_outcomes(recent, chain.from_iterable(self._fresh.values()))
         losing = {name: work for name, work in self.nodes.items() if work.streaks}
         for name, work in losing.items():
             work.streaks = self._still_standing(name, work)
@@ -74,14 +78,20 @@ class Work:
         jobs = sum(max(1, sum(work.finished.values())) for work in worked)
         return UsersJobs(jobs=jobs, nodes=len(worked), latest=latest)
 
+    @property
+    def failing(self) -> list[Trend]:
+        since, enough = self.now - self.settings.window, self.settings.black_hole_jobs
+        lately = {kind: trend for kind, trend in self.trends.items() if trend.last_ended > since}
+        return trends.failing(lately, [*chain.from_iterable(self.running.values())], enough)
+
     def _find_hangs(self) -> dict[str, Hang]:
-        if not (self.nodes and self._running):
+        if not (self.nodes and self.running):
             return {}
         ended = {name: self._latest(name) for name in self.nodes}
         proved = {name: work.hung for name, work in self.nodes.items()}
-        found = hangs(ended, self._running, proved, self.settings.black_hole_jobs, self.timers.reboot)
+        found = hangs(ended, self.running, proved, self.settings.black_hole_jobs, self.timers.reboot)
         for name, hang in found.items():
-            self.nodes[name].hung = max(job.began for job in hang.jobs)
+            self.nodes.setdefault(name, NodeWork()).hung = max(job.began for job in hang.jobs)
         return found
 
     def _aged(self, name: str, work: NodeWork) -> NodeWork:
@@ -104,18 +114,21 @@ class Work:
         return int(record.opened(self.now + self.host_offset) - self.host_offset) if record else -math.inf
 
     def _latest(self, name: str) -> list[Ending]:
-        return [job for job in unpacked(self.nodes[name].latest) if self.now - DAY < job.ended < self._future]
+        if name not in self._endings:
+            self._endings[name] = [
+                job for job in unpacked(self.nodes[name].latest) if self._is_recent(job.ended)
+            ]
+        return self._endings[name]
+
+    def _is_recent(self, moment: float) -> bool:
+        return self.now - DAY < moment < self._future
 
     def _take_fresh(self) -> dict[str, list[Outcome]]:
         """By node, the outcomes that no run has counted, in the order in which they began."""
         by_node: dict[str, dict[int, Outcome]] = defaultdict(dict)
         for outcome in self.outcomes:
             ending = outcome.ending
-            if (
-                outcome.node
-                and abs(ending.began) < self._future
-                and self.now - DAY < ending.ended < self._future
-            ):
+            if outcome.node and abs(ending.began) < self._future and self._is_recent(ending.ended):
                 by_node[outcome.node].setdefault(ending.attempt, outcome)
         fresh = {}
         for name, outcomes in by_node.items():
@@ -126,7 +139,8 @@ class Work:
             if new := [each for each in outcomes.values() if each.ending.ended > work.counted_until]:
                 fresh[name] = sorted(new, key=attrgetter("ending.began", "ending.passed"))
                 endings = sorted([*endings, *(each.ending for each in new)], key=attrgetter("began"))
-                work.latest = packed(endings[-MAX_LATEST:])
+                self._endings[name] = endings[-MAX_LATEST:]
+                work.latest = packed(self._endings[name])
                 work.counted_until = max([work.counted_until, *(job.ended for job in endings[:-MAX_LATEST])])
         return fresh
 
@@ -138,7 +152,7 @@ class Work:
             at_once = job.seconds < QUICK_EXIT_SECONDS and job.began >= opened
             if at_once and job.passed:
                 at_once = LONGER * (job.seconds + 1) <= self._usual_seconds.get(job.kind, math.inf)
-            if at_once or job.kind in by_kind:
+            if (at_once or job.kind in by_kind) and outcome.may_accuse_node:
                 streaks.add(by_kind, outcome, at_once)
         work.streaks = list(by_kind.values())
 
@@ -219,11 +233,11 @@ class Work:
         }
 
     @cached_property
-    def _running(self) -> dict[str, list[Ending]]:
+    def running(self) -> dict[str, list[Ending]]:
         return self.read_running()
 
     def _jobs_on(self, name: str) -> list[Ending]:
-        return [*self._latest(name), *self._running.get(name, ())]
+        return [*self._latest(name), *self.running.get(name, ())]
 
     @cached_property
     def _siblings(self) -> Siblings:
@@ -233,10 +247,10 @@ class Work:
         def sample(name: str) -> list[Ending]:
             """Of the jobs from before `latest`, only the survivors are known, so one stands for its kind."""
             latest = self._latest(name) if name in self.nodes else []
-            running = [] if name in self.hanging else self._running.get(name, [])
+            running = [] if name in self.hanging else self.running.get(name, [])
             horizon = latest[0].began if len(latest) == MAX_LATEST else 0
             older = {job.kind: job for job in running if job.began < horizon}
             jobs = (*latest, *older.values(), *(job for job in running if job.began >= horizon))
             return [job for job in jobs if job.program in wanted or job.kind in kinds]
 
-        return Siblings(((name, sample(name)) for name in {**self.nodes, **self._running}), self.timers.cycle)
+        return Siblings(((name, sample(name)) for name in {**self.nodes, **self.running}), self.timers.cycle)

@@ -11,6 +11,7 @@ Kind = Literal["harmless", "neutral", "refusal", "failure"]
 
 USER_HOLD, SUBMITTED_ON_HOLD, SPOOLING = 1, 15, 16
 FIRST_VACATE_CODE = 1000
+PREEMPTED_BY_POLICY = 1011
 JOBS_OWN_POLICY = (3, 5)
 LOOP_FAILURES = 3  # a job that has failed this often, and was not held for it, is looping
 

@@ -34,6 +34,16 @@ def test_jobs_that_hang_on_one_node_name_it():
     )
 
 
+def test_two_clusters_name_a_node_on_which_no_job_has_ever_finished():
+    jobs = [
+        *running("wn2", 4, -600),
+        *running("wn2", 4, -600, cluster=2),
+        *short("wn1"),
+        *short("wn3", cluster=2),
+    ]
+    assert alarms(jobs) == [("job-stalled", "WARNING", "wn2", 8)]
+
+
 def test_it_stands_when_the_other_nodes_have_moved_on_and_ends_with_the_jobs():
     pool, stuck = Pool(), running("wn2", 8, -600)
     pool.check(*hung())

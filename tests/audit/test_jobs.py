@@ -92,6 +92,13 @@ def test_one_event_that_ends_many_jobs_is_no_black_hole(workers, attributes):
     assert suspects(snapshot(troubled=jobs, slots=[slot("wn1"), *workers])) == []
 
 
+def test_a_pilot_that_left_is_shown_as_the_excuse():
+    cut_off = failed_on("pilot", job_current_start_executing_date=NOW - 99)
+    never_ran = failed_on("pilot", entered_current_status=NOW - 90)
+    excuses = [each.excuse and each.excuse.kind for each in snapshot(troubled=[cut_off, never_ran]).failures]
+    assert excuses == ["reset", None]
+
+
 def lost_between(began, ended, recorded_in, **attributes):
     queued = failed_on("wn2", job_current_start_date=began, entered_current_status=ended, **attributes)
     if recorded_in == "troubled":

@@ -4,6 +4,8 @@ from msgspec import field
 
 from probe.bindings.records import UNUSABLE, Ad, Job, machine_of
 
+BY_POLICY = "The system macro"  # how the reason begins for which SYSTEM_PERIODIC_REMOVE removed a job
+
 
 class StartedJob(Ad):
     global_job_id: str = ""
@@ -25,6 +27,7 @@ class EndedJob(StartedJob):
     exit_code: int = 0
     exit_by_signal: bool = False
     exit_signal: int = 0
+    remove_reason: str = ""
     should_transfer_files: str = ""
     transfer_input: str = ""
     stream_in: bool = False
@@ -47,6 +50,10 @@ class EndedJob(StartedJob):
     @property
     def node(self) -> str:
         return machine_of(self.last_remote_host or self.remote_host)
+
+    @property
+    def removed_by_policy(self) -> bool:
+        return self.remove_reason.startswith(BY_POLICY)
 
     @property
     def features(self) -> list[str]:

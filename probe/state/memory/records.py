@@ -8,7 +8,7 @@ from probe.model import Scope, Severity
 from probe.pool.starts import Start
 from probe.state.memory.episode_records import Episode
 from probe.state.memory.quarantines import QuarantineRecord
-from probe.state.memory.work import NodeWork
+from probe.state.memory.work import NodeWork, Trend
 
 DAY = 86400.0
 FORGET_SECONDS = 30 * DAY  # an absence, a loss or a failure that has stood this long is dropped
@@ -132,6 +132,7 @@ class PoolState(Struct, kw_only=True):
     quarantines: dict[str, QuarantineRecord] = {}
     proofs: dict[str, Proofs] = {}
     cursors: dict[str, float] = {}  # by schedd, how far its history has been read
+    trends: dict[str, Trend] = {}  # by kind of job
 
     def node_names(self) -> set[str]:
         """With those that are known only by an open episode, as a pilot that has left is."""

@@ -69,3 +69,21 @@ class NodeWork(Struct, kw_only=True, omit_defaults=True, gc=False):
     counted_until: int = 0  # what ended by then has been counted, though it may have left `latest`
     streaks: list[Streak] = []
     hung: int = 0  # when the last job began that was shown to hang there
+
+
+class Trend(Struct, omit_defaults=True, gc=False):
+    """How jobs of one kind have fared on all nodes."""
+
+    program: int
+    owner: str
+    schedd: str
+    good: int = 0
+    bad: int = 0  # not counting those of `in_a_row`
+    last_good: int = 0  # the latest start of a good one
+    last_ended: int = 0
+    in_a_row: int = 0  # the failures that began after `last_good`. The rest is about those.
+    first: int = 0  # when the first began
+    seconds: int = 0  # their sum
+    nodes: list[str] = []  # a sample
+    how: str = ""  # the latest ended
+    job: str = ""
