@@ -49,6 +49,15 @@ INNOCENT = {
         *good({"cluster": 3, "owner": "sam"}, {"cluster": 4, "owner": "kim"}, at=-200),
     ],
     "the failures are retried last": [*good(MIRA, JO), *bad(MIRA, JO, num_shadow_starts=2)],
+    "their siblings have only just begun": [
+        *good(MIRA, JO),
+        *bad(MIRA, JO, at=-30),
+        *(each for user in (MIRA, JO) for each in running("wn1", 40, -25, **user)),
+    ],
+    "their siblings take longer to finish": [
+        *bad(MIRA, JO),
+        *(each for user in (MIRA, JO) for node in NODES for each in ended(node, 9, 0, 200, -450, **user)),
+    ],
     "one user's work again": [*good(MIRA, JO), *bad(MIRA, JO), *good(JO, at=-200, nodes=["wn1"])],
 }
 

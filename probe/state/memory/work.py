@@ -83,6 +83,7 @@ class Trend(Struct, omit_defaults=True, gc=False):
     last_ended: int = 0
     in_a_row: int = 0  # the failures that began after `last_good`. The rest is about those.
     first: int = 0  # when the first began
+    good_meanwhile: int = 0  # the older jobs that have finished well since
     seconds: int = 0  # their sum
     nodes: list[str] = []  # a sample
     how: str = ""  # the latest ended
