@@ -140,10 +140,13 @@ def _fill(view: QueueView, queue: Queue, session: Session, deadline: Deadline) -
     view.troubled = _of_each_kind(notable, queue, session, deadline)
     view.complete = True
 
+    bindings = queue.collector.bindings
+    aside = queue.through(bindings.spare or bindings)  # it can reuse the memory that the survey took
+
     def past(what: str, operation: str, record: type[A], constraint: str, limit: int, stop: str) -> list[A]:
         query = {"constraint": all_of(constraint, NOT_CANARY), "limit": limit, "since": stop}
         try:
-            return queue.records(operation, record, deadline.within(deadline.remaining / 2), **query)
+            return aside.records(operation, record, deadline.within(deadline.remaining / 2), **query)
         except (CondorError, OutOfTime) as error:
             session.unread.append(Unread(f"{what} of {queue.name}", str(error) or "no time was left"))
             if isinstance(error, NoAnswer):  # or else a history that is too long would never be read
