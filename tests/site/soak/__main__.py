@@ -1,7 +1,7 @@
 """Run the shipped cron line on full sites while users make mistakes and an admin works, and break others.
 
 Exits 1 after a CRITICAL on a healthy site, a crash, a run past its deadline, a healthy node blamed or
-closed, or a fault that is not named in ten minutes. While a manager is down, CRITICAL is no false alarm.
+closed, or a fault that is not named in ten minutes.
 """
 
 import argparse

@@ -85,9 +85,9 @@ class Checks:
         full = not self.site.status("-constraint", HAS_ROOM, "-af", "Name")
         run = self._run(self.site.probe, [*flags, *self.options])
         result, wrongs, score = run["result"], self._wrongs(run), self.score
-        outage = run["began"] < self.admin.manager_down_until  # no job could be matched, so CRITICAL is true
+        outage = run["began"] < self.admin.manager_down_until
         if wrongs or result.status != "OK":
-            self._save(run, wrongs - {"CRITICAL"} if outage else wrongs, "the manager was down" * outage)
+            self._save(run, wrongs, "the manager was down" * outage)
         with score.lock:
             score.full += full
             score.statuses[

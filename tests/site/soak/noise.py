@@ -54,7 +54,7 @@ class Noise:
                 try:
                     getattr(self, name)()
                     self.counts[name] += 1
-                except (RuntimeError, OSError, subprocess.TimeoutExpired) as error:
+                except (RuntimeError, OSError, subprocess.SubprocessError) as error:
                     # A daemon that someone else has just restarted refuses people too.
                     self.note(f"{name} did not work: {str(error).strip()[-200:]}")
                     self.counts["did not work"] += 1
