@@ -14,16 +14,13 @@ from probe.judge import Timers
 from probe.model import CanaryResult, Finding, Report, Silence
 from probe.pool.survey import Survey
 from probe.state.memory import aliases, episodes, presence, store
+from probe.state.memory.clock import MOST_AHEAD_SECONDS, RunClock, read_clock
 from probe.state.memory.database import Damaged, Database, Unavailable
 from probe.state.memory.episode_records import Episode, PastRun
-from probe.state.memory.records import DAY, PoolRecord, PoolState
+from probe.state.memory.records import PoolState
 from probe.state.store import Store, is_scheduled
-from probe.wording import span
 
 LOCK_SECONDS = 10.0
-# A clock that is further than this from the last run's is believed only when a second run agrees.
-MOST_BEHIND_SECONDS = 60.0
-MOST_AHEAD_SECONDS = 10 * DAY
 Change = Callable[[PoolState], PoolState]
 
 
@@ -40,11 +37,15 @@ class Memory:
         self._pool_name = ""
         self._writable = True
         self._set_aside = False
-        self._correction: Optional[float] = None  # to this run's clock; known once the memory has been read
+        self._clock: Optional[RunClock] = None  # known once the memory has been read
+
+    @property
+    def _correction(self) -> float:
+        return self._clock.correction if self._clock else 0
 
     def now(self) -> float:
         """The time by which to date and expire records: the last run's, if this run's clock has jumped."""
-        return time.time() + (self._correction or 0)
+        return time.time() + self._correction
 
     @property
     def silenced(self) -> set[str]:
@@ -71,7 +72,7 @@ class Memory:
         def change(known: PoolState) -> PoolState:
             earlier.append(known)
             now = self.now()
-            if began + (self._correction or 0) < known.pool.looked <= now:  # another check has looked since
+            if began + self._correction < known.pool.looked <= now:  # another check has looked since
                 return known
             # Where nothing can be written, no run is ever the second to miss a node.
             backdate = presence.BACKDATE_SECONDS if self._writable else float("inf")
@@ -96,7 +97,7 @@ class Memory:
             return not scheduled and self.now() - known.pool.scheduled_ran < 2 * request.config.state.max_age
 
         def change(known: PoolState) -> PoolState:
-            started = report.started + (self._correction or 0)
+            started = report.started + self._correction
             if by_hand(known):
                 run = (started, max(started, self.now()))
                 return episodes.note_findings_by_hand(known, findings, report.check, run, self.silences)
@@ -110,7 +111,7 @@ class Memory:
         def add_history(db: Connection, pool: int) -> None:
             passed = sorted({result.node for result in fresh if result.outcome == "passed" and result.node})
             run = PastRun(
-                time=round(report.started + (self._correction or 0), 1),
+                time=round(report.started + self._correction, 1),
                 check=report.check,
                 status=report.status,
                 turnaround=report.turnaround if fresh else None,
@@ -133,15 +134,18 @@ class Memory:
 
         def read(db: Connection) -> PoolState:
             stored = store.load(db, store.find_pool(db, self._names))
-            self._check_clock(stored.pool)
-            self.silences = store.silences(db, self.now())
+            if self._clock is None:
+                self._clock = read_clock(stored.pool, time.time())
+                self.notes += [self._clock.note] if self._clock.correction else []
+            stored.pool.runs_before = self._clock.runs_before
+            self.silences = store.silences(db, stored.pool.agreed(self.now()))
             return stored
 
         def write(db: Connection) -> PoolState:
             pool = store.enrol_pool(db, self._names)
             before = read(db)
             doubted = time.time() if self._correction else 0
-            if abs(self._correction or 0) > MOST_AHEAD_SECONDS:  # whatever this run dates would be wrong
+            if abs(self._correction) > MOST_AHEAD_SECONDS:  # whatever this run dates would be wrong
                 store.save(db, pool, before, replace(before, pool=replace(before.pool, doubted_time=doubted)))
                 self._writable = False
                 return change(before)
@@ -184,15 +188,6 @@ class Memory:
         store.add_silences(db, self._last.silences, self.now())
         self.silences = store.silences(db, self.now())
         return presence.from_report(self._last)
-
-    def _check_clock(self, pool: PoolRecord) -> None:
-        if self._correction is None:
-            jump = time.time() - pool.ran if pool.ran else 0
-            confirmed = 0 < pool.doubted_time <= time.time() and (pool.doubted_time > pool.ran) == (jump > 0)
-            self._correction = 0 if -MOST_BEHIND_SECONDS <= jump <= MOST_AHEAD_SECONDS or confirmed else -jump
-            if self._correction:
-                where = f"{span(abs(jump))} {'after' if jump > 0 else 'before'}"
-                self.notes.append(f"the clock is {where} the last run; it is believed if the next run agrees")
 
     def _patience(self) -> float:
         return min(LOCK_SECONDS, self._deadline.remaining / 4)
