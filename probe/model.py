@@ -86,6 +86,7 @@ class Finding(Struct, kw_only=True):
     cause: str = ""  # tells two causes of one symptom apart, such as "execute-full" and "execute-noexec"
     jobs_lost: dict[str, int] = {}  # by node, the users' jobs that it has cost since it began
     users: list[str] = []  # whose those were
+    listings: list[str] = []  # of its commands, those that list the lost jobs
 
     @property
     def places(self) -> list[str]:

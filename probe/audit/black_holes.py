@@ -108,7 +108,7 @@ def _finding(node: str, streaks: list[Streak], failed: list[str], snapshot: Snap
     for view in snapshot.queues:
         if own := [streak for streak in streaks if streak.schedd == view.queue.name]:
             queued = any(streak.held_or_retried for streak in own)
-            finding.commands += lost_jobs_commands(
+            commands = lost_jobs_commands(
                 view.queue.name,
                 [node],
                 min(streak.first for streak in own) + view.clock_offset,
@@ -118,4 +118,6 @@ def _finding(node: str, streaks: list[Streak], failed: list[str], snapshot: Snap
                 failed_only=all(streak.failed for streak in own),
                 epochs=queued and view.has_epochs,
             )
+            finding.commands += commands
+            finding.listings += commands[:1]
     return finding

@@ -11,8 +11,7 @@ from probe.wording import count, some
 
 MAX_LINES = 24  # for one fault
 MAX_FAULTS = 3  # that are told in full
-MAX_COMMANDS = 3
-LISTING_COMMENT = "# lists the lost jobs"  # the command that has it is never left out
+MAX_COMMANDS = 3  # one that lists the lost jobs is always among them
 WIDTH = 100
 LABEL_WIDTH = 12
 LINE_BYTES = 300
@@ -69,7 +68,7 @@ def _one_for_each_place(findings: list[Finding]) -> list[Finding]:
 def _block(finding: Finding, report: Report, room: int) -> list[str]:
     said = finding.summary in report.summary
     title = f"{finding.severity} {finding.symptom} on {some(finding.places, 5) or 'the pool'}"
-    listing = [each for each in finding.commands[MAX_COMMANDS - 1 :] if each.endswith(LISTING_COMMENT)][:1]
+    listing = [each for each in finding.commands[MAX_COMMANDS - 1 :] if each in finding.listings][:1]
     commands = finding.commands[: MAX_COMMANDS - len(listing)] + listing
     adds = [item for item in finding.evidence if item.text not in finding.summary]
     proof = "".join(f"{location(item)}: {item.text}" for item in (adds or finding.evidence)[:1])

@@ -32,8 +32,10 @@ def completed(finding: Finding, closed: Collection[str], session: Session) -> Fi
         commands.insert(0, _closing(still_open, finding.symptom))
     else:
         commands.append(f"{_closing(still_open, finding.symptom)}  # once quarantine is set up")
-    commands += [] if finding.jobs_lost else _listing(finding, session)
-    return replace(finding, remedy=remedy.strip(), commands=commands)
+    by_schedd = [] if finding.jobs_lost else _listing(finding, session)
+    commands += [command for each in by_schedd for command in each]
+    listings = [*finding.listings, *(each[0] for each in by_schedd)]
+    return replace(finding, remedy=remedy.strip(), commands=commands, listings=listings)
 
 
 def at_limit(nodes: Sequence[str], limit: str, session: Session) -> Finding:
@@ -49,13 +51,12 @@ def _closing(nodes: Sequence[str], reason: str) -> str:
     return f"{COMMAND} {shlex.join([*names, '--for', '4h', '--reason', reason])}"
 
 
-def _listing(finding: Finding, session: Session) -> list[str]:
+def _listing(finding: Finding, session: Session) -> list[list[str]]:
     """The fault may have begun well before a canary met it."""
     since = int((finding.first_seen or time.time()) - session.request.config.audit.window)
     pool = session.request.pool or ""
     return [
-        command
+        lost_jobs_commands(queue.name, finding.nodes, since, pool, failed_only=True)
         for queue in session.queues
         if not queue.element
-        for command in lost_jobs_commands(queue.name, finding.nodes, since, pool, failed_only=True)
     ]

@@ -52,6 +52,7 @@ def test_long_jobs_die_on_the_worker_that_lost_the_mount(site):
     assert (found["jobs_lost"], found["users"]) == ({broken.name: 20}, ["alice"])
     assert found["summary"].endswith("exit code 1")
     (listing,) = (command for command in found["commands"] if "lists the lost jobs" in command)
+    assert found["listings"] == [listing]
     listed = site.access_point.shell(listing).splitlines()
     assert [line.split()[2:] for line in listed] == [["alice", "1"]] * 20
     assert [note for note in result.report["notes"] if "no canary was sent through ap2.site.test" in note]

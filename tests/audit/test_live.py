@@ -158,6 +158,7 @@ def test_nodes_that_swallow_jobs_which_are_then_retried_elsewhere(make_pool):
         result.report["excuses"],
     )
     (listing,) = (command for command in result.findings[0]["commands"] if "lists the lost jobs" in command)
+    assert result.findings[0]["listings"] == [listing]
     tool, *words = shlex.split(listing, comments=True)
     assert sorted(pool.run(tool, *words).splitlines()) == [f"1 {n} {pool.account.name} 1" for n in range(8)]
 

@@ -1,5 +1,7 @@
 """The commands that a finding about a node is given."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from probe.bindings.client import Bindings
@@ -35,3 +37,14 @@ def test_a_closed_node_is_left_out():
 @pytest.mark.parametrize("fields", [{"fault": "user"}, {"severity": "INFO"}, {"scope": "pool"}], ids=str)
 def test_another_fault_does_not_get_it(fields):
     assert CLOSING not in commands(**fields)
+
+
+def test_the_command_that_lists_the_lost_jobs_is_marked_for_each_schedd():
+    session = Session(Request(), load_catalogue(), Bindings(Request().account))
+    session.queues = [SimpleNamespace(name=name, element=False) for name in ("ap1", "ap2")]
+    fields = {"nodes": ["wn1"], "scope": "node", "severity": "CRITICAL"}
+    finding = completed(session.catalogue.finding("black-hole-node", "", **fields), (), session)
+    assert [each.split()[:3] for each in finding.listings] == [
+        ["condor_history", "-name", name] for name in ("ap1", "ap2")
+    ]
+    assert set(finding.listings) < set(finding.commands)

@@ -332,7 +332,7 @@ def test_faults_that_were_not_seen_do_not_crowd_a_recovery_out_of_the_mail(shift
 def test_the_mail_has_the_command_that_lists_the_lost_jobs(others, jobs_lost):
     listing = lost_jobs_commands("ap", ["wn1"], STARTED)
     commands = [*(f"step {number}" for number in range(others)), *listing, "last step"]
-    finding = fault("black-hole-node", "wn1", commands=commands, jobs_lost=jobs_lost)
+    finding = fault("black-hole-node", "wn1", commands=commands, listings=listing[:1], jobs_lost=jobs_lost)
     mail = render("text", replace(mixed(), findings=[finding]), View(mail=True))
     assert (mail.count(listing[0]), sum(command in mail for command in commands)) == (1, 3)
     assert commands[0] in mail
