@@ -5,10 +5,9 @@ from msgspec import structs
 from probe.catalogue import Catalogue
 from probe.judge import Facts, Failure, LookAgain, Place, judge
 from probe.judge.facts import POOL_WIDE
-from probe.model import Finding
+from probe.model import Finding, fault_key
 from probe.pool.survey import Survey
 from probe.state.memory.records import PoolState
-from probe.state.places import fault_key
 
 SYMPTOM = "daemon-unreachable"
 _LIKELY = "The central manager may only be rebooting. This becomes CRITICAL if it lasts."
