@@ -5,7 +5,7 @@ from msgspec import structs
 from probe.catalogue import Catalogue
 from probe.judge import Facts, Failure, LookAgain, Place, judge
 from probe.judge.facts import POOL_WIDE
-from probe.model import Finding, fault_key
+from probe.model import Finding
 from probe.pool.survey import Survey
 from probe.state.memory.records import PoolState
 
@@ -19,9 +19,9 @@ def allow_for_reboot(
     """The findings, with a manager's absence as a WARNING for as long as a reboot explains it."""
     central = [each for each in findings if each.symptom == SYMPTOM and each.daemon in POOL_WIDE]
     # Beside a second collector the run goes on, so the first may be back before the cause is sought.
-    away = any(f.daemon == "collector" and (f.cause == "host-gone" or survey.daemons) for f in central)
-    episode = known.episodes.get(fault_key(SYMPTOM, "collector"))
-    since = episode.since if episode and not episode.until else began
+    away = [f for f in central if f.daemon == "collector" and (f.cause == "host-gone" or survey.daemons)]
+    episodes = (known.episodes.get(key) for finding in away for key in finding.faults)
+    since = min((episode.since for episode in episodes if episode and not episode.until), default=began)
     absence = Failure(SYMPTOM, (Place(daemon="collector"),), since, now, outlasts="reboot")
     rebooting = away and isinstance(judge(absence, Facts(), survey.timers, catalogue, now), LookAgain)
     if not known.pool.looked or not (rebooting or (survey.daemons and survey.refilling)):
