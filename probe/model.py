@@ -24,7 +24,7 @@ Fault = Literal["pool", "user", "unknown"]
 Side = Literal["worker", "access-point", "pool"]
 # vacate: one job was sent away. closed: the node takes no jobs. shutdown: a daemon was told to stop.
 # restart: it has started anew. reset: its host came back without a shutdown. crash: it died.
-DisruptionKind = Literal["drain", "vacate", "closed", "shutdown", "restart", "reset", "crash"]
+DisruptionKind = Literal["drain", "vacate", "closed", "shutdown", "restart", "reset", "crash", "recovery"]
 
 EXIT_CODES: dict[Status, int] = {"OK": 0, "WARNING": 1, "CRITICAL": 2, "UNKNOWN": 3}
 SEVERITY_RANK: dict[Severity, int] = {"INFO": 0, "WARNING": 1, "CRITICAL": 2}

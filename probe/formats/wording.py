@@ -133,7 +133,8 @@ def excuse_lines(report: Report) -> list[str]:
         times = f" ({each.count:,} times)" if each.count > 1 else ""
         what = each.symptom + (each.job and f" of job {each.job}") + (each.node and f" on {each.node}")
         proof = f"; {location(each.proof)}: {each.proof.text}" if each.proof else ""
-        lines.append(f"{what}{times}: {each.reason} ({each.kind} at {moment(each.time)}){proof}")
+        when = f" at {moment(each.time)}" if each.time else ""  # a log may have no dates
+        lines.append(f"{what}{times}: {each.reason} ({each.kind}{when}){proof}")
     return lines
 
 

@@ -23,7 +23,6 @@ _TIMERS = Timers()  # logs do not show a pool's settings
 _KEEPALIVE = 390  # seconds in which TCP's keep-alive, as HTCondor sets it, finds a dead peer
 _HOUR = 3600
 _ENDING_A_JOB: tuple[DisruptionKind, ...] = ("drain", "vacate", "shutdown")
-_RECOVERY: DisruptionKind = "restart"  # the nearest kind to a try that was repeated and then worked
 _WITHIN_LOGS: dict[str, tuple[DisruptionKind, str]] = {
     "shutdown": ("shutdown", "the daemon had been told to stop"),
     "already_gone": ("shutdown", "the peer had already finished"),
@@ -31,11 +30,11 @@ _WITHIN_LOGS: dict[str, tuple[DisruptionKind, str]] = {
     "withdrawn": ("vacate", "the job had been held or removed"),
     "startup": ("restart", "the daemon had just started, and later worked or was stopped"),
     "burst": ("restart", "it was a working daemon's only burst of such errors, as when a peer restarts"),
-    "reconnect": (_RECOVERY, "the connection was restored"),
-    "retry": (_RECOVERY, "the next method of authentication worked"),
-    "submitted": (_RECOVERY, "a later try worked"),
-    "dag_done": (_RECOVERY, "the DAG succeeded"),
-    "match": (_RECOVERY, "other matches and claims in that log succeed"),
+    "reconnect": ("recovery", "the connection was restored"),
+    "retry": ("recovery", "the next method of authentication worked"),
+    "submitted": ("recovery", "a later try worked"),
+    "dag_done": ("recovery", "the DAG succeeded"),
+    "match": ("recovery", "other matches and claims in that log succeed"),
 }
 _Question = tuple[Sequence[Place], tuple[DisruptionKind, ...], float]  # where, by what, and how long before
 
