@@ -98,6 +98,6 @@ def test_a_node_that_only_users_jobs_accused_fails_its_trial_and_stays_closed_fo
     assert any("this is a trial" in note for note in result.report["notes"])
     check_until_closed()
     result = check_after(1.1)
-    assert is_closed(site, bad), result
+    assert (is_closed(site, bad), result.symptoms) == (True, ["black-hole-node"]), result
     result = check_after(4.1)
     assert (is_closed(site, bad), is_closed(site, good)) == (False, False), result
