@@ -21,6 +21,7 @@ from probe.pool.attempts import from_epoch, last_attempt
 MAX_TEXT = 2000
 MAX_EPOCHS = 50
 START_LOG = "StartLog"
+STAMP_LENGTH = len("12/31/25 23:59:59")
 
 
 def shortened(text: str) -> str:

@@ -16,13 +16,8 @@ from probe.system.account import Account
 END = "inspected"
 _DIRECTORY = re.compile(r"directory (\w+)" + r" (\d{1,20})" * 5 + r" (\S*)")
 _OWNER = re.compile(r"owner (\w+) (?:(\S+) ([0-7]{1,4})|absent)")
-_ANSWERS = {
-    "account 0": True,
-    "account 2": False,
-    "connect 0": True,
-    "connect 1": False,
-    "connect 124": False,
-}
+_HAS_ACCOUNT = {"0": True, "2": False}  # by exit status, like the next
+_CONNECTS = {"0": True, "1": False, "124": False}
 
 
 class Questions(NamedTuple):
@@ -52,9 +47,7 @@ class Inspection:
     logs: dict[str, Log] = field(default_factory=dict)  # their ends
     has_account: Optional[bool] = None
     reaches_peer: Optional[bool] = None
-    files: dict[str, str] = field(
-        default_factory=dict
-    )  # in words, such as "/x belongs to root, with mode 600"
+    files: dict[str, str] = field(default_factory=dict)  # such as "/x belongs to root, with mode 600"
     missing_libraries: list[str] = field(default_factory=list)
 
     def about(self, setting: str, before: str) -> str:
@@ -81,14 +74,14 @@ def read_answers(output: str, questions: Questions) -> Inspection:
         elif word == "log" and rest in questions.logs:
             log = found.logs[rest] = Log([], 1)
         elif word == "account":
-            found.has_account = _ANSWERS.get(line)
+            found.has_account = _HAS_ACCOUNT.get(rest)
         elif word == "library":
             found.missing_libraries.append(rest)
         elif (match := _OWNER.fullmatch(line)) and match[1] in questions.files:
             state = f"belongs to {match[2]}, with mode {match[3]}" if match[2] else "does not exist"
             found.files[match[1]] = f"{questions.files[match[1]]} {state}"
         elif word == "connect":
-            found.reaches_peer = _ANSWERS.get(line)
+            found.reaches_peer = _CONNECTS.get(rest)
         elif (match := _DIRECTORY.fullmatch(line)) and match[1] in questions.directories:
             unit, blocks, free, inodes, free_inodes = map(int, match.groups()[1:6])
             path, options = questions.directories[match[1]], tuple(match[7].split(","))

@@ -35,9 +35,8 @@ def gather_job(job_id: str, request: Request) -> tuple[JobFacts, list[Evidence],
     numbers = re.fullmatch(r"(\d{1,10})(?:\.(\d{1,10}))?", job_id, re.ASCII)
     if not numbers:
         raise ProbeError(f"--job: {job_id!r} is not a job id such as 123.0")
-    constraint = f"ClusterId == {int(numbers[1])}" + (
-        f" && ProcId == {int(numbers[2])}" if numbers[2] else ""
-    )
+    constraint = f"ClusterId == {int(numbers[1])}"
+    constraint += f" && ProcId == {int(numbers[2])}" if numbers[2] else ""
     deadline = Deadline.after(SECONDS)
     with Bindings(request.account) as bindings:
         session = Session(request, request.config.catalogue(), bindings)
@@ -64,10 +63,8 @@ def _facts(jobs: list[JobNow], queued: bool, queue: Queue, session: Session, dea
     now = jobs[0].server_time if queued and jobs[0].server_time else time.time()
     present = [item for job in jobs if job.job_status == HELD for item in from_ad(job)]
     # As in an event log, a removal is a failure only if its reason names one.
-    removed = [job for job in jobs if job.job_status == REMOVED]
-    present += [
-        _reason(job, job.remove_reason, kind="event", event=JobEvent.ABORTED.value) for job in removed
-    ]
+    for job in (job for job in jobs if job.job_status == REMOVED):
+        present.append(_reason(job, job.remove_reason, kind="event", event=JobEvent.ABORTED.value))
     wait = wait_of(jobs[0], now, queue, session, deadline) if jobs[0].job_status == IDLE else None
     return JobFacts(jobs, queued, now, [item for item in present if item.text], wait)
 
@@ -86,12 +83,11 @@ def _evidence(jobs: Sequence[JobNow], queue: Queue, session: Session, deadline: 
         if job.job_status == REMOVED and job.last_hold_reason:
             codes = {"code": job.last_hold_reason_code, "subcode": job.last_hold_reason_sub_code}
             found.append(_reason(job, job.last_hold_reason, kind="job-ad", **codes))
-        if (
-            failures := failed_starts(job)
-        ) >= session.request.config.audit.failed_starts and job.job_status < 3:
-            found.append(
-                _seen(job, f"job {job.id} has failed to start {failures} times", "shadow-exception-loop")
-            )
+        failures = failed_starts(job)
+        if failures >= session.request.config.audit.failed_starts and job.job_status < REMOVED:
+            # It names no node: the one that the job is on now is not where it failed.
+            text = f"job {job.id} has failed to start {failures} times"
+            found.append(_reason(job, text, symptom="shadow-exception-loop"))
     if queue.local:
         found += _from_logs(jobs, session)
     else:
@@ -108,11 +104,6 @@ def _attempts(jobs: Sequence[Job], queue: Queue, deadline: Deadline) -> list[Evi
     return from_epochs(queue, constraint, min(job.job_start_date for job in started), deadline.within(10))
 
 
-def _seen(job: Job, text: str, symptom: str) -> Evidence:
-    """It names no node: the one that the job is on now is not where it failed."""
-    return Evidence(text=text, source=f"job {job.id}", job=job.id, symptom=symptom)
-
-
 def _from_logs(jobs: Sequence[Job], session: Session) -> list[Evidence]:
     ids = {job.id for job in jobs}
     event_logs = dict.fromkeys(os.path.join(job.iwd, job.user_log) for job in jobs if job.user_log)
@@ -124,19 +115,14 @@ def _from_logs(jobs: Sequence[Job], session: Session) -> list[Evidence]:
             session.unread.append(Unread(path, str(error.strerror)))
             continue
         if path in event_logs:
-            found += [
-                item
-                for item in read_log_text("\n".join(log.lines), path, catalogue=session.catalogue)
-                if item.job in ids
-            ]
+            events = read_log_text("\n".join(log.lines), path, catalogue=session.catalogue)
+            found += [item for item in events if item.job in ids]
             continue
         for job in jobs[:10]:
             lines = daemon_logs.job_lines(log, job.id)
-            for refusals in (
-                daemon_logs.refused_claims(log, job.id).values() if not job.num_shadow_starts else ()
-            ):
-                lines.update(refusals)
-            found += [
-                structs.replace(item, job=job.id) for item in from_excerpt(lines, path, session.catalogue)
-            ]
+            if not job.num_shadow_starts:
+                for refusals in daemon_logs.refused_claims(log, job.id).values():
+                    lines.update(refusals)
+            said = from_excerpt(lines, path, session.catalogue)
+            found += [structs.replace(item, job=job.id) for item in said]
     return found

@@ -8,7 +8,7 @@ from typing import Optional
 from probe.catalogue import Catalogue
 from probe.collect.inspection import Inspection
 from probe.investigation import exits
-from probe.investigation.cause import Cause
+from probe.investigation.cause import Cause, as_told
 from probe.investigation.disks import write_flaw
 from probe.model import Evidence
 from probe.rules import diagnose
@@ -34,16 +34,7 @@ def why_failing(
                 remedy="" if flaw.kind == "full" else flaw.remedy,
                 quoted=quoted,
             )
-    if told:
-        return Cause(
-            "told",
-            told.symptom,
-            f"schedd {name} is down: {told.summary}",
-            told.proved,
-            told.likely,
-            quoted=quoted,
-        )
-    return None
+    return as_told(told, "told")._replace(summary=f"schedd {name} is down: {told.summary}") if told else None
 
 
 def why_shadow_died(host: str, code: int, said: Sequence[Evidence], inspection: Inspection) -> Cause:
@@ -58,10 +49,8 @@ def why_shadow_died(host: str, code: int, said: Sequence[Evidence], inspection: 
         if log and (flaw := write_flaw(log)):
             symptom, detail, remedy = "disk-full", f"; {log.path} {flaw.text}", flaw.remedy
         else:
-            symptom, detail = (
-                "config-invalid",
-                inspection.about("SHADOW_LOG", "; ") + inspection.about("LOCK", "; "),
-            )
+            symptom = "config-invalid"
+            detail = inspection.about("SHADOW_LOG", "; ") + inspection.about("LOCK", "; ")
             remedy = "Let HTCondor's account write to SHADOW_LOG and in LOCK, and check the configuration."
     elif code == exits.NOT_EXECUTABLE:
         detail = inspection.about("SHADOW", "; ")
@@ -84,17 +73,10 @@ def why_turned_down(name: str, reply: str) -> Optional[Cause]:
     """The schedd's own reason for refusing a canary, without what the bindings logged around it."""
     if not (said := _REASON.search(reply)):
         return None
-    reason = said[2].rstrip(". ")
+    kind, reason = "policy", said[2].rstrip(". ")
+    summary = f"schedd {name} refuses the probe's job: {reason}; see [submit] in the probe's configuration"
+    remedy = "Give the canaries what the site asks of every job, such as a project, under [submit]."
     if said[1] == str(errno.EACCES):
-        summary = f"schedd {name} refuses the probe's account: {reason}"
+        kind, summary = "account-barred", f"schedd {name} refuses the probe's account: {reason}"
         remedy = "Enable that account on the schedd with condor_qusers, or run the probe as another."
-        return Cause(
-            "account-barred", "submit-refused", summary, "The schedd gave this reason.", remedy=remedy
-        )
-    return Cause(
-        "policy",
-        "submit-refused",
-        f"schedd {name} refuses the probe's job: {reason}; see [submit] in the probe's configuration",
-        proved="The schedd gave this reason.",
-        remedy="Give the canaries what the site asks of every job, such as a project, under [submit].",
-    )
+    return Cause(kind, "submit-refused", summary, "The schedd gave this reason.", remedy=remedy)

@@ -27,6 +27,12 @@ class Cause(NamedTuple):
     quoted: Sequence[Evidence] = ()
 
 
+def as_told(found: Finding, kind: str, side: Optional[Side] = None) -> Cause:
+    """The cause that a host's own log gives."""
+    quoted = found.evidence[:3]
+    return Cause(kind, found.symptom, found.summary, found.proved, found.likely, side=side, quoted=quoted)
+
+
 def with_errno_explained(text: str) -> str:
     numbers = dict.fromkeys(int(number) for number in ERRNO.findall(text))
     untold = (n for n in numbers if n in errno.errorcode and os.strerror(n).lower() not in text.lower())

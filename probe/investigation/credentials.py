@@ -18,6 +18,10 @@ _KINDS = {"IDTOKENS": "IDTOKEN", "TOKEN": "IDTOKEN", "SCITOKENS": "SciToken"}
 _ANY_AUDIENCE = {"ANY", "https://wlcg.cern.ch/jwt/v1/any"}
 _WLCG_WRITE = {"compute.create", "compute.modify", "compute.cancel"}
 _NEW_AUDIENCE = "Ask the issuer for a token with an audience in the daemon's SCITOKENS_SERVER_AUDIENCE."
+_WHERE_SCITOKENS_GO = (
+    "Put one where SCITOKENS_FILE or $BEARER_TOKEN_FILE points, or in $BEARER_TOKEN, "
+    "$XDG_RUNTIME_DIR/bt_uUID or /tmp/bt_uUID."
+)
 _COMMANDS = ["condor_token_list  # on this host, as the probe's account"]
 
 
@@ -37,9 +41,7 @@ class Refusal(NamedTuple):
 def why_refused(refusal: Refusal) -> Optional[Cause]:
     if fs_check.REFUSAL in refusal.reply:
         summary = f"the probe's HTCondor bindings refuse FS authentication with the older {refusal.daemon}"
-        return Cause(
-            "fs-check", "authentication-failed", summary, "The bindings said so.", remedy=fs_check.FIX
-        )
+        return _cause("fs-check", summary, fs_check.FIX, "The bindings said so.")
     if denied := _DENIED.search(refusal.reply):
         return _not_authorized(refusal, denied[1], denied[2])
     tried = {_KINDS.get(method) for method in _FAILED.findall(refusal.reply)}
@@ -48,29 +50,22 @@ def why_refused(refusal: Refusal) -> Optional[Cause]:
     tokens = [token for token in refusal.tokens if token.kind in tried]
     if refusal.element and "SciToken" in tried:  # the account's IDTOKENS are for other pools
         tokens = [t for t in tokens if t.kind == "SciToken" or t.issuer == refusal.trust_domain]
-    if not tokens and refusal.element and "SciToken" in tried:
-        return _cause(
-            "token-missing",
-            f"the probe's account {refusal.account} has no SciToken, and {refusal.daemon} needs one",
-            "Put one where SCITOKENS_FILE or $BEARER_TOKEN_FILE points, or in $BEARER_TOKEN, "
-            "$XDG_RUNTIME_DIR/bt_uUID or /tmp/bt_uUID.",
-            "SciToken",
-        )
+        if not tokens:
+            summary = f"the probe's account {refusal.account} has no SciToken, and {refusal.daemon} needs one"
+            return _of_tokens("token-missing", summary, _WHERE_SCITOKENS_GO, "SciToken")
     if not tokens and "IDTOKEN" in tried:
-        return _cause(
-            "token-missing",
-            f"the probe's account {refusal.account} has no token in {refusal.directory}, and "
-            f"{refusal.daemon} accepts none of its other methods",
-            "Put a token there, from condor_token_fetch or condor_token_create.",
-            "IDTOKEN",
-        )
+        summary = f"the probe's account {refusal.account} has no token in {refusal.directory}, and "
+        summary += f"{refusal.daemon} accepts none of its other methods"
+        remedy = "Put a token there, from condor_token_fetch or condor_token_create."
+        return _of_tokens("token-missing", summary, remedy, "IDTOKEN")
     if not tokens:
         return None
     # HTCondor offers the first IDTOKEN of the daemon's trust domain, even if it has expired.
     token = min(tokens, key=lambda each: (bool(each.flaw), _is_foreign(each, refusal)))
     subject = f"the probe's token {token.source}"
     if fault := _fault(token, refusal):
-        return _cause(fault[0], f"{subject} {fault[1]}, so {refusal.daemon} refuses it", fault[2], token.kind)
+        kind, wording, remedy = fault
+        return _of_tokens(kind, f"{subject} {wording}, so {refusal.daemon} refuses it", remedy, token.kind)
     return _rejected(token, subject, refusal)
 
 
@@ -79,13 +74,9 @@ def _rejected(token: Token, subject: str, refusal: Refusal) -> Cause:
     host = refusal.daemon.rpartition(" ")[2].rpartition("@")[2].partition(":")[0].lower()
     named = any(host in each.lower() or each in _ANY_AUDIENCE for each in token.audience)
     if token.kind == "SciToken" and not refusal.audiences and not named:
-        return Cause(
-            "token-audience",
-            "authentication-failed",
-            f"{subject} has the audience {some(token.audience) or '(none)'}, and {refusal.daemon} refuses it",
-            likely=f"The audience, since it does not name {host}.",
-            remedy=_NEW_AUDIENCE,
-        )
+        audience, likely = some(token.audience) or "(none)", f"The audience, since it does not name {host}."
+        summary = f"{subject} has the audience {audience}, and {refusal.daemon} refuses it"
+        return _cause("token-audience", summary, _NEW_AUDIENCE, likely=likely)
     if token.kind == "SciToken":
         doubt = f"it does not map {token.issuer},{token.subject}, or this host does not trust its certificate"
         remedy = "Read the daemon's log, and check its map file and both hosts' certificate authorities."
@@ -95,13 +86,7 @@ def _rejected(token: Token, subject: str, refusal: Refusal) -> Cause:
             "Replace it with a new token. If that fails too, see SEC_TOKEN_REVOCATION_EXPR and the clocks."
         )
     summary = f"{refusal.daemon} rejects {subject}, which has not expired: likely {doubt}"
-    return Cause(
-        "token-rejected",
-        "authentication-failed",
-        summary,
-        likely=f"{doubt[0].upper()}{doubt[1:]}.",
-        remedy=remedy,
-    )
+    return _cause("token-rejected", summary, remedy, likely=f"{doubt[0].upper()}{doubt[1:]}.")
 
 
 def _is_foreign(token: Token, refusal: Refusal) -> bool:
@@ -111,58 +96,38 @@ def _is_foreign(token: Token, refusal: Refusal) -> bool:
 def _fault(token: Token, refusal: Refusal) -> Optional[tuple[str, str, str]]:
     """Its kind, its wording and its remedy."""
     if token.flaw:
-        return (
-            "token-file",
-            token.flaw,
-            f"The file must hold a token, belong to {refusal.account} and have mode 600.",
-        )
+        remedy = f"The file must hold a token, belong to {refusal.account} and have mode 600."
+        return "token-file", token.flaw, remedy
     if _is_foreign(token, refusal):
         text = f"has the issuer {token.issuer}, and not the trust domain {refusal.trust_domain}"
         return "token-issuer", text, "Replace it with a token that this pool issued."
     if token.expires is not None and token.expired(refusal.now):
         when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(token.expires))
         text = f"expired {span(refusal.now - token.expires)} ago, at {when}"
-        return (
-            "token-expired",
-            text,
-            "Replace it with a new token, and check whatever should have renewed it.",
-        )
+        remedy = "Replace it with a new token, and check whatever should have renewed it."
+        return "token-expired", text, remedy
     if (early := max(token.not_before or 0, token.issued or 0) - refusal.now) > 0:
         text = f"is not valid for another {span(early)}"
         return "token-early", text, "Check the clocks of this host and of the one that issued it."
     accepted = {*refusal.audiences, *_ANY_AUDIENCE}
     if token.kind == "SciToken" and refusal.audiences and not accepted & set(token.audience):
         text = f"has the audience {some(token.audience) or '(none)'}, and not {some(refusal.audiences)}"
-        return (
-            "token-audience",
-            text,
-            _NEW_AUDIENCE,
-        )
+        return "token-audience", text, _NEW_AUDIENCE
     return None
 
 
 def _not_authorized(refusal: Refusal, identity: str, method: str) -> Cause:
-    tokens = [
-        t
-        for t in refusal.tokens
-        if t.kind == _KINDS.get(method) and not t.flaw and not _is_foreign(t, refusal)
-    ]
-    if tokens and _lacks_scope(tokens[0], refusal.level):
-        return _cause(
-            "token-scope",
-            f"the probe's token {tokens[0].source} has the scope {' '.join(tokens[0].scopes)}, and "
-            f"{refusal.daemon} needs condor:/{refusal.level}",
-            "Replace it with a token whose scope has condor:/READ and condor:/WRITE"
-            + (", or compute.read, .create, .modify and .cancel." if tokens[0].kind == "SciToken" else "."),
-            tokens[0].kind,
-        )
-    return Cause(
-        "not-authorized",
-        "authentication-failed",
-        f"{refusal.daemon} knows the probe as {identity} (by {method}), and denies it {refusal.level}",
-        proved="Authentication worked, and authorization did not.",
-        remedy=f"Allow {identity} in that daemon's ALLOW_{refusal.level}, and see its DENY_{refusal.level}.",
-    )
+    usable = (each for each in refusal.tokens if not each.flaw and not _is_foreign(each, refusal))
+    token, level = next((each for each in usable if each.kind == _KINDS.get(method)), None), refusal.level
+    if token and _lacks_scope(token, level):
+        summary = f"the probe's token {token.source} has the scope {' '.join(token.scopes)}, and "
+        summary += f"{refusal.daemon} needs condor:/{level}"
+        remedy = "Replace it with a token whose scope has condor:/READ and condor:/WRITE"
+        remedy += ", or compute.read, .create, .modify and .cancel." if token.kind == "SciToken" else "."
+        return _of_tokens("token-scope", summary, remedy, token.kind)
+    summary = f"{refusal.daemon} knows the probe as {identity} (by {method}), and denies it {level}"
+    remedy = f"Allow {identity} in that daemon's ALLOW_{level}, and see its DENY_{level}."
+    return _cause("not-authorized", summary, remedy, "Authentication worked, and authorization did not.")
 
 
 def _lacks_scope(token: Token, level: str) -> bool:
@@ -174,13 +139,10 @@ def _lacks_scope(token: Token, level: str) -> bool:
     return limited and not levels & {level, "WRITE", "ADMINISTRATOR", "DAEMON"}
 
 
-def _cause(kind: str, summary: str, remedy: str, token: Kind) -> Cause:
-    proved = "The probe read its own tokens on this host."
-    return Cause(
-        kind,
-        "authentication-failed",
-        summary,
-        proved,
-        remedy=remedy,
-        commands=_COMMANDS if token == "IDTOKEN" else (),
-    )
+def _cause(kind: str, summary: str, remedy: str, proved: str = "", likely: str = "") -> Cause:
+    return Cause(kind, "authentication-failed", summary, proved, likely, remedy)
+
+
+def _of_tokens(kind: str, summary: str, remedy: str, token: Kind) -> Cause:
+    cause = _cause(kind, summary, remedy, "The probe read its own tokens on this host.")
+    return cause._replace(commands=_COMMANDS) if token == "IDTOKEN" else cause

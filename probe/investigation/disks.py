@@ -30,9 +30,8 @@ def write_flaw(directory: Directory, needed: int = 0) -> Optional[Flaw]:
 def _lack(directory: Directory, needed: int = 0) -> Optional[Flaw]:
     if directory.size and directory.free < max(needed, FULL_BYTES):
         room = f"{directory.free / MIB:,.1f} of {directory.size / MIB:,.0f} MiB free"
-        return Flaw(
-            "full", f"is full: no space is left on its disk ({room})", "Free space on that file system."
-        )
+        text = f"is full: no space is left on its disk ({room})"
+        return Flaw("full", text, "Free space on that file system.")
     if directory.inodes and directory.free_inodes < FEW_INODES:
         room = f"{directory.free_inodes:,} of {directory.inodes:,} free"
         return Flaw("inodes", f"is out of inodes ({room})", "Delete unneeded files on that file system.")

@@ -12,6 +12,7 @@ from probe.bindings.client import ASK_SECONDS, CondorError, NoAnswer
 from probe.bindings.daemons import Collector
 from probe.bindings.records import Daemon, machine_of
 from probe.collect import reaching
+from probe.collect.evidence import STAMP_LENGTH
 from probe.collect.inspection import Inspection, Questions, inspect_here
 from probe.collect.reaching import Unreachable
 from probe.deadline import Deadline, OutOfTime
@@ -30,7 +31,6 @@ from probe.system.tokens import find_tokens, idtoken_directory
 MAX_SECONDS = 8.0
 _UNREACHABLE, _REFUSED = "daemon-unreachable", "authentication-failed"
 _ELEMENT_PORT = ":9619"
-_STAMP_LENGTH = len("12/31/25 23:59:59")
 
 
 def explain_outages(
@@ -76,9 +76,7 @@ def _blocked_by(finding: Finding, name: str, session: Session, deadline: Deadlin
     if not ad or finding.symptom != _UNREACHABLE:
         return ""
     now, started = survey.now, ad.started - ad.clock_offset
-    since_then = [
-        each for each in disruptions.in_survey(survey) if (each.end or 0) > started + 2 * SLACK_SECONDS
-    ]
+    since_then = (d for d in disruptions.in_survey(survey) if (d.end or 0) > started + 2 * SLACK_SECONDS)
     places = Place(ad.machine, "schedd"), Place(daemon="negotiator"), Place(daemon="collector")
     failure = Failure(_UNREACHABLE, places, now - session.request.timeout - timers.restart, now)
     answer = judge(failure, Facts(tuple(since_then)), timers, session.catalogue, now)
@@ -88,27 +86,21 @@ def _blocked_by(finding: Finding, name: str, session: Session, deadline: Deadlin
     silence = max((queue.failing_for for queue in session.queues if queue.name == name), default=0)
     brief = session.request.timeout <= 2 * BLOCKED_SECONDS or 0 < silence <= BLOCKED_SECONDS + 1
     # When the two call each other at once, both are silent, and both recover together.
-    negotiators = survey.of_type("Negotiator")[:1] if brief else []
-    for negotiator in negotiators:
-        if not _answers(negotiator, "Negotiator", session, deadline, silence_only=True) or _answers(
-            ad, "Schedd", session, deadline
-        ):
+    for negotiator in survey.of_type("Negotiator")[:1] if brief else []:
+        silent = isinstance(_failure_of(negotiator, "Negotiator", session, deadline), (NoAnswer, OutOfTime))
+        if silent or not _failure_of(ad, "Schedd", session, deadline):
             return "the negotiator; the two block each other for 20 s when they first meet"
     return ""
 
 
-def _answers(
-    ad: Daemon, ad_type: str, session: Session, deadline: Deadline, *, silence_only: bool = False
-) -> bool:
-    """With `silence_only`, an error that comes at once is an answer too."""
+def _failure_of(ad: Daemon, ad_type: str, session: Session, deadline: Deadline) -> Optional[Exception]:
+    """How a question to a daemon failed. A refusal is an answer."""
     itself = Collector(session.bindings, ad.my_address)
     try:
         itself.daemons(ad_type, reaching.time_to_ask(itself, deadline))
-    except (NoAnswer, OutOfTime):
-        return False
-    except CondorError as error:
-        return silence_only or error.denied
-    return True
+    except (CondorError, OutOfTime) as error:
+        return None if isinstance(error, CondorError) and error.denied else error
+    return None
 
 
 def _schedd_ad(name: str, session: Session) -> Optional[Daemon]:
@@ -183,7 +175,7 @@ def _recent(
 ) -> list[Evidence]:
     """The log of a schedd that is down ends with its death, however long ago that was."""
     own = inspection.logs["SchedLog"].lines if "SchedLog" in inspection.logs else []
-    last = next(filter(None, (epoch_of(line[:_STAMP_LENGTH]) for line in reversed(own[-100:]))), None)
+    last = next(filter(None, (epoch_of(line[:STAMP_LENGTH]) for line in reversed(own[-100:]))), None)
     since = ((last if is_down else None) or time.time()) - 4 * session.timers.restart
     found = []
     for name, log in inspection.logs.items():
@@ -226,6 +218,5 @@ def _of_schedd(ad: Daemon, session: Session, deadline: Deadline) -> Unreachable:
         return Unreachable(ad.my_address, connection)
     age = max(0.0, session.survey.now - heard)
     # The probe has been failing to reach it for some seconds at least.
-    return Unreachable(
-        ad.my_address, connection, age, heard_since=heard > ad.last_heard_from and age < BLOCKED_SECONDS
-    )
+    heard_since = heard > ad.last_heard_from and age < BLOCKED_SECONDS
+    return Unreachable(ad.my_address, connection, age, heard_since)

@@ -9,8 +9,8 @@ from probe.catalogue import Catalogue
 from probe.catalogue.codes import code_named
 from probe.collect.inspection import Inspection
 from probe.investigation import exits
-from probe.investigation.cause import ERRNO, Cause
-from probe.investigation.disks import write_flaw
+from probe.investigation.cause import ERRNO, Cause, as_told
+from probe.investigation.disks import Flaw, write_flaw
 from probe.model import Evidence, Finding
 from probe.rules import diagnose
 from probe.wording import some
@@ -46,14 +46,14 @@ class Case:
     def runs_as_owner(self) -> bool:
         return self.as_owner and self.settings.get("STARTER_ALLOW_RUNAS_OWNER", "").lower() != "false"
 
+    def settings_named(self, pattern: "re.Pattern[str]") -> list[str]:
+        return [f"{k} = {value}" for k, value in self.settings.items() if value and pattern.fullmatch(k)]
+
 
 def may_be_the_hosts(finding: Finding, catalogue: Catalogue) -> bool:
     """Whether a look at the worker could say more than this finding does."""
-    if (
-        finding.side == "access-point"
-        or finding.symptom not in catalogue
-        or finding.symptom in catalogue.site_ids
-    ):
+    built_in = finding.symptom in catalogue and finding.symptom not in catalogue.site_ids
+    if finding.side == "access-point" or not built_in:
         return False
     return finding.symptom in catalogue.having("of-hosts") or bool(catalogue[finding.symptom].vague)
 
@@ -115,24 +115,16 @@ def _account(case: Case, catalogue: Catalogue) -> Optional[Cause]:
 
 def _disks(case: Case, catalogue: Catalogue) -> Optional[Cause]:
     of_disks = case.finding.symptom in catalogue.having("of-disks") or _is_vague(case, catalogue)
-    if not case.inspection or not of_disks:
+    execute = case.inspection.directories.get("EXECUTE") if case.inspection and of_disks else None
+    if not execute:
         return None
-    if execute := case.inspection.directories.get("EXECUTE"):
-        name = f"the execute directory {execute.path}"
-        if flaw := write_flaw(execute, case.needed_bytes):
-            return Cause(
-                f"execute-{flaw.kind}",
-                "execute-dir-unusable",
-                f"{name} {flaw.text}",
-                _SEEN,
-                remedy=flaw.remedy,
-            )
-        if "noexec" in execute.options and case.finding.symptom == "exec-failed":
-            summary = f"{name} is on a file system that is mounted noexec"
-            return Cause(
-                "execute-noexec", "execute-dir-unusable", summary, _SEEN, remedy="Mount it with exec."
-            )
-    return None
+    flaw = write_flaw(execute, case.needed_bytes)
+    if not flaw and "noexec" in execute.options and case.finding.symptom == "exec-failed":
+        flaw = Flaw("noexec", "is on a file system that is mounted noexec", "Mount it with exec.")
+    if not flaw:
+        return None
+    summary = f"the execute directory {execute.path} {flaw.text}"
+    return Cause(f"execute-{flaw.kind}", "execute-dir-unusable", summary, _SEEN, remedy=flaw.remedy)
 
 
 def _log_disk(case: Case, _: Catalogue) -> Optional[Cause]:
@@ -170,11 +162,7 @@ def _told(case: Case, catalogue: Catalogue) -> Optional[Cause]:
     for found in diagnose([*case.logs, *case.inspection_failure], catalogue):
         if found.symptom in catalogue.having("of-hosts") | catalogue.site_ids:
             errors = [n for item in found.evidence[:1] for n in ERRNO.findall(item.text)]
-            kind = found.cause or "-".join(["told", *errors[:1]])
-            quoted = found.evidence[:3]
-            return Cause(
-                kind, found.symptom, found.summary, found.proved, found.likely, side="worker", quoted=quoted
-            )
+            return as_told(found, found.cause or "-".join(["told", *errors[:1]]), "worker")
     return None
 
 
@@ -197,7 +185,7 @@ def _scratch(case: Case, _: Catalogue) -> Optional[Cause]:
 def _stall(case: Case, _: Catalogue) -> Optional[Cause]:
     """The site's own programs that the starter runs at the stage where the canary sits."""
     pattern = {"run": WRAPPER, "input-done": HOOK, "input": HOOK}.get(case.stage)
-    named = [f"{k} = {v}" for k, v in case.settings.items() if pattern and pattern.fullmatch(k) and v]
+    named = case.settings_named(pattern) if pattern else []
     if case.finding.symptom != "job-stalled" or not named:
         return None
     return Cause(
@@ -213,9 +201,7 @@ def _stall(case: Case, _: Catalogue) -> Optional[Cause]:
 
 def _slot_user(case: Case, catalogue: Catalogue) -> Optional[Cause]:
     """A starter that cannot find the job's account tells the shadow only that it failed to initialize."""
-    users = sorted(
-        f"{name} = {value}" for name, value in case.settings.items() if SLOT_USER.fullmatch(name) and value
-    )
+    users = sorted(case.settings_named(SLOT_USER))
     spoke = any(item.code == code_named("StarterError") for item in case.finding.evidence)
     failed = _is_vague(case, catalogue) and case.exit_code == exits.GENERAL_FAILURE and not case.executed
     if not (users and spoke and failed) or case.runs_as_owner or case.inspection:
@@ -242,13 +228,8 @@ def _exit_status(case: Case, catalogue: Catalogue) -> Optional[Cause]:
         return Cause(kind, "execute-dir-unusable", f"{summary}, so a disk is likely full", _HISTORY, likely)
     said = [each for each in diagnose(case.logs, catalogue) if each.symptom == "starter-crashed"]
     words = next((item.text for item in case.finding.evidence if item.code and code == exits.EXCEPTION), "")
-    return Cause(
-        kind,
-        "starter-crashed",
-        f"{summary} ({words.rpartition(': ')[2]})" if words else summary,
-        _HISTORY,
-        quoted=said[0].evidence[:3] if said else (),
-    )
+    summary += f" ({words.rpartition(': ')[2]})" if words else ""
+    return Cause(kind, "starter-crashed", summary, _HISTORY, quoted=said[0].evidence[:3] if said else ())
 
 
 # The first that finds a cause decides.

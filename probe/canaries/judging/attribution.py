@@ -20,27 +20,21 @@ def attribute(trials: list[Trial], catalogue: Catalogue, silenced: Collection[st
     """One finding for each way in which canaries failed or were kept waiting. Silenced nodes stay apart."""
     trials = weighed_together(trials, catalogue)
     passed = [trial.result for trial in trials if trial.result.outcome == "passed"]
-    ran, waited, blips = defaultdict(list), defaultdict(list), defaultdict(list)
+    ran, waited, blips = (defaultdict[object, list[Trial]](list) for _ in range(3))
     # One symptom can have another cause on each node, and a node's cause stands for all its canaries.
     kinds = {(t.result.node, c.symptom): c.cause for t in trials if (c := _cause(t)) and c.cause}
     for trial in trials:
-        cause, outcome = _cause(trial), trial.result.outcome
-        kind = kinds.get((trial.result.node, cause.symptom), "") if cause else ""
-        # A policy can hold a canary before it starts, which says nothing of the node it was meant for.
-        if (
-            cause
-            and outcome == "failed"
-            and (trial.started or cause.symptom == "policy-hold")
-            and cause.symptom != "no-match"
-        ):
-            ran[cause.symptom, kind, trial.result.node in silenced].append(trial)
-        elif cause and outcome in ("failed", "pending"):
-            waited[cause.symptom, kind, cause.scope, trial.result.node in silenced].append(trial)
+        cause, outcome, apart = _cause(trial), trial.result.outcome, trial.result.node in silenced
+        if cause and outcome in ("failed", "pending"):
+            key = cause.symptom, kinds.get((trial.result.node, cause.symptom), ""), apart
+            # A policy can hold a canary before it starts, which says nothing of the node it was meant for.
+            began = (trial.started or cause.symptom == "policy-hold") and cause.symptom != "no-match"
+            (ran[key] if began and outcome == "failed" else waited[key, cause.scope]).append(trial)
         elif trial.earlier and trial.earlier.cause and outcome == "passed":
             blips[trial.earlier.cause.symptom].append(trial.earlier)
     return [
         *(_failure(group, passed, catalogue) for group in ran.values()),
-        *(_with_commands(_wait(group, passed, catalogue), catalogue) for group in waited.values()),
+        *(_wait(group, passed, catalogue) for group in waited.values()),
         *(_blip(group) for group in blips.values()),
     ]
 
@@ -95,15 +89,12 @@ def _vagueness(cause: Finding, catalogue: Catalogue) -> int:
 def _sharpen(trial: Trial, trials: list[Trial], catalogue: Catalogue) -> None:
     """If only one feature's canary loses its starter, and does so twice, the feature is the cause."""
     cause, result = trial.cause, trial.result
-    symptom = mechanism_of(trial.canary).suspect
+    symptom = mechanism_of(trial.canary).symptom
     if not (cause and symptom and _vagueness(cause, catalogue) and result.outcome == "failed"):
         return
     neighbours = [t for t in trials if t.result.node == result.node and t.canary.mechanism is None]
-    repeated = (
-        trial.earlier
-        or trial.interruptions
-        or sum(t.canary.name == result.name and t.cause is not None for t in trials) > 1
-    )
+    failures = sum(t.canary.name == result.name and t.cause is not None for t in trials)
+    repeated = trial.earlier or trial.interruptions or failures > 1
     if repeated and neighbours and all(other.result.outcome == "passed" for other in neighbours):
         result.symptom = symptom
         trial.cause = structs.replace(
@@ -117,15 +108,11 @@ def _sharpen(trial: Trial, trials: list[Trial], catalogue: Catalogue) -> None:
 
 def _merged(group: list[Trial]) -> Finding:
     """The best-supported cause in the group, standing for all of it."""
-    causes = list(filter(None, map(_cause, group)))
-    lead = max(
-        causes,
-        key=lambda c: (
-            SEVERITY_RANK[c.severity],
-            bool(c.cause),
-            len({item.source for item in c.evidence}),
-        ),
-    )
+
+    def support(cause: Finding) -> tuple[int, bool, int]:
+        return SEVERITY_RANK[cause.severity], bool(cause.cause), len({item.source for item in cause.evidence})
+
+    lead = max(filter(None, map(_cause, group)), key=support)
     results = [trial.result for trial in group]
     return structs.replace(
         lead,
@@ -206,18 +193,19 @@ def _wait(group: list[Trial], passed: list[CanaryResult], catalogue: Catalogue) 
     blamed = {node for cause in filter(None, map(_cause, group)) for node in cause.nodes}
     submitted = any(trial.cluster for trial in group)
     nodes = sorted(blamed) if submitted else []
-    targets = list(
-        dict.fromkeys(t.result.target for t in group if t.result.target_kind != "pool" and submitted)
-    )
+    targets = list(dict.fromkeys(t.result.target for t in group if t.result.target_kind != "pool"))
     subject = some(finding.canaries) if len(group) == 1 else f"{len(group)} canaries"
     verb = "did not finish" if any(trial.stage for trial in group) else "did not start"
-    where = f" on {some(nodes or targets, 2)}" if nodes or targets else ""
-    severity = finding.severity
+    where = f" on {some(nodes or targets, 2)}" if submitted and (nodes or targets) else ""
     if finding.symptom == "no-match" and passed:  # often a node that is kept for other work
-        severity = catalogue.severity("no-match", "WARNING")
+        finding.severity = catalogue.severity("no-match", "WARNING")
+    if not finding.cause and finding.symptom in catalogue:
+        # Only now are its job and schedd known. By the time that anyone reads it, the canary has left.
+        job, node, schedd = (next(iter(each), "") for each in (finding.jobs, nodes, finding.schedds))
+        here = catalogue.at(job_left=True)
+        finding.commands = here.next_steps(finding.symptom, job=job, node=node, schedd=schedd)
     return structs.replace(
         finding,
-        severity=severity,
         first_seen=finding.first_seen or min(filter(None, (t.result.submitted for t in group)), default=None),
         summary=f"{subject} {verb if submitted else 'could not be submitted'}{where}: {finding.summary}",
         nodes=nodes,
@@ -226,22 +214,11 @@ def _wait(group: list[Trial], passed: list[CanaryResult], catalogue: Catalogue) 
     )
 
 
-def _with_commands(finding: Finding, catalogue: Catalogue) -> Finding:
-    """Only now are its job and schedd known. By the time that anyone reads it, the canary has left."""
-    if finding.cause or finding.symptom not in catalogue:
-        return finding
-    firsts = {name: next(iter(getattr(finding, f"{name}s")), "") for name in ("job", "node", "schedd")}
-    return structs.replace(
-        finding, commands=catalogue.at(job_left=True).next_steps(finding.symptom, **firsts)
-    )
-
-
 def _blip(group: list[Trial]) -> Finding:
     finding = _merged(group)
     nodes = sorted({trial.result.node for trial in group if trial.result.node})
-    summary = (
-        f"{some(finding.canaries)} failed once on {some(nodes, 2)} and passed on a retry: {finding.summary}"
-    )
+    once = f"{some(finding.canaries)} failed once on {some(nodes, 2)}"
+    summary = f"{once} and passed on a retry: {finding.summary}"
     severity = min(finding.severity, "WARNING", key=lambda level: SEVERITY_RANK[level])
     finding = structs.replace(finding, severity=severity, summary=summary, fault="pool", likely="A blip.")
     if finding.side == "access-point":

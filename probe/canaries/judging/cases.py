@@ -6,8 +6,7 @@ from typing import Optional
 
 from msgspec import structs
 
-from probe.canaries.mechanisms.sandbox import MIB
-from probe.config import CanarySettings, Config
+from probe.config import Config
 from probe.config.canary import Canary
 from probe.investigation.cause import Cause
 from probe.investigation.workers import Case
@@ -49,16 +48,9 @@ def users_run_on(nodes: Iterable[str], survey: Survey) -> bool:
     return any(slot.activity == "Busy" and slot.global_job_id for slot in slots)
 
 
-def bytes_needed(canary: Canary, settings: CanarySettings) -> int:
-    files = (*canary.inputs, *canary.outputs)
-    return sum(settings.large_file_mb * MIB if file.size == "large" else file.size for file in files)
-
-
 def asks_to_run_as_owner(canary: Canary, config: Config) -> bool:
-    commands = {
-        name.lower(): str(value).lower() for name, value in {**config.submit, **canary.submit}.items()
-    }
-    return commands.get("run_as_owner") != "false"
+    commands = {name.lower(): value for name, value in {**config.submit, **canary.submit}.items()}
+    return str(commands.get("run_as_owner")).lower() != "false"
 
 
 def with_cause(evidence: Sequence[Evidence], finding: Finding) -> list[Evidence]:

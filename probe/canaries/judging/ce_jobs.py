@@ -8,6 +8,7 @@ from msgspec import structs
 
 from probe.bindings.ads.ce_ads import RoutedJob
 from probe.bindings.records import COMPLETED, HELD, IDLE, machine_of, version_of
+from probe.canaries.judging.events import slot_named
 from probe.canaries.judging.second_tries import MAX_INTERRUPTIONS
 from probe.model import Phase
 
@@ -83,9 +84,7 @@ def from_note(job: RoutedJob) -> Optional[tuple[RoutedJob, Worker]]:
 
 
 def place_in_reason(text: str) -> Worker:
-    """A hold that arises on a worker names its slot."""
-    slot = re.search(r"\bslot\w*@[\w.@-]*\w", text)
-    return Worker(machine_of(slot[0]) if slot else "")
+    return Worker(machine_of(slot_named(text)))
 
 
 def place_reported(where: str) -> Worker:

@@ -7,8 +7,10 @@ from typing import NamedTuple, Optional
 from probe.bindings.ads.ce_ads import RoutedJob
 from probe.bindings.records import IDLE
 from probe.canaries.judging.ce_jobs import is_routed
+from probe.catalogue import Catalogue
 from probe.judge import Failure, Place
 from probe.judge.timers import Wait
+from probe.model import Evidence, Finding
 from probe.pool.ce_router import RouterLook
 from probe.state.batch import Trial
 from probe.wording import count, some, span
@@ -38,10 +40,21 @@ class Delay(NamedTuple):
     likely: str = ""
     detail: str = ""  # what a daemon said
 
-    @property
-    def remedy(self) -> str:
-        """Where the symptom's own would not do."""
-        return _REMEDIES.get(self.kind, "")
+    def finding(self, job: RoutedJob, catalogue: Catalogue) -> Finding:
+        seen = job.describe("job_status", "managed", "routed_to_job_id")
+        evidence = [Evidence(text=seen, source=f"job {job.id}", job=job.id, symptom=self.symptom)]
+        evidence += [Evidence(text=self.detail, source=self.daemon, kind="reply")] if self.detail else []
+        return catalogue.finding(
+            self.symptom,
+            self.summary,
+            evidence=evidence,
+            scope="pool" if self.outlasts is None else "access-point",
+            daemon=self.daemon,
+            likely=self.likely,
+            remedy=_REMEDIES.get(self.kind, catalogue[self.symptom].remedy),
+            # Those for a busy pool or a dead daemon would ask the element's collector about slots.
+            commands=[] if self.kind == "batch-queue" else catalogue.next_steps("job-not-routed"),
+        )
 
     def failure(self, host: str, since: float, now: float) -> Failure:
         """The question for the judge. A collector that has restarted may not have heard from the router."""

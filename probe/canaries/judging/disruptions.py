@@ -34,10 +34,6 @@ class NodeLook:
     def may_have_been_told_to_stop(self) -> bool:
         return bool(self.runs) and self.runs[0].starter_exit_status in _WHEN_TOLD_TO_STOP
 
-    @property
-    def left_in_good_order(self) -> bool:
-        return bool(self.runs) and self.runs[0].starter_exit_status == 0
-
 
 def disruptions_in(
     look: NodeLook, job: str, submitted: float, seen: float, timers: Timers

@@ -70,12 +70,16 @@ def read_story(events: list[Event]) -> Story:
 def _locate(story: Story, event: Event) -> None:
     if event.number in (0, ABORTED, RELEASED):  # these name the access point or a user
         return
-    named = re.search(r"\bslot\w*@[\w.@-]*\w", event.text)
-    alias = re.search(r"alias=([\w.-]+)", event.text)
-    if event.slot or named:
-        story.slot = event.slot or (named[0] if named else "")
-    elif alias:
+    if slot := event.slot or slot_named(event.text):
+        story.slot = slot
+    elif alias := re.search(r"alias=([\w.-]+)", event.text):
         story.slot, story.host = "", alias[1]
+
+
+def slot_named(text: str) -> str:
+    """A failure that arises on a worker names its slot."""
+    named = re.search(r"\bslot\w*@[\w.@-]*\w", text)
+    return named[0] if named else ""
 
 
 def _tells_of_failure(event: Event) -> bool:
@@ -108,6 +112,12 @@ def ad_tells_of_failure(job: Job, preemptions: int) -> bool:
     return job.num_shadow_exceptions > 0 or (job.job_status == IDLE and false_starts > 1)
 
 
+def end_in_ad(job: Job, signal: int = 0) -> Event:
+    """What stands for the last event of a completed job whose event log is out of reach."""
+    killed_by = signal if job.exit_by_signal else None
+    return Event(number=TERMINATED, time=0, text="", exit_code=job.exit_code, signal=killed_by)
+
+
 def stage_in_ad(job: Job, *, spooled: bool) -> str:
     """A spooled job's events are out of reach, and a claim that hangs writes none."""
     if job.job_status == IDLE or not job.remote_host:
@@ -123,12 +133,7 @@ def phases(submitted: float, marks: dict[str, float]) -> dict[Phase, float]:
 
     matched = first("input-queued", "input", "run")
     running, stopped = first("run"), first("output-queued", "output", "end")
-    spans: dict[Phase, tuple[Optional[float], Optional[float]]] = {
-        "match": (submitted, matched),
-        "transfer_in": (matched, running),
-        "run": (running, stopped),
-        "transfer_out": (stopped, first("end")),
-    }
-    return {
-        name: round(max(0.0, b - a), 2) for name, (a, b) in spans.items() if a is not None and b is not None
-    }
+    names: list[Phase] = ["match", "transfer_in", "run", "transfer_out"]
+    moments = [submitted, matched, running, stopped, first("end")]
+    spans = zip(names, moments, moments[1:])
+    return {name: round(max(0.0, b - a), 2) for name, a, b in spans if a is not None and b is not None}

@@ -29,16 +29,8 @@ def _no_slot_suits(idle: Idle) -> Optional[Reason]:
         if fit.lacks:
             cause, why = "no-resource", f"the slots offer no {fit.lacks} at all"
             remedy = f"Compare RESERVED_{fit.lacks.upper()} on the workers with what they have free."
-        nodes = fit.machines if trial.pinned else []
-        finding = idle.finding(
-            "no-match",
-            cause,
-            f"no job can start: {why}",
-            fault="pool",
-            side="worker",
-            nodes=nodes,
-            remedy=remedy,
-        )
+        blame = {"fault": "pool", "side": "worker", "nodes": fit.machines if trial.pinned else []}
+        finding = idle.finding("no-match", cause, f"no job can start: {why}", remedy=remedy, **blame)
     else:
         # A policy is the site's own choice: a desktop in use, or a node that is kept for other work.
         policy = {} if fit.verdict == "unsatisfied" else {"severity": "WARNING", "fault": "pool"}
@@ -76,30 +68,19 @@ def _failed_claims(idle: Idle) -> Optional[Reason]:
         denied = re.search("DENIED|AUTHENTICATE", reason)
         if node in pool.pilots and not denied:  # a pilot that was killed stays listed, and is still matched
             if trial.pinned:
-                return Reason(
-                    idle.finding("pool-busy", "", "the pilot takes no claim, and has likely ended"), skip=True
-                )
+                return idle.busy("the pilot takes no claim, and has likely ended")._replace(skip=True)
             continue
         if not denied and "NOT accepted" not in reason:
             idle.since(f"{UNCLAIMED} {node}")
         # A startd also turns a claim down when another took the slot first, but not time after time.
         if denied or len({line.time for line in lines}) > 2:
-            finding = idle.finding(
-                "claim-activation-failed",
-                "",
-                f"the startd refuses the schedd's claim: {reason}",
-                *lines[-2:],
-                nodes=[node],
-                proved="The negotiator made the match, and the claim on the slot failed.",
-            )
+            summary = f"the startd refuses the schedd's claim: {reason}"
+            finding = idle.finding("claim-activation-failed", "", summary, *lines[-2:], nodes=[node])
+            finding.proved = "The negotiator made the match, and the claim on the slot failed."
             return Reason(finding, "cycle", idle.since(f"refused {node}") - pool.timers.cycle + SLACK_SECONDS)
     # A node that was given to this job or another, and still shows the slot as free, may not answer.
-    if (
-        (idle.matched or idle.rejection)
-        and len(idle.fit.machines) == 1
-        and idle.fit.machines[0] not in worked
-    ):
-        node = idle.fit.machines[0]
+    node = idle.fit.machines[0] if len(idle.fit.machines) == 1 else ""
+    if (idle.matched or idle.rejection) and node and node not in worked:
         idle.since(f"{MATCHED} {node}")
         if idle.claim_hangs and node not in claims:
             idle.since(f"{UNCLAIMED} {node}")

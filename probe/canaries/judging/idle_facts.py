@@ -24,6 +24,10 @@ class Cycle(NamedTuple):
     matches: int = 0
     failed: Sequence[str] = ()  # the submitters that it could not negotiate for
 
+    @property
+    def end(self) -> float:
+        return self.start + self.seconds
+
 
 class Negotiator(NamedTuple):
     name: str
@@ -97,15 +101,9 @@ class Idle:
 
     def finding(self, symptom: str, cause: str, summary: str, *quoted: Evidence, **fields: Any) -> Finding:
         seen = Evidence(text=summary, source=f"job {self.job.id}", job=self.job.id, symptom=symptom)
-        where: dict[str, Any] = {
-            "jobs": [self.trial.result.job],
-            "schedds": [self.pool.schedd.name],
-            "cause": cause,
-        }
-        evidence = [*quoted, seen]
-        return self.catalogue.finding(
-            symptom, summary, evidence=evidence, first_seen=self.trial.result.submitted, **where, **fields
-        )
+        fields.update(jobs=[self.trial.result.job], schedds=[self.pool.schedd.name], cause=cause)
+        fields.update(evidence=[*quoted, seen], first_seen=self.trial.result.submitted)
+        return self.catalogue.finding(symptom, summary, **fields)
 
     def busy(self, summary: str, *quoted: Evidence) -> Reason:
         return Reason(self.finding("pool-busy", "", summary, *quoted))
@@ -117,9 +115,8 @@ class Idle:
         return Reason(finding, "cycle" if timers.cycle > timers.restart else "restart", since, shown=False)
 
     def cycles_after(self, moment: float) -> list[Cycle]:
-        return [
-            cycle for each in self.pool.negotiators or () for cycle in each.cycles if cycle.start > moment
-        ]
+        cycles = (cycle for each in self.pool.negotiators or () for cycle in each.cycles)
+        return [cycle for cycle in cycles if cycle.start > moment]
 
     @cached_property
     def rejection(self) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Optional
 
 from probe.bindings.ads.waits import MatchmakingAd
-from probe.canaries.judging.idle_facts import FREE, Cycle, Idle, Reason
+from probe.canaries.judging.idle_facts import FREE, Cycle, Idle, Negotiator, Reason
 from probe.judge.timers import BLOCKED_SECONDS, SLACK_SECONDS
 from probe.model import Evidence, Finding
 from probe.wording import some, span
@@ -34,84 +34,75 @@ def schedd_limits(idle: Idle) -> Optional[Reason]:
 
 
 def negotiation_fails(idle: Idle) -> Optional[Reason]:
-    pool, submitter = idle.pool, idle.job.submitter
+    pool, submitter, submitted = idle.pool, idle.job.submitter, idle.trial.result.submitted or 0
     for negotiator in () if pool.negotiated else pool.negotiators or ():
-        cycles = [
-            each
-            for each in negotiator.cycles
-            if each.start + each.seconds > (idle.trial.result.submitted or 0)
-        ]
-        if not cycles or submitter not in cycles[0].failed:
-            continue
-        host, log = pool.schedd.machine or pool.schedd.name, pool.log
-        said = Evidence(
-            text=f"LastNegotiationCycleSubmittersFailed0 has {submitter}",
-            source=f"negotiator {negotiator.name}",
-        )
-        symptom, cause, quoted = "daemon-unreachable", "negotiation-fails", [said]
-        summary = f"the negotiator cannot negotiate with schedd {pool.schedd.name} for {submitter}"
-        fields: dict[str, Any] = {"scope": "access-point", "side": "access-point"}
-        if pool.slow_schedd:
-            return Reason(
-                idle.finding(
-                    "daemon-overloaded", cause, f"{summary}, which is slow to answer", said, **fields
-                )
-            )
-        if log and log.refused_visits:
-            symptom, quoted = "authentication-failed", [*log.refused_visits[-1:], said]
-            summary = f"the schedd on {host} refuses the negotiator on {negotiator.host}"
-            fields["remedy"] = f"Allow the negotiator's identity in ALLOW_NEGOTIATOR on {host}."
-        elif log and not log.visits and negotiator.host != host:
-            symptom = "network-blocked"
-            summary = f"the network seems to block the negotiator on {negotiator.host} "
-            summary += f"from reaching the schedd on {host}"
-            fields["proved"] = (
-                "The negotiator reports that it failed with this schedd, and SchedLog shows no visit."
-            )
-            fields["likely"] = "A firewall, since the schedd is up and reaches the collector."
-            fields["remedy"] = (
-                f"Let {negotiator.host} connect to the schedd's port on {host}. NegotiatorLog has the error."
-            )
-        since = idle.held[cause] = min(idle.since(cause), cycles[0].start + cycles[0].seconds)
-        return Reason(idle.finding(symptom, cause, summary, *quoted, **fields), "restart", since)
+        cycle = next((each for each in negotiator.cycles if each.end > submitted), None)
+        if cycle and submitter in cycle.failed:
+            finding = _why_negotiation_fails(idle, negotiator)
+            if pool.slow_schedd:
+                return Reason(finding)
+            since = idle.held[finding.cause] = min(idle.since(finding.cause), cycle.end)
+            return Reason(finding, "restart", since)
     return None
+
+
+def _why_negotiation_fails(idle: Idle, negotiator: Negotiator) -> Finding:
+    schedd, log, submitter = idle.pool.schedd, idle.pool.log, idle.job.submitter
+    host, text = schedd.machine or schedd.name, f"LastNegotiationCycleSubmittersFailed0 has {submitter}"
+    said = Evidence(text=text, source=f"negotiator {negotiator.name}")
+
+    def about(symptom: str, summary: str, *quoted: Evidence, **fields: Any) -> Finding:
+        fields.update(scope="access-point", side="access-point")
+        return idle.finding(symptom, "negotiation-fails", summary, *quoted, said, **fields)
+
+    fails = f"the negotiator cannot negotiate with schedd {schedd.name} for {submitter}"
+    if idle.pool.slow_schedd:
+        return about("daemon-overloaded", f"{fails}, which is slow to answer")
+    if log and log.refused_visits:
+        summary = f"the schedd on {host} refuses the negotiator on {negotiator.host}"
+        remedy = f"Allow the negotiator's identity in ALLOW_NEGOTIATOR on {host}."
+        return about("authentication-failed", summary, log.refused_visits[-1], remedy=remedy)
+    if log and not log.visits and negotiator.host != host:
+        return about(
+            "network-blocked",
+            f"the network seems to block the negotiator on {negotiator.host} "
+            f"from reaching the schedd on {host}",
+            proved="The negotiator reports that it failed with this schedd, and SchedLog shows no visit.",
+            likely="A firewall, since the schedd is up and reaches the collector.",
+            remedy=f"Let {negotiator.host} connect to the schedd's port on {host}. "
+            "NegotiatorLog has the error.",
+        )
+    return about("daemon-unreachable", fails)
 
 
 def negotiator_stands_still(idle: Idle) -> Optional[Reason]:
     pool, timers = idle.pool, idle.pool.timers
 
-    def about(symptom: str, cause: str, summary: str) -> Finding:
-        return idle.finding(symptom, cause, summary, scope="pool", daemon="negotiator")
+    def unreachable(cause: str, summary: str) -> Finding:
+        return idle.finding("daemon-unreachable", cause, summary, scope="pool", daemon="negotiator")
 
     if pool.negotiators is None or pool.negotiated or pool.refilling or pool.slots_may_come:
         return None
     if not pool.negotiators:
         summary = "no negotiator is advertised, so nothing matches jobs to slots"
-        return Reason(about("daemon-unreachable", "absent", summary), "restart", idle.since("no negotiator"))
+        return Reason(unreachable("absent", summary), "restart", idle.since("no negotiator"))
     for negotiator in pool.negotiators:  # any one of several may be the one that serves the canaries
-        name, latest = (
-            f"negotiator {negotiator.name}",
-            next(iter(negotiator.cycles), Cycle(negotiator.started)),
-        )
-        ended = latest.start + latest.seconds
+        name = f"negotiator {negotiator.name}"
+        latest = next(iter(negotiator.cycles), Cycle(negotiator.started))
         if negotiator.error:
-            since = max(idle.since(name), ended)
+            since = max(idle.since(name), latest.end)
             if not negotiator.silent:
                 summary = f"{name} is down, or cannot be reached ({negotiator.error})"
-                return Reason(about("daemon-unreachable", "down", summary), "restart", since)
+                return Reason(unreachable("down", summary), "restart", since)
             # It answers nobody during a cycle, so silence counts only well beyond its usual one.
             overdue = since + 5 * latest.seconds + UNREACHABLE_SCHEDD_SECONDS + SLACK_SECONDS
             summary = f"{name} has stalled: silent for {span(pool.now - since)}, with no canary matched"
             shown = pool.now - since > 2 * latest.seconds + BLOCKED_SECONDS and idle.fit.verdict == "free"
-            if shown or pool.now >= overdue or idle.fit.verdict == "free":
-                return Reason(about("daemon-unreachable", "silent", summary), "cycle", overdue, shown)
-        elif negotiator.fresh and pool.now - ended > 2 * timers.cycle + BLOCKED_SECONDS:
-            summary = (
-                f"{name} has stalled: it answers, but has finished no cycle for {span(pool.now - ended)}"
-            )
-            return Reason(
-                about("daemon-unreachable", "no-cycles", summary), "restart", idle.since(f"{name} idles")
-            )
+            if pool.now >= overdue or idle.fit.verdict == "free":
+                return Reason(unreachable("silent", summary), "cycle", overdue, shown)
+        elif negotiator.fresh and (idled := pool.now - latest.end) > 2 * timers.cycle + BLOCKED_SECONDS:
+            summary = f"{name} has stalled: it answers, but has finished no cycle for {span(idled)}"
+            return Reason(unreachable("no-cycles", summary), "restart", idle.since(f"{name} idles"))
     return None
 
 
@@ -129,11 +120,8 @@ def not_advertised(idle: Idle) -> Optional[Reason]:
         summary += ", as the two cannot authenticate each other"
         remedy = "Give the access point the pool's signing key, and a token that the central manager issued."
     elif silent:
-        summary += (
-            f", whose copy of its ad is {span(pool.now - pool.listed_at)} old"
-            if pool.listed
-            else ", which does not list it"
-        )
+        age = span(pool.now - pool.listed_at)
+        summary += f", whose copy of its ad is {age} old" if pool.listed else ", which does not list it"
     elif refusing := _in_words(pool.constraints, "COLLECTOR_"):
         summary += f", which has {refusing}"
     fields = {**_OF_THE_SCHEDD, "remedy": remedy}
@@ -159,11 +147,8 @@ def cycles_pass(idle: Idle) -> Optional[Reason]:
     cycles, negotiators = idle.cycles_after(since), len(pool.negotiators or ())
     narrowed = _in_words(pool.constraints, "NEGOTIATOR_")
     because = f"; it has {narrowed}" if narrowed else ""
-    remedy = (
-        {"remedy": "Correct that setting on the central manager, and run condor_reconfig."}
-        if narrowed
-        else {}
-    )
+    correction = "Correct that setting on the central manager, and run condor_reconfig."
+    remedy = {"remedy": correction} if narrowed else {}
     if len(cycles) >= negotiators > 0 and not any(cycle.slots for cycle in cycles):
         said = Evidence(text="LastNegotiationCycleTotalSlots0 = 0", source="negotiator ad")
         summary = f"the negotiator sees none of the slots that the collector lists{because}"
@@ -178,9 +163,8 @@ def cycles_pass(idle: Idle) -> Optional[Reason]:
         stalled = idle.stalled("no-claim", summary, since, likely="The startd refuses the schedd's claim.")
         if len(fit.machines) > 1 or not pool.started:  # only a start elsewhere clears the schedd
             return stalled
-        return stalled._replace(
-            finding=idle.finding("claim-activation-failed", "", summary, nodes=fit.machines)
-        )
+        refused = idle.finding("claim-activation-failed", "", summary, nodes=fit.machines)
+        return stalled._replace(finding=refused)
     if idle.claim_hangs:  # its node may be rebooting, which the startd watcher finds out
         summary = "it was matched to a free slot, and the schedd's claim on that has not gone through"
         return idle.stalled("claim-hangs", summary, idle.since("claim hangs"))._replace(outlasts="matching")
@@ -191,13 +175,11 @@ def cycles_pass(idle: Idle) -> Optional[Reason]:
         return idle.stalled("not-called", summary, since, daemon="negotiator", **remedy)
     if confirmed and not matches and (gates := _in_words(pool.schedd_gates)):
         summary = f"cycles pass with no match for anyone, and schedd {pool.schedd.name} has {gates}"
-        return idle.stalled(
-            "schedd-gate", summary, since, remedy="Check that setting on the access point.", **_OF_THE_SCHEDD
-        )
+        advice = "Check that setting on the access point."
+        return idle.stalled("schedd-gate", summary, since, remedy=advice, **_OF_THE_SCHEDD)
     if confirmed and not matches:
-        summary = (
-            f"cycles pass with no match for anyone, though {some(fit.machines, 2)} would take it{because}"
-        )
+        willing = some(fit.machines, 2)
+        summary = f"cycles pass with no match for anyone, though {willing} would take it{because}"
         return idle.stalled("no-matches", summary, since, **remedy)
     if served:  # a cycle gives a partitionable slot to one job, so canaries take turns
         return None
@@ -222,11 +204,8 @@ def quota_reached(accounting_group: str, groups: Sequence[MatchmakingAd]) -> str
     own = [group for group in groups if f"{submitter}.".startswith(f"{group.name.lower()}.")]
     own = own or [group for group in groups if group.name == NO_GROUP and len(groups) > 1]
     group = max(own, key=lambda each: len(each.name), default=None)
-    if (
-        group is None
-        or group.surplus_policy not in ("no", "")
-        or group.effective_quota - group.weighted_resources_used >= 1
-    ):
+    capped = group and group.surplus_policy in ("no", "")
+    if not group or not capped or group.effective_quota - group.weighted_resources_used >= 1:
         return ""
     if group.name == NO_GROUP:
         return "jobs with no accounting group have no quota left; set accounting_group under [submit]"

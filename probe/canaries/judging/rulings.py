@@ -16,12 +16,8 @@ from probe.wording import count
 class Ruling(NamedTuple):
     outcome: Outcome
     reason: str = ""
-    cause: Optional[Finding] = None
     setback: Setback = ""
-
-
-def failed(cause: Finding) -> Ruling:
-    return Ruling("failed", cause.summary, cause)
+    cause: Optional[Finding] = None
 
 
 def observed(trial: Trial, symptom: str, text: str, source: str, catalogue: Catalogue) -> Finding:
@@ -65,7 +61,8 @@ def removal(trial: Trial, text: str, story: Story, catalogue: Catalogue, *, sent
     if sent_on_hold and not (trial.started or by_person or "PeriodicRemove" in reason):
         return Ruling("pending", f"it was removed after its hold: {reason}", setback="removed-on-hold")
     if "SYSTEM_PERIODIC_REMOVE" in reason:
-        return failed(observed(trial, "policy-hold", f"the job was removed: {reason}", EVENTS, catalogue))
+        cause = observed(trial, "policy-hold", f"the job was removed: {reason}", EVENTS, catalogue)
+        return Ruling("failed", cause.summary, cause=cause)
     if "PeriodicRemove" in reason:
         preempted = f"; it was preempted {count(story.preemptions, 'time')}" if story.preemptions else ""
         return Ruling("pending", f"it expired unfinished{preempted}")

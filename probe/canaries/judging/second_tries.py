@@ -1,12 +1,13 @@
-"""Second tries: is a failure a blip, and does it follow its node? Each function returns a new trial."""
+"""Second tries. Each function that makes one returns a new trial.
+
+A failure that is excused or in doubt does not count, and its canary is sent `afresh`. One that counts may
+get a retry and a contrast, which the run can do without: is it a blip, and does it follow its node?
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Optional
 
 from probe.bindings.expressions import all_of, conjuncts, quote
-from probe.canaries.mechanisms import mechanism_of
-from probe.config import CanarySettings
-from probe.config.canary import CONTROL
 from probe.model import CanaryResult
 from probe.pool.survey import Machine
 from probe.state.batch import Trial
@@ -14,31 +15,14 @@ from probe.state.batch import Trial
 MAX_INTERRUPTIONS = 3  # a canary that is cut short so often is skipped
 
 
-def in_doubt(trial: Trial, settings: CanarySettings) -> bool:
-    """Whether a retry that passes clears the failure altogether."""
-    return trial.doubtful or mechanism_of(trial.canary).doubts(trial, settings)
+def is_repeated(trial: Trial) -> bool:
+    """Only a first try's failure can be in doubt."""
+    return trial.optional or bool(trial.interruptions)
 
 
-def needs_confirming(trial: Trial, settings: CanarySettings) -> bool:
-    """Whether a first try ran to its end, and its failure may be the test's own."""
-    first = not (trial.optional or trial.interruptions)
-    return first and "end" in trial.marks and mechanism_of(trial.canary).doubts(trial, settings)
-
-
-def worth_a_retry(trial: Trial, trials: Sequence[Trial], settings: CanarySettings) -> bool:
-    if trial.doubtful and trial.interruptions:  # this was its second try
-        return False
-    node_is_broken = any(
-        (other.canary.name, other.result.node, other.result.outcome) == (CONTROL, trial.result.node, "failed")
-        and (other.earlier or not other.doubtful)
-        for other in trials
-    )
-    return _is_lone(trial, trials) or (in_doubt(trial, settings) and not node_is_broken)
-
-
-def _is_lone(trial: Trial, trials: Sequence[Trial]) -> bool:
-    """Whether no other failure shares this one's node or canary."""
-    return not any(
+def worth_a_retry(trial: Trial, trials: Sequence[Trial]) -> bool:
+    """If no other failure shares its node or canary, and it has not already confirmed a doubted one."""
+    return not trial.doubtful and not any(
         other.result.outcome == "failed"
         and other is not trial
         and (other.result.node == trial.result.node or other.canary.name == trial.canary.name)
@@ -46,12 +30,11 @@ def _is_lone(trial: Trial, trials: Sequence[Trial]) -> bool:
     )
 
 
-def retry_of(trial: Trial, settings: CanarySettings) -> Trial:
+def retry_of(trial: Trial) -> Trial:
     """The same canary on the node where it failed."""
     result = trial.result
     retry = _again(trial, _on(result.node))
     retry.earlier, retry.result.node, retry.result.attempts = trial, result.node, result.attempts
-    retry.shares_files &= not mechanism_of(trial.canary).doubts(trial, settings)
     retry.result.version, retry.result.os = result.version, result.os
     return retry
 
@@ -87,7 +70,7 @@ def afresh(trial: Trial) -> Trial:
     fresh = _again(trial, _on(result.node) if same_node else elsewhere)
     fresh.earlier, fresh.contrast, fresh.setback = trial.earlier, trial.contrast, trial.setback
     fresh.interruptions = trial.interruptions + (trial.setback == "interrupted")
-    fresh.preempted = bool(fresh.interruptions)
+    fresh.preempted, fresh.doubtful = bool(fresh.interruptions), trial.doubtful
     fresh.result.attempts, fresh.result.reason = result.attempts, result.reason
     if trial.pinned or trial.earlier or same_node:
         fresh.result.node = result.node

@@ -31,18 +31,15 @@ def verdict_of(
     results = [trial.result for trial in trials]
     swept = [trial for trial in trials if not trial.extra]
     tested = {t.result.target for t in swept if t.started and t.result.outcome in ("passed", "failed")}
-    spared = {t.result.target for t in swept} - {
-        t.result.target for t in swept if t.result.outcome != "skipped"
-    }
+    unskipped = {t.result.target for t in swept if t.result.outcome != "skipped"}
+    spared = {t.result.target for t in swept} - unskipped
     # The plan's count includes targets past those that it lists as skipped.
     skipped = max(batch.coverage.skipped, len(spared))
-    closed = batch.coverage.skipped == batch.coverage.targets or any(
-        t.setback == "interrupted" for t in swept
-    )
+    interrupted = any(trial.setback == "interrupted" for trial in swept)
+    closed = interrupted or batch.coverage.skipped == batch.coverage.targets
     if results and closed and all(result.outcome == "skipped" for result in results):
-        findings.append(
-            catalogue.finding("pool-busy", f"no canary can run, as {results[0].reason}", scope="pool")
-        )
+        summary = f"no canary can run, as {results[0].reason}"
+        findings.append(catalogue.finding("pool-busy", summary, scope="pool"))
     order = {canary.name: n for n, canary in enumerate((*built_in_canaries(), *config.canary))}
     results.sort(key=lambda result: (result.schedd, result.target, order.get(result.name, 0)))
     return Verdict(

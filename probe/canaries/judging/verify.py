@@ -36,7 +36,7 @@ def examine(trial: Trial, end: Event, deadline: Deadline) -> tuple[Optional[Prob
 
 def reported(folder: Path, manifest: Manifest) -> dict[str, str]:
     """What the payload said on its standard output."""
-    return _reports(_text(folder, STDOUT, manifest.stdout_offset), manifest)
+    return _reports(text_in(folder, STDOUT, manifest.stdout_offset), manifest)
 
 
 def renamed(cause: Finding, trial: Trial, catalogue: Catalogue) -> Finding:
@@ -46,10 +46,9 @@ def renamed(cause: Finding, trial: Trial, catalogue: Catalogue) -> Finding:
         said, right = reported(Path(trial.sandbox), trial.manifest), trial.manifest.reports
         if any(key in said and said[key] != right[key][1] for key in keys):
             return structs.replace(cause, side="worker")
-    symptom = mechanism.renames.get(cause.symptom)
-    if not symptom or not trial.started:
+    if cause.symptom not in mechanism.renames or not trial.started:
         return cause
-    finding = catalogue.finding(symptom, cause.summary, jobs=cause.jobs, nodes=cause.nodes)
+    finding = catalogue.finding(mechanism.symptom, cause.summary, jobs=cause.jobs, nodes=cause.nodes)
     return structs.replace(finding, evidence=cause.evidence, consequences=cause.consequences)
 
 
@@ -59,7 +58,7 @@ def verify(folder: Path, manifest: Manifest, end: Event, deadline: Deadline) -> 
 
 
 def _problems(folder: Path, manifest: Manifest, end: Event, deadline: Deadline) -> Iterator[Problem]:
-    stdout, stderr = _text(folder, STDOUT, manifest.stdout_offset), _text(folder, STDERR)
+    stdout, stderr = text_in(folder, STDOUT, manifest.stdout_offset), text_in(folder, STDERR)
     said, said_on_stderr = _reports(stdout, manifest), _reports(stderr, manifest)
     complaint = _complaint(stderr, manifest)
     if said.get("self", "") not in ("", manifest.reports["self"][1]):
@@ -87,10 +86,8 @@ def _problems(folder: Path, manifest: Manifest, end: Event, deadline: Deadline) 
             yield "data-corrupted", f"the job's standard {name} came back with a wrong checksum"
     for key, (name, size) in manifest.outputs.items():
         if said.get(key) == "unwritable":
-            yield (
-                "execute-dir-unusable",
-                f"the job could not write {name} in its scratch directory{complaint}",
-            )
+            text = f"the job could not write {name} in its scratch directory{complaint}"
+            yield "execute-dir-unusable", text
         yield from _output_problems(folder, name, size, said.get(key, ""), deadline)
     if manifest.pause:
         yield from _late_streams(folder, manifest.pause)
@@ -131,13 +128,12 @@ def _late_streams(folder: Path, pause: int) -> Iterator[Problem]:
     finished = stat_inside(folder, FINISHED).st_mtime
     for stream, name in (("output", STDOUT), ("error", STDERR)):
         if finished - stat_inside(folder, name).st_mtime < pause / 2:
-            yield (
-                "stream-not-live",
-                f"standard {stream} arrived only as the job ended, {pause} s after it was written",
-            )
+            text = f"standard {stream} arrived only as the job ended, {pause} s after it was written"
+            yield "stream-not-live", text
 
 
-def _text(folder: Path, name: str, offset: int = 0) -> str:
+def text_in(folder: Path, name: str, offset: int = 0) -> str:
+    """Nothing, for a file that did not come back."""
     try:
         return read_inside(folder, name, offset)
     except OSError:

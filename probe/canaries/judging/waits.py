@@ -2,9 +2,12 @@
 
 from typing import NamedTuple, Optional
 
+from msgspec import structs
+
 from probe.canaries.mechanisms import mechanism_of
 from probe.judge import Timers
 from probe.judge.timers import BLOCKED_SECONDS, SLACK_SECONDS
+from probe.model import Finding
 from probe.state.batch import Trial
 from probe.wording import span
 
@@ -33,6 +36,11 @@ class Stall(NamedTuple):
     due: Optional[float] = None  # when it becomes a failure; None if a limit or a policy explains it
 
 
+def as_warning(finding: Finding) -> Finding:
+    """How a wait shows until the judge counts it."""
+    return structs.replace(finding, severity="WARNING") if finding.severity == "CRITICAL" else finding
+
+
 def on_a_slot(trial: Trial) -> bool:
     return trial.stage in _STAGES
 
@@ -50,7 +58,8 @@ def stall(
         return None
     if schedd_stalled:  # a shadow waits for its schedd at every step
         return Stall("daemon-overloaded", [])
-    own = mechanism_of(trial.canary).stalls.get(trial.stage)
+    mechanism = mechanism_of(trial.canary)
+    own = mechanism.symptom if trial.stage in mechanism.stalls else ""
     symptom, on_the_worker = own or _stage(trial)[1], trial.stage in _ON_THE_WORKER
     if symptom == "pool-busy":
         return Stall(symptom, [])

@@ -3,15 +3,7 @@
 import os
 
 from probe.canaries.mechanisms.base import Mechanism
-from probe.canaries.mechanisms.sandbox import (
-    MIB,
-    STDOUT,
-    Sandbox,
-    Unsupported,
-)
-from probe.config import CanarySettings
-from probe.deadline import Deadline
-from probe.state.batch import Trial
+from probe.canaries.mechanisms.sandbox import MIB, STDOUT, Sandbox, Unsupported
 
 # Shadows and starters that kept the offset in 32 bits failed from 2 to 4 GiB.
 APPEND_OFFSET = 3 * 1024**3
@@ -21,9 +13,9 @@ class Append(Mechanism):
     feature = "checkpointing"
     in_queue = "WantFTOnCheckpoint is true || SuccessCheckpointExitCode isnt undefined"
     not_when_spooled = "the sparse file would have to lie on the remote access point"
-    suspect = "stream-setup-failed"
+    symptom = "stream-setup-failed"
 
-    def prepare(self, sandbox: Sandbox, trial: Trial, settings: CanarySettings, deadline: Deadline) -> None:
+    def prepare(self, sandbox: Sandbox) -> None:
         with (sandbox.folder / STDOUT).open("wb") as file:
             try:
                 file.truncate(16 * MIB)  # a small try first: without holes, 3 GiB would really be written

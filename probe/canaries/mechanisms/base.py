@@ -1,6 +1,7 @@
 """What a mechanism can do differently from a plain job."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Optional
@@ -14,6 +15,14 @@ from probe.pool.survey import Machine, Survey
 from probe.state.batch import Batch, Trial
 
 Problem = tuple[str, str]  # symptom id, and what was seen
+# Past the first job of a cluster, the schedd gives only a number.
+_LIMITS = {"MAX_JOBS_SUBMITTED": -2, "MAX_JOBS_PER_OWNER": -3, "MAX_JOBS_PER_SUBMISSION": -4}
+
+
+def limit_named(error: str) -> str:
+    """The schedd's limit that refused a submission, the probe's or DAGMan's, or nothing."""
+    named = (knob for knob, code in _LIMITS.items() if re.search(rf"{knob}|Schedd says {code}\b", error))
+    return next(named, "")
 
 
 def without_starter(queue: Queue) -> str:
@@ -40,28 +49,28 @@ class Surroundings:
     local: Mapping[str, str]  # HTCondor's configuration on this machine
     folder: Path = Path()  # of the canaries' files, once there is one
     by_name: bool = False  # the canaries were named, and not chosen by a profile
-    patient: bool = False  # it follows up a failure, which only a pass can clear, so it waits for a slot
 
 
 class Mechanism:
     """A plain job. Each mechanism is a subclass in a file of its own, and a line in MECHANISMS."""
 
+    # Whether the site uses it
     feature = ""  # its name in `canaries.features`
     in_queue = ""  # what a user's job looks like when it relies on that feature
+    setting = ""  # the key under [canaries] that only a site that uses the feature sets
+    used_if_available = False  # a site that has the feature relies on it
+    costly = False  # so even `full` has it only where the site uses it; `validate` always does
+    # How it is sent
     busy = ""  # if `where` only asks for a free slot: the reason to skip it, as it does not wait for one
     spools = False
     slow = False  # so it is submitted first
     not_when_spooled = ""  # the reason to skip it then
     likes_shared_files = False  # so `Trial.shares_files` is worked out
-    suspect = ""  # the symptom when only this canary loses its starter
-    stalls: Mapping[str, str] = {}  # by stage, the symptom when it hangs there
+    # How it fails
+    symptom = ""  # the feature's own. It is given when only this canary loses its starter,
+    stalls: Collection[str] = ()  # when it hangs at one of these stages,
+    renames: Collection[str] = ()  # and in place of these general symptoms
     checks: Mapping[str, Check] = {}  # by the key of a report
-    renames: Mapping[str, str] = {}  # what a general symptom means when this canary has it
-    costly = False  # so even `full` has it only where the site uses it; `validate` always does
-
-    def configured(self, settings: CanarySettings) -> bool:
-        """Whether the config file shows that the site uses the feature."""
-        return False
 
     def unavailable(self, queue: Queue, around: Surroundings) -> str:
         """What the site or this schedd lacks for it. It is then left out, unless it is asked for."""
@@ -79,10 +88,10 @@ class Mechanism:
         """Why it does not apply on this node, or nothing."""
         return ""
 
-    def warm_up(self, batch: Batch, settings: CanarySettings) -> None:
+    def warm_up(self, batch: Batch) -> None:
         """Make any slow imports. `prepare` runs with the account's rights, which may not reach Python."""
 
-    def prepare(self, sandbox: Sandbox, trial: Trial, settings: CanarySettings, deadline: Deadline) -> None:
+    def prepare(self, sandbox: Sandbox) -> None:
         """Add files, steps, submit commands and the reports that must come back."""
 
     def amend(self, sandbox: Sandbox, commands: dict[str, str]) -> dict[str, str]:
@@ -105,7 +114,7 @@ class Mechanism:
         """Act on the job. Called with each fresh ad."""
 
     def doubts(self, trial: Trial, settings: CanarySettings) -> bool:
-        """Whether a failure may be the test's own, so that a retry that passes clears it."""
+        """Whether a first try's failure may be the test's own, so that only a second try's counts."""
         return False
 
     def excuse(self, trial: Trial, settings: CanarySettings) -> str:

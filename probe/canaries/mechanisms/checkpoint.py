@@ -5,7 +5,6 @@ from probe.bindings.expressions import IS_CANARY, all_of, of_sandbox
 from probe.bindings.records import IDLE, RUNNING, Job
 from probe.canaries.mechanisms.base import Check, Mechanism, Surroundings
 from probe.canaries.mechanisms.sandbox import Sandbox
-from probe.config import CanarySettings
 from probe.deadline import Deadline
 from probe.state.batch import Trial
 
@@ -38,8 +37,8 @@ class Checkpoint(Mechanism):
     feature = "checkpointing"  # whose `in_queue` is Append's
     slow = True
     costly = True
-    suspect = _LOST
-    stalls = {"output": _LOST}
+    symptom = _LOST
+    stalls = ("output",)
     checks = {
         "state": Check(
             _LOST,
@@ -48,13 +47,13 @@ class Checkpoint(Mechanism):
             absent="{what} did not come back after an eviction",
         )
     }
-    renames = {"output-transfer-failed": _LOST}
+    renames = ("output-transfer-failed",)
 
     def unavailable(self, queue: Queue, around: Surroundings) -> str:
         return "a compute element removes a job that starts twice" if queue.element else ""
 
-    def prepare(self, sandbox: Sandbox, trial: Trial, settings: CanarySettings, deadline: Deadline) -> None:
-        sandbox.manifest.reports["state"] = ("the checkpoint", sandbox.write_random(_SEED, 65536, deadline))
+    def prepare(self, sandbox: Sandbox) -> None:
+        sandbox.expect("state", "the checkpoint", sandbox.write_random(_SEED, 65536))
         sandbox.inputs.append(_SEED)
         sandbox.steps.append(_REPORT)
         sandbox.commands.update(

@@ -10,10 +10,9 @@ from probe.bindings.daemons import Queue
 from probe.bindings.expressions import quote
 from probe.canaries.mechanisms.base import Check, Mechanism, Problem, Surroundings, without_starter
 from probe.canaries.mechanisms.sandbox import Sandbox
-from probe.config import CanarySettings, Config
+from probe.config import Config
 from probe.deadline import Deadline
 from probe.pool.survey import Machine
-from probe.state.batch import Trial
 
 _FAILED = "container-failed"
 # A worker may itself be a container, so a runtime's marks count only if the starter has another root.
@@ -41,14 +40,12 @@ say container $place
 
 class Container(Mechanism):
     feature = "container"
+    setting = "container_image"
     slow = True
-    suspect = _FAILED
-    stalls = {"input-done": _FAILED, "run": _FAILED}
+    symptom = _FAILED
+    stalls = ("input-done", "run")
     checks = {"container": Check(_FAILED, _FAILED, "the job ran outside its container")}
-    renames = dict.fromkeys(("exec-failed", "missing-library", "black-hole-node"), _FAILED)
-
-    def configured(self, settings: CanarySettings) -> bool:
-        return bool(settings.container_image)
+    renames = ("exec-failed", "missing-library", "black-hole-node")
 
     def unavailable(self, queue: Queue, around: Surroundings) -> str:
         if not around.config.canaries.container_image:
@@ -71,19 +68,19 @@ class Container(Mechanism):
         return f"TARGET.Has{kind} is true{arch}" if image else ""
 
     def fault(self, machine: Machine, around: Surroundings) -> Optional[Problem]:
-        docker = _is_docker(around.config.canaries.container_image)
-        for ad in machine.startds if self.configured(around.config.canaries) else ():
+        image = around.config.canaries.container_image
+        for ad in machine.startds if image else ():
             if ad.singularity_offline_reason and not ad.has_singularity:
                 return _FAILED, f"Apptainer fails the startd's own test: {ad.singularity_offline_reason}"
-            if docker and ad.docker_offline_reason and not ad.has_docker:
+            if _is_docker(image) and ad.docker_offline_reason and not ad.has_docker:
                 return _FAILED, f"the startd has taken Docker offline: {ad.docker_offline_reason}"
         return None
 
     def obstacle(self, machine: Machine, around: Surroundings) -> str:
         return "" if _has_runtime(machine) else "the node has no container runtime"
 
-    def prepare(self, sandbox: Sandbox, trial: Trial, settings: CanarySettings, deadline: Deadline) -> None:
-        image = settings.container_image
+    def prepare(self, sandbox: Sandbox) -> None:
+        image = sandbox.settings.container_image
         shared = tuple(sandbox.local.get("CONTAINER_SHARED_FS", "").replace(",", " ").split())
         sandbox.defaults["request_memory"] = "512M"  # the runtime's own use counts
         if "://" in image:
@@ -92,10 +89,10 @@ class Container(Mechanism):
             sandbox.commands["transfer_container"] = "false"
         else:
             image = os.path.abspath(image)
-            sandbox.size += _size(Path(image), deadline)
+            sandbox.size += _size(Path(image), sandbox.deadline)
         sandbox.commands.update(universe="container", container_image=image)
         sandbox.steps.append(_REPORT)
-        sandbox.manifest.reports["container"] = ("the container", "inside")
+        sandbox.expect("container", "the container", "inside")
 
     def amend(self, sandbox: Sandbox, commands: dict[str, str]) -> dict[str, str]:
         return {name: value for name, value in commands.items() if name != "docker_image"}

@@ -5,9 +5,6 @@ from collections.abc import Mapping
 from probe.bindings.daemons import Queue
 from probe.canaries.mechanisms.base import Check, Mechanism, Surroundings
 from probe.canaries.mechanisms.sandbox import Sandbox
-from probe.config import CanarySettings
-from probe.deadline import Deadline
-from probe.state.batch import Trial
 
 UNAVAILABLE = "credential-unavailable"
 _SERVICES = ("use_oauth_services", "use_oauth_service")
@@ -38,16 +35,13 @@ say credential "$answer"
 
 class Credential(Mechanism):
     feature = "credential"
-    suspect = UNAVAILABLE
+    used_if_available = True
+    symptom = UNAVAILABLE
     checks = {
         # A starter that is sent no credential runs no job, so one that a job lacks was lost on the worker.
         "arrival": Check(UNAVAILABLE, UNAVAILABLE, "{seen}", on_worker=True),
         "credential": Check(UNAVAILABLE, UNAVAILABLE, "{seen}"),
     }
-
-    def configured(self, settings: CanarySettings) -> bool:
-        """A site that gives jobs credentials relies on them."""
-        return True
 
     def unavailable(self, queue: Queue, around: Surroundings) -> str:
         own = (canary.submit for canary in around.config.canary if canary.mechanism == self.feature)
@@ -55,7 +49,7 @@ class Credential(Mechanism):
             return "a compute element takes no credentials from a credd" if queue.element else ""
         return "HTCondor's configuration gives jobs no credentials"
 
-    def prepare(self, sandbox: Sandbox, trial: Trial, settings: CanarySettings, deadline: Deadline) -> None:
+    def prepare(self, sandbox: Sandbox) -> None:
         if providers := _local_providers(sandbox.local):
             sandbox.defaults["use_oauth_services"] = ",".join(providers)
         kerberos = "yes" if sandbox.local.get("SEC_CREDENTIAL_PRODUCER") else "no"

@@ -7,28 +7,25 @@ from typing import Optional
 
 from probe.bindings.daemons import Queue
 from probe.bindings.records import Event
-from probe.canaries.mechanisms.base import Check, Mechanism, Problem, Surroundings
-from probe.canaries.mechanisms.limits import limit_named
-from probe.canaries.mechanisms.sandbox import Sandbox, Unprepared
+from probe.canaries.mechanisms.base import Check, Mechanism, Problem, Surroundings, limit_named
+from probe.canaries.mechanisms.sandbox import Sandbox
 from probe.catalogue.codes import JobEvent
 from probe.config import CanarySettings
-from probe.deadline import Deadline
 from probe.privacy import scrub
 from probe.state.batch import Trial
 from probe.system.untrusted import read_inside
 
 _FAILED = "dag-failed"
 _DAG, _DEBUG_LOG, _FIRST, _SEED, _HANDED = "canary.dag", "dagman.out", "first.sh", "seed.dat", "handed.dat"
+_NODES = "JOB first first.sub\nJOB second second.sub\nPARENT first CHILD second\n"
 # What the nodes' description shares with DAGMan's: the tags, the expiry, and what site policy may ask for.
 _SHARED = re.compile(
     r"MY\..*|accounting_group.*|request_(cpus|memory|disk)|batch_name|notification|initialdir|log|hold|periodic_remove"
 )
-_SETTINGS = {
-    "DAGMAN_LOG": _DEBUG_LOG,
-    "MAX_DAGMAN_LOG": 0,
-    "DAGMAN_USER_LOG_SCAN_INTERVAL": 1,
-    "DAGMAN_USE_STRICT": 0,  # or its warning about a log under /tmp is fatal
-}
+_ENVIRONMENT = (
+    f"_CONDOR_DAGMAN_LOG={_DEBUG_LOG} _CONDOR_MAX_DAGMAN_LOG=0 _CONDOR_DAGMAN_USER_LOG_SCAN_INTERVAL=1"
+    " _CONDOR_DAGMAN_USE_STRICT=0"  # or its warning about a log under /tmp is fatal
+)
 _COMPLAINT = re.compile(
     r"(?:\b(?:ERROR|Error)\b|Failed to submit job|submit error).*|Node \S+ job proc .* failed.*"
 )
@@ -51,15 +48,13 @@ class Dag(Mechanism):
                 return ""
         return "DAGMan would submit to the schedd of HTCondor's configuration, which is another one"
 
-    def prepare(self, sandbox: Sandbox, trial: Trial, settings: CanarySettings, deadline: Deadline) -> None:
-        digest = sandbox.write_random(_SEED, 4096, deadline)
-        (sandbox.folder / _FIRST).write_text(
-            f"#!/bin/sh\nPATH=$PATH:/usr/bin:/bin\ncat {_SEED} > {_HANDED}\n"
-        )
-        (sandbox.folder / _FIRST).chmod(0o700)
+    def prepare(self, sandbox: Sandbox) -> None:
+        digest = sandbox.write_random(_SEED, 4096)
+        sandbox.write_script(_FIRST, f"#!/bin/sh\nPATH=$PATH:/usr/bin:/bin\ncat {_SEED} > {_HANDED}\n")
+        (sandbox.folder / _DAG).write_text(_NODES)
         sandbox.inputs.append(_HANDED)
         sandbox.step("check_input", "handed", _HANDED)
-        sandbox.manifest.reports["handed"] = ("the first node's output", digest)
+        sandbox.expect("handed", "the first node's output", digest)
 
     def amend(self, sandbox: Sandbox, commands: dict[str, str]) -> dict[str, str]:
         second = {name: value for name, value in commands.items() if name != "hold"}
@@ -71,24 +66,16 @@ class Dag(Mechanism):
             "output": "first.out",
             "error": "first.err",
         }
-        try:
-            for name, node in (("first", first), ("second", second)):
-                lines = "".join(f"{key} = {value}\n" for key, value in node.items())
-                (sandbox.folder / f"{name}.sub").write_text(f"{lines}queue\n", encoding="utf-8")
-            (sandbox.folder / _DAG).write_text(
-                "JOB first first.sub\nJOB second second.sub\nPARENT first CHILD second\n"
-            )
-        except (OSError, UnicodeError) as error:
-            raise Unprepared(f"cannot write the canary's files: {error}") from None
+        for name, node in (("first", first), ("second", second)):
+            lines = "".join(f"{key} = {value}\n" for key, value in node.items())
+            (sandbox.folder / f"{name}.sub").write_text(f"{lines}queue\n", encoding="utf-8")
         return {
             **{name: value for name, value in commands.items() if _SHARED.fullmatch(name)},
             "universe": "scheduler",
             "executable": f"{sandbox.local['BIN']}/condor_dagman",
             "arguments": f"-p 0 -f -l . -Lockfile {_DAG}.lock -Dag {_DAG} -AllowVersionMismatch",
             "getenv": "CONDOR_CONFIG,_CONDOR_*,PATH,TZ,HOME,USER",
-            "environment": '"'
-            + " ".join(f"_CONDOR_{name}={value}" for name, value in _SETTINGS.items())
-            + '"',
+            "environment": f'"{_ENVIRONMENT}"',
             "output": "dagman.stdout",
             "error": "dagman.stderr",
             "remove_kill_sig": "SIGUSR1",
@@ -103,15 +90,8 @@ class Dag(Mechanism):
         ended = {_cluster(event) for event in events if event.number == JobEvent.TERMINATED}
         between_nodes = len(nodes) == 1 and nodes[0] in ended and trial.cluster not in ended
         at_work = None if between_nodes or not nodes else nodes[-1]
-        return [
-            event
-            for event in events
-            if (
-                _cluster(event) == trial.cluster
-                and event.number not in (JobEvent.EXECUTING, JobEvent.EVICTED)
-            )
-            or (_cluster(event) == at_work and event.number != JobEvent.TERMINATED)
-        ]
+        left_out = {trial.cluster: (JobEvent.EXECUTING, JobEvent.EVICTED), at_work: (JobEvent.TERMINATED,)}
+        return [e for e in events if _cluster(e) in left_out and e.number not in left_out[_cluster(e)]]
 
     def ending(self, folder: Path, end: Event) -> Optional[Problem]:
         if end.signal is None and not end.exit_code:

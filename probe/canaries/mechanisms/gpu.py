@@ -6,7 +6,6 @@ from probe.bindings.daemons import Queue
 from probe.canaries.mechanisms.base import Check, Mechanism, Surroundings, without_starter
 from probe.canaries.mechanisms.sandbox import Sandbox
 from probe.config import CanarySettings, Config
-from probe.deadline import Deadline
 from probe.pool.survey import Machine
 from probe.state.batch import Trial
 
@@ -41,14 +40,11 @@ say gpu "${answer:-yes}"
 
 class Gpu(Mechanism):
     feature = "gpu"
+    used_if_available = True
     busy = "no GPU is free"  # they are often all taken for days, which is no reason to wait or to warn
-    suspect = _FAILED
-    stalls = {"run": _FAILED}
+    symptom = _FAILED
+    stalls = ("run",)
     checks = {"gpu": Check(_FAILED, _FAILED, "{seen}")}
-
-    def configured(self, settings: CanarySettings) -> bool:
-        """A pool that has GPUs uses them."""
-        return True
 
     def where(self, config: Config) -> str:
         return 'GPUs >= 1 && Cpus >= 1 && Memory >= 256 && member(State, {"Unclaimed", "Backfill"})'
@@ -62,10 +58,10 @@ class Gpu(Mechanism):
     def obstacle(self, machine: Machine, around: Surroundings) -> str:
         return "" if machine.gpus else "the node has no GPU"
 
-    def prepare(self, sandbox: Sandbox, trial: Trial, settings: CanarySettings, deadline: Deadline) -> None:
+    def prepare(self, sandbox: Sandbox) -> None:
         sandbox.defaults.update(request_gpus="1", request_memory="256M")
         sandbox.steps.append(_REPORT)
-        sandbox.manifest.reports["gpu"] = ("the GPU", "yes")
+        sandbox.expect("gpu", "the GPU", "yes")
 
     def excuse(self, trial: Trial, settings: CanarySettings) -> str:
         """A GPU is often free because it is kept for some group."""

@@ -3,39 +3,33 @@
 from pathlib import Path
 
 from probe.canaries.mechanisms.base import Check, Mechanism
-from probe.canaries.mechanisms.sandbox import (
-    Sandbox,
-    Unprepared,
-)
-from probe.config import CanarySettings
-from probe.deadline import Deadline
-from probe.state.batch import Batch, Trial
+from probe.canaries.mechanisms.sandbox import Sandbox, Unprepared
+from probe.state.batch import Batch
 
 _FAILED = "proxy-delegation-failed"
 
 
 class Proxy(Mechanism):
     feature = "proxy"
+    setting = "proxy"
     in_queue = "x509userproxy isnt undefined"
-    suspect = _FAILED
+    symptom = _FAILED
     checks = {"proxy": Check(_FAILED, _FAILED, "the job's proxy does not descend from the one that was sent")}
     _throwaway = ("", b"")  # with the batch that it was made for
 
-    def configured(self, settings: CanarySettings) -> bool:
-        return bool(settings.proxy)
-
-    def warm_up(self, batch: Batch, settings: CanarySettings) -> None:
+    def warm_up(self, batch: Batch) -> None:
         from probe.system import x509  # slow
 
         if self._throwaway[0] != batch.id:
             self._throwaway = batch.id, x509.throwaway_proxy(batch.expires - batch.created)
             x509.signature_line(self._throwaway[1])  # loads the rest of what `prepare` needs
 
-    def prepare(self, sandbox: Sandbox, trial: Trial, settings: CanarySettings, deadline: Deadline) -> None:
+    def prepare(self, sandbox: Sandbox) -> None:
         from probe.system import x509
 
-        path = Path(settings.proxy).absolute() if settings.proxy else sandbox.folder / "canary.proxy"
-        if not settings.proxy:
+        own = sandbox.settings.proxy
+        path = Path(own).absolute() if own else sandbox.folder / "canary.proxy"
+        if not own:
             path.touch(mode=0o600)
             path.write_bytes(self._throwaway[1])
         try:
@@ -44,4 +38,4 @@ class Proxy(Mechanism):
             raise Unprepared(f"the proxy {path} cannot be used: {error}") from None
         sandbox.commands["x509userproxy"] = str(path)
         sandbox.step("check_proxy", line)
-        sandbox.manifest.reports["proxy"] = ("the proxy", "same")
+        sandbox.expect("proxy", "the proxy", "same")

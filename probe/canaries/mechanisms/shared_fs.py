@@ -17,12 +17,10 @@ _OF_TRANSFERS = (
 
 class SharedFileSystem(Mechanism):
     feature = "shared-fs"
+    setting = "shared_dir"
     in_queue = 'ShouldTransferFiles == "NO" && JobUniverse == 5'
     not_when_spooled = "a spooled job cannot run in the probe's directory"
     likes_shared_files = True
-
-    def configured(self, settings: CanarySettings) -> bool:
-        return bool(settings.shared_dir)
 
     def obstacle(self, machine: Machine, around: Surroundings) -> str:
         if {key.lower() for key in around.config.submit} & {"container_image", "docker_image"}:

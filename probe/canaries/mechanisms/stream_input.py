@@ -1,23 +1,17 @@
 """Standard input that is streamed to the job."""
 
 from probe.canaries.mechanisms.base import Mechanism
-from probe.canaries.mechanisms.sandbox import (
-    STDIN,
-    Sandbox,
-)
-from probe.config import CanarySettings
-from probe.deadline import Deadline
-from probe.state.batch import Trial
+from probe.canaries.mechanisms.sandbox import STDIN, Sandbox
 
 
 class StreamInput(Mechanism):
     feature = "stream-input"
     in_queue = "StreamIn is true"
     not_when_spooled = "a spooled job's input is not streamed from the probe"
-    suspect = "stream-setup-failed"
+    symptom = "stream-setup-failed"
 
-    def prepare(self, sandbox: Sandbox, trial: Trial, settings: CanarySettings, deadline: Deadline) -> None:
-        digest = sandbox.write_random(STDIN, 200_000, deadline)  # several pipe buffers
+    def prepare(self, sandbox: Sandbox) -> None:
+        digest = sandbox.write_random(STDIN, 200_000)  # several pipe buffers
         sandbox.commands.update(input=STDIN, stream_input="true")
         sandbox.step("check_stdin")
-        sandbox.manifest.reports["stdin"] = ("the streamed input", digest)
+        sandbox.expect("stdin", "the streamed input", digest)

@@ -1,13 +1,12 @@
 """Which canaries exist, and which of them a run uses."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cache
 from typing import Callable
 
 from probe.bindings.client import CondorError
-from probe.bindings.daemons import Queue
 from probe.bindings.expressions import NOT_CANARY
 from probe.canaries.mechanisms import MECHANISMS, mechanism_of
 from probe.canaries.mechanisms.base import Surroundings
@@ -56,7 +55,8 @@ def choose(
     around = Surroundings(request.config, session.survey, session.local)
     chosen, left_out = [], defaultdict(list)
     for canary in canaries:
-        reason = "" if request.canaries else _absence(canary, session.queues, around)
+        lacks = [mechanism_of(canary).unavailable(queue, around) for queue in session.queues]
+        reason = lacks[0] if lacks and all(lacks) and not request.canaries else ""
         if not reason and canary.name not in wanted and not in_use(canary, request, queue_has):
             reason = "neither the config nor the queue shows a need"
         if reason:
@@ -74,7 +74,9 @@ def in_use(canary: Canary, request: Request, queue_has: Callable[[str], bool]) -
         return True
     settings = request.config.canaries
     users = [mechanism for mechanism in MECHANISMS.values() if mechanism.feature == canary.feature]
-    if canary.feature in settings.features or any(mechanism.configured(settings) for mechanism in users):
+    if canary.feature in settings.features or any(mechanism.used_if_available for mechanism in users):
+        return True
+    if any(getattr(settings, mechanism.setting) for mechanism in users if mechanism.setting):
         return True
     return canary.feature in FEATURE_IN_QUEUE and queue_has(FEATURE_IN_QUEUE[canary.feature])
 
@@ -106,8 +108,3 @@ def queue_scanner(session: Session, deadline: Deadline) -> Callable[[str], bool]
         return found
 
     return lambda sign: sign in scan()
-
-
-def _absence(canary: Canary, queues: Sequence[Queue], around: Surroundings) -> str:
-    reasons = [mechanism_of(canary).unavailable(queue, around) for queue in queues]
-    return reasons[0] if reasons and all(reasons) else ""

@@ -37,7 +37,7 @@ class Campaign:
         self.details: list[str] = []  # routine notes
         self.chosen: list[str] = []  # the canaries of this run's set
         self.suspects: Callable[[], list[str]] = list  # the audit names them while the canaries run
-        self.broken: Collection[str] = ()  # the nodes on which `control` failed, and is sent again
+        self.broken: Collection[str] = ()  # stands in for that argument of `run`
         self._followed_up: list[str] = []
         self._session = session
         self._request = session.request
@@ -63,10 +63,12 @@ class Campaign:
         deadline: Deadline,
         wanted: Collection[str] = (),
         extras: Callable[[list[str]], list[Extra]] = lambda _: [],
+        broken: Collection[str] = (),
     ) -> None:
         """Collect what an earlier run left, and send whatever is not still waiting.
 
         Canaries that are `wanted` go even if nothing shows a need. `extras` is given the chosen ones.
+        `broken` are the nodes on which `control` failed, and is sent again.
         """
         session = self._session
         self._batch = self._resume()
@@ -84,7 +86,9 @@ class Campaign:
             canaries, session, library.queue_scanner(session, deadline), wanted
         )
         self.chosen = [canary.name for canary in chosen]
-        plan(batch, session, chosen, self._state.visits, self._workspace.root, deadline, self.broken)
+        plan(
+            batch, session, chosen, self._state.visits, self._workspace.root, deadline, broken or self.broken
+        )
         further = [e for e in extras(self.chosen) if e.canary in self.chosen or not e.only_if_chosen]
         add_extras(batch, session, further, self._workspace.root, deadline)
         self._drive(runner)

@@ -11,14 +11,13 @@ from probe.bindings.ads.ce_ads import RoutedJob, RouteLoad
 from probe.bindings.client import CondorError
 from probe.bindings.daemons import Queue
 from probe.bindings.expressions import of_sandbox
-from probe.bindings.records import COMPLETED, HELD, IDLE, REMOVED, Event, Job
+from probe.bindings.records import COMPLETED, HELD, IDLE, REMOVED, Job
 from probe.canaries.judging import ce_jobs, rulings
 from probe.canaries.judging.ce_jobs import Worker
-from probe.canaries.judging.ce_waits import Delay, Load, why_it_waits
-from probe.canaries.judging.events import TERMINATED, Story, ad_tells_of_failure
-from probe.canaries.judging.rulings import Ruling
-from probe.canaries.judging.second_tries import MAX_INTERRUPTIONS
+from probe.canaries.judging.ce_waits import Load, why_it_waits
+from probe.canaries.judging.events import Story, ad_tells_of_failure, end_in_ad
 from probe.canaries.judging.verify import reported
+from probe.canaries.judging.waits import as_warning
 from probe.canaries.running.judge import Judge
 from probe.canaries.running.sandbox import NO_DIRECTORIES
 from probe.catalogue.codes import SPOOLING, USER_HOLD
@@ -26,22 +25,19 @@ from probe.collect.evidence import from_ad
 from probe.deadline import Deadline
 from probe.judge import Answer, Counts, Excused, Facts, Failure, LookAgain, Place, Timers, judge
 from probe.judge.timers import SLACK_SECONDS
-from probe.model import Evidence, Finding
+from probe.model import Finding
 from probe.pool.ce_router import look_at_router
 from probe.pool.disruptions import in_survey
-from probe.pool.session import Session
-from probe.state.batch import Batch, Trial
+from probe.state.batch import Trial
 from probe.wording import count
 
 _LOOPS = "shadow-exception-loop"
 
 
 class Routing:
-    def __init__(self, session: Session, batch: Batch, judge: Judge, deadline: Deadline) -> None:
-        self._session = session
-        self._batch = batch
+    def __init__(self, judge: Judge) -> None:
         self._judge = judge
-        self._deadline = deadline
+        self._session, self._batch, self._deadline = judge.session, judge.batch, judge.deadline
         self._began = time.time()
         self._waiting: dict[str, RoutedJob] = {}  # the last ad of each unfinished canary, by sandbox
         self._seen_untaken: set[str] = set()
@@ -59,6 +55,8 @@ class Routing:
             self._restarted(trial, *noted)
         elif job.job_status == HELD and job.hold_reason_code != SPOOLING:
             self._held(trial, job)
+        elif job.job_status == REMOVED and ce_jobs.keeps_restarting(job):
+            self._restarted(trial, job, Worker())
         elif job.job_status == REMOVED:
             self._removed(trial, job)
         elif ce_jobs.keeps_restarting(job):
@@ -81,9 +79,18 @@ class Routing:
         timers = router.timers(self._session.timers)
         for trial, job in waiting:
             spooling = job.job_status == HELD
-            self._record(
-                trial, queue, job, None if spooling else why_it_waits(job, jobs, router, load), timers
-            )
+            delay = None if spooling else why_it_waits(job, jobs, router, load)
+            now, trial.waiting_on = time.time(), None
+            trial.suspected = {delay.kind: trial.suspected.get(delay.kind, now)} if delay else {}
+            if delay:
+                failure = delay.failure(queue.ad.machine, trial.suspected[delay.kind], now)
+                answer = self._ask(trial, failure, timers) if delay.outlasts else None
+                finding = delay.finding(job, self._session.catalogue)
+                if isinstance(answer, Counts):
+                    self._judge.fail(trial, finding)
+                # A retry would be dropped once it had a reason to wait.
+                elif delay.telling and not trial.optional and not isinstance(answer, Excused):
+                    trial.waiting_on = as_warning(finding)
 
     def _removed_unseen(self, trial: Trial, queue: Queue) -> Optional[RoutedJob]:
         """A job that the element's policy removes can leave the queue between two looks."""
@@ -109,29 +116,10 @@ class Routing:
             trial.advance("started")
         trial.result.phases = ce_jobs.phases(job, submitted, trial.marks.get("taken"), now)
 
-    def _record(
-        self, trial: Trial, queue: Queue, job: RoutedJob, delay: Optional[Delay], timers: Timers
-    ) -> None:
-        now = time.time()
-        trial.suspected = {delay.kind: trial.suspected.get(delay.kind, now)} if delay else {}
-        trial.waiting_on = None
-        if delay is None:
-            return
-        cause = self._finding(delay, job)
-        failure = delay.failure(queue.ad.machine, trial.suspected[delay.kind], now)
-        answer = self._ask(trial, failure, timers) if delay.outlasts else None
-        if isinstance(answer, Counts):
-            self._judge.fail(trial, cause)
-        # A second try is dropped once it has a reason to wait.
-        elif delay.telling and not trial.optional and not isinstance(answer, Excused):
-            severity = "WARNING" if cause.severity == "CRITICAL" else cause.severity
-            trial.waiting_on = structs.replace(cause, severity=severity)
-
     def _ask(self, trial: Trial, failure: Failure, timers: Timers) -> Answer:
         session = self._session
-        answer = judge(
-            failure, Facts(tuple(in_survey(session.survey))), timers, session.catalogue, failure.seen
-        )
+        facts = Facts(tuple(in_survey(session.survey)))
+        answer = judge(failure, facts, timers, session.catalogue, failure.seen)
         if isinstance(answer, LookAgain):
             self._judge.look_again[trial.sandbox] = answer.at
         elif isinstance(answer, Excused) and (excuse := answer.record(failure)) not in session.excuses:
@@ -146,23 +134,6 @@ class Routing:
         if last_look or isinstance(self._ask(trial, failure, self._session.timers), Counts):
             self._restarted(trial, job, Worker())
 
-    def _finding(self, delay: Delay, job: RoutedJob) -> Finding:
-        catalogue = self._session.catalogue
-        seen = job.describe("job_status", "managed", "routed_to_job_id")
-        evidence = [Evidence(text=seen, source=f"job {job.id}", job=job.id, symptom=delay.symptom)]
-        evidence += [Evidence(text=delay.detail, source=delay.daemon, kind="reply")] if delay.detail else []
-        return catalogue.finding(
-            delay.symptom,
-            delay.summary,
-            evidence=evidence,
-            scope="pool" if delay.outlasts is None else "access-point",
-            daemon=delay.daemon,
-            likely=delay.likely,
-            remedy=delay.remedy or catalogue[delay.symptom].remedy,
-            # Those for a busy pool or a dead daemon would ask the element's collector about slots.
-            commands=[] if delay.kind == "batch-queue" else catalogue.next_steps("job-not-routed"),
-        )
-
     def _finished(self, trial: Trial, queue: Queue, job: RoutedJob) -> None:
         assert trial.manifest
         if not self._judge.retrieve(trial, queue):
@@ -174,15 +145,9 @@ class Routing:
         with self._session.request.account.files():
             where = reported(Path(trial.sandbox), trial.manifest).get("where", "")
         self._place(trial, ce_jobs.place_reported(where))
-        signal = job.exit_signal if job.exit_by_signal else None
-        self._judge.finish(
-            trial, queue, Event(number=TERMINATED, time=0, text="", exit_code=job.exit_code, signal=signal)
-        )
-        if (
-            trial.result.outcome == "passed"
-            and trial.canary.has_directories
-            and queue.batch_system != "htcondor"
-        ):
+        self._judge.finish(trial, queue, end_in_ad(job, job.exit_signal))
+        left_out = trial.canary.has_directories and queue.batch_system != "htcondor"
+        if left_out and trial.result.outcome == "passed":
             trial.result.reason = f"only plain files were tried, as {NO_DIRECTORIES}"
 
     def _held(self, trial: Trial, job: RoutedJob) -> None:
@@ -200,7 +165,7 @@ class Routing:
 
     def _restarted(self, trial: Trial, job: RoutedJob, place: Worker) -> None:
         if job.vacate_reason_code and not ad_tells_of_failure(job, 0):
-            self._start_afresh(trial, f"the batch system sent it away: {job.vacate_reason}")
+            self._judge.set_aside(trial, f"the batch system sent it away: {job.vacate_reason}")
             return
         self._place(trial, place)
         starts = count(job.num_shadow_starts, "time")
@@ -212,18 +177,10 @@ class Routing:
         self._fail(trial, cause, f"the routed job {job.routed_to_job_id} keeps restarting")
 
     def _removed(self, trial: Trial, job: RoutedJob) -> None:
-        if ce_jobs.keeps_restarting(job):
-            self._restarted(trial, job, Worker())
-        elif job.num_job_starts and "SYSTEM_PERIODIC_REMOVE" in job.remove_reason:
-            self._removed_after_a_start(trial, job)
-        else:
-            catalogue = self._session.catalogue
-            self._judge.rule(
-                trial, rulings.removal(trial, job.remove_reason, Story(), catalogue, sent_on_hold=False)
-            )
-
-    def _removed_after_a_start(self, trial: Trial, job: RoutedJob) -> None:
         """HTCondor-CE removes a job that has lost its slot, whether it was preempted or its starter died."""
+        if not job.num_job_starts or "SYSTEM_PERIODIC_REMOVE" not in job.remove_reason:
+            self._judge.removed(trial, job.remove_reason)
+            return
         others = (t for t in self._batch.trials if t.result.schedd == trial.result.schedd)
         others_pass = any(other.result.outcome == "passed" for other in others)
         losses = trial.interruptions + 1
@@ -231,11 +188,7 @@ class Routing:
             text = f"it lost its slot after starting, {count(losses, 'time')} in a row: {job.remove_reason}"
             self._judge.fail_with(trial, _LOOPS, text, f"job {job.id}")
         else:
-            self._start_afresh(trial, f"it was removed after it had started: {job.remove_reason}")
-
-    def _start_afresh(self, trial: Trial, reason: str) -> None:
-        hopeless = trial.interruptions + 1 >= MAX_INTERRUPTIONS
-        self._judge.rule(trial, Ruling("skipped" if hopeless else "pending", reason, setback="interrupted"))
+            self._judge.set_aside(trial, f"it was removed after it had started: {job.remove_reason}")
 
     def _cause(self, trial: Trial, job: RoutedJob) -> Finding:
         evidence = [structs.replace(item, node=trial.result.node or "") for item in from_ad(job)]
@@ -247,11 +200,12 @@ class Routing:
 
     def _place(self, trial: Trial, place: Worker) -> None:
         """A hold reason gives only the node, whose version another canary may have learnt."""
-        if place.node:
-            trial.result.node, trial.result.version = place.node, place.version or None
-            trial.result.os = place.os or None
-        same = [t.result for t in self._batch.trials if place.node and t.result.node == place.node]
-        known = next((result for result in same if result.version), None)
+        if not place.node:
+            return
+        own = trial.result
+        own.node, own.version, own.os = place.node, place.version or None, place.os or None
+        same = [other.result for other in self._batch.trials if other.result.node == place.node]
+        known = next((result for result in same if result.version), own)
         for result in same:
-            if known and not result.version:
+            if known.version and not result.version:
                 result.version, result.os = known.version, known.os

@@ -9,12 +9,10 @@ PREEMPTED_EARLY = "it was preempted before it began"
 
 
 def after_verdict(trial: Trial, batch: Batch, session: Session, seconds_left: float) -> None:
-    result, settings = trial.result, session.request.config.canaries
+    result = trial.result
     if result.outcome == "pending" and trial.setback in ("interrupted", "removed-on-hold"):
         batch.may_hold &= trial.setback != "removed-on-hold"
         batch.trials[_position(batch, trial)] = second_tries.afresh(trial)
-    if result.outcome == "passed" and trial.earlier and second_tries.in_doubt(trial.earlier, settings):
-        trial.earlier = None
     if result.outcome != "failed" or not result.node or not trial.started or trial.optional:
         return
     if seconds_left < MIN_SECONDS_LEFT:
@@ -23,11 +21,11 @@ def after_verdict(trial: Trial, batch: Batch, session: Session, seconds_left: fl
     if contrast := second_tries.contrast_to(trial, batch.trials, available):
         batch.trials.append(contrast)
     if deserves_retry(trial, batch, session):
-        batch.trials[_position(batch, trial)] = second_tries.retry_of(trial, settings)
+        batch.trials[_position(batch, trial)] = second_tries.retry_of(trial)
 
 
 def deserves_retry(trial: Trial, batch: Batch, session: Session) -> bool:
-    return second_tries.worth_a_retry(trial, batch.trials, session.request.config.canaries)
+    return second_tries.worth_a_retry(trial, batch.trials)
 
 
 def give_up(trial: Trial, batch: Batch) -> None:

@@ -12,6 +12,7 @@ from probe.bindings.client import CondorError
 from probe.bindings.records import Job
 from probe.canaries.judging import preemption
 from probe.canaries.judging.disruptions import NodeLook
+from probe.canaries.judging.verify import text_in
 from probe.canaries.mechanisms.sandbox import EVENTS, STARTER_LOG
 from probe.canaries.running.cleanup import own_jobs
 from probe.canaries.running.second_look import under_way_on
@@ -34,7 +35,6 @@ from probe.pool.attempts import has_executed
 from probe.pool.session import Session
 from probe.pool.survey import Machine
 from probe.state.batch import Batch, Trial
-from probe.system.untrusted import read_inside
 
 MAX_EVIDENCE = 40
 MAX_ASKS = 3
@@ -77,8 +77,9 @@ class Gatherer:
         found = from_ad(job) if job else []
         returned = ""
         if not trial.spooled or trial.retrieved:
-            found += read_log_text(self._sandbox_text(trial, EVENTS), EVENTS, catalogue=self._catalogue)
-            returned = self._sandbox_text(trial, STARTER_LOG)
+            with self._session.request.account.files():
+                events, returned = (text_in(Path(trial.sandbox), name) for name in (EVENTS, STARTER_LOG))
+            found += read_log_text(events, EVENTS, catalogue=self._catalogue)
             found += read_log_text(returned, "starter_log", catalogue=self._catalogue)
         elif not found:  # a new start wipes the reason from the ad
             found = self._from_epochs(trial)
@@ -112,13 +113,6 @@ class Gatherer:
             if pid:
                 return preemption.shown_in(lines)
         return under_way_on(machine, self._session, self._deadline)
-
-    def _sandbox_text(self, trial: Trial, name: str) -> str:
-        try:
-            with self._session.request.account.files():
-                return read_inside(Path(trial.sandbox), name)
-        except OSError:
-            return ""
 
     def _log_paths(self, machine: Machine) -> dict[str, str]:
         if not machine.is_this_host:

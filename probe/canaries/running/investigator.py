@@ -10,8 +10,9 @@ from typing import Optional
 from probe.bindings.client import CondorError
 from probe.bindings.daemons import Queue
 from probe.canaries.judging import cases, waits
+from probe.canaries.mechanisms.sandbox import size_of
 from probe.canaries.running.gatherer import MAX_EVIDENCE, FailedAttempt, logs_of
-from probe.canaries.running.inspector import InspectionResult, Inspector
+from probe.canaries.running.inspector import InspectionResult, inspect_node
 from probe.canaries.running.judge import Judge
 from probe.canaries.running.node_diagnostics import NodeDiagnostics
 from probe.canaries.running.startd_watcher import StartdWatcher
@@ -20,13 +21,13 @@ from probe.collect import daemon_logs
 from probe.collect.background import Background
 from probe.collect.inspection import Inspection, Questions, inspect_here
 from probe.collect.reaching import endpoint
-from probe.deadline import Deadline, OutOfTime
+from probe.deadline import OutOfTime
 from probe.investigation import access_points, exits, workers
 from probe.investigation.cause import Cause, restated, with_errno_explained
 from probe.investigation.workers import Case
 from probe.model import Evidence, Finding, Unread
 from probe.pool.session import Session
-from probe.state.batch import Batch, Trial
+from probe.state.batch import Trial
 
 MAX_NODES = 8
 STEP_SECONDS = 0.25
@@ -34,23 +35,20 @@ LOCAL_SECONDS = 8.0
 
 
 class Investigator:
-    def __init__(
-        self, session: Session, batch: Batch, workspace: Workspace, judge: Judge, deadline: Deadline
-    ) -> None:
-        self._session = session
-        self._batch = batch
+    def __init__(self, judge: Judge, workspace: Workspace) -> None:
+        self._session, self._batch, self._deadline = judge.session, judge.batch, judge.deadline
         self._home = workspace.home
         self._gatherer = judge.gatherer
-        self._attempts = judge.gatherer.attempts
-        self.background = Background(session, deadline)
-        self._watcher = StartdWatcher(session, judge, self.background)
-        self._queues = {queue.name: queue for queue in session.queues if not queue.element}
-        self._old = {t.sandbox for trial in batch.trials for t in (trial, trial.earlier) if t and t.done}
+        self.background = Background(judge.session, judge.deadline)
+        self._watcher = StartdWatcher(judge, self.background)
+        self._queues = {queue.name: queue for queue in judge.session.queues if not queue.element}
+        self._old = {
+            t.sandbox for trial in judge.batch.trials for t in (trial, trial.earlier) if t and t.done
+        }
         self._nodes: dict[str, NodeDiagnostics] = {}  # by node, like the next
         self._reading: dict[str, Future[None]] = {}
-        self._inspections_left = session.request.config.investigation.inspect_nodes
+        self._inspections_left = judge.session.request.config.investigation.inspect_nodes
         self._shadow_causes: dict[str, Optional[Cause]] = {}  # by sandbox
-        self._deadline = deadline
         self._next_step = 0.0
 
     def step(self) -> None:
@@ -85,31 +83,24 @@ class Investigator:
                     yield trial, queue
 
     def _attempt(self, trial: Trial, queue: Queue) -> FailedAttempt:
-        attempt = self._attempts.get(trial.sandbox, FailedAttempt(executed=True))
+        attempt = self._gatherer.attempts.get(trial.sandbox, FailedAttempt(executed=True))
         domain = self._session.local["UID_DOMAIN"] if queue.local else ""
         return attempt._replace(user=attempt.user or f"{self._session.request.account.name}@{domain}")
 
     def _start_reading(self) -> None:
         for trial, queue in self._trials():
-            machine = self._session.survey.machines.get(trial.result.node or "")
+            machine, finding = self._session.survey.machines.get(trial.result.node or ""), trial.cause
             if not machine or machine.name in self._nodes or len(self._nodes) >= MAX_NODES:
                 continue
-            if (
-                trial.cause
-                and not self._of_the_shadow(trial, queue)
-                and trial.started
-                and workers.may_be_the_hosts(trial.cause, self._session.catalogue)
-            ):
-                self._open(
-                    NodeDiagnostics(machine, trial, self._attempt(trial, queue).slot), queue, trial.cause
-                )
+            started = trial.started and not self._of_the_shadow(trial, queue)
+            if finding and started and workers.may_be_the_hosts(finding, self._session.catalogue):
+                self._open(NodeDiagnostics(machine, trial, self._attempt(trial, queue).slot), queue, finding)
 
     def _open(self, facts: NodeDiagnostics, queue: Queue, finding: Finding) -> None:
         request, deadline = self._session.request, self.background.deadline
         here, attempt = facts.machine.is_this_host, self._attempt(facts.trial, queue)
-        send_job = (
-            not here and self._inspections_left > 0 and workers.may_run_a_job(finding, attempt.exit_code)
-        )
+        may_send = not here and self._inspections_left > 0
+        send_job = may_send and workers.may_run_a_job(finding, attempt.exit_code)
         self._inspections_left -= send_job
         peer = endpoint(queue.ad.my_address) if finding.symptom == "network-blocked" else None
 
@@ -117,15 +108,14 @@ class Investigator:
             facts.read_settings(session, deadline)
             questions = facts.questions(attempt.user.partition("@")[0], peer)
             if here:  # its logs have been read already
-                found = inspect_here(
-                    questions._replace(logs={}), request.account, deadline.within(LOCAL_SECONDS)
-                )
-                facts.inspected = InspectionResult(found)
+                questions, patience = questions._replace(logs={}), deadline.within(LOCAL_SECONDS)
+                facts.inspected = InspectionResult(inspect_here(questions, request.account, patience))
             elif request.config.investigation.fetch_logs:
                 facts.fetch_logs(session, deadline)
             if send_job and facts.settings:
-                inspector = Inspector(session, queue.through(session.bindings), self._batch, self._home)
-                facts.inspected = inspector.inspect(facts.trial, questions, deadline)
+                facts.inspected = inspect_node(
+                    facts.trial, questions, session, self._batch, self._home, deadline
+                )
                 if facts.inspected.inspection:
                     facts.take_logs(facts.inspected.inspection.logs.get, session)
 
@@ -149,29 +139,23 @@ class Investigator:
         if trial.sandbox not in self._shadow_causes:
             self._shadow_causes[trial.sandbox] = None
             with suppress(OSError, OutOfTime):
-                log = self._gatherer.access_point_log("SCHEDD_LOG")
-                code, lines = daemon_logs.shadow_exit(log, trial.result.job) or (0, {})
-                spoke = trial.stage or any(
-                    item.kind in ("ShadowLog", "event") for item in trial.result.evidence
-                )
-                if exits.ends_a_shadow_unheard(code) or (code == exits.EXCEPTION and not spoke):
-                    source = self._session.local["SCHEDD_LOG"]
-                    said = [
-                        Evidence(text=text, source=source, line=n, kind="SchedLog")
-                        for n, text in lines.items()
-                    ]
-                    cause = access_points.why_shadow_died(
-                        queue.ad.machine or queue.name, code, said, self._shadows_files
-                    )
-                    self._shadow_causes[trial.sandbox] = cause
+                self._shadow_causes[trial.sandbox] = self._read_shadows_end(trial, queue)
         return self._shadow_causes[trial.sandbox]
+
+    def _read_shadows_end(self, trial: Trial, queue: Queue) -> Optional[Cause]:
+        log, source = self._gatherer.access_point_log("SCHEDD_LOG"), self._session.local["SCHEDD_LOG"]
+        code, lines = daemon_logs.shadow_exit(log, trial.result.job) or (0, {})
+        spoke = trial.stage or any(item.kind in ("ShadowLog", "event") for item in trial.result.evidence)
+        if not exits.ends_a_shadow_unheard(code) and (code != exits.EXCEPTION or spoke):
+            return None
+        said = [Evidence(text=text, source=source, line=n, kind="SchedLog") for n, text in lines.items()]
+        return access_points.why_shadow_died(queue.ad.machine or queue.name, code, said, self._shadows_files)
 
     @cached_property
     def _shadows_files(self) -> Inspection:
         session, deadline = self._session, self._deadline.within(LOCAL_SECONDS)
-        paths = session.bindings.local(
-            "local_settings", dict[str, str], deadline, names=["SHADOW", "SHADOW_LOG", "LOCK"]
-        )
+        names = ["SHADOW", "SHADOW_LOG", "LOCK"]
+        paths = session.bindings.local("local_settings", dict[str, str], deadline, names=names)
         questions = Questions({"LOG": session.local["LOG"]}, {}, files=paths, program=paths["SHADOW"])
         return inspect_here(questions, session.request.account, deadline)
 
@@ -191,7 +175,7 @@ class Investigator:
             exit_code=attempt.exit_code,
             executed=attempt.executed,
             stage=trial.stage,
-            needed_bytes=cases.bytes_needed(trial.canary, config.canaries),
+            needed_bytes=size_of(config.canaries, *trial.canary.inputs, *trial.canary.outputs),
             as_owner=shared and cases.asks_to_run_as_owner(trial.canary, config),
             settings=facts.settings if facts else {},
             inspection=facts.inspected.inspection if facts else None,
@@ -203,7 +187,7 @@ class Investigator:
         )
 
     def _restate(self, trial: Trial, cause: Cause) -> None:
-        result, slot = trial.result, self._attempts.get(trial.sandbox, FailedAttempt()).slot
+        result, slot = trial.result, self._gatherer.attempts.get(trial.sandbox, FailedAttempt()).slot
         catalogue = self._session.catalogue.at(schedd=result.schedd, job_left=True)
         if trial.cause:
             trial.cause = restated(trial.cause, cause, catalogue, slot=slot)

@@ -48,9 +48,9 @@ class NegotiatorReader:
         ad = max(self.latest.get(address, listed), listed, key=lambda ad: ad.last_negotiation_cycle_time0)
         # Its own answer has the MyCurrentTime of its last update, so only the collector's copy dates it.
         shift = time.time() - self._session.survey.now - listed.clock_offset
-        return facts_of(ad, shift)._replace(
-            fresh=fresh, error=str(error or ""), silent=isinstance(error, NoAnswer)
-        )
+        cycles = [each for each in (_cycle(ad, 0, shift), _cycle(ad, 1, shift)) if each.start]
+        said, silent = str(error or ""), isinstance(error, NoAnswer)
+        return Negotiator(ad.name, ad.machine, ad.started + shift, cycles, fresh, said, silent)
 
     def _fetch(self, session: Session, address: str, deadline: Deadline) -> None:
         for ad in Collector(session.bindings, address).ads(MatchmakingAd, "Negotiator", deadline):
@@ -62,15 +62,8 @@ class NegotiatorReader:
                 return self._fetch(session, address, deadline)
 
 
-def facts_of(ad: MatchmakingAd, shift: float = 0) -> Negotiator:
-    """`shift` brings its times to this host's clock."""
-
-    def cycle(age: int) -> Cycle:
-        names = ("time", "duration", "total_slots", "matches", "submitters_failed")
-        start, seconds, slots, matches, failed = (
-            getattr(ad, f"last_negotiation_cycle_{n}{age}") for n in names
-        )
-        return Cycle(start and start + shift, seconds, slots, matches, failed.replace(",", " ").split())
-
-    cycles = [each for each in (cycle(0), cycle(1)) if each.start]
-    return Negotiator(ad.name, ad.machine, ad.started + shift, cycles)
+def _cycle(ad: MatchmakingAd, age: int, shift: float) -> Cycle:
+    """`shift` brings its start to this host's clock."""
+    names = ("time", "duration", "total_slots", "matches", "submitters_failed")
+    start, seconds, slots, matches, failed = (getattr(ad, f"last_negotiation_cycle_{n}{age}") for n in names)
+    return Cycle(start and start + shift, seconds, slots, matches, failed.replace(",", " ").split())

@@ -18,7 +18,7 @@ from probe.canaries.running.cleanup import own_jobs
 from probe.canaries.running.gatherer import Gatherer
 from probe.canaries.running.negotiator import NegotiatorReader
 from probe.collect import daemon_logs
-from probe.collect.evidence import shortened
+from probe.collect.evidence import STAMP_LENGTH, shortened
 from probe.deadline import Deadline, OutOfTime
 from probe.judge.timers import BLOCKED_SECONDS
 from probe.logs.times import epoch_of
@@ -31,7 +31,6 @@ SAMPLE_NODES = 50
 _FREE = '(State == "Unclaimed" || State == "Backfill") && Cpus > 0 && Memory > 0'
 _CONSTRAINTS = "NEGOTIATOR_(SLOT|SUBMITTER|JOB)_CONSTRAINT|COLLECTOR_REQUIREMENTS"
 _SCHEDD_GATES = "START_VANILLA_UNIVERSE"
-_STAMP_LENGTH = len("12/31/25 23:59:59")
 Canaries = Sequence[tuple[Trial, Job]]
 
 
@@ -57,9 +56,7 @@ class ObstacleReader:
     def fits(self, idle: Canaries, batch: Batch, deadline: Deadline) -> Fits:
         """A sample of the nodes nearly always shows that a canary fits, so the rest are seldom fetched."""
         machines, trials = self._session.survey.machines, [trial for trial, _ in idle]
-        own = {
-            trial.result.node or trial.result.target for trial in trials if trial.pinned or trial.result.node
-        }
+        own = {t.result.node or t.result.target for t in trials if t.pinned or t.result.node}
         pinned = [job.cluster_id for trial, job in idle if trial.pinned]
         searches: list[tuple[str, list[str]]] = [(one_of("Machine", own), [])]
         if len(pinned) < len(idle):
@@ -88,27 +85,19 @@ class ObstacleReader:
         verdicts = {fit.verdict for fit in fits.by_cluster.values()}
         broken = {name for fit in fits.by_cluster.values() if fit.broken for name in fit.machines}
         lately = 2 * timers.cycle + BLOCKED_SECONDS
-        starts = [
-            (t, min(t.marks.values(), default=t.result.submitted or 0)) for t in batch.trials if t.started
-        ]
-        starts = [
-            (trial, at)
-            for trial, at in starts
-            if trial.result.schedd == queue.name and at >= submitted - lately
-        ]
+        own = (trial for trial in batch.trials if trial.started and trial.result.schedd == queue.name)
+        starts = [(trial, min(trial.marks.values(), default=trial.result.submitted or 0)) for trial in own]
+        starts = [(trial, at) for trial, at in starts if at >= submitted - lately]
+        dated = (job for _, job in idle if job.server_time)
+        ages = [job.server_time - max(job.last_rej_match_time, job.first_job_match_date) for job in dated]
         facts = PoolFacts(
             now,
             timers,
             queue.ad,
             slow_schedd=is_slow(queue),
-            started=[trial for trial, _ in starts if all(trial is not own for own, _ in idle)],
+            started=[trial for trial, _ in starts if all(trial is not other for other, _ in idle)],
             pilots=frozenset(name for name, machine in survey.machines.items() if machine.transient),
-            negotiated=any(now - at < lately for _, at in starts)
-            or any(
-                job.server_time - max(job.last_rej_match_time, job.first_job_match_date) < lately
-                for _, job in idle
-                if job.server_time
-            ),
+            negotiated=any(now - at < lately for _, at in starts) or any(age < lately for age in ages),
             refilling=survey.refilling,
             none_can_start=bool(broken) and broken >= set(survey.machines),
             named=frozenset(m.name for m in map(survey.machine, session.request.nodes) if m),
@@ -174,7 +163,7 @@ class ObstacleReader:
         since = max(submitted, time.time() - self._session.timers.matching) - 1
 
         def recent(lines: daemon_logs.Excerpt) -> list[Evidence]:
-            stamped = ((number, text, text[:_STAMP_LENGTH]) for number, text in sorted(lines.items())[-20:])
+            stamped = ((number, text, text[:STAMP_LENGTH]) for number, text in sorted(lines.items())[-20:])
             return [
                 Evidence(text=shortened(text), source=source, line=number, kind="SchedLog", time=stamp)
                 for number, text, stamp in stamped
@@ -186,10 +175,8 @@ class ObstacleReader:
             for slot, lines in daemon_logs.refused_claims(log, job.id).items():
                 by_node.setdefault(machine_of(slot), {}).update(lines)
         # In a deep queue, users' jobs win such a node in every cycle, and it is their claims that fail.
-        sole = {
-            f.machines[0] for f in fits.by_cluster.values() if f.verdict == "free" and len(f.machines) == 1
-        }
-        for node in sole:
+        free = (fit.machines for fit in fits.by_cluster.values() if fit.verdict == "free")
+        for node in {machines[0] for machines in free if len(machines) == 1}:
             by_node.setdefault(node, {}).update(daemon_logs.unanswered_claims(log, node))
         claims = {node: found for node, lines in by_node.items() if (found := recent(lines))}
         visits, refused = map(recent, daemon_logs.negotiations(log))

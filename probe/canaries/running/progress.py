@@ -5,11 +5,7 @@ from pathlib import Path
 
 from probe.bindings.client import CondorError
 from probe.bindings.records import Event
-from probe.canaries.judging.events import (
-    Story,
-    phases,
-    read_story,
-)
+from probe.canaries.judging.events import Story, phases, read_story
 from probe.canaries.mechanisms import mechanism_of
 from probe.canaries.mechanisms.sandbox import EVENTS
 from probe.deadline import Deadline
@@ -70,12 +66,8 @@ class Progress:
 
     def place(self, trial: Trial, node: str) -> None:
         """Note where it really ran, even if it was pinned: a transform may have changed its requirements."""
-        machine = self._session.survey.machine(node) if node else None
-        if machine:
-            trial.result.node, trial.result.version, trial.result.os = (
-                machine.name,
-                machine.version,
-                machine.os,
-            )
+        result = trial.result
+        if node and (machine := self._session.survey.machine(node)):
+            result.node, result.version, result.os = machine.name, machine.version, machine.os
         elif node and not trial.pinned:
-            trial.result.node, trial.result.version, trial.result.os = node, None, None
+            result.node, result.version, result.os = node, None, None

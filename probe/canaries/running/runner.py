@@ -3,20 +3,22 @@
 import math
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Callable, Optional
+from typing import Callable
 
 from probe.bindings.client import CondorError
 from probe.bindings.daemons import Queue
 from probe.bindings.expressions import all_of
 from probe.bindings.records import IDLE, Job
+from probe.canaries.judging.second_tries import worth_a_retry
 from probe.canaries.mechanisms import mechanism_of
 from probe.canaries.running import follow_up
 from probe.canaries.running.ce_routing import Routing
 from probe.canaries.running.cleanup import of_batch, own_jobs
 from probe.canaries.running.investigator import Investigator
 from probe.canaries.running.judge import Judge
+from probe.canaries.running.obstacles import is_slow
 from probe.canaries.running.submission import Submitter
 from probe.canaries.running.waiting import Inquiry
 from probe.canaries.running.workspace import Workspace
@@ -31,6 +33,10 @@ TICK_SECONDS = 0.05
 FIRST_INQUIRY_SECONDS = 5.0  # each further one comes four times as long after the submission
 HEARTBEAT_SECONDS = 15.0
 AT_LIMIT_SECONDS = 2.0  # between tries at a queue that is full, at first
+
+
+def _waited(trial: Trial) -> float:
+    return time.time() - (trial.result.submitted or time.time())
 
 
 class Runner:
@@ -54,11 +60,13 @@ class Runner:
         self._queues = {queue.name: queue for queue in session.queues}
         self._judge = Judge(session, batch, deadline)
         self._submitter = Submitter(session, batch, workspace, self._judge, deadline)
-        self._investigator = Investigator(session, batch, workspace, self._judge, deadline)
+        self._investigator = Investigator(self._judge, workspace)
         self._inquiry = Inquiry(session, self._judge, self._investigator.background)
-        self._routing = Routing(session, batch, self._judge, deadline)
+        self._routing = Routing(self._judge)
+        # For a canary that the run can do without: a negotiation cycle, which a stall may delay.
+        self._patience = session.timers.cycle + BLOCKED_SECONDS
         self._trouble: dict[str, CondorError] = {}
-        self._idle: dict[tuple[str, int], Job] = {}
+        self._idle: dict[str, Job] = {}  # by sandbox
         self._prepared: dict[str, dict[str, str]] = {}  # by sandbox, until it is submitted
         self._full_until: dict[str, float] = {}  # by schedd
         self._last_submission = self._last_news = self._last_said = self._last_poll = time.time()
@@ -90,20 +98,20 @@ class Runner:
         self._wrap_up()
         self._investigator.finish()
 
-    @property
-    def _patience(self) -> float:
-        """For a canary that the run can do without: a negotiation cycle, which a stall may delay."""
-        return self._session.timers.cycle + BLOCKED_SECONDS
-
     def _open(self) -> list[Trial]:
         return [t for t in self._batch.trials if not t.done and t.result.schedd in self._queues]
+
+    def _by_schedd(self, trials: Iterable[Trial]) -> list[tuple[Queue, list[Trial]]]:
+        grouped: dict[str, list[Trial]] = {}
+        for trial in trials:
+            grouped.setdefault(trial.result.schedd, []).append(trial)
+        return [(queue, grouped[name]) for name, queue in self._queues.items() if name in grouped]
 
     def _is_worth_watching(self) -> bool:
         """Not for canaries that only take a turn, or that a full pool has kept since an earlier run."""
 
         def can_be_left(trial: Trial) -> bool:
-            waited = time.time() - (trial.result.submitted or time.time())
-            unhurried = not trial.wait_for_slot and not trial.started and waited > self._patience
+            unhurried = not trial.wait_for_slot and not trial.started and _waited(trial) > self._patience
             return unhurried or (trial.sandbox in self._carried and trial.is_kept_waiting)
 
         return not all(self._last_inquiry and can_be_left(trial) for trial in self._open())
@@ -177,11 +185,10 @@ class Runner:
         They then share one negotiation cycle, which the first would otherwise start without the rest. And
         a schedd always asks for a cycle after a release, but not always after a submission.
         """
-        for name, queue in self._queues.items():
-            if own := [t for t in trials if t.result.schedd == name and t.sent_on_hold and not t.done]:
-                constraint = all_of(own_jobs(self._batch, own), f"HoldReasonCode == {SUBMITTED_ON_HOLD}")
-                with self._tolerating(queue):
-                    queue.call("release", type(None), self._deadline, constraint=constraint)
+        for queue, own in self._by_schedd(t for t in trials if t.sent_on_hold and not t.done):
+            constraint = all_of(own_jobs(self._batch, own), f"HoldReasonCode == {SUBMITTED_ON_HOLD}")
+            with self._tolerating(queue):
+                queue.call("release", type(None), self._deadline, constraint=constraint)
 
     def _poll_interval(self) -> float:
         """Each poll makes the schedd scan its queue. Events cost it nothing, and tell most of the news."""
@@ -193,35 +200,27 @@ class Runner:
         return max(soonest, self._last_poll - self._last_news, 5 * self._poll_took)
 
     def _poll(self) -> None:
-        for name, queue in self._queues.items():
-            trials = [trial for trial in self._open() if trial.queued and trial.result.schedd == name]
-            if not trials:
-                continue
+        for queue, trials in self._by_schedd(trial for trial in self._open() if trial.queued):
             with self._tolerating(queue):
                 began = time.monotonic()
                 jobs = {job.cluster_id: job for job in queue.jobs_once(of_batch(self._batch), self._deadline)}
                 self._poll_took = min(time.monotonic() - began, 2.0)
-                children = {job.dagman_job_id: job for job in jobs.values() if job.job_status == IDLE}
+                # A canary that submits jobs of its own, as a DAG does, waits when one of those does.
+                idle = {number: job for number, job in jobs.items() if job.job_status == IDLE}
+                idle.update({job.dagman_job_id: job for job in idle.values()})
                 for trial in trials:
-                    self._take_ad(
-                        trial, queue, jobs.get(trial.cluster or 0), children.get(trial.cluster or -1)
-                    )
-                self._trouble.pop(name, None)
+                    self._idle.pop(trial.sandbox, None)
+                    if job := jobs.get(trial.cluster or 0):
+                        self.owners.add(job.owner)
+                        if job.cluster_id in idle:
+                            self._idle[trial.sandbox] = idle[job.cluster_id]
+                        else:
+                            trial.waiting_on = None
+                    (self._routing.follow if queue.element else self._judge.follow_ad)(trial, queue, job)
+                self._trouble.pop(queue.name, None)
                 unreleased = {n for n, job in jobs.items() if job.hold_reason_code == SUBMITTED_ON_HOLD}
                 self._release([trial for trial in trials if trial.cluster in unreleased])
         self._last_poll = time.time()
-
-    def _take_ad(self, trial: Trial, queue: Queue, job: Optional[Job], idle_child: Optional[Job]) -> None:
-        """A canary that submits jobs of its own, as a DAG does, waits when one of those does."""
-        key = (queue.name, trial.cluster or 0)
-        self._idle.pop(key, None)
-        if job:
-            self.owners.add(job.owner)
-            if idle_child or job.job_status == IDLE:
-                self._idle[key] = idle_child or job
-            else:
-                trial.waiting_on = None
-        (self._routing.follow if queue.element else self._judge.follow_ad)(trial, queue, job)
 
     @contextmanager
     def _tolerating(self, queue: Queue) -> Iterator[None]:
@@ -234,36 +233,26 @@ class Runner:
 
     def _inquire(self, deadline: Deadline) -> None:
         self._last_inquiry = time.time()
-        for name, queue in self._queues.items():
-            idle = [
-                (trial, self._idle[name, trial.cluster or 0])
-                for trial in self._open()
-                if trial.result.schedd == name and (name, trial.cluster or 0) in self._idle
-            ]
-            if name in self._trouble:
-                continue
+        for queue, trials in self._by_schedd(t for t in self._open() if t.result.schedd not in self._trouble):
             with suppress(CondorError, OutOfTime):
                 if queue.element:
-                    self._routing.examine(
-                        queue, [t for t in self._open() if t.result.schedd == name], deadline
-                    )
+                    self._routing.examine(queue, trials, deadline)
                     continue
-                if idle := [(trial, job) for trial, job in idle if trial.state != "failing"]:
-                    self._inquiry.examine(queue, idle, self._batch, deadline)
-                for trial in self._open():
-                    if trial.state == "started" and trial.result.schedd == name:
+                idle = [t for t in trials if t.sandbox in self._idle and t.state != "failing"]
+                if idle:
+                    ads = [(trial, self._idle[trial.sandbox]) for trial in idle]
+                    self._inquiry.examine(queue, ads, self._batch, deadline)
+                for trial in trials:
+                    if trial.state == "started":
                         deadline.check()
                         self._inquiry.examine_started(trial, queue)
 
     def _react(self) -> None:
-        """Act on new verdicts: follow failures up, and free the queue and the disk."""
-        self._let_extras_give_way(ending=False)
-        judged = [trial for trial in self._batch.trials if trial.state == "judged"]
-        for trial in judged:
-            trial.advance("closed")
-            self._full_until[trial.result.schedd] = 0  # its place in the queue is coming free
-            follow_up.after_verdict(trial, self._batch, self._session, self._deadline.remaining)
+        """Act on new verdicts, and free the queue and the disk."""
+        closed = self._follow_up(ending=False)
+        for trial in closed:
             result = trial.result
+            self._full_until[result.schedd] = 0  # its place in the queue is coming free
             detail = f": {result.symptom or result.reason}" if result.outcome != "passed" else ""
             done = f"({sum(each.done for each in self._batch.trials)} of {len(self._batch.trials)})"
             self._say(f"{done} {result.name} {result.outcome} on {result.node or result.target}{detail}")
@@ -271,65 +260,64 @@ class Runner:
             if result.outcome == "passed" and trial.sandbox not in self._carried:
                 with self._session.request.account.files():
                     shutil.rmtree(trial.sandbox, ignore_errors=True)
-        dropped = [trial for trial in self._batch.trials if trial.optional and self._not_worth_it(trial)]
-        for trial in dropped:
-            follow_up.give_up(trial, self._batch)
-        self._remove(
-            [t for t in (*judged, *dropped) if t.cluster and (t.spooled or t.result.outcome != "passed")]
-        )
+        gone = (*closed, *self._drop_retries(ending=False))
+        staying = (t for t in gone if t.cluster and (t.spooled or t.result.outcome != "passed"))
+        for queue, own in self._by_schedd(staying):
+            with self._tolerating(queue):
+                queue.remove(own_jobs(self._batch, own), "the canary has been judged", self._deadline)
 
-    def _let_extras_give_way(self, *, ending: bool) -> None:
-        """A canary that only takes a node's turn does not wait long for room. The node keeps its turn."""
+    def _follow_up(self, *, ending: bool) -> list[Trial]:
+        """Close the trials that have been judged, and return them.
+
+        A canary that only takes a node's turn does not wait long for room. The node keeps its turn.
+        """
         no_later_run = ending and not self._session.request.carry_over
         for trial in self._open():
             if not trial.wait_for_slot and not trial.started and (no_later_run or self._is_shut_out(trial)):
                 reason = f"the node keeps its turn: {self._inquiry.reason(trial)}"
                 self._judge.conclude(trial, "skipped", mechanism_of(trial.canary).busy or reason)
                 trial.result.waits_for = "pool-busy"
+        judged = [trial for trial in self._batch.trials if trial.state == "judged"]
+        for trial in judged:
+            trial.advance("closed")
+            follow_up.after_verdict(
+                trial, self._batch, self._session, 0 if ending else self._deadline.remaining
+            )
+        return judged
 
     def _is_shut_out(self, trial: Trial) -> bool:
         """By users' jobs, for a whole cycle. A slot that is kept for canaries takes them one by one."""
-        waited = time.time() - (trial.result.submitted or time.time())
-        if not trial.is_kept_waiting or waited < self._session.timers.cycle:
-            return False
-        return not any(
-            other.started and other.result.node == trial.result.target for other in self._batch.trials
-        )
+        on_its_node = (t for t in self._batch.trials if t.started and t.result.node == trial.result.target)
+        return trial.is_kept_waiting and _waited(trial) >= self._session.timers.cycle and not any(on_its_node)
 
-    def _not_worth_it(self, trial: Trial) -> bool:
-        if trial.done:  # only running it again says anything about the first failure
-            return trial.result.outcome not in ("passed", "failed") or not trial.started
-        earlier = trial.earlier
-        if earlier and not follow_up.deserves_retry(earlier, self._batch, self._session):
-            return True
-        waited = time.time() - (trial.result.submitted or time.time())
-        return not trial.started and (waited > self._patience or trial.waiting_on is not None)
+    def _drop_retries(self, *, ending: bool) -> list[Trial]:
+        """Give up and return the retries and contrasts that will say nothing about their first failure."""
 
-    def _remove(self, trials: list[Trial]) -> None:
-        for name, queue in self._queues.items():
-            if own := [trial for trial in trials if trial.result.schedd == name]:
-                with self._tolerating(queue):
-                    queue.remove(own_jobs(self._batch, own), "the canary has been judged", self._deadline)
+        def is_useless(trial: Trial) -> bool:
+            if trial.done:
+                return trial.result.outcome not in ("passed", "failed") or not trial.started
+            if ending or (trial.earlier and not worth_a_retry(trial.earlier, self._batch.trials)):
+                return True
+            return not trial.started and (_waited(trial) > self._patience or trial.waiting_on is not None)
+
+        dropped = [trial for trial in self._batch.trials if trial.optional and is_useless(trial)]
+        for trial in dropped:
+            follow_up.give_up(trial, self._batch)
+        return dropped
 
     def _wrap_up(self) -> None:
         for trial in self._open():
             self._judge.settle_now(trial, self._queues[trial.result.schedd])
-        self._let_extras_give_way(ending=True)
-        judged = [trial for trial in self._batch.trials if trial.state == "judged"]
-        for trial in judged:
-            trial.advance("closed")
-            follow_up.after_verdict(trial, self._batch, self._session, 0)
-        for trial in list(self._batch.trials):
-            if trial.optional and (not trial.done or self._not_worth_it(trial)):
-                follow_up.give_up(trial, self._batch)
-        trouble = dict(self._trouble)
+        self._follow_up(ending=True)
+        self._drop_retries(ending=True)
         for trial in self._batch.trials:
             if not trial.done:
                 queue = self._queues.get(trial.result.schedd)
-                stalled = not queue or queue.name in trouble or queue.slowest > BLOCKED_SECONDS / 2
+                stalled = not queue or queue.name in self._trouble or is_slow(queue)
                 self._inquiry.explain_unfinished(trial, schedd_stalled=stalled)
-                if queue and queue.name in self._trouble:
-                    self._outage(queue, self._trouble.pop(queue.name))
+        for queue, _ in self._by_schedd(self._open()):
+            if queue.name in self._trouble:
+                self._outage(queue, self._trouble.pop(queue.name))
 
     def _outage(self, queue: Queue, error: CondorError) -> None:
         self._session.outage("schedd", queue.name, error, "WARNING" if queue.optional else None)

@@ -35,8 +35,8 @@ class _Watch:
 
 
 class StartdWatcher:
-    def __init__(self, session: Session, judge: Judge, background: Background) -> None:
-        self._session = session
+    def __init__(self, judge: Judge, background: Background) -> None:
+        self._session = judge.session
         self._judge = judge
         self._background = background
         self._watches: dict[str, _Watch] = {}  # by node
@@ -115,10 +115,8 @@ class StartdWatcher:
 
     def _fail(self, trial: Trial, node: str, stall: Optional[waits.Stall], cause: Optional[Cause]) -> None:
         catalogue = self._session.catalogue.at(schedd=trial.result.schedd, job_left=True)
-        symptom, text = (
-            stall.symptom if stall else "daemon-unreachable",
-            waits.pending_reason(trial, time.time()),
-        )
+        symptom = stall.symptom if stall else "daemon-unreachable"
+        text = waits.pending_reason(trial, time.time())
         finding = rulings.observed(trial, symptom, text, "event log", catalogue)
         finding.first_seen = trial.marks.get(trial.stage, trial.result.submitted)
         if cause:
@@ -151,21 +149,16 @@ class StartdWatcher:
 
     def _another_answers(self, session: Session, silent: Machine) -> bool:
         """Whether any startd behind CCB can call this probe back."""
-        others = (
-            m.ad for m in session.survey.machines.values() if m is not silent and "CCBID" in m.ad.my_address
-        )
-        freshest = sorted(others, key=lambda ad: -ad.last_heard_from)[:2]
+        others = (machine.ad for machine in session.survey.machines.values() if machine is not silent)
+        brokered = (ad for ad in others if "CCBID" in ad.my_address)
+        freshest = sorted(brokered, key=lambda ad: -ad.last_heard_from)[:2]
         startds = (Collector(session.bindings, ad.my_address) for ad in freshest)
         return any(ask_startd(startd, self._background.deadline) is None for startd in startds)
 
     def _why_unreachable(self, trial: Trial, queue: Queue, node: str) -> Optional[Cause]:
         looked, found = self._watches.get(node, _Watch()).latest
-        answers = (
-            c.time
-            for c in self._judge.second_look.contacts
-            if c.place.host == node and c.outcome == "answered"
-        )
-        if not found or (max(answers, default=0) > looked and not found.losing):
+        since = (c for c in self._judge.second_look.contacts if c.place.host == node and c.time > looked)
+        if not found or (any(contact.outcome == "answered" for contact in since) and not found.losing):
             return None
         silent_for = looked - (waits.absence(trial.suspected, node) or ("", looked))[1]
         found = replace(found, heard_since=found.ad_age is not None and found.ad_age < silent_for)

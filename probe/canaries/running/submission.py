@@ -9,18 +9,17 @@ from probe.bindings.expressions import all_of, of_sandbox
 from probe.bindings.records import HELD
 from probe.canaries.judging.ce_jobs import for_routing
 from probe.canaries.mechanisms import mechanism_of
+from probe.canaries.mechanisms.base import limit_named
 from probe.canaries.mechanisms.credential import UNAVAILABLE, Credential
-from probe.canaries.mechanisms.limits import limit_named
 from probe.canaries.mechanisms.sandbox import Unprepared, Unsupported
 from probe.canaries.running.cleanup import of_batch
 from probe.canaries.running.credentials import Credentials
 from probe.canaries.running.description import describe
 from probe.canaries.running.judge import Judge
-from probe.canaries.running.sandbox import SandboxBuilder
+from probe.canaries.running.sandbox import SandboxBuilder, writing
 from probe.canaries.running.workspace import Workspace
 from probe.deadline import Deadline
 from probe.errors import ProbeError
-from probe.judge import Excused
 from probe.pool.session import Session
 from probe.state.batch import Batch, Trial
 
@@ -50,7 +49,7 @@ class Submitter:
         element = next((q for q in self._session.queues if q.element and q.name == trial.result.schedd), None)
         try:
             sandbox = self._builder.build(trial, element)
-            with self._account.files():
+            with writing(self._account):
                 commands = describe(trial, sandbox, self._batch, self._home, config, timers)
         except (Unsupported, Unprepared) as error:
             self._give_up(trial, error)
@@ -91,9 +90,8 @@ class Submitter:
         if found:
             self._queued(trial, found[0].cluster_id, submitted)
             symptom = "proxy-delegation-failed" if "delegation" in str(error) else "input-transfer-failed"
-            unspooled = trial.spooled and found[0].job_status == HELD
-            if unspooled and not isinstance(self._judge.weigh(trial, queue, symptom, ""), Excused):
-                self._judge.fail_with(trial, symptom, f"the input could not be spooled: {error}", queue.name)
+            if trial.spooled and found[0].job_status == HELD:
+                self._judge.fail_at_schedd(trial, queue, symptom, f"the input could not be spooled: {error}")
         # A schedd hangs up so on an anonymous client, but also when it dies.
         elif _NOT_AUTHORIZED.search(str(error)) or (again and "SECMAN:2007" in str(error)):
             user = self._session.request.account.name

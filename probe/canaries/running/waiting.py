@@ -4,14 +4,11 @@ import math
 import time
 from typing import Optional
 
-from msgspec import structs
-
 from probe.bindings.daemons import Queue
 from probe.bindings.records import Job
 from probe.canaries.judging import ce_waits, waits
 from probe.canaries.judging.idle import reason_for, unmatched
 from probe.canaries.judging.idle_facts import Idle, Reason
-from probe.canaries.judging.rulings import Ruling
 from probe.canaries.running.judge import Judge
 from probe.canaries.running.negotiator import NegotiatorReader
 from probe.canaries.running.obstacles import ObstacleReader
@@ -94,12 +91,11 @@ class Inquiry:
         """The judge's second look costs requests, so canaries that wait alike share its answer."""
         finding, due = reason.finding, self._due(reason)
         if reason.skip:
-            self._judge.rule(trial, Ruling("skipped", finding.summary, setback="interrupted"))
+            self._judge.conclude(trial, "skipped", finding.summary, "interrupted")
             return
         if reason.outlasts and time.time() >= due:
-            node = (
-                trial.result.target if trial.pinned else finding.nodes[0] if len(finding.nodes) == 1 else ""
-            )
+            nodes = [trial.result.target] if trial.pinned else finding.nodes
+            node = nodes[0] if len(nodes) == 1 else ""
             answer = answers.get((finding.symptom, node))
             if answer is None or isinstance(answer, Excused):
                 answer = answers[finding.symptom, node] = self._judge.weigh(
@@ -111,7 +107,6 @@ class Inquiry:
                 return
             due = answer.at
         if reason.shown:
-            severity = finding.severity if finding.severity != "CRITICAL" else "WARNING"
-            trial.waiting_on = structs.replace(finding, severity=severity) if reason.outlasts else finding
+            trial.waiting_on = waits.as_warning(finding) if reason.outlasts else finding
         if due < math.inf:
             self._judge.look_again[trial.sandbox] = due

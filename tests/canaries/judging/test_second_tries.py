@@ -1,28 +1,28 @@
 from probe.bindings.records import Slot
 from probe.canaries.judging import second_tries
-from probe.config import CanarySettings
 from probe.pool.survey import Machine
 from tests.canaries.trials import failed, trial
 
-SETTINGS = CanarySettings()
-
 
 def retried(first, *others):
-    return second_tries.worth_a_retry(first, [first, *others], SETTINGS)
+    return second_tries.worth_a_retry(first, [first, *others])
 
 
-def test_only_a_lone_or_doubtful_failure_is_retried():
+def test_only_a_lone_failure_is_retried():
     assert retried(failed("inputs"), trial())
     assert not retried(failed("inputs"), failed())
     assert not retried(failed("inputs"), failed("inputs", "wn2"))
-    assert retried(failed("inputs", doubtful=True), failed(doubtful=True))
-    assert not retried(failed("inputs", doubtful=True), failed(doubtful=True, earlier=failed()))
+
+
+def test_a_failure_that_confirms_a_doubted_one_needs_no_third_try():
+    second = second_tries.afresh(trial(outcome="pending", setback="interrupted", doubtful=True))
+    assert second_tries.is_repeated(second) and not retried(second, trial())
 
 
 def test_a_retry_goes_to_the_same_node_and_a_contrast_to_any_other_once():
     first = failed(target="pool")
     machines = [Machine(name, [Slot(machine=name)]) for name in ("wn1", "wn2")]
-    assert 'TARGET.Machine == "wn1"' in second_tries.retry_of(first, SETTINGS).constraint
+    assert 'TARGET.Machine == "wn1"' in second_tries.retry_of(first).constraint
     assert 'TARGET.Machine != "wn1"' in second_tries.contrast_to(first, [first], machines).constraint
     assert second_tries.contrast_to(first, [first], machines[:1]) is None
     assert second_tries.contrast_to(first, [first, failed("inputs", target="pool")], machines) is None
