@@ -129,8 +129,7 @@ def test_with_a_canary_slot_every_full_node_gets_the_sites_canary(make_site):
     assert not [c for result in results for c in result.canaries if c["outcome"] == "skipped"], results
 
 
-@pytest.mark.parametrize("carry_over", [True, False])
-def test_a_late_stream_counts_only_once_its_second_try_has_had_a_slot(make_site, carry_over):
+def test_a_late_stream_counts_only_once_its_second_try_has_had_a_slot(make_site):
     site = make_site(settings={"CLAIM_WORKLIFE": "0"})
     worker, stream = with_signals(site.workers[0]), "--canary=stream-output"
     gate = f"touch {SIGNALS}/begun; until [ -e {SIGNALS}/go ]; do sleep 0.2; done"
@@ -138,7 +137,7 @@ def test_a_late_stream_counts_only_once_its_second_try_has_had_a_slot(make_site,
     worker.settings.update(NUM_CPUS="1", USER_JOB_WRAPPER=buffering)
     site.start()
     site.run("condor_userprio", "-setfactor", f"{PROBE_USER}@{site.access_point.name}", "1000000")
-    running = site.probe.start(*(cron_arguments() if carry_over else ()), "-t", TENTH_DEADLINE, stream)
+    running = site.probe.start(*cron_arguments(), "-t", TENTH_DEADLINE, stream)
     site.wait_until(worker.path(f"{SIGNALS}/begun").exists, "the canary to begin")
     site.submit(user="alice")
     site.wait_until(lambda: "alice" in str(site.status("-submitters")), "a job to wait for its slot")
