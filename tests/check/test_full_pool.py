@@ -1,5 +1,7 @@
 """The shipped cron line on pools that are full, on separate hosts."""
 
+import json
+
 import pytest
 
 from tests.canaries.running.test_ordinary_days import SIGNALS, with_signals
@@ -31,6 +33,33 @@ def test_a_run_that_waits_out_its_time_asks_little(make_site):
     result = site.probe.check()
     assert (result.code, result.symptoms, result.report["duration"] > 150) == (1, ["pool-busy"], True), result
     assert result.report["load"]["queries"] <= 50
+
+
+def test_canaries_that_wait_do_not_hide_a_schedd_that_has_begun_to_refuse_jobs(make_site):
+    site = make_site().start()
+    site.fill(idle=2, cores=8)
+
+    def five_minutes_later():
+        (path,) = (each for each in site.probe.state.rglob("*.json") if '"batch"' in each.read_text())
+        state = json.loads(path.read_text())
+        for trial in state["batch"]["trials"]:
+            trial["result"]["submitted"] -= 300
+        path.write_text(json.dumps(state))
+        return site.probe.cron()
+
+    first = until(site, lambda result: result.symptoms == ["pool-busy"], "-t", "15")[-1]
+    assert site.probe.cron().report["load"]["jobs"] == 0
+    renewed = five_minutes_later()
+    assert (renewed.symptoms, renewed.report["load"]["jobs"]) == (["pool-busy"], 1), renewed
+    assert len(site.queue(constraint="HTCondorProbe && JobStatus == 1")) == len(first.canaries)
+
+    site.access_point.reconfigure(SUBMIT_REQUIREMENT_NAMES="Closed", SUBMIT_REQUIREMENT_Closed="false")
+    site.wait_until(
+        lambda: "false" in site.run("condor_config_val", "-schedd", "SUBMIT_REQUIREMENT_Closed", check=False),
+        "the schedd to read it",
+    )
+    refused = five_minutes_later()
+    assert (refused.code, refused.symptoms[0]) == (2, "submit-refused"), refused
 
 
 def test_users_jobs_show_that_a_full_pool_works_and_that_a_failed_node_is_mended(make_site):

@@ -23,6 +23,7 @@ from probe.canaries.running.submission import Submitter
 from probe.canaries.running.waiting import Inquiry
 from probe.canaries.running.workspace import Workspace
 from probe.catalogue.codes import SUBMITTED_ON_HOLD
+from probe.config.canary import CONTROL
 from probe.deadline import Deadline, OutOfTime
 from probe.judge.timers import BLOCKED_SECONDS
 from probe.pool.session import Session
@@ -32,6 +33,7 @@ from probe.wording import count
 TICK_SECONDS = 0.05
 FIRST_INQUIRY_SECONDS = 5.0  # each further one comes four times as long after the submission
 HEARTBEAT_SECONDS = 15.0
+RESUBMIT_SECONDS = 240.0  # under the five minutes between cron's runs, and over the length of one
 AT_LIMIT_SECONDS = 2.0  # between tries at a queue that is full, at first
 
 
@@ -68,6 +70,7 @@ class Runner:
         self._trouble: dict[str, CondorError] = {}
         self._idle: dict[str, Job] = {}  # by sandbox
         self._prepared: dict[str, dict[str, str]] = {}  # by sandbox, until it is submitted
+        self._full: set[str] = set()  # the schedds whose canaries have found no slot since an earlier run
         self._full_until: dict[str, float] = {}  # by schedd
         self._last_submission = self._last_news = self._last_said = self._last_poll = time.time()
         self._last_inquiry = self._poll_took = 0.0
@@ -82,6 +85,17 @@ class Runner:
         for trial in self._batch.trials:
             ended = trial.result.ended or 0
             trial.outdated = trial.done and trial.result.outcome != "failed" and ended < recently
+        self._withdraw_controls()
+
+    def _withdraw_controls(self) -> None:
+        """Only a new job shows that a schedd still takes jobs, so one that a full pool keeps is replaced."""
+        controls = (t for t in self._open() if t.canary.name == CONTROL and t.result.target == "pool")
+        old = [t for t in controls if t.is_kept_waiting and not t.started and _waited(t) > RESUBMIT_SECONDS]
+        for queue, own in self._by_schedd(old):
+            with self._tolerating(queue):
+                queue.remove(own_jobs(self._batch, own), "a new canary takes its place", self._deadline)
+                self._batch.trials = [trial for trial in self._batch.trials if trial not in own]
+                self._full.add(queue.name)
 
     def run(self) -> None:
         # The last seconds go to asking why canaries still wait.
@@ -112,7 +126,8 @@ class Runner:
 
         def can_be_left(trial: Trial) -> bool:
             unhurried = not trial.wait_for_slot and not trial.started and _waited(trial) > self._patience
-            return unhurried or (trial.sandbox in self._carried and trial.is_kept_waiting)
+            known_to_wait = trial.sandbox in self._carried or trial.result.schedd in self._full
+            return unhurried or (known_to_wait and trial.is_kept_waiting)
 
         return not all(self._last_inquiry and can_be_left(trial) for trial in self._open())
 
