@@ -19,9 +19,13 @@ def allow_for_reboot(
     """The findings, with a manager's absence as a WARNING for as long as a reboot explains it."""
     central = [each for each in findings if each.symptom == SYMPTOM and each.daemon in POOL_WIDE]
     # Beside a second collector the run goes on, so the first may be back before the cause is sought.
-    away = [f for f in central if f.daemon == "collector" and (f.cause == "host-gone" or survey.daemons)]
-    episodes = (known.episodes.get(key) for finding in away for key in finding.faults)
-    since = min((episode.since for episode in episodes if episode and not episode.until), default=began)
+    away = any(f.daemon == "collector" and (f.cause == "host-gone" or survey.daemons) for f in central)
+    earlier = [
+        e for e in known.episodes.values() if (e.symptom, e.daemon, e.until) == (SYMPTOM, "collector", None)
+    ]
+    # Another check may have missed it after this run's survey, and then have failed its canaries.
+    away |= any(episode.severity == "WARNING" and episode.last > began for episode in earlier)
+    since = min((episode.since for episode in earlier), default=began)
     absence = Failure(SYMPTOM, (Place(daemon="collector"),), since, now, outlasts="reboot")
     rebooting = away and isinstance(judge(absence, Facts(), survey.timers, catalogue, now), LookAgain)
     if not known.pool.looked or not (rebooting or (survey.daemons and survey.refilling)):

@@ -1,5 +1,6 @@
 """Find out why a schedd or a collector failed the probe itself."""
 
+import errno
 import re
 import time
 from collections.abc import Sequence
@@ -17,7 +18,7 @@ from probe.collect.inspection import Inspection, Questions, inspect_here
 from probe.collect.reaching import Unreachable
 from probe.deadline import Deadline, OutOfTime
 from probe.investigation import access_points, credentials, network
-from probe.investigation.cause import Cause, restated
+from probe.investigation.cause import ERRNO, Cause, restated
 from probe.judge import Excused, Facts, Failure, Place, judge
 from probe.judge.timers import BLOCKED_SECONDS, SLACK_SECONDS
 from probe.logs import read_log_text
@@ -137,7 +138,9 @@ def _cause(
     if role == "collector" and session.local.get("COLLECTOR_PORT", "") in ("", str(reaching.DEFAULT_PORT)):
         if moved := _moved(host, here, addresses_known_as(host, session.pool_name, collectors), deadline):
             return moved
-        silence = Unreachable(name, reaching.tcp_connect(name, deadline))
+        # A host that has booted since the request failed would now look like a daemon that hangs.
+        unroutable = str(errno.EHOSTUNREACH) in ERRNO.findall(finding.evidence[0].text)
+        silence = Unreachable(name, "unroutable" if unroutable else reaching.tcp_connect(name, deadline))
     cause = network.why_silent(silence, role, host, here, session.timers.schedd_interval) if silence else None
     return cause and cause._replace(summary=f"{role} {name} cannot be reached: {cause.summary}")
 

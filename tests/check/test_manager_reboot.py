@@ -18,17 +18,12 @@ def down(role, cause="", severity="CRITICAL"):
     return Finding(symptom=SYMPTOM, severity=severity, summary="", daemon=role, cause=cause)
 
 
-def severities(findings, survey=NOTHING, missed_for=0, looked=NOW - 900):
-    known = PoolState(pool=PoolRecord(looked=looked))
+def severities(findings, survey=NOTHING, missed_for=0, looked=NOW - 900, was="WARNING"):
+    known, since = PoolState(pool=PoolRecord(looked=looked)), NOW - missed_for
     if missed_for:
-        known.episodes[f"{SYMPTOM} collector"] = Episode(
-            symptom=SYMPTOM,
-            node=None,
-            severity="WARNING",
-            summary="",
-            check="",
-            since=NOW - missed_for,
-            last=0,
+        times = {"since": since, "last": since}
+        known.episodes["earlier"] = Episode(
+            symptom=SYMPTOM, node=None, daemon="collector", severity=was, summary="", check="", **times
         )
     return [each.severity for each in allow_for_reboot(findings, survey, known, CATALOGUE, NOW - 40, NOW)]
 
@@ -49,6 +44,14 @@ def test_nor_do_other_daemons_or_a_manager_that_was_never_seen():
     assert severities([down("negotiator")], SECOND_COLLECTOR) == ["CRITICAL"]
     assert severities([down("collector", "host-gone"), down("schedd")]) == ["WARNING", "CRITICAL"]
     assert severities([down("collector", "host-gone")], looked=0) == ["CRITICAL"]
+
+
+@pytest.mark.parametrize(
+    ("missed_for", "was", "severity"),
+    [(20, "WARNING", "WARNING"), (20, "CRITICAL", "CRITICAL"), (200, "WARNING", "CRITICAL")],
+)
+def test_what_another_check_has_met_during_this_run_counts_too(missed_for, was, severity):
+    assert severities([down("negotiator")], SECOND_COLLECTOR, missed_for, was=was) == [severity]
 
 
 @pytest.mark.live
