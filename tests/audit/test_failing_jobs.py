@@ -127,3 +127,48 @@ def test_nodes_that_evict_every_job_are_one_finding():
 )
 def test_evictions_that_a_policy_means(case):
     assert alarms(snapshot(**case)) == []
+
+
+def live_finding(site, symptom):
+    def look():
+        result = site.probe.check("--no-canaries", "-t", "150")
+        return next((each for each in result.findings if each["symptom"] == symptom), None)
+
+    return site.wait_until(look, symptom)
+
+
+@pytest.mark.live
+def test_a_mount_that_every_worker_loses(make_site):
+    site = make_site(workers=2, settings={"SYSTEM_PERIODIC_REMOVE": "Stuck && JobStatus == 2"})
+    for host in (site.access_point, *site.workers):
+        host.write("/srv/job", "#!/bin/sh\ncat /srv/release || { sleep $1; exit 1; }\n", 0o755)
+        host.write("/srv/release", "1")
+    site.start()
+    one, other = (worker.name for worker in site.workers)
+    jobs = {"executable": "/srv/job", "requirements": f'Machine == (ProcId % 2 ? "{one}" : "{other}")'}
+    site.submit(16, "alice", arguments="0", hold="true", **jobs)
+    site.submit(16, "bob", arguments="900", hold="true", **jobs, **{"MY.Stuck": "ProcId >= 8"})
+    site.run("condor_release", "-constraint", "ProcId < 8")
+    site.wait_until(lambda: len(site.queue()) == 16, "half of the jobs to finish")
+    assert site.probe.check("--no-canaries", "-t", "150").code == 0
+
+    for worker in site.workers:
+        worker.run("rm", "/srv/release")
+    site.run("condor_release", "-all")
+    site.wait_until(lambda: not site.queue(), "the rest to fail or be removed")
+    found = live_finding(site, "jobs-failing")
+    assert (found["nodes"], found["users"], found["count"]) == ([], ["alice", "bob"], 16)
+    assert "SYSTEM_PERIODIC_REMOVE" in str(found["evidence"]) and "exit code 1" in str(found["evidence"])
+    assert " 1" in site.access_point.shell(found["commands"][0].replace(found["jobs"][0], "1.9"))
+
+
+@pytest.mark.live
+def test_a_worker_whose_policy_evicts_every_job(make_site):
+    site = make_site()
+    site.workers[0].settings.update(PREEMPT="true", NUM_CPUS="4")
+    site.start()
+    for user in ("alice", "bob"):
+        site.submit(2, user)
+    found = live_finding(site, "jobs-evicted")
+    assert (found["nodes"], found["users"]) == ([site.workers[0].name], ["alice", "bob"])
+    assert site.access_point.shell(found["commands"][0]).split()[0] == "true"
