@@ -1,7 +1,7 @@
 """What the schedd, the collector and the negotiator can do to keep a canary from its slot."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Optional
 
 from probe.bindings.ads.waits import MatchmakingAd
@@ -104,6 +104,15 @@ def negotiator_stands_still(idle: Idle) -> Optional[Reason]:
             summary = f"{name} has stalled: it answers, but has finished no cycle for {span(idled)}"
             return Reason(unreachable("no-cycles", summary), "restart", idle.since(f"{name} idles"))
     return None
+
+
+def last_advertised(ads: Sequence[MatchmakingAd], submitters: Collection[str]) -> float:
+    """When a schedd's submitter ads last showed the canaries as idle, or 0. Until then no cycle serves them.
+
+    Other users' ads stand in only where the site names submitters in a way of its own.
+    """
+    own = [ad for ad in ads if ad.name in submitters] or ads
+    return max((ad.last_heard_from for ad in own if ad.idle_jobs), default=0)
 
 
 def not_advertised(idle: Idle) -> Optional[Reason]:

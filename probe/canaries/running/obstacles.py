@@ -14,6 +14,7 @@ from probe.bindings.expressions import PARENT_SLOTS, all_of, one_of, quote
 from probe.bindings.matching import Fits
 from probe.bindings.records import Job, machine_of
 from probe.canaries.judging.idle_facts import PoolFacts, ScheddLog
+from probe.canaries.judging.matchmaking import last_advertised
 from probe.canaries.running.cleanup import own_jobs
 from probe.canaries.running.gatherer import Gatherer
 from probe.canaries.running.negotiator import NegotiatorReader
@@ -112,7 +113,7 @@ class ObstacleReader:
         if "free" in verdicts or ("full" in verdicts and not facts.negotiated):
             facts.log = self._schedd_log(idle, fits, submitted)
             with suppress(OutOfTime):
-                self._read_matchmaking(facts, deadline)
+                self._read_matchmaking(facts, {job.submitter for _, job in idle}, deadline)
         return facts
 
     def read_settings(self, facts: PoolFacts, free: set[str], deadline: Deadline) -> None:
@@ -129,12 +130,12 @@ class ObstacleReader:
                     self._hidden = frozenset(free - {slot.machine for slot in seen})
         facts.constraints, facts.schedd_gates, facts.hidden = self._constraints, self._gates, self._hidden
 
-    def _read_matchmaking(self, facts: PoolFacts, deadline: Deadline) -> None:
+    def _read_matchmaking(self, facts: PoolFacts, submitters: set[str], deadline: Deadline) -> None:
         survey, name = self._session.survey, quote(self._queue.name)
         wanted = (
             f"{one_of('MyType', ['Negotiator', 'Collector'])} || IsAccountingGroup is true"
             f' || (MyType == "Scheduler" && Name == {name})'
-            f' || (MyType == "Submitter" && ScheddName == {name} && IdleJobs > 0)'
+            f' || (MyType == "Submitter" && ScheddName == {name})'
         )
         ads = self._session.collector.ads(MatchmakingAd, "Any", deadline, wanted)
 
@@ -144,7 +145,8 @@ class ObstacleReader:
         shift = time.time() - survey.now
         facts.listed = next(iter(of_type("Scheduler")), None)
         facts.listed_at = facts.listed.last_heard_from + shift if facts.listed else 0
-        facts.advertised_at = max((ad.last_heard_from + shift for ad in of_type("Submitter")), default=0)
+        advertised = last_advertised(of_type("Submitter"), submitters)
+        facts.advertised_at = advertised and advertised + shift
         facts.groups = of_type("Accounting")
         if {ad.started for ad in of_type("Collector")} - {ad.started for ad in survey.of_type("Collector")}:
             facts.refilling |= replace(survey, daemons=[*of_type("Collector")]).refilling

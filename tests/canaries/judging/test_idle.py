@@ -7,7 +7,7 @@ from probe.bindings.matching import Fit
 from probe.bindings.records import Daemon, Job
 from probe.canaries.judging.idle import reason_for
 from probe.canaries.judging.idle_facts import Cycle, Idle, Negotiator, PoolFacts, ScheddLog
-from probe.canaries.judging.matchmaking import quota_reached
+from probe.canaries.judging.matchmaking import last_advertised, quota_reached
 from probe.judge import Timers
 from probe.model import Evidence
 from tests.canaries.trials import CATALOGUE, trial
@@ -209,3 +209,13 @@ def test_a_node_that_others_win_and_that_stays_free_is_looked_at_before_it_is_ca
     canary = waiting("wn1")
     assert look(canary, 1020, job=REJECTED, **cycles(matches=1)) is None and "matched wn1" in canary.suspected
     assert look(canary, 1170, job=REJECTED, **cycles(matches=1)).finding.symptom == "pool-busy"
+
+
+@pytest.mark.parametrize(
+    ("submitters", "heard"),
+    [({"probe": 1, "alice": 9}, 100), ({"probe": 0, "alice": 9}, 0), ({"renamed": 1}, 100), ({}, 0)],
+    ids=["idle", "a DAG's next node is not listed yet", "named otherwise", "none"],
+)
+def test_other_users_idle_jobs_do_not_show_that_the_canaries_are_advertised(submitters, heard):
+    ads = [MatchmakingAd(name=name, idle_jobs=idle, last_heard_from=100) for name, idle in submitters.items()]
+    assert last_advertised(ads, {"probe"}) == heard
