@@ -90,6 +90,7 @@ class Slot(Located):
     last_drain_start_time: float = 0
     last_drain_stop_time: float = 0
     is_data_slot: bool = False  # it holds files that several jobs share, and runs none
+    quarantined_until: float = 0
 
     @property
     def startd(self) -> str:

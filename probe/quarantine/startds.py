@@ -58,6 +58,8 @@ class Outcome:
 
 def advertised(session: Session, also: Collection[str], deadline: Deadline) -> list[QuarantineAd]:
     """In one request, the ads of the closed nodes and of those named."""
+    if not also and not any(machine.ad.quarantined_until for machine in session.survey.machines.values()):
+        return []  # the request would have the collector scan every slot
     wanted = f"QuarantinedUntil > MyCurrentTime || {one_of('Machine', sorted(also))}"
     return session.collector.ads(QuarantineAd, "Startd", deadline, all_of(PARENT_SLOTS, wanted))
 
