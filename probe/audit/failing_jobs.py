@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from probe.audit.jobs import SAMPLE
-from probe.audit.outcomes import QUICK_EXIT_SECONDS
+from probe.audit.outcomes import QUICK_EXIT_SECONDS, as_ended, likeness
 from probe.audit.snapshot import Snapshot
 from probe.bindings.records import Job
 from probe.catalogue.codes import PREEMPTED_BY_POLICY
@@ -86,6 +86,11 @@ def _in_a_row(node: str, evictions: list[_Eviction], snapshot: Snapshot) -> list
     since = max([work.nodes.get(node, NodeWork()).began - snapshot.host_offset, *lived])
     row = sorted((each for each in evictions if each.began > since), key=lambda each: each.began)
     rounds = 1 + sum(later.began - earlier.began > SLACK_SECONDS for earlier, later in zip(row, row[1:]))
-    users = {each.ad.owner for each in row}  # one user's jobs may all break a rule, such as a memory limit
-    enough = len(row) >= snapshot.settings.black_hole_jobs and rounds >= ROUNDS and len(users) > 1
-    return row if enough and snapshot.now - row[-1].began < snapshot.timers.matching else []
+    enough = len(row) >= snapshot.settings.black_hole_jobs and rounds >= ROUNDS
+    if not enough or snapshot.now - row[-1].began >= snapshot.timers.matching:
+        return []
+    # One user's jobs may all break a rule, such as a limit on memory, and be sent to the same free slots.
+    kinds = {likeness(as_ended(each.ad))[0] for each in row}
+    living = (job for jobs in work.running.values() for job in jobs if job.seconds >= QUICK_EXIT_SECONDS)
+    only_here = not lived and any(job.kind in kinds for job in living)
+    return row if only_here or len({each.ad.owner for each in row}) > 1 else []

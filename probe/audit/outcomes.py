@@ -84,7 +84,7 @@ def running_in(views: Sequence[QueueView], now: float) -> dict[str, list[Ending]
             began, executing = job.job_current_start_date, job.job_current_start_executing_date
             if job.remote_host and 0 < began <= executing:
                 seconds = int((job.server_time or now + offset) - executing)
-                attempt = Ending(0, *_likeness(job), int(began - offset), 0, seconds, None)
+                attempt = Ending(0, *likeness(job), int(began - offset), 0, seconds, None)
                 by_node[machine_of(job.remote_host)].append(attempt)
     return by_node
 
@@ -111,7 +111,7 @@ def _outcome(
     executed = executing if began <= executing <= ended else ended if failure else began
     ending = Ending(
         _checksum(f"{job.global_job_id} {job.owner} {job.num_shadow_starts}"),
-        *_likeness(job),
+        *likeness(job),
         began=int(began - offset),
         ended=int(ended - offset),
         seconds=int(min(max(0, ended - executed), 2**31)),
@@ -120,7 +120,7 @@ def _outcome(
     return Outcome(node, ending, job, view, failure)
 
 
-def _likeness(job: StartedJob) -> tuple[int, int]:
+def likeness(job: StartedJob) -> tuple[int, int]:
     """Its kind and its program. A DAG's nodes and a compute element's pilots are each a cluster of one."""
     program = _shared_checksum(job.owner, job.cmd.rpartition("/")[2])
     if job.total_submit_procs == 1:

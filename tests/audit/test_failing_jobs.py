@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.audit.snapshots import NOW, alarms, job, slot, snapshot
+from probe.bindings.ads.users_jobs import TroubledJob
+from tests.audit.snapshots import NOW, alarms, slot, snapshot
 from tests.audit.test_black_holes import NODES, Pool, ended, running, sweep
 
 MIRA, JO = {"cluster": 1, "owner": "mira"}, {"cluster": 2, "owner": "jo"}
@@ -100,8 +101,9 @@ def test_it_is_remembered_until_such_jobs_work(later, at, stands):
 
 def evicted(node="wn2", rounds=(-250, -150, -50), owners=("mira", "jo")):
     ad = {"remote_host": f"slot1_1@{node}", "vacate_reason_code": 1011, "vacate_reason": "PREEMPT"}
+    ad.update(global_job_id="ap#1.0#1", total_submit_procs=500)
     return [
-        job(**ad, owner=owner, job_current_start_date=NOW + at, epoch_write_date=NOW + at + 5)
+        TroubledJob(**ad, owner=owner, job_current_start_date=NOW + at, epoch_write_date=NOW + at + 5)
         for at in rounds
         for owner in owners * 3
     ]
@@ -112,18 +114,33 @@ def test_nodes_that_evict_every_job_are_one_finding():
     assert alarms(seen) == [("jobs-evicted", "WARNING", "wn1", "wn2")]
 
 
+def test_one_users_jobs_show_it_if_their_like_live_only_elsewhere():
+    seen = snapshot(epochs=evicted(owners=("mira",)), started=running("wn1"))
+    assert alarms(seen) == [("jobs-evicted", "WARNING", "wn2")]
+
+
 @pytest.mark.parametrize(
     "case",
     [
         {"epochs": evicted(rounds=(-150, -50))},
-        {"epochs": evicted(owners=("mira",))},
+        {"epochs": evicted(owners=("mira",)), "started": running("wn1", cluster=2)},
+        {"epochs": evicted(owners=("mira",)), "started": [*running("wn1"), *running("wn2", 3)]},
         {"epochs": evicted(rounds=(-900, -800, -700))},
         {"epochs": evicted(), "started": running("wn2", 1, -100)},
         {"epochs": evicted(), "finished": ended("wn2", 1, 0, 70, -100)},
         {"epochs": evicted(), "slots": [slot("wn1"), slot("wn2", backfill_slot=True)]},
         {"epochs": evicted(), "slots": [slot("wn1"), slot("wn2", state="Owner")]},
     ],
-    ids=["twice", "one user", "over", "one lives", "one finished", "backfill", "its owner is back"],
+    ids=[
+        "twice",
+        "one user",
+        "a few of a cluster",
+        "over",
+        "one lives",
+        "one finished",
+        "backfill",
+        "its owner is back",
+    ],
 )
 def test_evictions_that_a_policy_means(case):
     assert alarms(snapshot(**case)) == []
