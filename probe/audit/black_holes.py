@@ -1,4 +1,4 @@
-"""Nodes on which jobs end at once, while their like live elsewhere."""
+"""Nodes on which jobs fail or end at once, while their like live elsewhere."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from probe.audit.jobs import SAMPLE, refusing_input
 from probe.audit.lost_jobs import lost_jobs_commands
 from probe.audit.snapshot import Snapshot
+from probe.audit.streaks import is_slow
 from probe.model import Evidence, Finding
 from probe.state.memory.work import Streak
 from probe.wording import count, some, span
@@ -75,10 +76,11 @@ def _finding(node: str, streaks: list[Streak], failed: list[str], snapshot: Snap
     grounds = ", while their like live elsewhere" if "siblings" in proofs else ""
     grounds += f", and the canary {some(failed, 2)} failed there" if failed else ""
     seconds = sum(streak.seconds for streak in streaks) / lost
+    ended = "failed" if all(map(is_slow, streaks)) else "ended at once"
     offset = snapshot.work.host_offset
     finding = snapshot.catalogue.finding(
         SYMPTOM,
-        f"{count(lost, 'job')} of {some(users, 2)} ended at once on {node} "
+        f"{count(lost, 'job')} of {some(users, 2)} {ended} on {node} "
         f"in the last {span(snapshot.now - first)}{grounds}: {endings.most_common(1)[0][0]}",
         severity="CRITICAL" if failed or len(users) > 1 else "WARNING",
         nodes=[node],

@@ -1,9 +1,9 @@
-"""Streaks of jobs that ended at once on a node: how they grow, what ends them, and what they prove."""
+"""Streaks of jobs that failed or ended at once on a node: how they grow, what ends them, and what they prove."""
 
 import math
 from collections.abc import Iterable, Sequence
 
-from probe.audit.outcomes import Outcome
+from probe.audit.outcomes import QUICK_EXIT_SECONDS, Outcome
 from probe.audit.siblings import BY_CHANCE, LONGER, Siblings, has_lived, lifetime
 from probe.state.memory.work import Ending, Streak
 
@@ -15,7 +15,12 @@ def jobs_in(streaks: Iterable[Streak]) -> int:
     return sum(streak.count for streak in streaks)
 
 
-def add(streaks: dict[int, Streak], outcome: Outcome, at_once: bool) -> None:
+def is_slow(streak: Streak) -> bool:
+    """Whether its jobs ran for a while before they failed."""
+    return streak.seconds >= QUICK_EXIT_SECONDS * streak.count
+
+
+def add(streaks: dict[int, Streak], outcome: Outcome, lost: bool) -> None:
     """Take a node's next job into its streaks, which are by kind."""
     ending, streak = outcome.ending, streaks.get(outcome.ending.kind)
     if streak and _is_broken_by(streak, ending):
@@ -24,7 +29,7 @@ def add(streaks: dict[int, Streak], outcome: Outcome, at_once: bool) -> None:
         for each in ended:
             del streaks[each.kind]
         streak = None
-    if at_once and not (streak and has_lived(ending, streak)):
+    if lost and not (streak and has_lived(ending, streak)):
         _extend(streak or streaks.setdefault(ending.kind, _begun_by(outcome)), outcome)
 
 
@@ -57,6 +62,8 @@ def weigh(
 
     `rare` says that most nodes lose no jobs by the pool's fault.
     """
+    # One event can end all of a node's long jobs, so those count only once it has lost later ones too.
+    streaks = [s for s in streaks if s.proof or not is_slow(s) or (s.last > s.first_ended and not s.vague)]
     # A few of one kind count only as a part of a longer streak of all kinds.
     unbroken = [each for each in streaks if not lived_since(each.first, each, here)]
     counted = [each for each in streaks if each.proof or each.count >= enough or each in unbroken]
@@ -79,7 +86,7 @@ def weigh(
             for each in counted
             if each.proof or (each.failed and siblings.program_works_elsewhere(node, each))
         ]
-    failed = [each for each in counted if each.failed]
+    failed = [each for each in counted if each.failed and not is_slow(each)]
     return failed if jobs_in(failed) >= enough else []
 
 
@@ -94,7 +101,8 @@ def _is_broken_by(streak: Streak, job: Ending) -> bool:
     if has_lived(job, streak):
         return job.began >= (streak.last if streak.proof else streak.first)
     much_shorter = LONGER * (job.seconds + 1) <= streak.seconds / streak.count
-    return not streak.proof and not streak.failed and (much_shorter or not job.passed)
+    worse = much_shorter and is_slow(streak) if streak.failed else much_shorter or not job.passed
+    return worse and not streak.proof
 
 
 def _begun_by(outcome: Outcome) -> Streak:

@@ -149,11 +149,11 @@ class Work:
         by_kind = {streak.kind: streak for streak in work.streaks}
         for outcome in outcomes:
             job = outcome.ending
-            at_once = job.seconds < QUICK_EXIT_SECONDS and job.began >= opened
-            if at_once and job.passed:
-                at_once = LONGER * (job.seconds + 1) <= self._usual_seconds.get(job.kind, math.inf)
-            if (at_once or job.kind in by_kind) and outcome.may_accuse_node:
-                streaks.add(by_kind, outcome, at_once)
+            usual = self._usual_seconds.get(job.kind, math.inf)
+            at_once = job.seconds < QUICK_EXIT_SECONDS and LONGER * (job.seconds + 1) <= usual
+            lost = (at_once or not job.passed) and job.began >= opened
+            if (lost or job.kind in by_kind) and outcome.may_accuse_node:
+                streaks.add(by_kind, outcome, lost)
         work.streaks = list(by_kind.values())
 
     @cached_property
@@ -198,7 +198,11 @@ class Work:
     @cached_property
     def _rare(self) -> bool:
         """What fails on most nodes is no node's fault, and other rules report it."""
-        failing = {name for name, work in self.nodes.items() if any(s.pools_fault for s in work.streaks)}
+        failing = {
+            name
+            for name, work in self.nodes.items()
+            if any(each.pools_fault and not streaks.is_slow(each) for each in work.streaks)
+        }
         return 2 * len(failing & self.survey.machines.keys()) <= len(self.survey.machines)
 
     def _add_proof(self, name: str, outcomes: list[Outcome]) -> None:

@@ -95,6 +95,12 @@ HOLES = {
         *ended("wn2", 40),
         *ended("wn2", 60, 0, cluster=2, owner="jo"),
     ],
+    "they fail late": [*ended("wn1", 12, 0, 200, -900), *ended("wn2", 8, 1, 200, -900, 60)],
+    "a late failure came first": [
+        *running("wn1", at=-200),
+        *ended("wn2", 1, 1, 9000, -9500),
+        *ended("wn2", 20),
+    ],
     "a few fail elsewhere": [*sweep(["wn1", "wn3"], 100, 0.1), *ended("wn2", 40)],
     "a DAG's nodes": [
         *running("wn1", **SINGLE),
@@ -110,7 +116,8 @@ INNOCENT = {
     "no-op jobs everywhere": [job for node in NODES for job in ended(node, 40, 0, 0)],
     "a fast node": [*ended("wn1", 40, 0, 70, every=0), *ended("wn2", 40, 0, 12)],
     "too few": [*running("wn1"), *ended("wn2", 4)],
-    "they fail late": [*running("wn1"), *ended("wn2", 40, seconds=200)],
+    "one event ends its long jobs": [*ended("wn1", 40, 0, 200), *ended("wn2", 40, seconds=200)],
+    "none has got that far elsewhere": [*running("wn1", at=-900), *ended("wn2", 8, 1, 200, -900, 60)],
     "their siblings have only just begun": [*running("wn1", at=-3), *ended("wn2", 8, at=-10)],
     "new jobs fail wherever a slot frees": [
         *running("wn1"),
@@ -134,6 +141,14 @@ def test_a_node_that_loses_one_users_jobs(case):
 @pytest.mark.parametrize("case", INNOCENT)
 def test_jobs_that_blame_nobody(case):
     assert Pool().check(*INNOCENT[case]) == []
+
+
+@pytest.mark.parametrize("share", [0.05, 0.3, 0.6, 0.9])
+def test_nor_do_long_jobs_that_fail_by_chance(share):
+    chance, nodes = random.Random(1), [f"wn{n}" for n in range(500)]
+    starts = [(node, at) for node in nodes for at in range(-3000, -300, 150)]
+    jobs = [ended(node, 1, int(chance.random() < share), 140, at)[0] for node, at in starts]
+    assert Pool(nodes).check(*jobs) == []
 
 
 @pytest.mark.parametrize("share", [0.05, 0.3, 0.6, 0.9])

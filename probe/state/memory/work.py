@@ -37,7 +37,7 @@ def unpacked(data: bytes) -> list[Ending]:
 
 
 class Streak(Struct, kw_only=True, omit_defaults=True):
-    """Jobs of one kind that ended at once on one node, one after another."""
+    """Jobs of one kind that failed, or ended at once, on one node, one after another."""
 
     kind: int
     program: int
