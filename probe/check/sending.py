@@ -36,8 +36,8 @@ class Sending:
     def send(self, canaries: list[Canary], deadline: Deadline) -> None:
         self._session.queues += other_schedds.to_try(self._session)
         wanted = {failure.canary for failure in self._due() if not failure.blamed}
-        self.campaign.broken = coverage.broken(self._memory.known, self._session.request)
-        self.campaign.run(canaries, deadline, wanted, self._extras)
+        broken = coverage.broken(self._memory.known, self._session.request)
+        self.campaign.run(canaries, deadline, wanted, self._extras, broken)
 
     def add_results(self, report: Report) -> None:
         """Put the canaries' results in the report and the memory, and the failures that still stand."""

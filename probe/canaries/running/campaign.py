@@ -37,7 +37,6 @@ class Campaign:
         self.details: list[str] = []  # routine notes
         self.chosen: list[str] = []  # the canaries of this run's set
         self.suspects: Callable[[], list[str]] = list  # the audit names them while the canaries run
-        self.broken: Collection[str] = ()  # stands in for that argument of `run`
         self._followed_up: list[str] = []
         self._session = session
         self._request = session.request
@@ -86,9 +85,7 @@ class Campaign:
             canaries, session, library.queue_scanner(session, deadline), wanted
         )
         self.chosen = [canary.name for canary in chosen]
-        plan(
-            batch, session, chosen, self._state.visits, self._workspace.root, deadline, broken or self.broken
-        )
+        plan(batch, session, chosen, self._state.visits, self._workspace.root, deadline, broken)
         further = [e for e in extras(self.chosen) if e.canary in self.chosen or not e.only_if_chosen]
         add_extras(batch, session, further, self._workspace.root, deadline)
         self._drive(runner)
