@@ -1,4 +1,4 @@
-"""Streaks of jobs that failed or ended at once on a node: how they grow, what ends them, and what they prove."""
+"""Streaks of jobs that a node has lost: how they grow, what ends them, and what they prove."""
 
 import math
 from collections.abc import Iterable, Sequence
