@@ -36,6 +36,7 @@ def failing_everywhere(snapshot: Snapshot) -> Iterator[Finding]:
         f"{count(lost, 'job')} of {some(users, 2)} have failed in the last {span(snapshot.now - first)}, "
         f"on every node that took them, though their like worked before: {trends[0].how}",
         scope="pool",
+        job_left=trends[0].job_left,
         count=lost,
         jobs=[trend.job for trend in trends[:SAMPLE]],
         schedds=list(dict.fromkeys(trend.schedd for trend in trends)),

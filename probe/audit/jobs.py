@@ -43,6 +43,9 @@ def loops(snapshot: Snapshot) -> Iterator[Finding]:
         lasts = [loop.last for loop in group if loop.last]
         where = some(sorted({last.attempt.node for last in lasts} - {""}), 2) or "an unknown node"
         reason = f": {worst.evidence.text[:200]}" if worst else ""
+        nodes = sorted({node for loop in group for node in loop.accused}) if pools_fault else []
+        # What fails on most nodes is their fault only if its reason says so.
+        widespread = len(nodes) > max(1, len(snapshot.survey.machines) / 2)
         finding = _finding(
             lasts,
             "shadow-exception-loop",
@@ -52,7 +55,7 @@ def loops(snapshot: Snapshot) -> Iterator[Finding]:
             count=len(group),
             jobs=[loop.job.id for loop in group[:SAMPLE]],
             schedds=sorted({loop.schedd for loop in group}),
-            nodes=sorted({node for loop in group for node in loop.accused}) if pools_fault else [],
+            nodes=[] if widespread and not (worst and worst.side == "worker") else nodes,
             side=worst.side if worst else None,
             likely=f"The cause is {worst.symptom}: {catalogue[worst.symptom].title}." if worst else "",
         )

@@ -37,7 +37,7 @@ def with_outcomes(known: Mapping[str, Trend], outcomes: Iterable[Outcome]) -> di
             trend.first = min(trend.first, job.began)
             trend.in_a_row, trend.seconds = trend.in_a_row + 1, trend.seconds + job.seconds
             trend.nodes = sorted({*trend.nodes, outcome.node})[:MAX_NODES_NAMED]
-            trend.how, trend.job = outcome.how, outcome.job.id
+            trend.how, trend.job, trend.job_left = outcome.how, outcome.job.id, outcome.in_history
     latest = sorted(trends.items(), key=lambda item: -item[1].last_ended)[:MAX_KINDS]
     return {str(kind): trend for kind, trend in latest}
 

@@ -13,6 +13,7 @@ from tests.audit.snapshots import NOW, alarms, daemon, findings, job, slot, snap
 
 LOOP, HOLE = "shadow-exception-loop", "black-hole-node"
 LOST = {"vacate_reason_code": 1008, "vacate_reason": "Reconnect is not supported"}
+UNEXPLAINED = {"vacate_reason_code": 1002, "vacate_reason": "Shadow Exception"}
 NO_LIBRARY = {
     "vacate_reason_code": 1007,
     "vacate_reason": "error while loading shared libraries: libssl.so.3",
@@ -97,6 +98,19 @@ def test_a_pilot_that_left_is_shown_as_the_excuse():
     never_ran = failed_on("pilot", entered_current_status=NOW - 90)
     excuses = [each.excuse and each.excuse.kind for each in snapshot(troubled=[cut_off, never_ran]).failures]
     assert excuses == ["reset", None]
+
+
+@pytest.mark.parametrize(
+    ("reason", "nodes", "blamed"),
+    [
+        (UNEXPLAINED, ["wn1", "wn2"], []),
+        (UNEXPLAINED, ["wn2"], ["wn2"]),
+        (NO_LIBRARY, ["wn1", "wn2"], ["wn1", "wn2"]),
+    ],
+)
+def test_loops_on_most_nodes_blame_them_only_for_a_reason_that_lies_there(reason, nodes, blamed):
+    jobs = [failed_on(node, 4, **reason) for node in nodes]
+    assert alarms(snapshot(troubled=jobs)) == [(LOOP, "WARNING", *blamed)]
 
 
 def lost_between(began, ended, recorded_in, **attributes):

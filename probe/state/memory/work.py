@@ -88,3 +88,4 @@ class Trend(Struct, omit_defaults=True, gc=False):
     nodes: list[str] = []  # a sample
     how: str = ""  # the latest ended
     job: str = ""
+    job_left: bool = False  # it is no longer in the queue
