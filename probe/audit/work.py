@@ -73,7 +73,8 @@ class Work:
         latest = max((work.last_worked for work in worked), default=0)
         # Where no job has run since, they show only that the pool did work.
         lately = self.now + self.host_offset - latest < self.timers.matching
-        if not worked or not (lately or any(slot.state == "Claimed" for slot in self.survey.slots)):
+        busy = (slot.state == "Claimed" and slot.activity != "Idle" for slot in self.survey.slots)
+        if not worked or not (lately or any(busy)):
             return None
         jobs = sum(max(1, sum(work.finished.values())) for work in worked)
         return UsersJobs(jobs=jobs, nodes=len(worked), latest=latest)

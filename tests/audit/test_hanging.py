@@ -99,3 +99,7 @@ def test_a_node_that_is_away_or_in_use_is_left_to_other_rules(node):
 def test_finished_jobs_prove_nothing_once_no_job_runs(ago, state, counts):
     audited = Pool().audit(*ended("wn1", 3, 0, 50, -ago - 50), state=state)
     assert bool(audited.users_jobs) == counts
+
+
+def test_nor_do_they_beside_claims_on_which_the_schedd_starts_nothing():
+    assert Pool().audit(*ended("wn1", 3, 0, 50, -950), state="Claimed", activity="Idle").users_jobs is None
