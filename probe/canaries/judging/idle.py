@@ -9,6 +9,7 @@ from probe.canaries.judging import matchmaking
 from probe.canaries.judging.idle_facts import FREE, Idle, Reason
 from probe.canaries.judging.waits import MATCHED, UNCLAIMED
 from probe.judge.timers import SLACK_SECONDS
+from probe.logs.times import epoch_of
 from probe.model import Evidence
 from probe.state.batch import Trial
 from probe.wording import some
@@ -55,14 +56,20 @@ def _full(idle: Idle) -> Optional[Reason]:
     return idle.busy(f"{place} is full: {idle.fit.explanation}") if idle.fit.verdict == "full" else None
 
 
+def _logged_at(line: Evidence, now: float) -> float:
+    return epoch_of(line.time) or now
+
+
 def _failed_claims(idle: Idle) -> Optional[Reason]:
     """Also notes which node a startd watcher should look at."""
     trial, pool = idle.trial, idle.pool
     idle.since(FREE)
     worked = {other.result.node for other in pool.started}
     claims = pool.log.claims if pool.log else {}
-    for node, lines in claims.items():
-        if node in worked or (trial.pinned and node != trial.result.target):
+    for node, logged in claims.items():
+        # Older lines were about other canaries, and the node may have been restarted since.
+        lines = [line for line in logged if _logged_at(line, pool.now) >= (trial.result.submitted or 0) - 1]
+        if not lines or node in worked or (trial.pinned and node != trial.result.target):
             continue
         reason = re.split(r"> for [^ :]+: ", lines[-1].text)[-1].strip()
         denied = re.search("DENIED|AUTHENTICATE", reason)
@@ -77,7 +84,8 @@ def _failed_claims(idle: Idle) -> Optional[Reason]:
             summary = f"the startd refuses the schedd's claim: {reason}"
             finding = idle.finding("claim-activation-failed", "", summary, *lines[-2:], nodes=[node])
             finding.proved = "The negotiator made the match, and the claim on the slot failed."
-            return Reason(finding, "cycle", idle.since(f"refused {node}") - pool.timers.cycle + SLACK_SECONDS)
+            since = idle.since(f"refused {node}") - pool.timers.cycle + SLACK_SECONDS
+            return Reason(finding, "cycle", since, seen=_logged_at(lines[-1], pool.now))
     # A node that was given to this job or another, and still shows the slot as free, may not answer.
     node = idle.fit.machines[0] if len(idle.fit.machines) == 1 else ""
     if (idle.matched or idle.rejection) and node and node not in worked:

@@ -81,6 +81,7 @@ class Reason(NamedTuple):
     since: float = 0
     shown: bool = True  # before then, as a warning
     skip: bool = False  # the canary cannot run there, which is no fault
+    seen: Optional[float] = None  # its latest evidence, if that is from before this look
 
 
 @dataclass

@@ -115,6 +115,7 @@ class Judge:
         *,
         since: Optional[float] = None,
         outlasts: Wait = "none",
+        seen: Optional[float] = None,
         contacts: Sequence[Contact] = (),
         also: Sequence[Disruption] = (),
         ran_to_its_end: bool = False,
@@ -129,7 +130,7 @@ class Judge:
             schedd=look.schedd.machine if look.schedd else queue.ad.machine,
             node=look.node,
             began=since or min(steps, default=submitted),
-            ended=trial.marks.get("failure") or trial.failing_since or None,
+            ended=trial.marks.get("failure") or trial.failing_since or seen,
             symptom=symptom,
         )
         failure = structs.replace(attempt.failure(now, trial.interruptions), outlasts=outlasts)

@@ -99,7 +99,13 @@ class Inquiry:
             answer = answers.get((finding.symptom, node))
             if answer is None or isinstance(answer, Excused):
                 answer = answers[finding.symptom, node] = self._judge.weigh(
-                    trial, queue, finding.symptom, node, since=reason.since, outlasts=reason.outlasts
+                    trial,
+                    queue,
+                    finding.symptom,
+                    node,
+                    since=reason.since,
+                    outlasts=reason.outlasts,
+                    seen=reason.seen,
                 )
             if isinstance(answer, Counts):
                 self._judge.fail(trial, finding)

@@ -1,5 +1,7 @@
 """Why a canary is idle, on default timers. Each was submitted at 1000, and first looked at 5 s later."""
 
+import time
+
 import pytest
 
 from probe.bindings.ads.waits import MatchmakingAd
@@ -219,3 +221,18 @@ def test_a_node_that_others_win_and_that_stays_free_is_looked_at_before_it_is_ca
 def test_other_users_idle_jobs_do_not_show_that_the_canaries_are_advertised(submitters, heard):
     ads = [MatchmakingAd(name=name, idle_jobs=idle, last_heard_from=100) for name, idle in submitters.items()]
     assert last_advertised(ads, {"probe"}) == heard
+
+
+def failed_claims(*times):
+    stamps = [time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at)) for at in times]
+    lines = [Evidence(text="TCP connection failed", source="SchedLog", time=stamp) for stamp in stamps]
+    return {"log": ScheddLog({"wn1": lines}, visits=2), **cycles(matches=1)}
+
+
+def test_failed_claims_are_judged_at_their_own_time_so_that_a_reboot_since_can_excuse_them():
+    reason, _ = at_the_end_of_a_run(**failed_claims(1020, 1080, 1140))
+    assert (reason.finding.symptom, reason.seen) == ("claim-activation-failed", 1140)
+
+
+def test_claims_that_failed_before_its_submission_say_nothing_of_a_canary():
+    assert at_the_end_of_a_run(**failed_claims(870, 930, 990)) == (None, False)
