@@ -37,7 +37,7 @@ def mass_loss(known: PoolState, grace: float, silenced: Collection[str]) -> list
 
 
 def sudden(before: PoolState, known: PoolState, survey: Survey, grace: float) -> list[Place]:
-    """What has gone since the look before, and would make the pool CRITICAL."""
+    """What has gone since the look before, and would raise an alarm at once."""
     age = survey.now - (survey.collector_started or 0)
     if survey.refilling and survey.timers.restart < age < survey.timers.refill:
         return []  # they will take minutes
@@ -46,6 +46,9 @@ def sudden(before: PoolState, known: PoolState, survey: Survey, grace: float) ->
     # A first run has no look before it, but a master says that there ought to be a negotiator.
     masters = () if before.pool.looked else survey.of_type("DaemonMaster")
     expected = {*before.pool.roles, *("Negotiator" for ad in masters if ad.negotiator_start_time is not None)}
+    # A master also reports at once that its startd has exited, as in a restart.
+    fresh = (ad for ad in masters if survey.now - ad.last_heard_from < survey.timers.restart)
+    nodes += (Place(ad.machine, "startd") for ad in fresh if ad.startd_start_time == 0)
     return [*nodes[:1], *(Place(daemon=role) for role in sorted(expected - set(known.pool.roles)))]
 
 

@@ -4,7 +4,8 @@ import pytest
 
 from probe.judge import Timers
 from probe.state.memory import losses, presence
-from probe.state.memory.records import DAY
+from probe.state.memory.records import DAY, PoolState
+from tests.audit.snapshots import NOW, daemon, snapshot
 from tests.state.memory.pools import CATALOGUE, FOUR, START, Watcher, survey
 
 
@@ -191,3 +192,9 @@ def test_a_daemon_keeps_its_recent_starts_and_no_more():
     assert (len(starts), starts[-1].started) == (presence.MAX_STARTS, pool.now - 300)
     pool.look([("wn1", {"daemon_start_time": starts[-1].started})], after=2 * DAY)
     assert [len(starts) for starts in pool.known.starts.values()] == [1]
+
+
+@pytest.mark.parametrize(("started", "heard", "waits"), [(0, 2, True), (0, 200, False), (5, 2, False)])
+def test_a_first_run_waits_for_a_startd_that_has_only_just_exited(started, heard, waits):
+    master = daemon("DaemonMaster", "wn3", startd_start_time=started, last_heard_from=NOW - heard)
+    assert bool(losses.sudden(PoolState(), PoolState(), snapshot(master).survey, 900)) == waits
