@@ -6,6 +6,7 @@ from probe.catalogue import Catalogue
 from probe.judge import Facts, Failure, LookAgain, Place, judge
 from probe.judge.facts import POOL_WIDE
 from probe.model import Finding
+from probe.pool.outages import is_silent_schedd
 from probe.pool.survey import Survey
 from probe.state.memory.records import PoolState
 
@@ -30,6 +31,8 @@ def allow_for_reboot(
     rebooting = away and isinstance(judge(absence, Facts(), survey.timers, catalogue, now), LookAgain)
     if not known.pool.looked or not (rebooting or (survey.daemons and survey.refilling)):
         return findings
+    if rebooting:  # a schedd answers nobody while it calls a host that is gone
+        central += filter(is_silent_schedd, findings)
     lowered = {"severity": catalogue.severity(SYMPTOM, "WARNING"), "likely": _LIKELY}
     return [
         structs.replace(f, **lowered) if f in central and f.severity == "CRITICAL" else f for f in findings

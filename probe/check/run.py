@@ -24,6 +24,7 @@ from probe.config.request import Request
 from probe.deadline import OutOfTime
 from probe.errors import ProbeError
 from probe.model import Finding, Report
+from probe.pool.outages import is_silent_schedd
 from probe.pool.session import Session
 from probe.privacy import scrub_report
 from probe.state import history
@@ -204,6 +205,8 @@ class _Run:
         if self._sending:
             self._sending.add_results(report)
         session.note_collectors_down()
+        if surveyed and any(map(is_silent_schedd, [*inspection.outages.values(), *session.outages.values()])):
+            session.ask_collectors_again(self._clock.cleanup.early(self._clock.cleanup.remaining / 2))
         # What the canaries met comes last, and so names the symptom whichever thread was quicker.
         outages = {**inspection.outages, **session.outages}
         audited = inspection.audited.settled(report.canaries) if inspection.audited else []

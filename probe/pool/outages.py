@@ -24,6 +24,7 @@ def outage_finding(
         symptom, verb = "authentication-failed", f"refuses user {request.account.name}"
     elif isinstance(error, NoAnswer) and role == "schedd" and _is_busy(name, request, survey):
         symptom, verb, severity = "daemon-overloaded", "is too busy to answer", None
+    silent = isinstance(error, NoAnswer) or "did not respond" in str(error)
     return catalogue.finding(
         symptom,
         f"{daemon} {verb}: {error}",
@@ -31,11 +32,7 @@ def outage_finding(
         daemon=role,
         schedds=[name] if role == "schedd" and name else [],
         scope="access-point" if role == "schedd" else "pool",
-        evidence=[
-            Evidence(
-                text=str(error), source=daemon, kind="silence" if isinstance(error, NoAnswer) else "reply"
-            )
-        ],
+        evidence=[Evidence(text=str(error), source=daemon, kind="silence" if silent else "reply")],
     )
 
 
@@ -46,3 +43,7 @@ def _is_busy(schedd: str, request: Request, survey: Survey) -> bool:
         and survey.clock - ad.last_heard_from < survey.timers.schedd_interval + survey.timers.restart
         for ad in survey.of_type("Scheduler")
     )
+
+
+def is_silent_schedd(finding: Finding) -> bool:
+    return finding.daemon == "schedd" and any(item.kind == "silence" for item in finding.evidence)

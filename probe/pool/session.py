@@ -2,16 +2,17 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Callable, Optional
 
 from probe.bindings import lanes
-from probe.bindings.client import Bindings, CondorError
+from probe.bindings.client import ASK_SECONDS, Bindings, CondorError
 from probe.bindings.daemons import Collector, Queue
 from probe.bindings.lanes import R, T
 from probe.catalogue import Catalogue
 from probe.config.request import Request
-from probe.deadline import Deadline
+from probe.deadline import Deadline, OutOfTime
 from probe.errors import ProbeError
 from probe.judge import Timers
 from probe.judge.timers import SETTINGS as TIMER_SETTINGS
@@ -117,6 +118,19 @@ class Session:
         if self._roll_call and self._chosen_collector:
             for name, error in self._roll_call.down().items():
                 self.outage("collector", name, error, "WARNING")
+
+    def ask_collectors_again(self, deadline: Deadline) -> None:
+        """A schedd answers nobody while it calls a collector that has gone since the survey."""
+        names = collector_names(self.pool_name)
+
+        def ask(name: str, bindings: Bindings) -> None:
+            try:
+                with suppress(OutOfTime):
+                    Collector(bindings, name).daemons("Collector", deadline.within(2 * ASK_SECONDS))
+            except CondorError as error:
+                self.outage("collector", name, error, "WARNING" if len(names) > 1 else None)
+
+        self.in_parallel([name for name in names if f"collector {name}" not in self.outages], ask)
 
     def find_queues(self, deadline: Deadline) -> None:
         """The schedds named, else this machine's, else the pool's only one."""

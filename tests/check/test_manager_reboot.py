@@ -3,7 +3,7 @@
 import pytest
 
 from probe.check.manager_reboot import allow_for_reboot
-from probe.model import Finding
+from probe.model import Evidence, Finding
 from probe.pool.survey import Survey
 from probe.state.memory.episode_records import Episode
 from probe.state.memory.records import PoolRecord, PoolState
@@ -40,7 +40,15 @@ def test_other_causes_get_none(cause):
     assert severities([down("collector", cause)]) == ["CRITICAL"]
 
 
-def test_nor_do_other_daemons_or_a_manager_that_was_never_seen():
+def test_a_schedd_may_be_silent_while_it_calls_that_host():
+    silent = down("schedd")
+    silent.evidence = [Evidence(text="no answer in 25 s", source="schedd ap", kind="silence")]
+    both = [down("collector", "host-gone"), silent]
+    assert (severities(both), severities(both, missed_for=340)) == (["WARNING"] * 2, ["CRITICAL"] * 2)
+    assert severities([silent], SECOND_COLLECTOR) == ["CRITICAL"]
+
+
+def test_other_daemons_and_a_manager_that_was_never_seen_get_no_time():
     assert severities([down("negotiator")], SECOND_COLLECTOR) == ["CRITICAL"]
     assert severities([down("collector", "host-gone"), down("schedd")]) == ["WARNING", "CRITICAL"]
     assert severities([down("collector", "host-gone")], looked=0) == ["CRITICAL"]
