@@ -12,6 +12,7 @@ class MatchmakingAd(Daemon):
     last_negotiation_cycle_matches1: int = 0
     last_negotiation_cycle_duration1: float = 0
     last_negotiation_cycle_submitters_failed1: str = ""
+    last_negotiation_cycle_time2: float = 0
     idle_jobs: int = 0
     curb_matchmaking: bool = False
     effective_quota: float = 0

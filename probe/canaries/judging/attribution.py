@@ -9,6 +9,7 @@ from msgspec import structs
 from probe.canaries.mechanisms import mechanism_of
 from probe.catalogue import Catalogue
 from probe.config.canary import CONTROL
+from probe.judge.facts import POOL_WIDE
 from probe.model import SEVERITY_RANK, CanaryResult, Finding, Scope
 from probe.state.batch import Trial
 from probe.wording import count, some
@@ -28,7 +29,7 @@ def attribute(trials: list[Trial], catalogue: Catalogue, silenced: Collection[st
         if cause and outcome in ("failed", "pending"):
             key = cause.symptom, kinds.get((trial.result.node, cause.symptom), ""), apart
             # A policy can hold a canary before it starts, which says nothing of the node it was meant for.
-            began = (trial.started or cause.symptom == "policy-hold") and cause.symptom != "no-match"
+            began = (trial.started or cause.symptom == "policy-hold") and not _is_a_wait(cause)
             (ran[key] if began and outcome == "failed" else waited[key, cause.scope]).append(trial)
         elif trial.earlier and trial.earlier.cause and outcome == "passed":
             blips[trial.earlier.cause.symptom].append(trial.earlier)
@@ -51,6 +52,11 @@ def weighed_together(trials: list[Trial], catalogue: Catalogue) -> list[Trial]:
 
 def _cause(trial: Trial) -> Optional[Finding]:
     return trial.cause or trial.waiting_on
+
+
+def _is_a_wait(cause: Finding) -> bool:
+    """A canary that waits for a match may have been on a node before, which has no part in that."""
+    return cause.symptom in ("no-match", "matching-stalled") or cause.daemon in POOL_WIDE
 
 
 def _skip_the_unwilling(trials: list[Trial]) -> None:

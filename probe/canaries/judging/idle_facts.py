@@ -37,6 +37,7 @@ class Negotiator(NamedTuple):
     fresh: bool = True  # from the negotiator itself; the collector's copy is minutes old
     error: str = ""  # why it did not answer
     silent: bool = False  # and the question timed out
+    earlier_cycle: float = 0  # when the one before `cycles` began
 
 
 class ScheddLog(NamedTuple):

@@ -13,6 +13,7 @@ from probe.wording import some, span
 NO_GROUP = "<none>"
 # A negotiator that cannot reach a schedd waits NEGOTIATOR_TIMEOUT for it twice, and answers nobody meanwhile.
 UNREACHABLE_SCHEDD_SECONDS = 60.0
+_LAST_LOOK = "last look"  # in `Trial.suspected`
 _NO_FREE_SLOT = re.compile("no match found|PREEMPTION_|insufficient priority")
 _OF_THE_SCHEDD: dict[str, Any] = {"scope": "access-point", "side": "access-point", "daemon": "schedd"}
 
@@ -153,6 +154,7 @@ def cycles_pass(idle: Idle) -> Optional[Reason]:
     if pool.refilling or set(fit.machines) <= pool.pilots:  # pilots come and go between two looks
         return None
     since = max(idle.since(FREE), idle.since("advertised"))
+    idle.held[_LAST_LOOK] = pool.now
     cycles, negotiators = idle.cycles_after(since), len(pool.negotiators or ())
     narrowed = _in_words(pool.constraints, "NEGOTIATOR_")
     because = f"; it has {narrowed}" if narrowed else ""
@@ -185,11 +187,13 @@ def cycles_pass(idle: Idle) -> Optional[Reason]:
     if confirmed and not matches and (gates := _in_words(pool.schedd_gates)):
         summary = f"cycles pass with no match for anyone, and schedd {pool.schedd.name} has {gates}"
         advice = "Check that setting on the access point."
-        return idle.stalled("schedd-gate", summary, since, remedy=advice, **_OF_THE_SCHEDD)
+        return idle.stalled(
+            "schedd-gate", summary, _unserved_since(idle, since), remedy=advice, **_OF_THE_SCHEDD
+        )
     if confirmed and not matches:
         willing = some(fit.machines, 2)
         summary = f"cycles pass with no match for anyone, though {willing} would take it{because}"
-        return idle.stalled("no-matches", summary, since, **remedy)
+        return idle.stalled("no-matches", summary, _unserved_since(idle, since), **remedy)
     if served:  # a cycle gives a partitionable slot to one job, so canaries take turns
         return None
     if idle.rejection and idle.trial.pinned and pool.now - since < pool.timers.cycle:
@@ -201,6 +205,19 @@ def cycles_pass(idle: Idle) -> Optional[Reason]:
         return None
     summary = f"slots have been free for it on {some(fit.machines, 2)} for {span(pool.now - since)}{because}"
     return idle.stalled("unexplained", summary, since)._replace(outlasts="matching")
+
+
+def _unserved_since(idle: Idle, free_since: float) -> float:
+    """For a canary that has room now, though the latest cycles matched nothing.
+
+    A full pool has room now and then, which earlier cycles may have given away between two looks. So the
+    wait began with `free_since` only if every cycle since the last look is known, and there has been one.
+    """
+    since, last_look = idle.since("unserved"), idle.trial.suspected.get(_LAST_LOOK, 0)
+    all_known = all(each.earlier_cycle <= last_look for each in idle.pool.negotiators or ())
+    if all_known and idle.cycles_after(last_look):
+        since = idle.held["unserved"] = min(since, free_since)
+    return since
 
 
 def _in_words(settings: Mapping[str, str], prefix: str = "") -> str:

@@ -50,7 +50,8 @@ class NegotiatorReader:
         shift = time.time() - self._session.survey.now - listed.clock_offset
         cycles = [each for each in (_cycle(ad, 0, shift), _cycle(ad, 1, shift)) if each.start]
         said, silent = str(error or ""), isinstance(error, NoAnswer)
-        return Negotiator(ad.name, ad.machine, ad.started + shift, cycles, fresh, said, silent)
+        earlier = ad.last_negotiation_cycle_time2 and ad.last_negotiation_cycle_time2 + shift
+        return Negotiator(ad.name, ad.machine, ad.started + shift, cycles, fresh, said, silent, earlier)
 
     def _fetch(self, session: Session, address: str, deadline: Deadline) -> None:
         for ad in Collector(session.bindings, address).ads(MatchmakingAd, "Negotiator", deadline):

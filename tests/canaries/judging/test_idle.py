@@ -236,3 +236,22 @@ def test_failed_claims_are_judged_at_their_own_time_so_that_a_reboot_since_can_e
 
 def test_claims_that_failed_before_its_submission_say_nothing_of_a_canary():
     assert at_the_end_of_a_run(**failed_claims(870, 930, 990)) == (None, False)
+
+
+@pytest.mark.parametrize(
+    ("looks", "earlier_cycle", "since"),
+    [
+        ((1005, 1170), 1000, 1005),
+        ((1005, 1170), 1030, 1170),
+        ((1005, 1150, 1170), 1030, 1150),
+        ((1005, 1100, 1170), 1030, 1005),
+    ],
+    ids=["every cycle is known", "one is not", "none since the last look", "one since"],
+)
+def test_room_at_two_looks_is_no_stall_unless_a_cycle_has_passed_it_by(looks, earlier_cycle, since):
+    canary = waiting()
+    for now in looks:
+        past = [Cycle(start, 1, 9) for start in (1121, 1061) if start < now]
+        negotiator = Negotiator("cm", cycles=past, fresh=False, earlier_cycle=earlier_cycle)
+        reason = look(canary, now, job=REJECTED, negotiators=[negotiator])
+    assert (reason.finding.cause, reason.since) == ("no-matches", since)

@@ -98,3 +98,11 @@ def test_a_node_that_lost_what_a_built_in_canary_needs_is_not_excused():
 def test_a_canary_that_was_sent_away_and_then_refused_blames_no_node():
     finding = only_finding(failed(cause="no-match"), trial(node="wn2"))
     assert (finding.severity, finding.nodes) == ("WARNING", [])
+
+
+@pytest.mark.parametrize(
+    ("symptom", "daemon"), [("matching-stalled", ""), ("daemon-unreachable", "negotiator")]
+)
+def test_a_canary_that_waits_again_does_not_blame_the_node_that_it_left(symptom, daemon):
+    waiting = failed(target="pool", cause=CATALOGUE.finding(symptom, "no match", daemon=daemon))
+    assert only_finding(waiting, trial(node="wn2")).nodes == []
