@@ -205,7 +205,8 @@ class _Run:
         if self._sending:
             self._sending.add_results(report)
         session.note_collectors_down()
-        if surveyed and any(map(is_silent_schedd, [*inspection.outages.values(), *session.outages.values()])):
+        silent = any(map(is_silent_schedd, [*inspection.outages.values(), *session.outages.values()]))
+        if silent and surveyed and self._request.carry_over:
             session.ask_collectors_again(self._clock.cleanup.early(self._clock.cleanup.remaining / 2))
         # What the canaries met comes last, and so names the symptom whichever thread was quicker.
         outages = {**inspection.outages, **session.outages}
