@@ -1,6 +1,7 @@
 """Canaries through a real job router, on loopback."""
 
 import signal
+from contextlib import suppress
 
 import pytest
 
@@ -9,10 +10,13 @@ from probe.bindings.daemons import Collector, Queue
 from probe.deadline import Deadline
 from probe.demo.ce_host import Element
 from probe.demo.pool import PrivatePool
+from probe.errors import ProbeError
 from probe.pool.ce_router import look_at_router
 from tests.harness import Probe, Result, run_probe
 
 pytestmark = pytest.mark.live
+
+ROUTES_READ = "Routes will be matched"
 FEW = ["--canary=control", "--canary=inputs"]
 
 
@@ -56,11 +60,17 @@ def reroute(element):
 
     def change(*route):
         log = element.host.log / "JobRouterLog"
-        before = log.read_text().count("Routes will be matched")
+        before = log.read_text().count(ROUTES_READ)
         element.set_route(*route)
         element.host.write_config()
-        element.host.signal("job_router", signal.SIGHUP)
-        element.pool.wait_until(lambda: log.read_text().count("Routes will be matched") > before, "the route")
+
+        def has_read_it():
+            element.host.signal("job_router", signal.SIGHUP)  # again, should a starting router miss it
+            with suppress(ProbeError):
+                element.pool.wait_until(lambda: log.read_text().count(ROUTES_READ) > before, "it", 20)
+                return True
+
+        element.pool.wait_until(has_read_it, "the route", 180)
 
     yield change
     change()

@@ -134,7 +134,7 @@ def test_other_access_points_are_tried_where_the_probe_has_the_right(make_site):
     site.wait_until(lambda: len(site.status("-master", "-af", "Machine")) == len(site.hosts), "every master")
 
     def tried_all(result):
-        tried = {canary["schedd"] for canary in result.canaries}
+        tried = {canary["schedd"] for canary in result.canaries if canary["outcome"] != "skipped"}
         return {refusing.name, working.name} <= tried and not result.outcomes("pending")
 
     result = until(site, tried_all, "--profile=quick")[-1]
