@@ -126,7 +126,7 @@ def test_carry_over(busy):
 @pytest.mark.core
 def test_every_canary_can_be_judged_after_the_fact(busy):
     check = ("--profile", "full", "--carry-over", "600")
-    assert busy.check(*check, "-t", "12").symptoms == ["pool-busy"]
+    busy.pool.wait_until(lambda: busy.check(*check, "-t", "12").symptoms == ["pool-busy"], "all to wait")
     free_the_core(busy)
     busy.pool.wait_until(lambda: busy.pool.queue("JobStatus") == ["4"], "all but the spooled job to leave")
     result = busy.check(*check)
