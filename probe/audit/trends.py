@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from probe.audit.outcomes import QUICK_EXIT_SECONDS, Outcome
 from probe.audit.siblings import BY_CHANCE, LONGER, chance_in_a_row
+from probe.model import grouped
 from probe.state.memory.work import Ending, Trend
 
 MAX_KINDS = 1000
@@ -44,9 +45,7 @@ def with_outcomes(known: Mapping[str, Trend], outcomes: Iterable[Outcome]) -> di
 
 def failing(trends: Mapping[str, Trend], running: Sequence[Ending], enough: int) -> list[Trend]:
     """The kinds that have stopped working, if they are several users' and most of what has run since."""
-    others: dict[int, list[Ending]] = defaultdict(list)
-    for job in running:
-        others[job.program].append(job)
+    others = grouped(running, lambda job: job.program)
     last_good: dict[int, int] = defaultdict(int)
     for trend in trends.values():
         last_good[trend.program] = max(last_good[trend.program], trend.last_good)
@@ -55,7 +54,7 @@ def failing(trends: Mapping[str, Trend], running: Sequence[Ending], enough: int)
         for kind, trend in trends.items()
         if trend.in_a_row >= enough
         and last_good[trend.program] <= trend.first
-        and _has_stopped(int(kind), trend, others[trend.program])
+        and _has_stopped(int(kind), trend, others.get(trend.program, []))
     ]
     if len({trend.owner for trend in stopped}) < 2:
         return []

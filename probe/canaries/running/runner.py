@@ -26,6 +26,7 @@ from probe.catalogue.codes import SUBMITTED_ON_HOLD
 from probe.config.canary import CONTROL
 from probe.deadline import Deadline, OutOfTime
 from probe.judge.timers import BLOCKED_SECONDS
+from probe.model import grouped
 from probe.pool.session import Session
 from probe.state.batch import Batch, Trial
 from probe.wording import count
@@ -116,10 +117,8 @@ class Runner:
         return [t for t in self._batch.trials if not t.done and t.result.schedd in self._queues]
 
     def _by_schedd(self, trials: Iterable[Trial]) -> list[tuple[Queue, list[Trial]]]:
-        grouped: dict[str, list[Trial]] = {}
-        for trial in trials:
-            grouped.setdefault(trial.result.schedd, []).append(trial)
-        return [(queue, grouped[name]) for name, queue in self._queues.items() if name in grouped]
+        own = grouped(trials, lambda trial: trial.result.schedd)
+        return [(queue, own[name]) for name, queue in self._queues.items() if name in own]
 
     def _is_worth_watching(self) -> bool:
         """Not for canaries that only take a turn, or that a full pool has kept since an earlier run."""

@@ -16,9 +16,8 @@ from probe.system.atomic import write_atomically
 
 T = TypeVar("T")
 FILE_NAME = "memory.sqlite"
-SPARE_NAME = (
-    "known.spare"  # a copy of all but the history, from which an emptied or damaged memory is restored
-)
+# A copy of all but the history, from which an emptied or damaged memory is restored.
+SPARE_NAME = "known.spare"
 _SPARE_TABLES = ("pools", "aliases", "facts", "silences")
 MEMORY_VERSION = 1  # any change to the tables needs a new one, a migration and a sample in the tests
 _TABLES = (
