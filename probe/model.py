@@ -22,10 +22,10 @@ Phase = str  # one of PHASES, or a further one that only some canaries have, suc
 Scope = Literal["node", "version", "feature", "access-point", "pool"]
 Fault = Literal["pool", "user", "unknown"]
 Side = Literal["worker", "access-point", "pool"]
-# vacate: one job was sent away. closed: the node takes no jobs. shutdown: a daemon was told to stop.
-# restart: it has started anew. reset: its host came back without a shutdown. crash: it died.
-DisruptionKind = Literal["drain", "vacate", "closed", "shutdown", "restart", "reset", "crash", "recovery"]
-
+# docs/judging.md says what each means.
+DisruptionKind = Literal[
+    "drain", "vacate", "closed", "shutdown", "restart", "reset", "crash", "blocked", "recovery"
+]
 EXIT_CODES: dict[Status, int] = {"OK": 0, "WARNING": 1, "CRITICAL": 2, "UNKNOWN": 3}
 SEVERITY_RANK: dict[Severity, int] = {"INFO": 0, "WARNING": 1, "CRITICAL": 2}
 PHASES: tuple[Phase, ...] = ("match", "transfer_in", "run", "transfer_out")

@@ -3,7 +3,7 @@
 from msgspec import structs
 
 from probe.catalogue import Catalogue
-from probe.judge import Facts, Failure, LookAgain, Place, judge
+from probe.judge import Contact, Facts, Failure, LookAgain, Place, judge
 from probe.judge.facts import POOL_WIDE
 from probe.model import Finding
 from probe.pool.outages import is_silent_schedd
@@ -11,6 +11,7 @@ from probe.pool.survey import Survey
 from probe.state.memory.records import PoolState
 
 SYMPTOM = "daemon-unreachable"
+_COLLECTOR = Place(daemon="collector")
 _LIKELY = "The central manager may only be rebooting. This becomes CRITICAL if it lasts."
 
 
@@ -18,22 +19,36 @@ def allow_for_reboot(
     findings: list[Finding], survey: Survey, known: PoolState, catalogue: Catalogue, began: float, now: float
 ) -> list[Finding]:
     """The findings, with a manager's absence as a WARNING for as long as a reboot explains it."""
-    central = [each for each in findings if each.symptom == SYMPTOM and each.daemon in POOL_WIDE]
-    # Beside a second collector the run goes on, so the first may be back before the cause is sought.
-    away = any(f.daemon == "collector" and (f.cause == "host-gone" or survey.daemons) for f in central)
+    if not known.pool.looked:  # a manager that was never seen may not exist
+        return findings
+    facts = Facts(contacts=tuple(_silences(findings, survey, known, began)))
+    absence = Failure(SYMPTOM, (_COLLECTOR,), began, now)
+    rebooting = isinstance(judge(absence, facts, survey.timers, catalogue, now), LookAgain)
+
+    def is_explained(finding: Finding) -> bool:
+        if _is_central(finding):
+            return rebooting or bool(survey.daemons and survey.refilling)
+        return rebooting and is_silent_schedd(finding)  # it answers nobody while it calls a host that is gone
+
+    lowered = {"severity": catalogue.severity(SYMPTOM, "WARNING"), "likely": _LIKELY}
+    return [
+        structs.replace(f, **lowered) if f.severity == "CRITICAL" and is_explained(f) else f for f in findings
+    ]
+
+
+def _is_central(finding: Finding) -> bool:
+    return finding.symptom == SYMPTOM and finding.daemon in POOL_WIDE
+
+
+def _silences(findings: list[Finding], survey: Survey, known: PoolState, began: float) -> list[Contact]:
+    """When the manager's host first failed to answer, if it has failed to during this run."""
+    down = [each for each in findings if _is_central(each) and each.daemon == "collector"]
     earlier = [
         e for e in known.episodes.values() if (e.symptom, e.daemon, e.until) == (SYMPTOM, "collector", None)
     ]
+    # Beside a second collector the run goes on, so the first may be back before the cause is sought.
+    gone = any(each.cause == "host-gone" or survey.daemons for each in down)
     # Another check may have missed it after this run's survey, and then have failed its canaries.
-    away |= any(episode.severity == "WARNING" and episode.last > began for episode in earlier)
+    gone |= any(episode.severity == "WARNING" and episode.last > began for episode in earlier)
     since = min((episode.since for episode in earlier), default=began)
-    absence = Failure(SYMPTOM, (Place(daemon="collector"),), since, now, outlasts="reboot")
-    rebooting = away and isinstance(judge(absence, Facts(), survey.timers, catalogue, now), LookAgain)
-    if not known.pool.looked or not (rebooting or (survey.daemons and survey.refilling)):
-        return findings
-    if rebooting:  # a schedd answers nobody while it calls a host that is gone
-        central += filter(is_silent_schedd, findings)
-    lowered = {"severity": catalogue.severity(SYMPTOM, "WARNING"), "likely": _LIKELY}
-    return [
-        structs.replace(f, **lowered) if f in central and f.severity == "CRITICAL" else f for f in findings
-    ]
+    return [Contact(_COLLECTOR, since, "silent")] if gone else []

@@ -4,19 +4,22 @@ import errno
 import ipaddress
 import re
 import socket
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, Optional
 
-from probe.bindings.client import ASK_SECONDS, FAIR_WAIT, CondorError
+from probe.bindings.client import ASK_SECONDS, FAIR_WAIT, Bindings, CondorError
 from probe.bindings.daemons import Collector
 from probe.bindings.expressions import quote
+from probe.bindings.records import Slot
 from probe.deadline import Deadline, OutOfTime
 from probe.pool.session import Session
 from probe.pool.survey import Machine
 
 CONNECT_SECONDS = 4.0  # three tries at the handshake
 DEFAULT_PORT = 9618
+MAX_PINGS = 3
 LOST_RETRIES = 4  # in a row, which takes three seconds at least
 _CONNECTING = ("02", "03")  # SYN_SENT and SYN_RECV
 _ENDPOINT = re.compile(r"<?(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+))(?::(\d{1,5}))?(?:[?>].*)?")
@@ -103,7 +106,7 @@ def is_losing_data(address: str) -> bool:
 def look_at_startd(session: Session, machine: Machine, deadline: Deadline) -> Optional[Unreachable]:
     """None if it answers and the path to it is sound."""
     address = machine.ad.my_address
-    error = ask_startd(Collector(session.bindings, address), deadline)
+    error = ping(Collector(session.bindings, address), "Startd", deadline)
     heard = last_heard(session.collector, machine.name, "Startd", deadline) if error else None
     # The port is tried last, so that it shows the path to be closed after the collector's news.
     connection = tcp_connect(address, deadline) if error else "open"
@@ -113,13 +116,20 @@ def look_at_startd(session: Session, machine: Machine, deadline: Deadline) -> Op
     return Unreachable(address, connection, age, False, losing, str(error or "")) if error or losing else None
 
 
-def ask_startd(startd: Collector, deadline: Deadline) -> Optional[CondorError]:
-    """How a question to a startd failed. A refusal is an answer."""
+def ping(daemon: Collector, ad_type: str, deadline: Deadline) -> Optional[CondorError]:
+    """How a question to a daemon failed, if it did. A refusal is an answer."""
     try:
-        startd.slots(time_to_ask(startd, deadline), "false")
+        daemon.daemons(ad_type, time_to_ask(daemon, deadline), "false")
     except CondorError as error:
         return None if error.denied else error
     return None
+
+
+def ccb_calls_back(ads: Iterable[Slot], bindings: Bindings, deadline: Deadline) -> Optional[bool]:
+    """Whether any of these startds that are behind CCB can connect back to the probe. None if none is."""
+    brokered = sorted((ad for ad in ads if "CCBID" in ad.my_address), key=lambda ad: -ad.last_heard_from)
+    errors = (ping(Collector(bindings, ad.my_address), "Startd", deadline) for ad in brokered[:MAX_PINGS])
+    return None in errors if brokered else None
 
 
 def last_heard(collector: Collector, machine: str, ad_type: str, deadline: Deadline) -> Optional[float]:

@@ -18,7 +18,7 @@ from probe.bindings.records import Job
 from probe.canaries.running.description import LEASE_COMMANDS, shortest_lease, site_expressions
 from probe.catalogue import load_catalogue
 from probe.check import Clock, run_check
-from probe.collect.reaching import ask_startd
+from probe.collect.reaching import ccb_calls_back
 from probe.config import CanarySettings
 from probe.config.request import Request
 from probe.deadline import Deadline, OutOfTime
@@ -190,11 +190,9 @@ class _Examination:
 
     def _ccb_callbacks(self) -> Iterator[Item]:
         ads = (machine.ad for machine in self._session.survey.machines.values())
-        brokered = sorted((ad for ad in ads if "CCBID" in ad.my_address), key=lambda ad: -ad.last_heard_from)
-        startds = [Collector(self._bindings, ad.my_address) for ad in brokered[:3]]
-        if any(ask_startd(startd, self._clock.work) is None for startd in startds):
+        if works := ccb_calls_back(ads, self._bindings, self._clock.work):
             yield Item("logs", "OK", "workers behind CCB can call the probe back")
-        elif startds:
+        elif works is not None:
             summary = (
                 "workers behind CCB cannot call the probe back; canaries still run there, but their "
                 "history and settings cannot be read, and a lost one is noticed later"

@@ -19,6 +19,11 @@ def is_overdue(silence: Unreachable, update_interval: float) -> bool:
     return not silence.heard_since and (silence.ad_age or 0) > 1.2 * update_interval + SLACK_SECONDS
 
 
+def shares_schedds_path(on_access_point: bool, brokered: bool, broker_works: Optional[bool]) -> bool:
+    """Behind CCB a startd must call the probe back on a port of its own, which most access points block."""
+    return on_access_point and bool(broker_works or not brokered)
+
+
 def is_credible(
     silence: Unreachable,
     update_interval: float,
@@ -27,11 +32,8 @@ def is_credible(
     broker_works: bool,
     schedd_failed: bool,
 ) -> bool:
-    """Whether a startd that the probe cannot reach is out of the schedd's reach too.
-
-    Behind CCB a startd must call the probe back on a port of its own, which most access points block.
-    """
-    same_path = on_access_point and (broker_works or not silence.brokered)
+    """Whether a startd that the probe cannot reach is out of the schedd's reach too."""
+    same_path = shares_schedds_path(on_access_point, silence.brokered, broker_works)
     told = silence.brokered and _UNREGISTERED in silence.reply
     return same_path or schedd_failed or told or is_overdue(silence, update_interval)
 

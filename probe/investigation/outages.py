@@ -3,7 +3,7 @@
 import errno
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Optional
 
@@ -19,13 +19,14 @@ from probe.collect.reaching import Unreachable
 from probe.deadline import Deadline, OutOfTime
 from probe.investigation import access_points, credentials, network
 from probe.investigation.cause import ERRNO, Cause, restated
-from probe.judge import Excused, Facts, Failure, Place, judge
+from probe.judge import Disruption, Excused, Facts, Failure, Place, judge
 from probe.judge.timers import BLOCKED_SECONDS, SLACK_SECONDS
 from probe.logs import read_log_text
 from probe.logs.times import epoch_of
-from probe.model import SEVERITY_RANK, Evidence, Finding
+from probe.model import SEVERITY_RANK, Evidence, Excuse, Finding
 from probe.pool import disruptions
 from probe.pool.collectors import collector_names
+from probe.pool.outages import is_silent_schedd
 from probe.pool.session import Session
 from probe.system.tokens import find_tokens, idtoken_directory
 
@@ -45,9 +46,10 @@ def explain_outages(
     explained = []
     for finding in findings:
         role, name = _asked(finding)
-        silent = role == "schedd" and finding.evidence[0].kind == "silence"
-        if silent and (peer := _blocked_by(finding, name, session, deadline)):
-            summary = f"schedd {name} did not answer while it waited for {peer}"
+        silent = role and finding.symptom == _UNREACHABLE and is_silent_schedd(finding)
+        if silent and (excuse := _excuse_for_silence(name, session, deadline)):
+            session.excuses.append(excuse)
+            summary = f"schedd {name} did not answer, as {excuse.reason}"
             finding = structs.replace(finding, summary=summary, severity="INFO")
         elif role and (cause := _cause(finding, role, name, session, deadline, collectors)):
             finding = restated(finding, cause, session.catalogue)
@@ -70,38 +72,40 @@ def once_each(explained: Sequence[tuple[tuple[str, str], Finding]]) -> list[Find
     ]
 
 
-def _blocked_by(finding: Finding, name: str, session: Session, deadline: Deadline) -> str:
+def _excuse_for_silence(name: str, session: Session, deadline: Deadline) -> Optional[Excuse]:
     """A schedd answers nobody for 20 s at a time while it makes a new session with a central daemon."""
     survey, timers = session.survey, session.timers
-    ad = _schedd_ad(name, session)
-    if not ad or finding.symptom != _UNREACHABLE:
-        return ""
+    if not (ad := _schedd_ad(name, session)):
+        return None
     now, started = survey.now, ad.started - ad.clock_offset
-    since_then = (d for d in disruptions.in_survey(survey) if (d.end or 0) > started + 2 * SLACK_SECONDS)
     places = Place(ad.machine, "schedd"), Place(daemon="negotiator"), Place(daemon="collector")
     failure = Failure(_UNREACHABLE, places, now - session.request.timeout - timers.restart, now)
-    answer = judge(failure, Facts(tuple(since_then)), timers, session.catalogue, now)
-    if isinstance(answer, Excused):
-        session.excuses.append(answer.record(failure))
-        return f"the {answer.by.place.daemon}, which has just restarted"
-    silence = max((queue.failing_for for queue in session.queues if queue.name == name), default=0)
-    brief = session.request.timeout <= 2 * BLOCKED_SECONDS or 0 < silence <= BLOCKED_SECONDS + 1
-    # When the two call each other at once, both are silent, and both recover together.
-    for negotiator in survey.of_type("Negotiator")[:1] if brief else []:
-        silent = isinstance(_failure_of(negotiator, "Negotiator", session, deadline), (NoAnswer, OutOfTime))
-        if silent or not _failure_of(ad, "Schedd", session, deadline):
-            return "the negotiator; the two block each other for 20 s when they first meet"
-    return ""
-
-
-def _failure_of(ad: Daemon, ad_type: str, session: Session, deadline: Deadline) -> Optional[Exception]:
-    """How a question to a daemon failed. A refusal is an answer."""
-    itself = Collector(session.bindings, ad.my_address)
-    try:
-        itself.daemons(ad_type, reaching.time_to_ask(itself, deadline))
-    except (CondorError, OutOfTime) as error:
-        return None if isinstance(error, CondorError) and error.denied else error
+    restarts = (d for d in disruptions.in_survey(survey) if (d.end or 0) > started + 2 * SLACK_SECONDS)
+    for found in (restarts, _deadlock(ad, now, session, deadline)):  # the second asks the pool, if needed
+        answer = judge(failure, Facts(tuple(found)), timers, session.catalogue, now)
+        if isinstance(answer, Excused):
+            return answer.record(failure)
     return None
+
+
+def _deadlock(schedd: Daemon, now: float, session: Session, deadline: Deadline) -> Iterator[Disruption]:
+    """A schedd and a negotiator that call each other at once are both silent, and recover together."""
+
+    def error_of(ad: Daemon, ad_type: str) -> Optional[CondorError]:
+        try:
+            return reaching.ping(Collector(session.bindings, ad.my_address), ad_type, deadline)
+        except OutOfTime:
+            return NoAnswer()
+
+    silence = max((queue.failing_for for queue in session.queues if queue.name == schedd.name), default=0)
+    brief = session.request.timeout <= 2 * BLOCKED_SECONDS or 0 < silence <= BLOCKED_SECONDS + 1
+    for negotiator in session.survey.of_type("Negotiator")[:1] if brief else []:
+        both = isinstance(error_of(negotiator, "Negotiator"), NoAnswer)
+        if both or not error_of(schedd, "Schedd"):
+            seen = "the negotiator was silent too" if both else "the schedd answered again"
+            reason = "it and the negotiator block each other for 20 s when they first meet"
+            proof = Evidence(text=seen, source="the probe's second look")
+            yield Disruption("blocked", Place(schedd.machine, "schedd"), now, now, reason, proof)
 
 
 def _schedd_ad(name: str, session: Session) -> Optional[Daemon]:

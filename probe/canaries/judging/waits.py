@@ -14,7 +14,7 @@ from probe.wording import span
 SLOW_STEPS = 3  # for a transfer, an image or a site's script, which may take long with good reason
 # Keys of `Trial.suspected` that are followed by a node's name.
 MATCHED, UNCLAIMED = "matched", "unclaimed"  # it was given to an idle canary; the schedd could not reach it
-SILENT, DOWN = "silent", "down"  # its host did not answer the probe; only its startd did not
+SILENT = "silent"  # its startd has not answered the probe
 _STAGES = {
     "no-shadow": ("waiting for the schedd to start its shadow (JOB_START_DELAY)", "pool-busy"),
     "activation": ("waiting for its worker to start a starter", "job-stalled"),
@@ -76,23 +76,14 @@ def watched_node(trial: Trial) -> str:
     return next((node for kind, _, node in keys if kind in (MATCHED, UNCLAIMED)), "")
 
 
-def note_absence(suspected: dict[str, float], node: str, outcome: str, time: float) -> dict[str, float]:
-    """After one look at a startd. An answer ends an absence, so two blips are not one outage.
-
-    A host that was silent stays so until its startd answers: a machine that boots refuses connections first.
-    """
-    others = {key: at for key, at in suspected.items() if key.partition(" ")[0] not in (SILENT, DOWN)}
-    if outcome not in (SILENT, DOWN):
-        return others
-    kind, since = absence(suspected, node) or (outcome, time)
-    return {**others, f"{SILENT if SILENT in (kind, outcome) else DOWN} {node}": since}
+def silent_since(suspected: dict[str, float], node: str) -> Optional[float]:
+    return suspected.get(f"{SILENT} {node}")
 
 
-def absence(suspected: dict[str, float], node: str) -> Optional[tuple[str, float]]:
-    """SILENT or DOWN, and since when."""
-    return next(
-        ((kind, suspected[key]) for kind in (SILENT, DOWN) if (key := f"{kind} {node}") in suspected), None
-    )
+def after_look(suspected: dict[str, float], node: str, silent_at: Optional[float]) -> dict[str, float]:
+    """`silent_at` is None if the startd answered. That ends a silence, so two blips are not one outage."""
+    others = {key: at for key, at in suspected.items() if not key.startswith(SILENT)}
+    return {**others, f"{SILENT} {node}": silent_since(suspected, node) or silent_at} if silent_at else others
 
 
 def pending_reason(trial: Trial, now: float, *, has_slots: bool = True) -> str:

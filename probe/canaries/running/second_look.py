@@ -12,6 +12,7 @@ from probe.bindings.expressions import PARENT_SLOTS, all_of, of_sandbox, quote
 from probe.bindings.records import Daemon
 from probe.canaries.judging.disruptions import NodeLook
 from probe.deadline import Deadline, OutOfTime
+from probe.investigation.network import shares_schedds_path
 from probe.judge import Contact, Place
 from probe.judge.timers import SLACK_SECONDS
 from probe.pool.session import Session
@@ -30,10 +31,10 @@ _SENDING_JOBS_AWAY = (
 class SecondLook:
     def __init__(self, session: Session, deadline: Deadline) -> None:
         self.contacts: list[Contact] = []
+        self.ccb_calls_back: Optional[bool] = None  # whether any startd behind CCB has reached the probe
         self._session = session
         self._deadline = deadline
         self._away: dict[str, Contact] = {}  # by address
-        self._broker_works = False
 
     def at(self, node: str, trial: Trial, queue: Queue, slot: str = "") -> NodeLook:
         """`slot` tells which startd is meant, where a host has several."""
@@ -48,8 +49,7 @@ class SecondLook:
         if own is None:
             listed = self._listed(node, startd)  # it may have been on its way out
         away, brokered = self._away.get(ad.my_address), "CCBID" in ad.my_address
-        # Silence on the probe's path says something of the node only if that path is known to work.
-        if away and queue.local and (self._broker_works or not brokered):
+        if away and shares_schedds_path(queue.local, brokered, self.ccb_calls_back):
             self.contacts.append(away)
         return NodeLook(
             listed,
@@ -84,7 +84,8 @@ class SecondLook:
                 self._away[address] = Contact(place, asked, "silent" if silent else "down")
                 return None
         self._away.pop(address, None)
-        self._broker_works |= "CCBID" in address
+        if "CCBID" in address:
+            self.ccb_calls_back = True
         self.contacts.append(Contact(place, asked, "refused" if own is None else "answered"))
         return own
 

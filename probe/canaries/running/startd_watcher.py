@@ -7,18 +7,17 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import Optional
 
-from probe.bindings.daemons import Collector, Queue
+from probe.bindings.daemons import Queue
 from probe.canaries.judging import rulings, waits
 from probe.canaries.running.judge import Judge
 from probe.canaries.running.obstacles import is_slow
 from probe.collect.background import Background
-from probe.collect.reaching import Unreachable, ask_startd, look_at_startd
+from probe.collect.reaching import Unreachable, ccb_calls_back, look_at_startd
 from probe.investigation import network
 from probe.investigation.cause import Cause, restated
 from probe.judge import Answer, Contact, Counts, Excused, LookAgain, Place
 from probe.judge.timers import BLOCKED_SECONDS, SLACK_SECONDS
 from probe.pool.session import Session
-from probe.pool.survey import Machine
 from probe.state.batch import Trial
 
 MAX_NODES = 8
@@ -40,14 +39,13 @@ class StartdWatcher:
         self._judge = judge
         self._background = background
         self._watches: dict[str, _Watch] = {}  # by node
-        self._broker_works: Optional[bool] = None
 
     def follow(self, trial: Trial, queue: Queue) -> None:
         """Start a look when one is due, and act on each look once. This may fail the trial."""
         now, node = time.time(), waits.watched_node(trial)
         if trial.done:
             node = self._node_of(trial)
-            away = (c for c in self._judge.second_look.contacts if c.outcome in (waits.SILENT, waits.DOWN))
+            away = (c for c in self._judge.second_look.contacts if c.outcome in ("silent", "down"))
             if trial.cause and node not in self._watches and any(c.place.host == node for c in away):
                 self._look(node, now)
             return
@@ -61,13 +59,12 @@ class StartdWatcher:
             watch.followed[trial.sandbox] = looked
             if not stall and not self._why_unreachable(trial, queue, node):
                 unreachable = None  # silence that proves nothing must not hide other reasons for the wait
-            was_away = waits.absence(trial.suspected, node)
+            was_silent = waits.silent_since(trial.suspected, node)
             # A node that has also missed its report to the collector has been away since then.
             overdue = (unreachable.ad_age or 0) - self._session.timers.update_interval if unreachable else 0
-            since = looked - max(0, overdue)
-            trial.suspected = waits.note_absence(trial.suspected, node, _outcome(unreachable), since)
-            changed = bool(was_away) != bool(waits.absence(trial.suspected, node))
-            self._decide(trial, queue, node, stall, changed)
+            silent_at = looked - max(0, overdue) if unreachable and unreachable.reply else None
+            trial.suspected = waits.after_look(trial.suspected, node, silent_at)
+            self._decide(trial, queue, node, stall, changed=bool(was_silent) != bool(silent_at))
 
     def cause(self, trial: Trial, queue: Queue) -> Optional[Cause]:
         """Why the trial's node cannot be reached, if that is why the trial waits or has failed."""
@@ -90,19 +87,20 @@ class StartdWatcher:
         return next(iter(trial.cause.nodes), "") if trial.cause else waits.watched_node(trial)
 
     def _decide(
-        self, trial: Trial, queue: Queue, node: str, stall: Optional[waits.Stall], changed: bool
+        self, trial: Trial, queue: Queue, node: str, stall: Optional[waits.Stall], *, changed: bool
     ) -> None:
-        timers, watch = self._session.timers, self._watches[node]
-        looked, away = watch.latest[0], waits.absence(trial.suspected, node)
+        """Ask the judge when the node falls silent or answers again, and when the wait has run out."""
+        watch = self._watches[node]
+        looked, away = watch.latest[0], waits.silent_since(trial.suspected, node)
         cause = self._why_unreachable(trial, queue, node)
         due = stall.due if stall and stall.due else math.inf
-        if away:
-            back = away[1] + (timers.reboot if away[0] == waits.SILENT else timers.restart)
+        if away:  # even a host that refuses connections may be in the middle of its boot
+            back = away + self._session.timers.reboot
             due = back if cause else max(due, back)
         symptom = cause.symptom if cause else stall.symptom if stall else ""
         if looked >= due or (changed and symptom and (cause or not away)):
             if not watch.answer or watch.answer[0] != looked or isinstance(watch.answer[1], Excused):
-                contacts = [Contact(Place(node, "startd"), away[1], "silent")] if away else []
+                contacts = [Contact(Place(node, "startd"), away, "silent")] if away else []
                 watch.answer = looked, self._judge.weigh(trial, queue, symptom, node, contacts=contacts)
                 self._judge.look_again.pop(trial.sandbox, None)
             answer = watch.answer[1]
@@ -136,42 +134,31 @@ class StartdWatcher:
             return watch
 
         def look(session: Session) -> None:
-            before, found = watch.latest[1], look_at_startd(session, machine, self._background.deadline)
-            if found and found.brokered and self._broker_works is None:
-                self._broker_works = self._another_answers(session, machine)
+            deadline = self._background.deadline
+            before, found = watch.latest[1], look_at_startd(session, machine, deadline)
+            shared = self._judge.second_look
+            if found and found.brokered and shared.ccb_calls_back is None:
+                others = (each.ad for each in session.survey.machines.values() if each is not machine)
+                shared.ccb_calls_back = bool(ccb_calls_back(others, session.bindings, deadline))
             elif not found and "CCBID" in machine.ad.my_address:
-                self._broker_works = True
+                shared.ccb_calls_back = True
             # Lost data shows only while something is being sent, so a later look can only miss it.
             watch.latest = now, found or (before if before and before.losing else None)
 
         watch.work = self._background.start(look)
         return watch
 
-    def _another_answers(self, session: Session, silent: Machine) -> bool:
-        """Whether any startd behind CCB can call this probe back."""
-        others = (machine.ad for machine in session.survey.machines.values() if machine is not silent)
-        brokered = (ad for ad in others if "CCBID" in ad.my_address)
-        freshest = sorted(brokered, key=lambda ad: -ad.last_heard_from)[:2]
-        startds = (Collector(session.bindings, ad.my_address) for ad in freshest)
-        return any(ask_startd(startd, self._background.deadline) is None for startd in startds)
-
     def _why_unreachable(self, trial: Trial, queue: Queue, node: str) -> Optional[Cause]:
         looked, found = self._watches.get(node, _Watch()).latest
         since = (c for c in self._judge.second_look.contacts if c.place.host == node and c.time > looked)
         if not found or (any(contact.outcome == "answered" for contact in since) and not found.losing):
             return None
-        silent_for = looked - (waits.absence(trial.suspected, node) or ("", looked))[1]
+        silent_for = looked - (waits.silent_since(trial.suspected, node) or looked)
         found = replace(found, heard_since=found.ad_age is not None and found.ad_age < silent_for)
         interval, here = self._session.timers.update_interval, self._session.local["FULL_HOSTNAME"]
         unclaimed = not trial.stage and f"{waits.UNCLAIMED} {node}" in trial.suspected
         schedd_failed = unclaimed or trial.stage == "disconnected"
-        path = {"on_access_point": queue.local, "broker_works": bool(self._broker_works)}
+        path = {"on_access_point": queue.local, "broker_works": bool(self._judge.second_look.ccb_calls_back)}
         if not network.is_credible(found, interval, schedd_failed=schedd_failed, **path):
             return None
         return network.why_silent(found, "startd", node, here, interval, was_reached=trial.started)
-
-
-def _outcome(found: Optional[Unreachable]) -> str:
-    if not found or not found.reply:
-        return "answered"
-    return waits.DOWN if found.connection in ("open", "refused") else waits.SILENT

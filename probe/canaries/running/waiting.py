@@ -49,12 +49,10 @@ class Inquiry:
                 reason = reason_for(canary)
             before, trial.suspected = trial.suspected, canary.held
             node = waits.watched_node(trial)
-            if away := waits.absence(before, node):
-                trial.suspected = waits.note_absence(trial.suspected, node, *away)
             trial.waiting_on = None
-            if away:  # it is the startd watcher's
-                continue
-            if reason:
+            if since := waits.silent_since(before, node):  # the startd watcher judges this canary
+                trial.suspected = waits.after_look(trial.suspected, node, since)
+            elif reason:
                 self._act(trial, queue, reason, answers)
             elif fit.clause and self._session.survey.slots:
                 later = "but it may yet flock or find a node that joins the pool"

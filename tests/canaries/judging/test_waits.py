@@ -2,7 +2,7 @@
 
 import pytest
 
-from probe.canaries.judging.waits import DOWN, SILENT, absence, note_absence, stall
+from probe.canaries.judging.waits import after_look, silent_since, stall
 from tests.canaries.trials import trial
 
 
@@ -31,14 +31,13 @@ def test_a_stall_under_a_stalled_schedd_blames_no_node_and_never_counts():
 @pytest.mark.parametrize(
     ("looks", "expected"),
     [
-        ({5: DOWN, 27: DOWN}, (DOWN, 5)),
-        ({5: DOWN, 8: "answered", 27: DOWN}, (DOWN, 27)),
-        ({5: SILENT, 170: DOWN}, (SILENT, 5)),
-        ({5: SILENT, 170: "answered"}, None),
+        ([5, 27], 5),
+        ([5, None, 27], 27),
+        ([5, 170, None], None),
     ],
 )
-def test_only_an_answer_ends_an_absence(looks, expected):
+def test_only_an_answer_ends_a_silence(looks, expected):
     suspected = {}
-    for time, outcome in looks.items():
-        suspected = note_absence(suspected, "wn1", outcome, time)
-    assert absence(suspected, "wn1") == expected and absence(suspected, "wn2") is None
+    for silent_at in looks:
+        suspected = after_look(suspected, "wn1", silent_at)
+    assert (silent_since(suspected, "wn1"), silent_since(suspected, "wn2")) == (expected, None)
