@@ -63,7 +63,7 @@ class Bindings:
         self.load = load or Load()
         self._process: Optional[subprocess.Popen[bytes]] = None
         self._log: Optional[IO[bytes]] = None
-        self._greeted = False
+        self._loaded = False
         self.spare: Optional[Bindings] = None  # a second worker that is already loading
 
     def __enter__(self) -> "Bindings":
@@ -85,7 +85,7 @@ class Bindings:
                 self._process.communicate(timeout=0.2)
             self._log.close()
         self._process = self._log = None
-        self._greeted = False
+        self._loaded = False
 
     def local(self, operation: str, result: type[T], deadline: Deadline, **arguments: Any) -> T:
         """Run an operation that asks nothing of any daemon."""
@@ -118,7 +118,7 @@ class Bindings:
     def _start(self, deadline: Deadline) -> None:
         deadline.check()
         self.launch()
-        self._greeted = True
+        self._loaded = True
         try:
             self._exchange("local_settings", dict, deadline, {"names": []})
         except NoAnswer:
@@ -129,7 +129,7 @@ class Bindings:
     def _exchange(
         self, operation: str, result: type[T], deadline: Deadline, arguments: Any, patience: float = math.inf
     ) -> T:
-        if not self._greeted:
+        if not self._loaded:
             self._start(deadline)
         assert self._process and self._process.stdin and self._log
         deadline.check()
@@ -201,13 +201,13 @@ def with_retries(
             errors.append(error)
             raise
 
-    def hopeless(_: tenacity.RetryCallState) -> bool:
-        silences = sum(isinstance(error, NoAnswer) for error in errors)
-        return errors[-1].denied or silences > 1 or deadline.remaining < 1
+    def is_pointless(_: tenacity.RetryCallState) -> bool:
+        timeouts = sum(isinstance(error, NoAnswer) for error in errors)
+        return errors[-1].denied or timeouts > 1 or deadline.remaining < 1
 
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(CondorError),
-        stop=lambda state: state.idle_for >= patience or hopeless(state),
+        stop=lambda state: state.idle_for >= patience or is_pointless(state),
         wait=tenacity.wait_exponential(multiplier=0.5, max=2),
         sleep=deadline.sleep,
         reraise=True,

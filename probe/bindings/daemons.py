@@ -29,17 +29,14 @@ class Collector:
     address: Optional[str]
 
     def slots(self, deadline: Deadline, constraint: str = "true") -> list[Slot]:
-        return self._ads("Startd", "Slot", list[Slot], constraint, deadline)
+        return self.ads(Slot, "Startd", deadline, constraint)
 
     def daemons(self, ad_type: str, deadline: Deadline, constraint: str = "true") -> list[Daemon]:
-        return self._ads(ad_type, "Daemon", list[Daemon], constraint, deadline)
+        return self.ads(Daemon, ad_type, deadline, constraint)
 
     def ads(self, record: type[A], ad_type: str, deadline: Deadline, constraint: str = "true") -> list[A]:
-        return self._ads(ad_type, record.__name__, _list_of(record), constraint, deadline)
-
-    def _ads(self, ad_type: str, record: str, result: type[T], constraint: str, deadline: Deadline) -> T:
-        query = {"address": self.address, "ad_type": ad_type, "record": record, "constraint": constraint}
-        return self.bindings.call("ads", result, deadline, **query)
+        query = {"address": self.address, "ad_type": ad_type, "constraint": constraint}
+        return self.bindings.call("ads", _list_of(record), deadline, record=record.__name__, **query)
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Why a job does or does not match: HTCondor's own evaluator, clause by clause."""
 
 import re
-from typing import Any, Callable
+from typing import Any, Callable, Optional
 
 from msgspec import Struct
 
@@ -33,14 +33,13 @@ class Fits(Struct):
 
 def match_all(jobs: list[Any], slots: list[Any], parse: Parse) -> dict[int, Any]:
     """A `Fit` for each job, by cluster."""
-    unclaimed = [slot for slot in slots if slot.get("State") in ("Unclaimed", "Backfill")]
-    matches = {}
+    free, matches = unclaimed(slots), {}
     for job in jobs:
-        if machines := _matching_machines(job, unclaimed):
+        if machines := _matching_machines(job, free):
             matches[int(job["ClusterId"])] = Fit(verdict="free", machines=machines)
     # A job that fits no slot now may only be waiting for room, so ask again of an empty pool.
     for slot in slots:
-        _empty(slot)
+        _make_empty(slot)
     for job in jobs:
         if int(job["ClusterId"]) not in matches:
             fits = any(job.symmetricMatch(slot) for slot in slots)
@@ -58,7 +57,12 @@ def _matching_machines(job: Any, slots: list[Any]) -> list[str]:
     return machines
 
 
-def _empty(slot: Any) -> None:
+def unclaimed(slots: list[Any]) -> list[Any]:
+    return [slot for slot in slots if slot.get("State") in ("Unclaimed", "Backfill")]
+
+
+def _make_empty(slot: Any) -> None:
+    """Give a partitionable slot's ad the resources that it would have with no job running."""
     if slot.get("PartitionableSlot") is True:
         for resource in RESOURCES:
             if f"TotalSlot{resource}" in slot:
@@ -77,7 +81,7 @@ def _lacks_a_starter(slot: Any, parse: Parse) -> bool:
 def _obstacle(job: Any, slots: list[Any], parse: Parse) -> Fit:
     for clause in conjuncts(repr(job.lookup("Requirements"))):
         expression = parse(clause)
-        candidates, slots = slots, [slot for slot in slots if _true(expression.eval(job, slot))]
+        candidates, slots = slots, [slot for slot in slots if truth(expression.eval(job, slot))]
         if slots:
             continue
         if candidates and "Has" in clause and all(_lacks_a_starter(slot, parse) for slot in candidates):
@@ -94,14 +98,14 @@ def _obstacle(job: Any, slots: list[Any], parse: Parse) -> Fit:
 def _refusal(job: Any, slot: Any, parse: Parse) -> Fit:
     for clause in policy(slot):
         value = parse(clause).eval(slot, job)
-        if _true(value):
+        if truth(value):
             continue
         for name in RESOURCES if clause == "WithinResourceLimits" else ():
-            if _true(parse(f"MY.{name} < TARGET.Request{name}").eval(slot, job)):
+            if truth(parse(f"MY.{name} < TARGET.Request{name}").eval(slot, job)):
                 if name in ("Memory", "Disk") and slot.eval(name) <= 0:
                     return Fit(verdict="refused", clause=clause, broken=True, lacks=name)
                 return Fit(verdict="unsatisfied", clause=f"{name} >= Request{name}")
-        if type(value) in (bool, int, float):
+        if truth(value) is False:
             return Fit(verdict="closed" if parse(clause).eval(slot) is False else "refused", clause=clause)
         lacking = [name for name in slot.externalRefs(parse(clause)) if name.rpartition(".")[2] not in job]
         if any(name.upper().startswith("TARGET.") for name in lacking):
@@ -120,6 +124,6 @@ def policy(slot: Any) -> list[str]:
     return clauses
 
 
-def _true(value: Any) -> bool:
-    # Undefined is truthy in Python, so the type matters.
-    return type(value) in (bool, int, float) and bool(value)
+def truth(value: Any) -> Optional[bool]:
+    """A ClassAd value as a condition. None for Undefined and Error, which Python would take as true."""
+    return bool(value) if type(value) in (bool, int, float) else None

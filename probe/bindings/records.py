@@ -176,8 +176,6 @@ class Job(Ad):
     probe_home: str = field(default="", name="HTCondorProbeHome")
     probe_sandbox: str = field(default="", name="HTCondorProbeSandbox")
     probe_expires: float = field(default=0, name="HTCondorProbeExpires")
-    last_match_time: float = 0
-    num_job_matches: int = 0
     accounting_group: str = ""
     unusable: tuple[str, ...] = field(default=(), name=UNUSABLE)
     server_time: float = 0  # the schedd's clock as it answered
@@ -225,9 +223,8 @@ class Match(Struct, kw_only=True):
     # own clause rules every slot out. refused: slots' policy rules out this job; closed: any job.
     verdict: Literal["free", "full", "unsatisfied", "refused", "closed"]
     clause: str = ""
-    machines: list[
-        str
-    ] = []  # a sample of the free or refusing ones; if unsatisfied, of those with no starter
+    # A sample of the machines that are free or that refuse it; if unsatisfied, of those with no starter.
+    machines: list[str] = []
 
     @property
     def explanation(self) -> str:

@@ -94,10 +94,11 @@ def perform(
             folder = folder_to_name(request.state_dir, request.account)
             args.invocation = Invocation.of_check(request.identity(), user, folder)
             args.check_name = request.name
-            return output.emit(_shared(finish(report), request), args, silent=request.quiet and not is_news)
+            report = _with_state_shared(finish(report), request)
+            return output.emit(report, args, silent=request.quiet and not is_news)
 
 
-def _shared(report: Report, request: Request) -> Report:
+def _with_state_shared(report: Report, request: Request) -> Report:
     """Open the state directory to the site's group, or note why that cannot be done."""
     try:
         if group := request.config.state.group:

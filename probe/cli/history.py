@@ -59,7 +59,7 @@ def _lines(history: views.History) -> Iterator[str]:
     yield f"Pool {history.pool}, since {moment(history.since)}"
     yield from (f"{label}: {value}" for label, value in availability_facts(history.availability))
     yield count(sum(history.runs.values()), "run") + (f": {statuses}" if statuses else "")
-    for group in views.together(history.episodes):
+    for group in views.group_across_nodes(history.episodes):
         first, nodes = group[0], [episode.node for episode in group if episode.node]
         end = moment(first.until) if first.until else "now"
         yield ""

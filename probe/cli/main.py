@@ -56,15 +56,15 @@ class Parser(argparse.ArgumentParser):
 
 def main(argv: Optional[Sequence[str]] = None) -> int:
     """Run `htcondor-probe` and return its exit code."""
-    return _guarded(argv, plugin=False)
+    return _run_command(argv, plugin=False)
 
 
 def plugin_main(argv: Optional[Sequence[str]] = None) -> int:
     """Run `check_htcondor`: `check` with a monitoring plugin's defaults."""
-    return _guarded(argv, plugin=True)
+    return _run_command(argv, plugin=True)
 
 
-def _guarded(given: Optional[Sequence[str]], *, plugin: bool) -> int:
+def _run_command(given: Optional[Sequence[str]], *, plugin: bool) -> int:
     argv = list(sys.argv[1:] if given is None else given)
     args = argparse.Namespace(started=launch_time() if given is None else time.monotonic())
     if given is None:  # the process is ours, and not a calling program's
@@ -88,7 +88,7 @@ def _guarded(given: Optional[Sequence[str]], *, plugin: bool) -> int:
         if given is None:
             garbage.skip_last_collection()
     if not hasattr(args, "command"):
-        args = output.salvage_arguments(argv)
+        args = output.output_arguments_only(argv)
     return output.emit_error(message, args)
 
 

@@ -147,7 +147,7 @@ def progress(args: argparse.Namespace) -> Callable[[str], None]:
     return show
 
 
-def salvage_arguments(argv: Sequence[str]) -> argparse.Namespace:
+def output_arguments_only(argv: Sequence[str]) -> argparse.Namespace:
     """The output options of a command line that was refused, so that the error goes where a report would."""
     lenient = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     for flag in ("--format", "--name", "--save", "--baseline"):

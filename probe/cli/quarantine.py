@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
         session = Session(request, request.config.catalogue(), bindings)
         memory = Memory(store, request, clock.cleanup, None)
         try:
-            outcome = _carry_out(args, session, memory, clock.work)
+            outcome = _apply(args, session, memory, clock.work)
         except CondorError as error:
             raise ProbeError(f"the collector {session.pool_name} does not answer: {error}") from None
         except OutOfTime:
@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
     return EXIT_CODES["UNKNOWN"] if outcome.failed else code
 
 
-def _carry_out(args: argparse.Namespace, session: Session, memory: Memory, deadline: Deadline) -> Outcome:
+def _apply(args: argparse.Namespace, session: Session, memory: Memory, deadline: Deadline) -> Outcome:
     session.read_local_settings(deadline)
     session.take_survey(deadline)
     nodes = memory_options.resolve(args.hosts, session.survey.machines, "node that the collector lists")

@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     node_options.check_arguments(args, _ACTIONS)
     config = memory_options.reader_config(args)
-    outcome = memory_options.transact(args, config, lambda db: _carry_out(db, args), write=bool(args.hosts))
+    outcome = memory_options.transact(args, config, lambda db: _apply(db, args), write=bool(args.hosts))
     if args.format == "json":
         return output.emit_json(outcome)
     done = (("Lifted the silence of", outcome.lifted), ("Forgot", outcome.forgotten))
@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
     )
 
 
-def _carry_out(db: Connection, args: argparse.Namespace) -> Outcome:
+def _apply(db: Connection, args: argparse.Namespace) -> Outcome:
     """A host is the same host in every pool of the state directory, unless --pool narrows the search."""
     now, outcome = time.time(), Outcome()
     chosen = [memory_options.choose_pool(db, args.pool)[0]] if args.pool else store.pools(db)

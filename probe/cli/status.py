@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     config = memory_options.reader_config(args)
     request = pool_options.build_request(args, config)
-    checks = _fitting_checks(request, set(pool_options.chosen_values(args, config)))
+    checks = _matching_checks(request, set(pool_options.chosen_values(args, config)))
     max_age = config.state.max_age if args.max_age is None else args.max_age
     check = verdicts.choose(checks, time.time(), max_age)
     report = check.report
@@ -54,7 +54,7 @@ def _add_later_silences(report: Report, request: Request) -> None:
         report.silences = list({s.node: s for s in (*report.silences, *current)}.values())
 
 
-def _owner(check: verdicts.Stored, request: Request) -> str:
+def _owner(check: verdicts.StoredCheck, request: Request) -> str:
     """The user that suggested commands must run as, whoever reads them. That is never root."""
     with suppress(KeyError):
         if check.owner:
@@ -62,25 +62,25 @@ def _owner(check: verdicts.Stored, request: Request) -> str:
     return request.account.name if request.account.uid else ""
 
 
-def _fitting_checks(request: Request, given: set[str]) -> list[verdicts.Stored]:
+def _matching_checks(request: Request, given: set[str]) -> list[verdicts.StoredCheck]:
     folders = candidate_folders(request.state_dir, request.account)
     wanted = {**request.identity(), "command": "check"}
     keys = {"command", *given.intersection(wanted)} - {"carry_over"}
     if request.no_canaries:
         keys.add("profile")
     checks, problems = _read_checks(folders, request)
-    fitting = [check for check in checks if all(check.identity.get(key, "") == wanted[key] for key in keys)]
-    scheduled = [check for check in fitting if check.scheduled]
+    matching = [check for check in checks if all(check.identity.get(key, "") == wanted[key] for key in keys)]
+    scheduled = [check for check in matching if check.scheduled]
     # Of the runs by hand, stay with the pool that the scheduled checks, the flags and the environment name.
     for key in ("pool", "condor_config", "schedds", "config"):
         values = {wanted[key], *(check.identity.get(key, "") for check in scheduled)}
-        fitting = [check for check in fitting if check.identity.get(key, "") in values] or fitting
-    if not fitting:
+        matching = [check for check in matching if check.identity.get(key, "") in values] or matching
+    if not matching:
         raise ProbeError("; ".join([f"no verdict is stored for this check in {folders[0]}", *problems[:1]]))
-    return fitting
+    return matching
 
 
-def _read_checks(folders: list[Path], request: Request) -> tuple[list[verdicts.Stored], list[str]]:
+def _read_checks(folders: list[Path], request: Request) -> tuple[list[verdicts.StoredCheck], list[str]]:
     checks, problems = [], []
     for folder in (folder / "checks" for folder in folders):
         try:

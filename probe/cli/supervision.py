@@ -40,9 +40,9 @@ def watchdog(args: argparse.Namespace, seconds: float) -> Iterator[None]:
 
     def give_up() -> None:
         message = f"the probe itself was stuck at its {seconds:g} s deadline"
-        speaker = threading.Thread(target=output.emit_error, args=[message, args], daemon=True)
-        speaker.start()
-        speaker.join(EXIT_MARGIN_SECONDS / 3)
+        printer = threading.Thread(target=output.emit_error, args=[message, args], daemon=True)
+        printer.start()
+        printer.join(EXIT_MARGIN_SECONDS / 3)
         os._exit(3)
 
     timer = threading.Timer(args.started + seconds - EXIT_MARGIN_SECONDS - time.monotonic(), give_up)

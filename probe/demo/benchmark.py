@@ -14,11 +14,11 @@ from pathlib import Path
 from typing import Callable
 
 from probe.bindings.records import Job
-from probe.demo import benchmark_inputs as made_up
+from probe.demo import benchmark_inputs as synthetic
 from probe.demo import benchmark_logs
 from probe.demo.benchmark_memory import a_year_of_runs
 from probe.demo.faults import start_with_fault
-from probe.demo.measure import PROBE, Command, baseline_seconds, in_turns, peak_megabytes, timed
+from probe.demo.measure import PROBE, Command, baseline_seconds, peak_megabytes, time_both, timed
 from probe.demo.measure import Row as Row
 from probe.demo.pool import FAST_TIMERS, PrivatePool
 from probe.demo.releases import Release
@@ -74,11 +74,11 @@ class Bench:
             pairs = 4 * self.runs
             ours, theirs = [], []
             for pause in (CYCLE_SECONDS * pair / pairs for pair in range(pairs)):
-                _settle(pool, pause)
+                _wait_for_idle_pool(pool, pause)
                 run = timed(check, pool.environment)
                 load = run.report("OK").load
                 ours.append(run.seconds)
-                _settle(pool, pause)
+                _wait_for_idle_pool(pool, pause)
                 theirs.append(baseline())
             memory = peak_megabytes(check, pool.environment)
             yield Row("full profile, mean", statistics.mean(ours), statistics.mean(theirs), memory, load)
@@ -95,12 +95,12 @@ class Bench:
                 start_with_fault(pool, fault)
                 lags = []
                 for number in range(self.runs):
-                    _settle(pool, CYCLE_SECONDS * number / self.runs)
+                    _wait_for_idle_pool(pool, CYCLE_SECONDS * number / self.runs)
                     offset = log.stat().st_size if log.exists() else 0
                     run = timed(_check(pool, "--profile=full"), pool.environment)
                     report = run.report("CRITICAL")
                     lags.append(
-                        run.ended - _last_first_word(log.read_bytes()[offset:].decode(), len(report.canaries))
+                        run.ended - _last_outcome(log.read_bytes()[offset:].decode(), len(report.canaries))
                     )
                 yield Row(f"time to verdict, {fault}", statistics.median(lags), load=report.load)
 
@@ -113,17 +113,17 @@ class Bench:
                 ours = (self.runs, _audit(pool), pool.environment)
                 status = _tool(pool, "condor_status", "-af", *STATUS_ATTRIBUTES)
                 _advertise(pool, flocked, SLOTS_PER_NODE, static=kind == "static")
-                yield in_turns(f"audit, {slots:,} {kind} slots", *ours, status, "OK")
+                yield time_both(f"audit, {slots:,} {kind} slots", *ours, status, "OK")
                 if kind == "static":
                     continue
                 # The audit takes a job with a RemoteHost to be on a slot, and no shadow need run for it.
-                for total, more in ((slots, made_up.ON_A_SLOT), (jobs - slots, {})):
+                for total, more in ((slots, synthetic.ON_A_SLOT), (jobs - slots, {})):
                     for first in range(0, total, BATCH):
                         pool.submit(min(BATCH, total - first), requirements="false", **more)
                 own = pool.queue("GlobalJobId", constraint="RemoteHost isnt undefined")
                 _advertise(pool, own, SLOTS_PER_NODE)
                 queue = _tool(pool, "condor_q", "-allusers", "-af", *Job.__struct_encode_fields__)
-                row = in_turns("audit, each claim against its job", *ours, status, "OK")
+                row = time_both("audit, each claim against its job", *ours, status, "OK")
                 yield row
                 yield replace(row, work=f"audit, and {jobs:,} jobs", baseline=queue())
 
@@ -137,19 +137,19 @@ class Bench:
             history = Path(pool.run("condor_config_val", "HISTORY").strip())
             _advertise(pool, [""] * nodes, 1)
             check, state, earlier = _audit(pool), pool.folder / "state", pool.folder / "earlier"
-            made_up.add_history(history, real, range(jobs), nodes, time.time() - 900, 300)
+            synthetic.add_history(history, real, range(jobs), nodes, time.time() - 900, 300)
             timed(check, pool.environment).report("OK")
             subprocess.run(["cp", "-a", state, earlier], check=True)
             # These end after the pool has started, or its start would excuse their failures.
-            made_up.add_history(history, real, range(jobs, 2 * jobs), nodes, time.time() - 5, 5)
+            synthetic.add_history(history, real, range(jobs, 2 * jobs), nodes, time.time() - 5, 5)
             listing = _tool(pool, "condor_history", "-limit", str(jobs), "-af", *HISTORY_ATTRIBUTES)
 
-            def forget() -> None:
+            def restore_state() -> None:
                 shutil.rmtree(state)
                 subprocess.run(["cp", "-a", earlier, state], check=True)
 
             work = f"{jobs:,} jobs ended on {nodes:,} nodes"
-            yield in_turns(work, self.runs, check, pool.environment, listing, "OK", forget)
+            yield time_both(work, self.runs, check, pool.environment, listing, "OK", restore_state)
 
     def diagnose(self) -> Iterator[Row]:
         megabytes = int(LOG_MEGABYTES * self.scale)
@@ -164,9 +164,9 @@ class Bench:
             log = pool.folder / "StarterLog"
             grep = partial(baseline_seconds, ["grep", "-cE", "ERROR|[Ff]ailed|exited with status", log], {})
             with log.open("wb") as file:
-                file.writelines(made_up.log_copy(real, n) for n in range(megabytes * 10**6 // len(real)))
+                file.writelines(synthetic.log_copy(real, n) for n in range(megabytes * 10**6 // len(real)))
             diagnose = [*PROBE, "diagnose", "--format=json", str(log)]
-            yield in_turns(f"diagnose, {megabytes:,} MB", self.runs, diagnose, pool.environment, grep, "OK")
+            yield time_both(f"diagnose, {megabytes:,} MB", self.runs, diagnose, pool.environment, grep, "OK")
 
     def memory(self) -> Iterator[Row]:
         return (Row(work, seconds) for work, seconds in a_year_of_runs(self.runs, self.scale))
@@ -221,7 +221,7 @@ def _audit(pool: PrivatePool) -> Command:
 
 def _advertise(pool: PrivatePool, jobs: list[str], per_node: int, static: bool = False) -> None:
     address, started = pool.status(pool.workers[0].name, "-af", "MyAddress", "DaemonStartTime")[0].split()
-    ads = made_up.slot_ads(jobs, per_node, address, started, static)
+    ads = synthetic.slot_ads(jobs, per_node, address, started, static)
     for first in range(0, len(ads), BATCH):
         pool.run(
             "condor_advertise", "-multiple", "UPDATE_STARTD_AD", stdin="\n".join(ads[first : first + BATCH])
@@ -235,13 +235,13 @@ def _tool(pool: PrivatePool, name: str, *arguments: str) -> Callable[[], float]:
     return partial(baseline_seconds, [pool.release.program(name), *arguments], environment)
 
 
-def _settle(pool: PrivatePool, pause: float) -> None:
+def _wait_for_idle_pool(pool: PrivatePool, pause: float) -> None:
     """Start from an idle pool; the pause decides at which point of the negotiator's cycle."""
     pool.wait_until(lambda: not pool.queue() and len(pool.status("-af", "Name")) == 1, "an idle pool")
     time.sleep(pause)
 
 
-def _last_first_word(events: str, canaries: int) -> float:
+def _last_outcome(events: str, canaries: int) -> float:
     """When the last canary ended or first failed. Retries, whose numbers come after, are the probe's time."""
     moments: dict[int, float] = {}
     for _, cluster, day, clock, fraction in _EVENT.findall(events):

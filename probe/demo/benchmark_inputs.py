@@ -52,15 +52,15 @@ def add_history(path: Path, real_ad: str, numbers: range, nodes: int, start: flo
 
     Of their 200 programs, a third run for seconds and a quarter are single jobs. One job in ten fails.
     """
-    chance = random.Random(numbers[0])
+    rng = random.Random(numbers[0])
     real = dict(line.split(" = ", 1) for line in real_ad.splitlines() if line)
     with path.open("a" if numbers[0] else "w") as file:
         for position, number in enumerate(numbers):
-            program, failed = chance.randrange(200), chance.random() < 0.1
+            program, failed = rng.randrange(200), rng.random() < 0.1
             cluster, proc, single = (1000 + number, 0, True) if program % 4 == 0 else (program, number, False)
             ended = int(start + seconds * position / len(numbers))
             began = ended - (
-                1 if failed else chance.randint(2, 20) if program % 3 == 0 else chance.randint(99, 3000)
+                1 if failed else rng.randint(2, 20) if program % 3 == 0 else rng.randint(99, 3000)
             )
             ad = {
                 **real,
@@ -71,7 +71,7 @@ def add_history(path: Path, real_ad: str, numbers: range, nodes: int, start: flo
                 "Cmd": f'"/home/user{program % 90}/program{program}"',
                 "TotalSubmitProcs": 1 if single else 1000,
                 "TransferInput": f'"setup.sh,https://data.example.org/run{number}.root"',
-                "LastRemoteHost": f'"slot1_1@node{chance.randrange(nodes)}.pool.test"',
+                "LastRemoteHost": f'"slot1_1@node{rng.randrange(nodes)}.pool.test"',
                 "ExitCode": int(failed),
                 **dict.fromkeys(("JobCurrentStartDate", "JobCurrentStartExecutingDate"), began),
                 **dict.fromkeys(("CompletionDate", "EnteredCurrentStatus"), ended),

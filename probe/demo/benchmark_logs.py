@@ -10,9 +10,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from probe.demo.measure import PROBE, Command, Row, baseline_seconds, in_turns, timed
+from probe.demo.measure import PROBE, Command, Row, baseline_seconds, time_both, timed
 from probe.errors import ProbeError
-from probe.model import Report
 
 EVENT_LOG_MEGABYTES = DAEMON_LOG_MEGABYTES = 40
 _DIAGNOSE = [*PROBE, "diagnose", "--format=json"]
@@ -84,7 +83,8 @@ def event_log(runs: int, scale: float) -> Row:
         log = Path(directory, "EventLog")
         held = write_event_log(log, megabytes)
         diagnose, iterate = [*_DIAGNOSE, str(log)], [sys.executable, "-c", _ITERATE, str(log)]
-        if (counted := sum(finding.count for finding in _report(diagnose).findings)) != held:
+        counted = sum(finding.count for finding in timed(diagnose, _ENVIRONMENT).report().findings)
+        if counted != held:
             raise ProbeError(f"the benchmark's log has {held} held jobs, and diagnose counted {counted}")
         return _pair(f"diagnose, {megabytes:g} MB of events", diagnose, iterate, runs)
 
@@ -95,7 +95,7 @@ def without_stamps(runs: int, scale: float) -> Row:
         stamped, bare = Path(directory, "stamped"), Path(directory, "bare")
         write_daemon_logs(stamped, bare, megabytes)
         commands = [[*_DIAGNOSE, str(log)] for log in (bare, stamped)]
-        for report in map(_report, commands):
+        for report in (timed(command, _ENVIRONMENT).report() for command in commands):
             if [finding.count for finding in report.findings] != [1]:
                 raise ProbeError(f"the benchmark's log has one failure, and diagnose said: {report.summary}")
         return _pair(f"diagnose, {megabytes:g} MB less its stamps", commands[0], commands[1], runs)
@@ -103,11 +103,11 @@ def without_stamps(runs: int, scale: float) -> Row:
 
 def write_event_log(path: Path, megabytes: float) -> int:
     """Write a log in which every fourth job is held, and return how many are."""
-    chance = random.Random(0)
+    rng = random.Random(0)
     jobs = 0
     with path.open("w") as file:
         while file.tell() < megabytes * 10**6:
-            batch = [list(_events(job, chance)) for job in range(jobs + 1, jobs + _RUNNING + 1)]
+            batch = [list(_events(job, rng)) for job in range(jobs + 1, jobs + _RUNNING + 1)]
             for step in range(max(map(len, batch))):
                 file.writelines(events[step] for events in batch if step < len(events))
             jobs += _RUNNING
@@ -116,40 +116,36 @@ def write_event_log(path: Path, megabytes: float) -> int:
 
 def write_daemon_logs(stamped: Path, bare: Path, megabytes: float) -> None:
     """Write a StartLog whose last starter crashes, with time stamps and without."""
-    chance = random.Random(0)
+    rng = random.Random(0)
     job = 0
     with stamped.open("w") as with_stamps, bare.open("w") as without:
         while with_stamps.tell() < megabytes * 10**6:
             job += 1
-            lines = _ONE_CLAIM.format_map(_values(job, chance))
+            lines = _ONE_CLAIM.format_map(_values(job, rng))
             if with_stamps.tell() + 2 * len(lines) >= megabytes * 10**6:
                 lines, megabytes = lines.replace("status 0", "status 1"), 0
             without.write(lines)
             with_stamps.write(re.sub(r"(?m)^(?=.)", _stamp("%m/%d/%y %H:%M:%S ", job), lines))
 
 
-def _events(job: int, chance: random.Random) -> Iterator[str]:
-    values = _values(job, chance)
-    for step, (number, text) in enumerate(_STARTED + (_COMPLETED if job % 4 else chance.choice(_HELD))):
+def _events(job: int, rng: random.Random) -> Iterator[str]:
+    values = _values(job, rng)
+    for step, (number, text) in enumerate(_STARTED + (_COMPLETED if job % 4 else rng.choice(_HELD))):
         stamp = _stamp("%Y-%m-%d %H:%M:%S", job + 60 * step)
         yield f"{number:03} ({job:03}.000.000) {stamp} {text.format_map(values)}...\n"
 
 
-def _values(job: int, chance: random.Random) -> dict[str, object]:
+def _values(job: int, rng: random.Random) -> dict[str, object]:
     limits = {"rack": 10, "node": 40, "slot": 64, "minutes": 59, "memory": 4000, "disk": 400_000}
-    numbers = {name: chance.randint(1, limit) for name, limit in limits.items()}
-    sizes = {name: int(10 ** chance.uniform(2, 9)) for name in ("sent", "received")}
-    return {**numbers, **sizes, "job": job, "user": chance.choice(_USERS)}
+    numbers = {name: rng.randint(1, limit) for name, limit in limits.items()}
+    sizes = {name: int(10 ** rng.uniform(2, 9)) for name in ("sent", "received")}
+    return {**numbers, **sizes, "job": job, "user": rng.choice(_USERS)}
 
 
 def _stamp(template: str, seconds: int) -> str:
     return time.strftime(template, time.gmtime(1_700_000_000 + seconds))
 
 
-def _report(command: Command) -> Report:
-    return timed(command, _ENVIRONMENT).report()
-
-
 def _pair(work: str, ours: Command, baseline: Command, runs: int) -> Row:
-    row = in_turns(work, runs, ours, _ENVIRONMENT, partial(baseline_seconds, baseline, _ENVIRONMENT))
+    row = time_both(work, runs, ours, _ENVIRONMENT, partial(baseline_seconds, baseline, _ENVIRONMENT))
     return replace(row, load=None)  # no pool is asked

@@ -22,7 +22,7 @@ from probe.config.request import Request
 from probe.deadline import Deadline
 from probe.demo.measure import PROBE, timed
 from probe.errors import ProbeError
-from probe.model import CanaryResult, Node, Pool, Report
+from probe.model import EXIT_CODES, CanaryResult, Node, Pool, Report
 from probe.pool.survey import Survey
 from probe.state import history
 from probe.state.memory import aliases, proofs, store
@@ -45,30 +45,30 @@ PLUGINS = "box,data,dav,davs,file,ftp,gdrive,gs,http,https,onedrive,osdf,pelican
 def a_year_of_runs(runs: int, scale: float) -> Iterator[tuple[str, float]]:
     """What was timed, and its median in seconds."""
     names = [f"node{number:05}.cluster.example.org" for number in range(int(NODES * scale))]
-    chance = random.Random(0)
+    rng = random.Random(0)
     with tempfile.TemporaryDirectory(prefix="htcondor-probe-benchmark-") as folder:
         database, now = Database(Path(folder), Account.current()), time.time()
         for day in range(DAYS, 0, -1):
-            database.write(partial(_add_day, start=now - day * DAY, names=names, chance=chance), 1)
-        seconds = [_full_run(folder, names, chance) for _ in range(FULL_RUNS)]
+            database.write(partial(_add_day, start=now - day * DAY, names=names, rng=rng), 1)
+        seconds = [_full_run(folder, names, rng) for _ in range(FULL_RUNS)]
         megabytes = sum(path.stat().st_size for path in Path(folder).rglob("*")) / 1e6
         yield f"keeping one run of {len(names):,} nodes", statistics.median(seconds)
         for command in ("status", "nodes", "history", "history --since=365d --format=html"):
             line = [*PROBE, *command.split(), f"--state-dir={folder}", "--config=/dev/null"]
             results = [timed(line, {}) for _ in range(runs)]
-            if b"HTCONDOR UNKNOWN" in results[0].output[:100] or not results[0].output:
+            if results[0].exit_code == EXIT_CODES["UNKNOWN"] or not results[0].output:
                 raise ProbeError(f"the benchmark's {command} failed: {results[0].output.decode()}")
             work = "history page" if "html" in command else command
             yield f"{work}, a year in {megabytes:.0f} MB", statistics.median(r.seconds for r in results)
 
 
-def _add_day(db: Connection, start: float, names: list[str], chance: random.Random) -> None:
+def _add_day(db: Connection, start: float, names: list[str], rng: random.Random) -> None:
     pool = store.enrol_pool(db, aliases.named(POOL))
     for number in range(int(DAY / INTERVAL)):
         now = start + number * INTERVAL
-        failed = [("starter-crashed", chance.choice(names))] if number % 4 == 0 else []
+        failed = [("starter-crashed", rng.choice(names))] if number % 4 == 0 else []
         if number == 0 and int(start / DAY) % 7 == 0:
-            first = chance.randrange(0, len(names), RACK)
+            first = rng.randrange(0, len(names), RACK)
             failed += [("node-vanished", name) for name in names[first : first + RACK]]
         ended = [
             Episode(
@@ -83,19 +83,19 @@ def _add_day(db: Connection, start: float, names: list[str], chance: random.Rand
             )
             for symptom, node in failed
         ]
-        passed = chance.sample(names, PROVED_PER_RUN)
-        run = PastRun(time=now, check="pool", status="OK", turnaround=chance.uniform(3, 30), passed=passed)
+        passed = rng.sample(names, PROVED_PER_RUN)
+        run = PastRun(time=now, check="pool", status="OK", turnaround=rng.uniform(3, 30), passed=passed)
         store.add_history(db, pool, [run], ended)
         store.prune(db, now)
 
 
-def _full_run(folder: str, names: list[str], chance: random.Random) -> float:
+def _full_run(folder: str, names: list[str], rng: random.Random) -> float:
     """The seconds that a check spends on its state and its memory."""
     request, now = Request(name="pool", pool=POOL), time.time()
     survey = _survey(names, now)
     results = [
         CanaryResult(name="control", node=name, outcome="passed")
-        for name in chance.sample(names, PROVED_PER_RUN)
+        for name in rng.sample(names, PROVED_PER_RUN)
     ]
     nodes = [
         Node(

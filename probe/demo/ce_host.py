@@ -1,6 +1,6 @@
 """A compute element in front of the private pool: a real job router, with tokens from a local issuer."""
 
-from typing import Optional
+from typing import Any
 
 from probe.demo.ce_issuer import Issuer
 from probe.demo.pool import PrivatePool, free_port
@@ -108,11 +108,9 @@ class Element:
             "_CONDOR_SEC_SCITOKENS_CACHE": str(self.host.folder / "client-cache"),
         }
 
-    def issue(
-        self, lifetime: int = 86400, audience: Optional[str] = None, scope: Optional[str] = None
-    ) -> None:
-        """Replace the client's token."""
-        token = self.issuer.token(lifetime, audience, scope)
+    def issue(self, **claims: Any) -> None:
+        """Replace the client's token. The arguments are those of `Issuer.token`."""
+        token = self.issuer.token(**claims)
         with self.pool.account.files():
             self.token_file.touch(0o600)
             self.token_file.write_text(token)
@@ -120,9 +118,6 @@ class Element:
     def set_route(self, requirements: str = "true", *statements: str) -> None:
         """It holds from the next start or reconfig on."""
         self.host.settings["JOB_ROUTER_ROUTE_batch"] = route(requirements, *statements)
-
-    def advertised(self) -> list[str]:
-        return self.pool.status("-pool", self.host.settings["COLLECTOR_HOST"], "-any", "-af", "MyType")
 
     def queue(self, *attributes: str) -> list[str]:
         """One line per job in the element's queue."""

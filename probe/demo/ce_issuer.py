@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
-from typing import Optional
 
 import jwt
 from jwt.algorithms import RSAAlgorithm
@@ -27,9 +26,7 @@ class Issuer:
         self._audience = audience
         self._key = new_key()
 
-    def token(
-        self, lifetime: int = 86400, audience: Optional[str] = None, scope: Optional[str] = None
-    ) -> str:
+    def token(self, lifetime: int = 86400, audience: str = "", scope: str = SCOPE) -> str:
         """A negative lifetime gives one that expired so many seconds ago."""
         expires = int(time.time()) + lifetime
         issued = min(int(time.time()), expires) - 600
@@ -37,7 +34,7 @@ class Issuer:
             "iss": URL,
             "sub": SUBJECT,
             "aud": audience or self._audience,
-            "scope": scope or SCOPE,
+            "scope": scope,
             "iat": issued,
             "nbf": issued,
             "exp": expires,

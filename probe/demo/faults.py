@@ -61,10 +61,7 @@ def _stream_setup(pool: PrivatePool, worker: Host) -> None:
 
 
 def add_transform(access_point: Host, name: str, rule: str) -> None:
-    access_point.settings["JOB_TRANSFORM_NAMES"] = name
-    body = access_point.folder / f"{name}.transform"
-    body.write_text(f"JOB_TRANSFORM_{name} @=end\n{rule}\n@end\n")
-    access_point.settings["LOCAL_CONFIG_FILE"] = str(body)
+    access_point.settings.update({"JOB_TRANSFORM_NAMES": name, f"JOB_TRANSFORM_{name}": rule})
 
 
 def _stuck_claim(pool: PrivatePool, worker: Host) -> None:

@@ -20,13 +20,14 @@ from probe.model import Load, Report
 
 PROBE = [sys.executable, "-m", "probe"]
 Command = Sequence[Union[str, Path]]
-_ELSEWHERE = "/"  # in a clone, `python -m probe` would import the source tree, which has no probe.jobs
+_CWD = "/"  # in a clone, `python -m probe` would import the source tree, which has no probe.jobs
 
 
 class Timed(NamedTuple):
     seconds: float
     ended: float  # on the wall clock
     output: bytes
+    exit_code: int = 0
 
     def report(self, status: str = "") -> Report:
         """A wrong verdict's time is worth nothing."""
@@ -52,7 +53,7 @@ def baseline_seconds(command: Command, environment: Mapping[str, str]) -> float:
     return result.seconds
 
 
-def in_turns(
+def time_both(
     work: str,
     runs: int,
     command: Command,
@@ -76,17 +77,15 @@ def in_turns(
 
 def timed(command: Command, environment: Mapping[str, str]) -> Timed:
     began = time.perf_counter()
-    result = subprocess.run(
-        command, env={**os.environ, **environment}, cwd=_ELSEWHERE, stdout=subprocess.PIPE
-    )
-    return Timed(time.perf_counter() - began, time.time(), result.stdout)
+    result = subprocess.run(command, env={**os.environ, **environment}, cwd=_CWD, stdout=subprocess.PIPE)
+    return Timed(time.perf_counter() - began, time.time(), result.stdout, result.returncode)
 
 
 def peak_megabytes(command: Command, environment: Mapping[str, str]) -> float:
     """The sum of each process's own peak, which is at least the peak of their sum."""
     peaks: dict[int, int] = {}
     with subprocess.Popen(
-        command, env={**os.environ, **environment}, cwd=_ELSEWHERE, stdout=subprocess.DEVNULL
+        command, env={**os.environ, **environment}, cwd=_CWD, stdout=subprocess.DEVNULL
     ) as process:
         while process.poll() is None:
             for pid in processes.family(process.pid):

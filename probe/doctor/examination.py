@@ -206,8 +206,7 @@ class _Examination:
     def _send_test_job(self, queue: Queue, directory: Path) -> Iterator[Item]:
         domain = ""
         with suppress(CondorError):
-            query = {"address": queue.ad.my_address, "my_type": "Scheduler", "pattern": "UID_DOMAIN"}
-            settings = self._bindings.call("remote_settings", dict[str, str], self._call_deadline, **query)
+            settings = self._bindings.settings(queue.ad.my_address, "UID_DOMAIN", self._call_deadline)
             domain = settings.get("UID_DOMAIN", "")
         skips = self._session.skips
         workers = [machine for name, machine in self._session.survey.machines.items() if not skips[name]]

@@ -35,8 +35,8 @@ def examine(session: Session, deadline: Deadline) -> list[Item]:
 
 
 def _workers(session: Session, ready: dict[str, QuarantineAd], deadline: Deadline) -> Iterator[Item]:
-    standing = [name for name, machine in session.survey.machines.items() if not machine.transient]
-    if lacking := [name for name in standing if name not in ready]:
+    permanent = [name for name, machine in session.survey.machines.items() if not machine.transient]
+    if lacking := [name for name in permanent if name not in ready]:
         fix = "Install deploy/quarantine.conf there, and restart the startd."
         yield _warning(f"quarantine.conf is missing on {some(lacking)}", fix)
     if slots := [ad.name for ad in startds.ignoring_slots(session, deadline)]:
@@ -44,9 +44,9 @@ def _workers(session: Session, ready: dict[str, QuarantineAd], deadline: Deadlin
         yield _warning(summary, f"On the worker, {startds.LATER_START}.")
     owner = session.request.account.name
     # A schedd on another machine may know this account by another name.
-    barring = [name for name, ad in ready.items() if ad.quarantine_admits != owner]
-    if barring and any(queue.local for queue in session.queues):
-        summary = f"once closed, {some(barring)} would refuse the canaries of {owner}"
+    refusing = [name for name, ad in ready.items() if ad.quarantine_admits != owner]
+    if refusing and any(queue.local for queue in session.queues):
+        summary = f"once closed, {some(refusing)} would refuse the canaries of {owner}"
         yield _warning(summary, f"Set CANARY_OWNER = {owner} there, and run condor_reconfig.")
 
 

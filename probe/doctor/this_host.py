@@ -57,10 +57,10 @@ def state(request: Request) -> tuple[Item, Optional[Path]]:
     user = request.account
     fix, create = _own_directory(request.state_dir or USUAL_STATE_DIR, user)
     try:
-        directory, keeper = open_state_folder(request.state_dir, user)
+        directory, owner = open_state_folder(request.state_dir, user)
     except (ProbeError, OSError) as error:
         return Item("state", "UNKNOWN", str(error), fix, create), None
-    if problem := _why_unwritable(directory, keeper):
+    if problem := _why_unwritable(directory, owner):
         return Item("state", "UNKNOWN", f"{directory}: {problem}", fix, create), None
     if (free := shutil.disk_usage(directory).free) < MIN_FREE_BYTES:
         summary = f"{directory} has {free >> 20} MiB free, and the canaries need {MIN_FREE_BYTES >> 20} MiB"

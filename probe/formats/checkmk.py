@@ -2,7 +2,7 @@
 
 import re
 
-from probe.formats.measures import measures, plain_number
+from probe.formats.measures import has_measures, measures, plain_number
 from probe.formats.wording import age_remark, clip, detail_lines, printable, silence_remark
 from probe.model import EXIT_CODES, Report
 
@@ -20,7 +20,7 @@ def render(report: Report) -> str:
 
 
 def _metrics(report: Report) -> str:
-    if report.command == "diagnose" or not (report.duration or report.canaries):
+    if not has_measures(report):
         return "-"
     return "|".join(
         f"{label}={plain_number(value)}" for label, value, _ in measures(report) if value is not None

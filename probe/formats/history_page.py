@@ -12,7 +12,7 @@ from probe.formats import figures, templates, wording
 from probe.model import grouped
 from probe.state.memory.episode_records import Episode, PastRun
 from probe.state.memory.records import DAY
-from probe.state.memory.views import History, together
+from probe.state.memory.views import History, group_across_nodes
 from probe.wording import count, natural_order, some, span
 
 COLUMNS = 96
@@ -72,7 +72,7 @@ def render(history: History, runs: Sequence[PastRun], nodes: Sequence[str]) -> s
         quiet=_quiet_rows({name: row for name, row in cells.items() if name not in symptoms}),
         every=[Row(name, some(symptoms.get(name, []), 2), _shapes(row)) for name, row in cells.items()],
         turnaround=_turnaround(axis, runs),
-        groups=together(history.episodes)[::-1],
+        groups=group_across_nodes(history.episodes)[::-1],
         listed=MAX_LISTED,
         figures=figures,
         closed=wording.quarantine_lines(history.quarantines, 10),
@@ -110,10 +110,11 @@ def _node_cells(
 
 def _troubled_rows(cells: dict[str, Cells], symptoms: dict[str, list[str]]) -> list[Row]:
     """Nodes that failed in step, as a rack does, share a row. What still fails comes first."""
-    alike = defaultdict(list)
-    for name, row in cells.items():
-        if name in symptoms:
-            alike[tuple("" if mark == "proved" else mark for mark in row), tuple(symptoms[name])].append(name)
+
+    def pattern(name: str) -> tuple[Cells, tuple[str, ...]]:
+        return tuple("" if mark == "proved" else mark for mark in cells[name]), tuple(symptoms[name])
+
+    alike = grouped((name for name in cells if name in symptoms), pattern)
     ordered = sorted(alike.items(), key=lambda item: (not item[0][0][-1], item[0][0].count("")))
     return [
         Row(

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from probe.formats import wording
-from probe.formats.wording import location, printable, printable_lines
+from probe.formats.wording import cited, printable, printable_lines
 from probe.model import CanaryResult, Finding, Report, grouped
 
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -13,11 +13,11 @@ _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 def render(report: Report) -> str:
     # A site can rate a symptom INFO, so a failed canary does not always fail the run.
-    gating = report.status != "OK"
+    run_failed = report.status != "OK"
     groups = {
         "verdict": [_verdict_case(report)],
-        "findings": [_finding_case(finding, gating) for finding in report.findings],
-        "canaries": [_canary_case(result, gating) for result in report.canaries],
+        "findings": [_finding_case(finding, run_failed) for finding in report.findings],
+        "canaries": [_canary_case(result, run_failed) for result in report.canaries],
     }
     root = Element("testsuites", name="htcondor-probe", time=f"{report.duration:.3f}")
     for name, cases in groups.items():
@@ -46,23 +46,23 @@ def _verdict_case(report: Report) -> Element:
     return _case("verdict", report.check or report.command, report.duration, tag, lines)
 
 
-def _finding_case(finding: Finding, gating: bool) -> Element:
+def _finding_case(finding: Finding, run_failed: bool) -> Element:
     lines = [f"{finding.severity}: {finding.summary}"]
     lines += [f"{label}: {value}" for label, value in wording.finding_facts(finding, 50)]
-    lines += [f"Evidence: {location(item)}: {item.text}" for item in finding.evidence]
-    lines += [f"Consequence: {location(item)}: {item.text}" for item in finding.consequences]
+    lines += [f"Evidence: {cited(item)}" for item in finding.evidence]
+    lines += [f"Consequence: {cited(item)}" for item in finding.consequences]
     lines += [f"Remedy: {finding.remedy}"] if finding.remedy else []
     lines += [f"Run: {command}" for command in finding.commands]
-    tag = "failure" if gating and finding.severity != "INFO" else "system-out"
+    tag = "failure" if run_failed and finding.severity != "INFO" else "system-out"
     return _case("findings", finding.symptom, None, tag, lines)
 
 
-def _canary_case(result: CanaryResult, gating: bool) -> Element:
+def _canary_case(result: CanaryResult, run_failed: bool) -> Element:
     where = f" on {result.node}" if result.node else ""
     where += f" ({result.version})" if result.version else ""
     lines = [": ".join(filter(None, [result.outcome + where, result.symptom, result.reason]))]
-    lines += [f"{location(item)}: {item.text}" for item in result.evidence]
-    tags = {"passed": "system-out", "failed": "failure" if gating else "skipped"}
+    lines += [cited(item) for item in result.evidence]
+    tags = {"passed": "system-out", "failed": "failure" if run_failed else "skipped"}
     # Named by target, not by where it landed, so that a pipeline can follow one case across runs.
     name = f"{result.name} on {result.target}" + (f" from {result.schedd}" if result.schedd else "")
     return _case("canaries", name, result.turnaround, tags.get(result.outcome, "skipped"), lines)

@@ -4,13 +4,13 @@ import shlex
 from typing import Callable
 
 from probe.formats import wording
-from probe.formats.wording import clip, location, printable
+from probe.formats.wording import cited, clip, printable
 from probe.model import Finding, Report
 from probe.system.wrapping import hanging
 from probe.wording import count, some
 
 MAX_LINES = 24  # for one fault
-MAX_FAULTS = 3  # that are told in full
+MAX_FAULTS = 3  # that are described in full
 MAX_COMMANDS = 3  # one that lists the lost jobs is always among them
 WIDTH = 100
 LABEL_WIDTH = 12
@@ -18,23 +18,25 @@ LINE_BYTES = 300
 
 
 def render(report: Report, check_name: str, pasteable: Callable[[str], str]) -> str:
-    fresh = _one_for_each_place(_new_or_worse(report))[:MAX_FAULTS]
+    in_full = _one_for_each_place(_new_or_worse(report))[:MAX_FAULTS]
     head = [f"HTCONDOR {report.status}: {report.summary}{wording.silence_remark(report)}"]
-    head += _at_most(wording.news_lines(report), 2 + 2 * max(len(fresh), 1), "change")
-    rest = [f for f in report.problems if all(f is not g for g in fresh) and f.summary not in report.summary]
+    head += _at_most(wording.news_lines(report), 2 + 2 * max(len(in_full), 1), "change")
+    rest = [
+        f for f in report.problems if all(f is not g for g in in_full) and f.summary not in report.summary
+    ]
     others = [f"Also {f.severity} {f.symptom}: {f.summary}" for f in rest]
     closed = [f"Closed to users: {line}" for line in wording.quarantine_lines(report.quarantines, 5)]
     notes = [f"Note: {note}" for note in report.notes]
-    mended = _closed_and_mended(report)
-    tail = _at_most(others, 2 if mended else 3, "finding")
+    repaired = _repaired_in_quarantine(report)
+    tail = _at_most(others, 2 if repaired else 3, "finding")
     tail += _at_most(closed, 2, "quarantine") + _at_most(notes, 2, "note")
     tail = [clip(printable(line), LINE_BYTES) if "`" not in line else line for line in tail]
-    if mended:
-        tail.append(f"To open: {pasteable(f'htcondor-probe quarantine --lift {shlex.join(mended)}')}")
+    if repaired:
+        tail.append(f"To open: {pasteable(f'htcondor-probe quarantine --lift {shlex.join(repaired)}')}")
     named = f" --name {check_name}" if check_name else ""
     tail = ["", *tail, f"More: {pasteable(f'htcondor-probe status{named}')}"]
-    room = MAX_LINES - (len(head) + len(tail) if len(fresh) == 1 else 0)
-    blocks = [line for finding in fresh for line in _block(finding, report, room)]
+    room = MAX_LINES - (len(head) + len(tail) if len(in_full) == 1 else 0)
+    blocks = [line for finding in in_full for line in _block(finding, report, room)]
     return "".join(f"{printable(line).rstrip()}\n" for line in (*head, *blocks, *tail))
 
 
@@ -43,11 +45,11 @@ def _new_or_worse(report: Report) -> list[Finding]:
     news = report.news or []
     if not news or any(item.kind == "status" and item.before in (None, "UNKNOWN") for item in news):
         return report.problems
-    told = {(n.symptom, place) for n in news if n.kind in ("new", "worse") for place in n.places or [""]}
-    return [f for f in report.problems if any((f.symptom, place) in told for place in f.places)]
+    changed = {(n.symptom, place) for n in news if n.kind in ("new", "worse") for place in n.places or [""]}
+    return [f for f in report.problems if any((f.symptom, place) in changed for place in f.places)]
 
 
-def _closed_and_mended(report: Report) -> list[str]:
+def _repaired_in_quarantine(report: Report) -> list[str]:
     """The nodes whose last fault has just ended, and that only a person will open."""
     ended = {place for item in report.news or () if item.kind == "ended" for place in item.places}
     ended.difference_update(*(finding.nodes for finding in report.problems))
@@ -71,7 +73,7 @@ def _block(finding: Finding, report: Report, room: int) -> list[str]:
     listing = [each for each in finding.commands[MAX_COMMANDS - 1 :] if each in finding.listings][:1]
     commands = finding.commands[: MAX_COMMANDS - len(listing)] + listing
     adds = [item for item in finding.evidence if item.text not in finding.summary]
-    proof = "".join(f"{location(item)}: {item.text}" for item in (adds or finding.evidence)[:1])
+    proof = "".join(cited(item) for item in (adds or finding.evidence)[:1])
     texts = {"": "" if said else finding.summary, "Cost": _cost(finding, report), "Likely": finding.likely}
     prose = {
         label: hanging(f"  {label}".ljust(LABEL_WIDTH), printable(text), WIDTH)
@@ -91,18 +93,18 @@ def _cost(finding: Finding, report: Report) -> str:
     blamed = set(finding.nodes)
     nodes = [node for node in report.nodes if node.name in blamed]
     if blamed and len(nodes) == len(blamed):
-        reach = f"{sum(node.cores for node in nodes):,} of {count(report.pool.cores, 'core')} are affected"
+        extent = f"{sum(node.cores for node in nodes):,} of {count(report.pool.cores, 'core')} are affected"
     elif blamed:
-        reach = f"the pool is without {count(len(blamed), 'node')}" if not nodes else ""
+        extent = f"the pool is without {count(len(blamed), 'node')}" if not nodes else ""
     elif finding.scope == "feature":
-        reach = f"jobs that work like the canary {some(finding.canaries)} are affected"
+        extent = f"jobs that work like the canary {some(finding.canaries)} are affected"
     elif finding.schedds and (finding.daemon == "schedd" or finding.scope == "access-point"):
-        reach = f"the jobs of every user of {some(finding.schedds)} are affected"
+        extent = f"the jobs of every user of {some(finding.schedds)} are affected"
     else:
-        reach = "every user's new jobs are affected" if finding.severity == "CRITICAL" else ""
+        extent = "every user's new jobs are affected" if finding.severity == "CRITICAL" else ""
     # A canary's finding names the cause, and another finding on its nodes may have counted the jobs.
     counted = (other for other in report.findings if other.jobs_lost and blamed.issuperset(other.jobs_lost))
-    return "; ".join(filter(None, [wording.cost(finding) or wording.cost(next(counted, finding)), reach]))
+    return "; ".join(filter(None, [wording.cost(finding) or wording.cost(next(counted, finding)), extent]))
 
 
 def _at_most(lines: list[str], limit: int, noun: str) -> list[str]:

@@ -31,6 +31,11 @@ def measures(report: Report) -> list[Measure]:
     ]
 
 
+def has_measures(report: Report) -> bool:
+    """A diagnosis has none, and neither has a run that failed before it began."""
+    return report.command != "diagnose" and bool(report.duration or report.canaries)
+
+
 def plain_number(value: float) -> str:
     """Without an exponent, which perfdata parsers refuse."""
     return f"{value:.3f}".rstrip("0").rstrip(".")

@@ -4,7 +4,7 @@ import re
 
 from nagiosplugin import Performance
 
-from probe.formats.measures import Measure, measures, plain_number
+from probe.formats.measures import Measure, has_measures, measures, plain_number
 from probe.formats.wording import age_remark, clip, detail_lines, printable, silence_remark
 from probe.model import Report
 
@@ -25,7 +25,7 @@ def render(report: Report) -> str:
     details = detail_lines(report)
     if len(summary.encode()) > SUMMARY_BYTES:
         details.insert(0, report.summary)
-    if report.command != "diagnose" and (report.duration or report.canaries):
+    if has_measures(report):
         first += " | " + " ".join(_perfdata(measure, report) for measure in measures(report))
     lines = [first]
     room = OUTPUT_BYTES - _stored_size(first) - _stored_size(_CUT)
@@ -51,6 +51,5 @@ def _stored_size(line: str) -> int:
 def _perfdata(measure: Measure, report: Report) -> str:
     limits = (report.warning, report.critical) if measure.label == "turnaround" else ("", "")
     warning, critical = (limit if _RANGE.fullmatch(limit) else "" for limit in limits)
-    if measure.value is None:
-        return str(Performance(measure.label, "U", "", warning, critical, "0"))
-    return str(Performance(measure.label, plain_number(measure.value), measure.unit, warning, critical, "0"))
+    value, unit = ("U", "") if measure.value is None else (plain_number(measure.value), measure.unit)
+    return str(Performance(measure.label, value, unit, warning, critical, "0"))

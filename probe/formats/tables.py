@@ -64,7 +64,7 @@ def _place_names(results: list[CanaryResult]) -> list[str]:
     return [name or (beside if r.outcome == "skipped" else nowhere) for name, r in zip(names, results)]
 
 
-def passed_in_turn(report: Report) -> list[CanaryResult]:
+def extra_node_passes(report: Report) -> list[CanaryResult]:
     """Passes on single nodes beside a wider sweep, each of which would be a column that is nearly empty."""
     wider = any(result.target_kind != "node" for result in report.canaries)
     return [r for r in report.canaries if wider and r.target_kind == "node" and r.outcome == "passed"]

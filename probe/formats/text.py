@@ -154,8 +154,8 @@ class _Page:
 
     def grid(self, report: Report) -> None:
         names = tables.canary_names(report)
-        in_turn = {id(result): result for result in tables.passed_in_turn(report)}
-        swept = [result for result in report.canaries if id(result) not in in_turn]
+        extra = {id(result): result for result in tables.extra_node_passes(report)}
+        swept = [result for result in report.canaries if id(result) not in extra]
         places = tables.places(replace(report, canaries=swept))
         groups = [[place] for place in places] if len(places) <= 4 else tables.alike(places)
         shown = self.capped(groups, 12)
@@ -168,7 +168,7 @@ class _Page:
                 members = [place.name for place in group]
                 lead = keys[id(group)].strip()
                 self.prose(lead, some(members, len(members) if self.verbose else 3), len(lead) + 1)
-        self.listing("Also passed", tables.nodes_by_canary(in_turn.values()))
+        self.listing("Also passed", tables.nodes_by_canary(extra.values()))
         self.listing("Not proved", tables.reasons(report))
         self.listing("Passed with a remark", wording.reason_lines(report, "passed"))
 
@@ -191,7 +191,7 @@ class _Page:
     def quotes(self, label: str, evidence: list[Evidence], limit: int) -> None:
         for index, item in enumerate(self.capped(evidence, limit)):
             lead = ("" if index else f"  {label}").ljust(LABEL_WIDTH)
-            self.quoted.add(f"{location(item)}: {item.text}")
+            self.quoted.add(wording.cited(item))
             first, *rest = (row if self.verbose else clip(row, 600) for row in printable_lines(item.text))
             self.statement(lead, _text(f"{location(item)}: ", "magenta"), _text(first))
             for row in self.capped(rest, 6):

@@ -62,6 +62,10 @@ def location(evidence: Evidence) -> str:
     return evidence.source if evidence.line is None else f"{evidence.source}:{evidence.line}"
 
 
+def cited(evidence: Evidence) -> str:
+    return f"{location(evidence)}: {evidence.text}"
+
+
 def finding_facts(finding: Finding, limit: int) -> list[tuple[str, str]]:
     """Labelled one-line facts, leaving out the empty ones."""
     facts = [
@@ -132,7 +136,7 @@ def excuse_lines(report: Report) -> list[str]:
     for each in report.excuses:
         times = f" ({each.count:,} times)" if each.count > 1 else ""
         what = each.symptom + (each.job and f" of job {each.job}") + (each.node and f" on {each.node}")
-        proof = f"; {location(each.proof)}: {each.proof.text}" if each.proof else ""
+        proof = f"; {cited(each.proof)}" if each.proof else ""
         when = f" at {moment(each.time)}" if each.time else ""  # a log may have no dates
         lines.append(f"{what}{times}: {each.reason} ({each.kind}{when}){proof}")
     return lines
@@ -230,7 +234,7 @@ def detail_lines(report: Report) -> list[str]:
         advice += [f"{label}: {text}" for label, text in said.items() if text]
         # A runner cuts or rewrites pipes, and a command that has been altered must not be run.
         advice += [f"run: {command}" for command in finding.commands[:2] if "|" not in command]
-        advice += [f"evidence: {location(item)}: {item.text}" for item in finding.evidence[:2]]
+        advice += [f"evidence: {cited(item)}" for item in finding.evidence[:2]]
         advice += [f"fault: {_FAULTS[finding.fault]}"] if finding.fault != "unknown" else []
         advice += [f"seen: {seen}"] if (seen := _seen(finding)) else []
         lines += [f"{finding.symptom} {line}" for line in advice]

@@ -42,7 +42,7 @@ def make_private(folder: Path, account: Account) -> None:
     """Create the folder, or accept one that is the account's own. Call it with the account's rights."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     # In a shared place such as /tmp, anyone could have made the name first, or a link by it.
-    if {folder.lstat().st_uid, 0} - {0, account.uid} or folder.stat().st_uid != account.uid:
+    if folder.lstat().st_uid not in (0, account.uid) or folder.stat().st_uid != account.uid:
         raise OSError(errno.EPERM, f"it does not belong to {account.name}", str(folder))
     if not folder.stat().st_mode & stat.S_IWUSR:
         raise OSError(errno.EACCES, "it is read-only", str(folder))
@@ -52,13 +52,13 @@ def make_private(folder: Path, account: Account) -> None:
 
 def open_state_folder(named: Optional[str], account: Account) -> tuple[Path, Account]:
     """The folder, and who keeps it: the run-as user, or root where only root can."""
-    keepers = [account, Account.current()] if named else [account]
-    for folder, keeper in product(candidate_folders(named, account), keepers):
+    owners = [account, Account.current()] if named else [account]
+    for folder, owner in product(candidate_folders(named, account), owners):
         try:
-            with keeper.files():
-                make_private(folder, keeper)
-                make_private(folder / "checks", keeper)
-            return folder, keeper
+            with owner.files():
+                make_private(folder, owner)
+                make_private(folder / "checks", owner)
+            return folder, owner
         except OSError as error:
             problem = error
     if named and problem.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EROFS):
@@ -72,27 +72,27 @@ def file_mode(folder: Path) -> int:
     return 0o640 if folder.stat().st_mode & shared == shared else 0o600
 
 
-def share_with(group: str, folder: Path, keeper: Account) -> None:
+def share_with(group: str, folder: Path, owner: Account) -> None:
     """Let the group read the verdicts and the memory. It cannot list the folder, nor enter `work`."""
     try:
         gid = grp.getgrnam(group).gr_gid
     except (KeyError, ValueError):
         raise ProbeError(f"state.group: there is no group {group!r}") from None
-    with keeper.files():
+    with owner.files():
         verdicts = [path for path in (folder / "checks").iterdir() if path.suffix in (".json", ".last")]
     modes = {folder / "checks": 0o2750, **dict.fromkeys([*verdicts, folder / "memory.sqlite"], 0o640)}
     for path, mode in {**modes, folder: 0o710}.items():
         try:
-            with keeper.files():
+            with owner.files():
                 descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         except FileNotFoundError:
             continue
         try:
             now = os.fstat(descriptor)
-            if now.st_uid == keeper.uid and (now.st_gid, stat.S_IMODE(now.st_mode)) != (gid, mode):
+            if now.st_uid == owner.uid and (now.st_gid, stat.S_IMODE(now.st_mode)) != (gid, mode):
                 os.fchown(descriptor, -1, gid)
                 os.fchmod(descriptor, mode)
         except PermissionError:
-            raise ProbeError(f"state.group: add {keeper.name} to the group {group}") from None
+            raise ProbeError(f"state.group: add {owner.name} to the group {group}") from None
         finally:
             os.close(descriptor)

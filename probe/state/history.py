@@ -28,13 +28,13 @@ def add_run(
     episodes = {
         key: e for key, e in (episodes or {}).items() if not e.until and report.check not in e.cleared_by
     }
-    _date(report, previous, episodes)
+    _set_start_times(report, previous, episodes)
     state.history = [*state.history, Run(report.started, status)][-MAX_RUNS:]
     if previous:
-        _damp(report, previous, state.history[-confirm:], confirm)
-    told = state.told or (news.as_told(previous) if previous else None)
-    damped = report.status != status
-    report.news, after = ([], told) if damped else news.compare(told, report, episodes)
+        _hold_until_confirmed(report, previous, state.history[-confirm:], confirm)
+    told = state.told or (news.as_mailed(previous) if previous else None)
+    unconfirmed = report.status != status
+    report.news, after = ([], told) if unconfirmed else news.compare(told, report, episodes)
     # A run by hand with the scheduled check's own flags must not use up its mail.
     state.told = after if quiet or not state.quiet else told
     state.quiet |= quiet
@@ -51,10 +51,10 @@ def is_news(report: Report, previous: Optional[Report]) -> bool:
         return bool(report.news)
     if previous is None or report.status != previous.status:
         return True
-    return report.status != "OK" and bool(news.compare(news.as_told(previous), report, {})[0])
+    return report.status != "OK" and bool(news.compare(news.as_mailed(previous), report, {})[0])
 
 
-def _date(report: Report, previous: Optional[Report], episodes: Mapping[str, Episode]) -> None:
+def _set_start_times(report: Report, previous: Optional[Report], episodes: Mapping[str, Episode]) -> None:
     """INFO findings have no episodes, and are dated by the run before."""
     before = previous.findings if previous else []
     starts = {key: old.since for old in before for key in old.faults if old.since}
@@ -70,7 +70,7 @@ def _date(report: Report, previous: Optional[Report], episodes: Mapping[str, Epi
         report.failing_since = earlier
 
 
-def _damp(report: Report, previous: Report, recent: list[Run], confirm: int) -> None:
+def _hold_until_confirmed(report: Report, previous: Report, recent: list[Run], confirm: int) -> None:
     """Keep the last status until `confirm` runs in a row have left it. UNKNOWN is never kept or put off."""
     if "UNKNOWN" in (report.status, previous.status) or report.status == previous.status:
         return

@@ -43,12 +43,12 @@ class LastRun(Struct, kw_only=True):
     trouble_since: float = 0  # when the first of such mails in a row was sent
 
 
-class _Started(Struct):
+class _ReportStart(Struct):
     started: float
 
 
-class _Stored(Struct):
-    report: Optional[_Started] = None
+class _StateFileStart(Struct):
+    report: Optional[_ReportStart] = None
 
 
 class Recorder:
@@ -60,7 +60,7 @@ class Recorder:
         self._config_read = config_read
         self._started = time.time()
         self.trouble_ended: Optional[float] = None  # after `end`: the start of trouble that is now over
-        self._keeper = request.account
+        self._owner = request.account
         self._file: Optional[Path] = None
 
     def begin(self) -> None:
@@ -76,10 +76,10 @@ class Recorder:
         """Record the report, and say whether to mail it. Lasting trouble is mailed at its start and end."""
         self._locate()  # the first run has only now made the directory
         stored = False
-        with suppress(OSError, msgspec.DecodeError), self._keeper.files():
-            kept = read_json(self._path().with_suffix(".json"), _Stored).report
+        with suppress(OSError, msgspec.DecodeError), self._owner.files():
+            kept = read_json(self._path().with_suffix(".json"), _StateFileStart).report
             stored = kept is not None and kept.started == report.started
-        faults = sorted(news.as_told(report).faults) or report.status == "OK" or report.summary
+        faults = sorted(news.as_mailed(report).faults) or report.status == "OK" or report.summary
         told = "" if stored else hashlib.sha256(ascii([report.status, faults]).encode()).hexdigest()[:16]
         earlier = self._read()
         self._write(
@@ -101,12 +101,12 @@ class Recorder:
     def _locate(self) -> None:
         """Find the file, and who keeps it: the run-as user, or root where the directory is root's."""
         named, account = self._request.state_dir, self._request.account
-        keepers = {keeper.uid: keeper for keeper in (Account.current() if named else account, account)}
+        owners = {owner.uid: owner for owner in (Account.current() if named else account, account)}
         for folder in candidate_folders(named, account):
             with suppress(OSError, KeyError):
-                self._keeper = keepers[(folder / "checks").lstat().st_uid]
+                self._owner = owners[(folder / "checks").lstat().st_uid]
                 path = state_path(folder, self._request.identity()).with_suffix(SUFFIX)
-                with self._keeper.files():
+                with self._owner.files():
                     self._file = path if self._config_read else self._file_of_same_name(path)
                 return
 
@@ -127,13 +127,13 @@ class Recorder:
         return path
 
     def _read(self) -> LastRun:
-        with suppress(OSError, msgspec.DecodeError), self._keeper.files():
+        with suppress(OSError, msgspec.DecodeError), self._owner.files():
             return read_json(self._path(), LastRun)
         return LastRun(identity={key: value[:MAX_VALUE] for key, value in self._request.identity().items()})
 
     def _write(self, run: LastRun) -> None:
         content = msgspec.json.encode(replace(run, quiet=run.quiet or self._request.quiet))
-        with suppress(OSError), self._keeper.files():
+        with suppress(OSError), self._owner.files():
             path = self._path()
             descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, file_mode(path.parent))
             with open(descriptor, "r+b", buffering=0) as file:

@@ -31,7 +31,7 @@ class Run(Struct, array_like=True):
     status: Status  # before any damping
 
 
-class ToldFault(Struct, kw_only=True, omit_defaults=True):
+class MailedFault(Struct, kw_only=True, omit_defaults=True):
     symptom: str
     place: str
     severity: Severity  # the worst so far
@@ -40,11 +40,11 @@ class ToldFault(Struct, kw_only=True, omit_defaults=True):
     jobs_lost: int = 0
 
 
-class Told(Struct, kw_only=True):
+class Mailed(Struct, kw_only=True):
     """What whoever reads the check's mail knows."""
 
     status: Status
-    faults: dict[str, ToldFault] = {}
+    faults: dict[str, MailedFault] = {}
     quarantined: list[str] = []  # the nodes that the probe itself has closed
 
 
@@ -57,5 +57,5 @@ class State(Struct, kw_only=True):
     visits: dict[str, Visit] = {}
     history: list[Run] = []
     owners: list[str] = []  # what the schedds call this user
-    told: Optional[Told] = None
+    told: Optional[Mailed] = None
     quiet: bool = False  # it has run with --quiet

@@ -1,4 +1,4 @@
-"""What a check has to tell that it has not told yet: one message as a fault begins, and one as it ends."""
+"""What a check has to tell that it has not mailed yet: one message as a fault begins, and one as it ends."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -6,16 +6,16 @@ from typing import Optional
 
 from probe.model import SEVERITY_RANK, Finding, News, Report, grouped
 from probe.state.memory.episode_records import Episode
-from probe.state.model import Told, ToldFault
+from probe.state.model import Mailed, MailedFault
 
 
-def as_told(report: Report, episodes: Mapping[str, Episode] = {}) -> Told:
+def as_mailed(report: Report, episodes: Mapping[str, Episode] = {}) -> Mailed:
     """What a reader knows after the mail of this report."""
     faults = {}
     for finding in reversed(report.problems):  # so that the worst prevails
         for key, place in finding.faults.items():
             episode = episodes.get(key)
-            faults[key] = ToldFault(
+            faults[key] = MailedFault(
                 symptom=finding.symptom,
                 place=place,
                 severity=finding.severity,
@@ -24,18 +24,22 @@ def as_told(report: Report, episodes: Mapping[str, Episode] = {}) -> Told:
                 jobs_lost=episode.jobs_lost if episode else finding.jobs_lost.get(place, 0),
             )
     quarantined = sorted(quarantine.node for quarantine in report.quarantines if quarantine.automatic)
-    return Told(status=report.status, faults=dict(reversed(faults.items())), quarantined=quarantined)
+    return Mailed(status=report.status, faults=dict(reversed(faults.items())), quarantined=quarantined)
 
 
-def compare(told: Optional[Told], report: Report, episodes: Mapping[str, Episode]) -> tuple[list[News], Told]:
-    """The news, and what will have been told after it."""
-    now = as_told(report, episodes)
-    before = told.faults if told else {}
-    changes: dict[tuple[str, str], list[ToldFault]] = defaultdict(list)
-    told_at = grouped(before, lambda key: before[key].place)
+def compare(
+    mailed: Optional[Mailed], report: Report, episodes: Mapping[str, Episode]
+) -> tuple[list[News], Mailed]:
+    """The news, and what will have been mailed after it."""
+    now = as_mailed(report, episodes)
+    before = mailed.faults if mailed else {}
+    changes: dict[tuple[str, str], list[MailedFault]] = defaultdict(list)
+    by_place = grouped(before, lambda key: before[key].place)
     continued: set[str] = set()
     for fault in now.faults.values():
-        same = {key: before[key] for key in told_at.get(fault.place, ()) if _is_one_fault(before[key], fault)}
+        same = {
+            key: before[key] for key in by_place.get(fault.place, ()) if _is_one_fault(before[key], fault)
+        }
         continued.update(same)
         worst = max((old.severity for old in same.values()), key=SEVERITY_RANK.__getitem__, default=None)
         fault.since = min(each.since for each in (fault, *same.values()))
@@ -56,19 +60,19 @@ def compare(told: Optional[Told], report: Report, episodes: Mapping[str, Episode
         else:
             changes["ended", fault.symptom].append(fault)
     news = [_item(kind, symptom, faults, report.started) for (kind, symptom), faults in changes.items()]
-    if told is None:
+    if mailed is None:
         news.append(News(kind="status"))
-    elif now.quarantined != told.quarantined:
-        opened = [node for node in told.quarantined if node not in now.quarantined]
-        news.append(News(kind="status", before=told.status, places=opened))
+    elif now.quarantined != mailed.quarantined:
+        opened = [node for node in mailed.quarantined if node not in now.quarantined]
+        news.append(News(kind="status", before=mailed.status, places=opened))
     # Between WARNING and CRITICAL, the faults themselves say whether there is news.
-    elif told.status != now.status and {told.status, now.status} != {"WARNING", "CRITICAL"}:
-        news.append(News(kind="status", before=told.status))
+    elif mailed.status != now.status and {mailed.status, now.status} != {"WARNING", "CRITICAL"}:
+        news.append(News(kind="status", before=mailed.status))
     news.sort(key=lambda item: item.kind == "unproved")  # a mail has room only for the first few
     return news if any(item.kind != "unproved" for item in news) else [], now
 
 
-def _is_one_fault(one: ToldFault, other: ToldFault) -> bool:
+def _is_one_fault(one: MailedFault, other: MailedFault) -> bool:
     """Whether two symptoms in one place are signs of the same thing.
 
     A daemon falls silent and then leaves the pool. Users' jobs die on a node, and a canary shows why.
@@ -83,7 +87,7 @@ def _shown_by(finding: Finding) -> str:
     return finding.daemon or ("canary" if finding.canaries else "jobs" if finding.jobs_lost else "")
 
 
-def _item(kind: str, symptom: str, faults: list[ToldFault], now: float) -> News:
+def _item(kind: str, symptom: str, faults: list[MailedFault], now: float) -> News:
     return News(
         kind=kind,  # type: ignore[arg-type]
         symptom=symptom,

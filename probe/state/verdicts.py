@@ -18,7 +18,7 @@ RETIRED_SECONDS = DAY  # a named check that is stale for this long has been take
 _WORST_LAST = ("OK", "UNKNOWN", "WARNING", "CRITICAL")
 
 
-class Stored(NamedTuple):
+class StoredCheck(NamedTuple):
     identity: dict[str, str]
     report: Report
     quiet: bool
@@ -33,26 +33,28 @@ class Stored(NamedTuple):
         return self.quiet or bool(self.identity.get("carry_over"))
 
 
-def read_checks(checks: Path, now: float) -> tuple[list[Stored], list[str]]:
+def read_checks(checks: Path, now: float) -> tuple[list[StoredCheck], list[str]]:
     """Each check's latest verdict, and the files that could not be read. Raises OSError for the folder."""
-    found: dict[str, Stored] = {}
+    found: dict[str, StoredCheck] = {}
     problems = []
     for path in sorted(checks.iterdir()):  # a check's state file comes before its last run
         try:
             if path.suffix == ".json" and (state := read_state(path)).report:
-                found[path.stem] = Stored(state.identity, state.report, state.quiet, path.stat().st_uid)
-            elif path.suffix == last_run.SUFFIX and (later := _unstored(path, found.get(path.stem), now)):
+                found[path.stem] = StoredCheck(state.identity, state.report, state.quiet, path.stat().st_uid)
+            elif path.suffix == last_run.SUFFIX and (
+                later := _from_last_run(path, found.get(path.stem), now)
+            ):
                 found[path.stem] = later
         except (OSError, msgspec.DecodeError) as error:
             problems.append(f"{path} cannot be read: {error}")
     return list(found.values()), problems
 
 
-def choose(checks: Sequence[Stored], now: float, max_age: float) -> Stored:
+def choose(checks: Sequence[StoredCheck], now: float, max_age: float) -> StoredCheck:
     """The worst of the scheduled checks. Only where there is none, the latest run by hand."""
     by_name = grouped((check for check in checks if check.scheduled), lambda check: check_id(check.identity))
 
-    def current(check: Stored) -> bool:
+    def current(check: StoredCheck) -> bool:
         return is_current(check.report.ended, now, max_age)
 
     # Runs of one name with other flags: somebody has run it by hand, or has changed its flags.
@@ -74,7 +76,7 @@ def choose(checks: Sequence[Stored], now: float, max_age: float) -> Stored:
     return ranked[0]._replace(report=replace(ranked[0].report, notes=[*ranked[0].report.notes, *notes]))
 
 
-def _unstored(path: Path, stored: Optional[Stored], now: float) -> Optional[Stored]:
+def _from_last_run(path: Path, stored: Optional[StoredCheck], now: float) -> Optional[StoredCheck]:
     """A run that came after the stored report and left none, or a failing one whose report is lost."""
     run = read_json(path, last_run.LastRun)
     if stored:
@@ -95,10 +97,10 @@ def _unstored(path: Path, stored: Optional[Stored], now: float) -> Optional[Stor
         report.notes = [f"the run's report in {path.parent} is damaged or gone"]
     elif run.status != "UNKNOWN":
         report.notes = [f"the run could not store its report in {path.parent}"]
-    return Stored(identity, report, run.quiet, path.stat().st_uid)
+    return StoredCheck(identity, report, run.quiet, path.stat().st_uid)
 
 
-def _as_stale(check: Stored, now: float) -> Stored:
+def _as_stale(check: StoredCheck, now: float) -> StoredCheck:
     age, report = now - check.report.ended, check.report
     when = f"{span(age)} ago" if age > 0 else f"{span(-age)} ahead of this clock"
     summary = f"stale: the last run ended {when}, {report.status}: {report.summary}"

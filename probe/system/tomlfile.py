@@ -18,7 +18,7 @@ else:
 
 MAX_BYTES = 1024 * 1024
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_ANY_MESS = 100.0  # regular expressions look like noise to a judge of prose
+_ANY_CHAOS = 100.0  # regular expressions look like noise to a judge of prose
 T = TypeVar("T")
 
 
@@ -44,7 +44,7 @@ def read_packaged(path: Path) -> dict[str, Any]:
 def _text(data: bytes, path: str) -> str:
     from charset_normalizer import from_bytes
 
-    text = from_bytes(data, cp_isolation=_ENCODINGS, threshold=_ANY_MESS, preemptive_behaviour=False).best()
+    text = from_bytes(data, cp_isolation=_ENCODINGS, threshold=_ANY_CHAOS, preemptive_behaviour=False).best()
     if text is None:
         raise ProbeError(f"{path}: not valid TOML: it is not text in UTF-8, UTF-16 or Windows-1252")
     return str(text)

@@ -1,9 +1,8 @@
 """What became of each canary between two runs."""
 
-from collections import defaultdict
 from typing import Literal, NamedTuple, Optional
 
-from probe.model import Change, Phase
+from probe.model import Change, Phase, grouped
 from probe.upgrade.runs import Run, Tally, Trial
 from probe.wording import natural_order, some, span
 
@@ -39,13 +38,13 @@ def differences(before: Run, after: Run) -> list[Difference]:
 
 def changes(found: list[Difference], kinds: tuple[Kind, ...], *, name_schedd: bool) -> list[Change]:
     """The differences of these kinds, with those that differ only in their node merged."""
-    merged: dict[object, list[Difference]] = defaultdict(list)
-    for kind in kinds:
-        for item in found:
-            if item.kind == kind:
-                result = item.trial.result
-                key = (result.name, result.schedd, result.symptom, item.trial.group.version)
-                merged[kind, key, item.verb, "" if kind == "slowdown" else item.remark].append(item)
+
+    def key(item: Difference) -> object:
+        result, remark = item.trial.result, "" if item.kind == "slowdown" else item.remark
+        canary = (result.name, result.schedd, result.symptom, item.trial.group.version)
+        return item.kind, canary, item.verb, remark
+
+    merged = grouped((item for kind in kinds for item in found if item.kind == kind), key)
     return [_change(items, name_schedd) for items in merged.values()]
 
 
@@ -153,17 +152,17 @@ def _against_later_run(trial: Trial, after: Run) -> Optional[Difference]:
     outcome = trial.result.outcome
     if outcome not in ("passed", "failed") or (outcome == "failed" and after.has_same_trouble(trial)):
         return None
-    successor, remark = _successor(trial, after)
-    if not successor.trials:
+    later, remark = _later_results(trial, after)
+    if not later.trials:
         if outcome == "passed" and after.sent_to(trial, "pool").trials:
             return None
         return Difference("untested", trial, outcome, "this run did not test it there", outcome, "")
-    if outcome == "failed" and successor.passed and not successor.failed:
+    if outcome == "failed" and later.passed and not later.failed:
         return Difference("fix", trial, "failed", remark, outcome, "passed")
     return None
 
 
-def _successor(trial: Trial, after: Run) -> tuple[Tally, str]:
+def _later_results(trial: Trial, after: Run) -> tuple[Tally, str]:
     """The later results that answer for a baseline result, and what it means if they passed."""
     current = after.nodes.get(trial.node)
     upgrade = f"it passes now on {current}" if current and current != trial.group else ""

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from probe.catalogue import Catalogue, load_catalogue
 from probe.model import SEVERITY_RANK, Change, Finding, Severity
+from probe.state.memory.records import LOSS_SYMPTOMS
 from probe.upgrade import losses
 from probe.upgrade.canaries import Difference
 from probe.upgrade.runs import Run
@@ -31,19 +32,19 @@ def rate(
     kinds = {difference.trial: difference.kind for difference in differences}
     earlier = [finding for finding in before.report.findings if _is_fault(finding, before, catalogue)]
     rated = Rated()
-    for finding in _besides_losses(before, after):
-        behind = {kinds.get(trial) for trial in after.failures_behind(finding)}
+    for finding in _without_losses_since_baseline(before, after):
+        canary_kinds = {kinds.get(trial) for trial in after.failures_behind(finding)}
         severity: Severity
         if not _is_fault(finding, after, catalogue):
             severity = finding.severity
             rated.cautions += [finding.symptom] if severity == "WARNING" else []
-        elif "regression" in behind:
+        elif "regression" in canary_kinds:
             severity = "CRITICAL"
-        elif "no-baseline" in behind:
+        elif "no-baseline" in canary_kinds:
             severity = finding.severity
-        elif behind:
+        elif canary_kinds:
             severity = "WARNING"
-        elif finding.symptom in losses.SYMPTOMS or _covered(finding, earlier):
+        elif finding.symptom in LOSS_SYMPTOMS or _was_in_baseline(finding, earlier):
             severity = "WARNING"
             rated.old.append(_change(finding, "present", "present"))
         else:
@@ -67,14 +68,14 @@ def rate(
     return rated
 
 
-def _besides_losses(before: Run, after: Run) -> Iterator[Finding]:
+def _without_losses_since_baseline(before: Run, after: Run) -> Iterator[Finding]:
     """The memory's losses count only where the baseline cannot show them: they are older than it."""
     older = {(f.symptom, node) for f in before.report.findings for node in f.nodes}
     for finding in after.report.findings:
         nodes = [
             node for node in finding.nodes if node not in before.nodes or (finding.symptom, node) in older
         ]
-        if finding.symptom not in losses.SYMPTOMS or finding.severity == "INFO" or nodes == finding.nodes:
+        if finding.symptom not in LOSS_SYMPTOMS or finding.severity == "INFO" or nodes == finding.nodes:
             yield finding
         elif nodes:
             yield replace(finding, nodes=nodes, summary=f"{some(nodes)}, apart from the baseline's nodes")
@@ -88,7 +89,7 @@ def _is_fault(finding: Finding, run: Run, catalogue: Catalogue) -> bool:
     return not losses.is_context(finding, catalogue)
 
 
-def _covered(finding: Finding, earlier: list[Finding]) -> bool:
+def _was_in_baseline(finding: Finding, earlier: list[Finding]) -> bool:
     """Whether the baseline had this symptom in every place that has it now."""
     same = [old for old in earlier if old.symptom == finding.symptom]
     nodes = {node for old in same for node in old.nodes}

@@ -34,7 +34,7 @@ def dropped_schedds(before: Run, after: Run) -> list[Change]:
 
 def setting_changes(before: Report, after: Report) -> list[Change]:
     daemons: dict[tuple[str, str, str, str], list[str]] = defaultdict(list)
-    usual = _unanimous(before)
+    usual = _common_settings(before)
     earlier_nodes = {(n.name, n.version, n.os) for n in before.nodes}
     as_before = {f"startd {n.name}" for n in after.nodes if (n.name, n.version, n.os) in earlier_nodes}
     for daemon, settings in after.settings.items():
@@ -66,7 +66,7 @@ def setting_changes(before: Report, after: Report) -> list[Change]:
     ]
 
 
-def _unanimous(report: Report) -> dict[str, dict[str, str]]:
+def _common_settings(report: Report) -> dict[str, dict[str, str]]:
     """By kind of daemon, the settings that all agreed on: what a newcomer is compared with."""
     agreed: dict[str, dict[str, str]] = {}
     for daemon, settings in report.settings.items():

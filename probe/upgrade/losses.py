@@ -8,8 +8,6 @@ from probe.state.memory import losses
 from probe.state.memory.records import KnownNode, NodeResources, PoolRecord, PoolState
 from probe.upgrade.runs import Run
 
-SYMPTOMS = ("node-vanished", "capability-lost")
-
 
 def since_baseline(before: Run, after: Run, catalogue: Catalogue) -> list[Finding]:
     """A run that could not list the nodes says nothing about them."""
@@ -51,4 +49,4 @@ def _expected(before: Report, after: Report) -> list[Node]:
 def _resources(node: Node, other: Node) -> NodeResources:
     if not (node.memory and other.memory):  # saved by a release that recorded only the cores
         return NodeResources(node.cores)
-    return NodeResources(node.cores, node.memory, node.gpus, tuple(node.capabilities))
+    return NodeResources.of(node)

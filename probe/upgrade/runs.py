@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Optional
 
-from probe.model import CanaryResult, Finding, Phase, Report, slowest_phases
+from probe.model import CanaryResult, Finding, Phase, Report, grouped, slowest_phases
 
 
 class Group(NamedTuple):
@@ -115,11 +115,7 @@ class Run:
 
     @cached_property
     def _failures(self) -> dict[str, list[Trial]]:
-        failures: dict[str, list[Trial]] = defaultdict(list)
-        for trial in self.trials:
-            if trial.result.outcome == "failed":
-                failures[trial.result.name].append(trial)
-        return failures
+        return grouped(Tally(self.trials).failed, lambda trial: trial.result.name)
 
     def _tally(self, like: Trial, place: object) -> Tally:
         # A schedd that this run did not use is held to what its schedds did.

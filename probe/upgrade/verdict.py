@@ -19,7 +19,10 @@ def compare_runs(before: Report, after: Report, catalogue: Optional[Catalogue] =
     listed = partial(canaries.changes, differences, name_schedd=len(earlier.schedds | later.schedds) > 1)
     rated = findings.rate(earlier, later, differences, catalogue)
     proved = _proved_something(before, after)
-    unexcused, unproved = listed(("no-baseline",)), gate.unproved(later, differences) + listed(("unproved",))
+    no_baseline, unproved = (
+        listed(("no-baseline",)),
+        gate.unproved(later, differences) + listed(("unproved",)),
+    )
     comparison = Comparison(
         go=False,
         decision="",
@@ -27,35 +30,35 @@ def compare_runs(before: Report, after: Report, catalogue: Optional[Catalogue] =
         # A run that could not see the pool does not see its faults either.
         fixes=listed(("fix",)) + (rated.gone if proved else []),
         old_failures=listed(("old",)) + rated.old,
-        untested=unexcused + unproved + listed(("untested",)) + inventory.dropped_schedds(earlier, later),
+        untested=no_baseline + unproved + listed(("untested",)) + inventory.dropped_schedds(earlier, later),
         node_changes=inventory.node_changes(earlier, later),
         setting_changes=inventory.setting_changes(before, after),
         slowdowns=listed(("slowdown",)),
     )
     status = worst_status(rated.findings, proved=True)
-    obstacle = ""
+    blocker = ""
     if comparison.regressions:
-        status, obstacle = "CRITICAL", _name_regressions(comparison.regressions)
-    elif unexcused:
-        status, obstacle = ("CRITICAL" if status == "OK" else status), unexcused[0].summary
+        status, blocker = "CRITICAL", _describe_regressions(comparison.regressions)
+    elif no_baseline:
+        status, blocker = ("CRITICAL" if status == "OK" else status), no_baseline[0].summary
     elif unproved:
-        status, obstacle = "UNKNOWN", _and_more(unproved[0].summary, len(unproved) - 1, "gap")
+        status, blocker = "UNKNOWN", _and_more(unproved[0].summary, len(unproved) - 1, "gap")
     elif awaited := losses.awaited(before, after):
-        status, obstacle = "UNKNOWN", f"after a restart, the collector has yet to hear from {some(awaited)}"
+        status, blocker = "UNKNOWN", f"after a restart, the collector has yet to hear from {some(awaited)}"
     elif not proved:
         status = "WARNING" if comparison.old_failures and after.status != "UNKNOWN" else "UNKNOWN"
-        obstacle = f"this run proved too little: {after.summary}"
+        blocker = f"this run proved too little: {after.summary}"
     elif comparison.old_failures:
         status = "WARNING"
-    summary = obstacle or _name_remainder(comparison, rated.cautions, later)
-    decision = f"NO-GO: {obstacle}" if obstacle else f"GO: {summary}"
+    summary = blocker or _describe_go(comparison, rated.cautions, later)
+    decision = f"NO-GO: {blocker}" if blocker else f"GO: {summary}"
     return replace(
         after,
         status=status,
         summary=summary,
         findings=rated.findings,
         notes=list(dict.fromkeys(after.notes + _baseline_caveats(before, after))),
-        comparison=replace(comparison, go=not obstacle, decision=decision),
+        comparison=replace(comparison, go=not blocker, decision=decision),
     )
 
 
@@ -69,7 +72,7 @@ def _proved_something(before: Report, after: Report) -> bool:
     return after.status == "OK" or after.pool.slots > 0  # two audits
 
 
-def _name_regressions(regressions: list[Change]) -> str:
+def _describe_regressions(regressions: list[Change]) -> str:
     first = regressions[0]
     if not first.canary:
         return _and_more(f"regression: {first.summary}", len(regressions) - 1, "regression")
@@ -82,7 +85,7 @@ def _name_regressions(regressions: list[Change]) -> str:
     return _and_more(f"regression: {what}", len(regressions) - len(alike), "regression")
 
 
-def _name_remainder(comparison: Comparison, cautions: list[str], later: Run) -> str:
+def _describe_go(comparison: Comparison, cautions: list[str], later: Run) -> str:
     vanished = sum(len(change.nodes) for change in comparison.node_changes if not change.after)
     parts = ["no regression"]
     if changed := [node.name for node in later.report.nodes if node.proved]:

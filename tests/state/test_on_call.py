@@ -314,7 +314,9 @@ def test_a_check_with_no_verdict_takes_nothing_from_the_time_that_another_watche
 
 def test_the_mail_says_when_an_automatic_quarantine_has_ended():
     report = healthy()
-    told = news.as_told(replace(report, quarantines=[Quarantine(node="wn1", until=STARTED, automatic=True)]))
+    told = news.as_mailed(
+        replace(report, quarantines=[Quarantine(node="wn1", until=STARTED, automatic=True)])
+    )
     for before in ("OK", "CRITICAL"):
         report.news, after = news.compare(replace(told, status=before), report, {})
         assert "No longer in automatic quarantine: wn1\n" in render("text", report, View(mail=True))

@@ -63,7 +63,7 @@ def fit(schedd: dict[str, Any], constraint: str, pool: Optional[str], vanilla_st
             or _holds(start, classad2.ClassAd({"JOB": job, "SLOT": slot}), None) is not False
         )
 
-    unclaimed = [slot for slot in slots if slot.get("State") in ("Unclaimed", "Backfill")]
+    unclaimed = matching.unclaimed(slots)
     free = sum(job.symmetricMatch(slot) and is_allowed(slot) for slot in unclaimed)
     free_now = {name: max((_number(slot, name) for slot in unclaimed), default=0) for name in requests}
     for slot in slots:
@@ -136,5 +136,4 @@ def _number(ad: Any, name: str) -> float:
 
 def _holds(expression: Any, own: Any, other: Any) -> Optional[bool]:
     """None if it is undefined or an error."""
-    value = expression.eval(own, other)
-    return bool(value) if type(value) in (bool, int, float) else None
+    return matching.truth(expression.eval(own, other))

@@ -43,7 +43,7 @@ class _WatchedTime:
 
     def __init__(self, runs: Sequence[PastRun], end: float, cores: int) -> None:
         runs = [run for run in runs if not run.by_hand and run.time <= end]
-        usual, runs = _usual_interval(runs), _watching(runs)
+        usual, runs = _usual_interval(runs), _without_others_unknown_runs(runs)
         longest = min(max(MISSED_RUNS * usual, LEAST_GAP_SECONDS), MOST_GAP_SECONDS)
         self._starts = [run.time for run in runs]
         self._lengths = [
@@ -98,8 +98,8 @@ def availability(
         lost += watch.core_seconds(unsilenced) if _stops_pool(episode) else size * watch.seconds(unsilenced)
         silenced += size * (watch.seconds(times) - watch.seconds(unsilenced))
         # Evidence shows the fault up to its last sighting, watched or not.
-        evident = _without(unsilenced, [(episode.last, period[1])])
-        hours = size * (_length(evident) + watch.seconds(_without(unsilenced, evident))) / HOUR
+        observed = _without(unsilenced, [(episode.last, period[1])])
+        hours = size * (_length(observed) + watch.seconds(_without(unsilenced, observed))) / HOUR
         jobs = episode.jobs_lost
         if episode.since < period[0]:
             jobs = round(jobs * _length(whole) / max(end - episode.since, 1))
@@ -119,7 +119,7 @@ def availability(
     return figures
 
 
-def _watching(runs: Sequence[PastRun]) -> list[PastRun]:
+def _without_others_unknown_runs(runs: Sequence[PastRun]) -> list[PastRun]:
     """A run with no verdict ends its own check's watch, and no other's."""
     kept: list[PastRun] = []
     for run in runs:

@@ -46,15 +46,15 @@ class Damaged(Unavailable):
 
 
 class Database:
-    def __init__(self, folder: Path, keeper: Account) -> None:
+    def __init__(self, folder: Path, owner: Account) -> None:
         self.path = folder / FILE_NAME
         self.restored = False  # it was empty, and has been filled from the spare copy
         self._spare = folder / SPARE_NAME
-        self._keeper = keeper
+        self._owner = owner
 
     def read(self, work: Callable[[sqlite3.Connection], T], lock_seconds: float) -> T:
         """A file that is missing or empty reads as its spare copy, and is not made."""
-        with self._guarded():
+        with self._as_owner():
             if self._exists():
                 with self._transaction(self.path, "BEGIN", lock_seconds) as db:
                     if not self._is_empty(db):
@@ -65,7 +65,7 @@ class Database:
 
     def write(self, work: Callable[[sqlite3.Connection], T], lock_seconds: float, *, copy: bool = True) -> T:
         """All of the work is kept, or none of it. With `copy`, the spare copy gets it too."""
-        with self._guarded():
+        with self._as_owner():
             if not self._exists():  # SQLite would let everybody read it
                 os.close(os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600))
             with self._transaction(self.path, "BEGIN IMMEDIATE", lock_seconds) as db:
@@ -79,7 +79,7 @@ class Database:
     def set_aside(self) -> Path:
         """If the memory was damaged though just restored, the spare copy is damaged too, and goes."""
         aside = self.path.with_suffix(".damaged")
-        with self._keeper.files(), suppress(OSError):
+        with self._owner.files(), suppress(OSError):
             if self.restored:
                 self.restored = False
                 self._spare.unlink()
@@ -122,9 +122,9 @@ class Database:
         return False
 
     @contextmanager
-    def _guarded(self) -> Iterator[None]:
+    def _as_owner(self) -> Iterator[None]:
         try:
-            with self._keeper.files():
+            with self._owner.files():
                 yield
         except OSError as error:
             raise Unavailable(error.strerror or str(error)) from None

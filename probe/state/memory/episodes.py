@@ -8,10 +8,9 @@ from msgspec.structs import replace
 from probe.model import SEVERITY_RANK, Finding, Silence
 from probe.privacy import scrub
 from probe.state.memory.episode_records import Episode, Interval
-from probe.state.memory.records import MAX_OPEN, MAX_SUMMARY, KnownNode, PoolState
+from probe.state.memory.records import LOSS_SYMPTOMS, MAX_OPEN, MAX_SUMMARY, KnownNode, PoolState
 
 ABANDONED_SECONDS = 3600.0  # a check that has not run for so long no longer watches the pool
-_FROM_MEMORY = ("node-vanished", "capability-lost")
 Fact = TypeVar("Fact")
 
 
@@ -33,32 +32,33 @@ def note_findings(
     Checks differ in what they look for, so only one that has reported a fault can find it gone. Until
     the others agree, the ended episode is kept, and any of them that still sees the fault reopens it.
     """
-    current = _seen(known, findings, check, now, silences)
+    current = _current_episodes(known, findings, check, now, silences)
     failing = {(f.symptom, f.node) for f in known.failures.values() if f.blamed}
     failing |= {("node-vanished", name) for name, node in known.nodes.items() if not node.present}
-    agreed, patience = known.pool.agreed(now), max(ABANDONED_SECONDS, known.pool.ordinary_gap)
+    agreed, abandoned_after = known.pool.agreed(now), max(ABANDONED_SECONDS, known.pool.ordinary_gap)
     ended = []
     for key, episode in known.episodes.items():
         if key in current:
             ended += [episode] if _has_ended_for(episode, check) else []
             continue
-        stands = episode.node and (
+        still_failing = episode.node and (
             (episode.symptom, episode.node) in failing or (episode.canaries and not sent)
         )
         # All checks share what is known of nodes and canaries. And runs by hand may never be repeated.
-        anyones = episode.node and (
-            episode.canaries or episode.symptom in _FROM_MEMORY or not known.pool.scheduled_ran
+        any_check_may_end = episode.node and (
+            episode.canaries or episode.symptom in LOSS_SYMPTOMS or not known.pool.scheduled_ran
         )
         gone_at = episode.until or max(agreed, episode.since)
         if episode.by_hand:
             ended.append(episode)
-        elif stands or not saw_all:
+        elif still_failing or not saw_all:
             current[key] = episode
-        elif anyones or episode.reporters == {check}:
+        elif any_check_may_end or episode.reporters == {check}:
             ended.append(replace(episode, until=gone_at))
         elif check in episode.reporters:
             current[key] = replace(episode, until=gone_at, cleared_by=[*episode.cleared_by, check])
-        elif agreed - episode.last > patience:  # a check that nobody ran again says nothing of the time since
+        elif agreed - episode.last > abandoned_after:
+            # The check that reported it no longer runs, so the fault ends where it was last seen.
             ended.append(replace(episode, until=episode.until or max(episode.last, episode.since)))
         else:
             current[key] = episode
@@ -70,7 +70,7 @@ def note_findings_by_hand(
 ) -> PoolState:
     """Keep what only this run saw as ended episodes. The scheduled check reopens any that it finds too."""
     episodes = dict(known.episodes)
-    for key, episode in _seen(known, findings, check, run[0], silences).items():
+    for key, episode in _current_episodes(known, findings, check, run[0], silences).items():
         if key not in episodes or episodes[key].by_hand:
             episodes[key] = replace(episode, until=run[1], by_hand=True)
     return replace(known, episodes=dict(list(episodes.items())[:MAX_OPEN]))
@@ -97,7 +97,7 @@ def forget(known: PoolState, names: Collection[str], now: float) -> tuple[PoolSt
     return rest, [replace(e, until=e.until or now) for e in known.episodes.values() if e.node in names]
 
 
-def _seen(
+def _current_episodes(
     known: PoolState, findings: Sequence[Finding], check: str, now: float, silences: Sequence[Silence]
 ) -> dict[str, Episode]:
     """The episodes of these findings, each joined to what was known of it."""
@@ -128,7 +128,7 @@ def _episodes_of(finding: Finding, known: PoolState, check: str, now: float) -> 
         node = known.nodes.get(place)
         # A finding's first evidence is not that of a place which joined it later.
         since = (finding.first_seen if starts.get(key) == first else None) or now
-        if node and finding.symptom in _FROM_MEMORY:
+        if node and finding.symptom in LOSS_SYMPTOMS:
             since = (node.missing_since if finding.daemon else node.diminished_since) or since
         jobs_lost = finding.jobs_lost.get(place, 0)
         if not finding.nodes and not index:
@@ -143,7 +143,7 @@ def _episodes_of(finding: Finding, known: PoolState, check: str, now: float) -> 
             check=check,
             since=min(since, now),
             last=now,
-            cores=_cores_out(finding, node) if node else 0,
+            cores=_unusable_cores(finding, node) if node else 0,
             stops_pool=_stops_pool(finding),
             jobs_lost=jobs_lost,
         )
@@ -154,7 +154,7 @@ def _stops_pool(finding: Finding) -> bool:
     return finding.severity == "CRITICAL" and not finding.nodes and finding.scope != "feature"
 
 
-def _cores_out(finding: Finding, node: KnownNode) -> int:
+def _unusable_cores(finding: Finding, node: KnownNode) -> int:
     """Zero for a fault that leaves the node running ordinary jobs, such as a skewed clock."""
     if finding.symptom == "capability-lost":
         return max(node.had.cores - node.has.cores, 0) if node.had else 0

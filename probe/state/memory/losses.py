@@ -63,10 +63,10 @@ def vanished(
     lost = mass_loss(known, grace, silenced)
     # While a silent node's ads linger, the audit reports it.
     overdue = [name for name in _overdue(known, _gone(known), grace) if not known.nodes[name].listed]
-    loud = lost or [name for name in overdue if name not in silenced and name not in explained]
+    reported = lost or [name for name in overdue if name not in silenced and name not in explained]
     quiet = [name for name in overdue if name in silenced]
-    findings = [_absence(known, loud, catalogue, "CRITICAL" if lost else None)] if loud else []
-    return findings + ([_absence(known, quiet, catalogue)] if quiet else [])
+    findings = [_gone_finding(known, reported, catalogue, "CRITICAL" if lost else None)] if reported else []
+    return findings + ([_gone_finding(known, quiet, catalogue)] if quiet else [])
 
 
 def emptied(known: PoolState, survey: Survey, catalogue: Catalogue) -> list[Finding]:
@@ -137,7 +137,7 @@ def _cores(known: PoolState, names: list[str]) -> int:
     return sum(known.nodes[name].has.cores for name in names)
 
 
-def _absence(
+def _gone_finding(
     known: PoolState, names: list[str], catalogue: Catalogue, severity: Optional[Severity] = None
 ) -> Finding:
     standing = [name for name, node in known.nodes.items() if not node.transient]

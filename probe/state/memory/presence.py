@@ -35,8 +35,10 @@ def observe(
     if timers and timers != survey.timers:
         survey = dataclasses.replace(survey, timers=timers)
     # Forgetting cannot be undone, so it goes by the earlier of two clocks, and never by one great leap.
-    leapt = now - known.pool.looked > FORGET_SECONDS or not survey.clock
-    forget_before = min(known.pool.agreed(now), known.pool.looked if leapt else survey.clock) - FORGET_SECONDS
+    jumped = now - known.pool.looked > FORGET_SECONDS or not survey.clock
+    forget_before = (
+        min(known.pool.agreed(now), known.pool.looked if jumped else survey.clock) - FORGET_SECONDS
+    )
     started, silent_after = survey.collector_started or 0, survey.stale_after(silent_after)
     restarted = started and abs(started - known.pool.collector_started) > SLACK_SECONDS
     noticed = now if restarted else min(known.pool.restart_noticed, now)
@@ -46,7 +48,7 @@ def observe(
         before = known.nodes.get(name)
         if before and not before.transient and machine.transient and _is_only_a_pilot(machine, absences):
             continue
-        nodes[name] = node = _listed(before, machine, now, forget_before)
+        nodes[name] = node = _updated(before, machine, now, forget_before)
         age = survey.clock - machine.ad.last_heard_from
         if age > silent_after and not machine.transient and not all(slot.offline for slot in machine.slots):
             node.last_seen = node.missing_since = now - age
@@ -57,8 +59,8 @@ def observe(
         since = min(node.missing_since or max(seen, now - backdate), now)
         if not node.transient and since > forget_before:
             # The collector's restart explains no node that was gone before it, or has been seen since.
-            unheard = seen < noticed and (node.present or node.awaited_until >= known.pool.looked)
-            awaited = absences.restart_behind(Place(name, "startd"), or_collectors=unheard)
+            unseen_since = seen < noticed and (node.present or node.awaited_until >= known.pool.looked)
+            awaited = absences.restart_behind(Place(name, "startd"), or_collectors=unseen_since)
             missing[name] = replace(
                 node,
                 last_seen=seen,
@@ -108,7 +110,7 @@ def from_report(report: Report) -> PoolState:
     }
     for node in report.nodes:
         if node.memory:  # reports without it do not tell pilots from standing nodes either
-            has = NodeResources(node.cores, node.memory, node.gpus, tuple(node.capabilities))
+            has = NodeResources.of(node)
             nodes[node.name] = KnownNode(
                 version=node.version, os=node.os, has=has, transient=node.transient, first_seen=seen
             )
@@ -140,8 +142,8 @@ def _recent_starts(known: Iterable[Start], present: Iterable[Start], since: floa
     }
 
 
-def _listed(before: Optional[KnownNode], machine: Machine, now: float, forget_before: float) -> KnownNode:
-    has = NodeResources(machine.cores, machine.memory, machine.gpus, tuple(machine.capabilities))
+def _updated(before: Optional[KnownNode], machine: Machine, now: float, forget_before: float) -> KnownNode:
+    has = NodeResources.of(machine)
     started = max(ad.started for ad in machine.startds)
     node = KnownNode(
         version=machine.version,
@@ -158,13 +160,13 @@ def _listed(before: Optional[KnownNode], machine: Machine, now: float, forget_be
     node.changed = before.changed or then != (node.version, node.os, has, started)
     since = min(before.diminished_since or now, now)
     if (before.had or has != before.has) and not node.transient and since > forget_before:
-        most = _most(before.had or before.has, has)
+        most = _maximum(before.had or before.has, has)
         if shortfall(most, has):
             node.had, node.diminished_since = most, since
     return node
 
 
-def _most(one: NodeResources, other: NodeResources) -> NodeResources:
+def _maximum(one: NodeResources, other: NodeResources) -> NodeResources:
     return NodeResources(
         max(one.cores, other.cores),
         max(one.memory, other.memory),

@@ -42,7 +42,7 @@ def note_results(
     for finding in findings:
         for canary in finding.canaries if finding.severity != "INFO" else ():
             explaining[canary].append(finding)
-    waiting = {result.node for result in results if _keeps_its_turn(result)}
+    waiting = {result.node for result in results if _is_still_waiting(result)}
     # Passes first, so that a pass on one node does not clear this same run's failure on another.
     for result in sorted(results, key=lambda result: result.outcome == "failed"):
         name, ended = result.node or "", min(now, result.ended or now)
@@ -99,7 +99,7 @@ def _on_current_system(node: KnownNode, proofs: Proofs) -> Proofs:
     return proofs if proofs.system == system else replace(proofs, system=system, passed={})
 
 
-def _keeps_its_turn(result: CanaryResult) -> bool:
+def _is_still_waiting(result: CanaryResult) -> bool:
     return result.carried_over or (result.outcome == "skipped" and result.waits_for == "pool-busy")
 
 
@@ -114,7 +114,7 @@ def _with_result(
     elif result.outcome == "passed" and ended >= min(node.startd_started, looked):
         passed[name] = round(ended, 1)
         streak.update({name: streak[name] + 1} if name in streak else {})
-    waiting_since = (proofs.waiting_since or looked) if _keeps_its_turn(result) else 0
+    waiting_since = (proofs.waiting_since or looked) if _is_still_waiting(result) else 0
     if result.outcome == "skipped" and not result.attempts:  # it does not apply there, and was never sent
         waiting_since = proofs.waiting_since
     return replace(proofs, passed=passed, streak=streak, waiting_since=waiting_since)

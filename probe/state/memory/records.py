@@ -1,11 +1,12 @@
 """What the memory holds. Records are stored as JSON: add fields with defaults, and never rename one."""
 
-from typing import Optional
+from typing import Optional, Union
 
 from msgspec import Struct, field
 
-from probe.model import Scope, Severity
+from probe.model import Node, Scope, Severity
 from probe.pool.starts import Start
+from probe.pool.survey import Machine
 from probe.state.memory.episode_records import Episode
 from probe.state.memory.quarantines import QuarantineRecord
 from probe.state.memory.work import NodeWork, Trend
@@ -14,6 +15,7 @@ DAY = 86400.0
 FORGET_SECONDS = 30 * DAY  # an absence, a loss or a failure that has stood this long is dropped
 MAX_OPEN = 50_000  # failures, and likewise episodes
 MAX_SUMMARY = 300
+LOSS_SYMPTOMS = ("node-vanished", "capability-lost")  # found by comparing the pool with its earlier state
 LEAST_GAP_SECONDS = 600.0  # a shorter time between two runs is never a pause
 
 
@@ -24,6 +26,10 @@ class NodeResources(Struct, omit_defaults=True, frozen=True):
     memory: int = 0  # MiB
     gpus: int = 0
     capabilities: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, node: Union[Node, Machine]) -> "NodeResources":
+        return cls(node.cores, node.memory, node.gpus, tuple(node.capabilities))
 
 
 class KnownNode(Struct, kw_only=True, omit_defaults=True):

@@ -111,7 +111,7 @@ def history(
 
     start, end = period
     records = (*ended, *known.episodes.values())
-    episodes = _each_once(e for e in records if chosen(e.node) and (e.until or end) >= start)
+    episodes = _merge_overlapping(e for e in records if chosen(e.node) and (e.until or end) >= start)
     episodes.sort(key=lambda episode: (episode.since, episode.symptom, natural_order(episode.place)))
     cores = {name: node.has.cores for name, node in known.nodes.items() if chosen(name)}
     sized = [replace(run, cores=0) for run in runs] if nodes else runs
@@ -127,7 +127,7 @@ def history(
     )
 
 
-def _each_once(episodes: Iterable[Episode]) -> list[Episode]:
+def _merge_overlapping(episodes: Iterable[Episode]) -> list[Episode]:
     """Join those of one fault that share evidence, as when a check that seldom runs finds it again."""
     by_fault: dict[tuple[str, str], list[Episode]] = defaultdict(list)
     for episode in sorted(episodes, key=lambda episode: episode.until or math.inf):
@@ -140,7 +140,7 @@ def _each_once(episodes: Iterable[Episode]) -> list[Episode]:
     return [episode for apart in by_fault.values() for episode in apart]
 
 
-def together(episodes: Sequence[Episode]) -> list[list[Episode]]:
+def group_across_nodes(episodes: Sequence[Episode]) -> list[list[Episode]]:
     """Episodes that differ only in their node, in groups."""
     alike = grouped(
         episodes, lambda e: (e.symptom, e.severity, e.daemon, round(e.since), e.until, not e.silenced)
