@@ -7,12 +7,13 @@ host's own HTCondor is that old, its tools make no such check, so the probe make
 import ipaddress
 import re
 import socket
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
 from probe.bindings.records import version_of
+from probe.model import Evidence
 
 KNOB = "SEC_FS_ENFORCE_CHANNEL_BINDING"
 REFUSAL = "Directory name doesn't match server's network address"
@@ -31,6 +32,10 @@ def binds_fs(version: str) -> bool:
     fixed_in: dict[tuple[int, ...], tuple[int, ...]]
     fixed_in = {(24, 0): (24, 0, 22), (24, 12): (24, 12, 22), (25, 0): (25, 0, 12)}
     return not number or number >= fixed_in.get(number[:2], (25, 11, 1))
+
+
+def refused_in(evidence: Iterable[Evidence]) -> bool:
+    return any(REFUSAL in item.text for item in evidence)
 
 
 def old_daemons_here(configured: Mapping[str, object]) -> list[str]:

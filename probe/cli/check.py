@@ -50,9 +50,8 @@ def run(args: argparse.Namespace) -> int:
         is_news = True
         with suppress(ProbeError), watchdog(args, time.monotonic() - args.started + RECORDING_SECONDS):
             recorder = recorder or Recorder(pool_options.build_request(args, Config()), config_read=False)
-            is_news = recorder.end(
-                Report(status="UNKNOWN", summary=summary, started=time.time()), is_news=True
-            )
+            report = Report(status="UNKNOWN", summary=summary, started=time.time())
+            is_news = recorder.end(report, is_news=True, error=summary)
         if is_news or not args.quiet:
             raise
         return output.emit_error(summary, args, silent=True)

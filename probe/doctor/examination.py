@@ -238,6 +238,6 @@ class _Examination:
 
 def _outage(role: Topic, finding: Finding) -> Item:
     fix = _FIXES.get(finding.symptom, "").format(role=role, flag="-H" if role == "collector" else "--schedd")
-    if any(fs_check.REFUSAL in item.text for item in finding.evidence):
+    if fs_check.refused_in(finding.evidence):
         fix = fs_check.FIX
     return Item(role, "CRITICAL", finding.summary, fix or finding.remedy)

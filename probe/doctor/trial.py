@@ -85,7 +85,7 @@ def judge(report: Report, plan: Plan) -> Iterator[Item]:
 
     symptom = finding.symptom if finding else result.symptom or ""
     if not result.job:
-        refusal = fs_check.FIX if fs_check.REFUSAL in result.reason else WRITE_FIX
+        refusal = fs_check.FIX if finding and fs_check.refused_in(finding.evidence) else WRITE_FIX
         yield trouble(
             "submit", {"submit-refused": SUBMIT_FIX, "authentication-failed": refusal}.get(symptom, "")
         )

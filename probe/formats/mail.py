@@ -4,7 +4,7 @@ import shlex
 from typing import Callable
 
 from probe.formats import wording
-from probe.formats.wording import cited, clip, printable
+from probe.formats.wording import cited, clip, is_headline, printable
 from probe.model import Finding, Report
 from probe.system.wrapping import hanging
 from probe.wording import count, some
@@ -21,9 +21,7 @@ def render(report: Report, check_name: str, pasteable: Callable[[str], str]) -> 
     in_full = _one_for_each_place(_new_or_worse(report))[:MAX_FAULTS]
     head = [f"HTCONDOR {report.status}: {report.summary}{wording.silence_remark(report)}"]
     head += _at_most(wording.news_lines(report), 2 + 2 * max(len(in_full), 1), "change")
-    rest = [
-        f for f in report.problems if all(f is not g for g in in_full) and f.summary not in report.summary
-    ]
+    rest = [f for f in report.problems if all(f is not g for g in in_full) and not is_headline(f, report)]
     others = [f"Also {f.severity} {f.symptom}: {f.summary}" for f in rest]
     closed = [f"Closed to users: {line}" for line in wording.quarantine_lines(report.quarantines, 5)]
     notes = [f"Note: {note}" for note in report.notes]
@@ -68,7 +66,7 @@ def _one_for_each_place(findings: list[Finding]) -> list[Finding]:
 
 
 def _block(finding: Finding, report: Report, room: int) -> list[str]:
-    said = finding.summary in report.summary
+    said = is_headline(finding, report)
     title = f"{finding.severity} {finding.symptom} on {some(finding.places, 5) or 'the pool'}"
     listing = [each for each in finding.commands[MAX_COMMANDS - 1 :] if each in finding.listings][:1]
     commands = finding.commands[: MAX_COMMANDS - len(listing)] + listing

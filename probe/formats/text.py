@@ -49,7 +49,7 @@ def render(
         page.version_table(tables.version_table(report))
     page.grid(report)
     for finding in page.capped(report.findings, 20):
-        page.finding(finding, said=finding is report.findings[0] and finding.summary in report.summary)
+        page.finding(finding, said=wording.is_headline(finding, report))
     page.left_out(report.findings, 20, "finding")
     page.listing("Skipped nodes", tables.skipped_nodes(report))
     page.listing("Not read", [line for line in wording.unread_lines(report) if line not in page.quoted])

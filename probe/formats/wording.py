@@ -86,6 +86,11 @@ def finding_facts(finding: Finding, limit: int) -> list[tuple[str, str]]:
     return [(label, value) for label, value in facts if value]
 
 
+def is_headline(finding: Finding, report: Report) -> bool:
+    """Whether the report's first line already quotes this finding, which then need not be repeated."""
+    return finding is report.findings[0] and finding.summary in report.summary
+
+
 def cost(finding: Finding) -> str:
     """The users' jobs that it has cost, if any are known."""
     jobs = sum(finding.jobs_lost.values())

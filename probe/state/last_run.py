@@ -72,14 +72,17 @@ class Recorder:
             times = {"started": self._started, "ended": self._started + self._request.timeout}
             self._write(replace(earlier, status="UNKNOWN", summary=summary, stored=False, **times))
 
-    def end(self, report: Report, *, is_news: bool) -> bool:
-        """Record the report, and say whether to mail it. Lasting trouble is mailed at its start and end."""
+    def end(self, report: Report, *, is_news: bool, error: str = "") -> bool:
+        """Record the report, and say whether to mail it. Lasting trouble is mailed at its start and end.
+
+        `error` is the message of an exception that ended the run. A different one is mailed again.
+        """
         self._locate()  # the first run has only now made the directory
         stored = False
         with suppress(OSError, msgspec.DecodeError), self._owner.files():
             kept = read_json(self._path().with_suffix(".json"), _StateFileStart).report
             stored = kept is not None and kept.started == report.started
-        faults = sorted(news.as_mailed(report).faults) or report.status == "OK" or report.summary
+        faults = sorted(news.as_mailed(report).faults) or error or report.status == "OK"
         told = "" if stored else hashlib.sha256(ascii([report.status, faults]).encode()).hexdigest()[:16]
         earlier = self._read()
         self._write(

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from probe.bindings import fs_check
 from probe.bindings.records import Daemon, Slot
 from probe.config import Config
 from probe.config.request import Request
 from probe.doctor import credentials, text, trial
 from probe.doctor.checklist import TOPICS, Item, conclude
-from probe.model import CanaryResult, Finding, Report
+from probe.model import CanaryResult, Evidence, Finding, Report
 from probe.pool.survey import Machine
 from probe.system.tokens import Token
 from tests.harness import run_probe
@@ -98,6 +99,19 @@ def test_the_line_that_fails_is_the_stage_that_the_test_job_reached(result, symp
     items = list(trial.judge(report, planned({})))
     assert [(item.topic, item.status) for item in items] == list(zip(["submit", "quota", "workers"], marks))
     assert fix in items[-1].fix
+
+
+def test_a_refusal_by_the_fs_check_gets_its_own_fix_after_the_cause_has_reworded_it():
+    finding = Finding(
+        symptom="authentication-failed",
+        severity="CRITICAL",
+        summary="the cause",
+        canaries=["control"],
+        evidence=[Evidence(text=f"AUTHENTICATE:1004: {fs_check.REFUSAL}", source="schedd")],
+    )
+    result = CanaryResult(name="control", outcome="failed", reason=finding.summary)
+    report = Report(status="CRITICAL", summary="", canaries=[result], findings=[finding])
+    assert [item.fix for item in trial.judge(report, planned({}))] == [fs_check.FIX]
 
 
 def test_only_a_command_overflows_the_width():

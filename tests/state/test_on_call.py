@@ -7,7 +7,7 @@ from probe.audit.lost_jobs import lost_jobs_commands
 from probe.cli.main import main
 from probe.config.request import Request
 from probe.formats import View, render
-from probe.model import Evidence, Excuse, News, Quarantine, UsersJobs
+from probe.model import Evidence, Excuse, News, Quarantine, Report, UsersJobs
 from probe.state import news
 from probe.state.last_run import Recorder
 from probe.state.memory.availability import availability
@@ -264,6 +264,23 @@ def test_a_record_of_the_last_run_that_is_no_text_is_replaced(shift):
     assert shift.json("status")["status"] == "OK"
     recorder(shift).begin()
     assert b"\xff" not in path.read_bytes()
+
+
+def test_a_verdict_that_cannot_be_stored_is_mailed_once_however_its_summary_is_worded(shift):
+    def is_mailed(summary, **options):
+        shift.now += 300
+        report = Report(status="UNKNOWN", summary=summary, started=shift.now)
+        return recorder(shift).end(report, is_news=True, **options)
+
+    assert [is_mailed(f"no canary finished in {seconds} s") for seconds in (170, 171)] == [True, False]
+    assert [is_mailed(text, error=text) for text in ("a typo", "a typo", "another")] == [True, False, True]
+
+
+def test_the_mail_lists_a_second_finding_whose_summary_is_part_of_the_headline():
+    first = fault("starter-crashed", "wn1")
+    second = replace(fault("stuck-claim", "wn1"), summary=first.summary[:8])
+    report = Report(status="CRITICAL", summary=first.summary, findings=[first, second])
+    assert "Also CRITICAL stuck-claim" in render("text", report, View(mail=True))
 
 
 def test_the_run_before_a_period_watches_its_start(shift):
