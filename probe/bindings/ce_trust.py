@@ -10,7 +10,7 @@ DEBIAN_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 
 def missing_settings(configured: Mapping[str, object]) -> dict[str, str]:
     """What to add to HTCondor's configuration. A site's own choice of authorities is left alone."""
-    # Only a daemon uses this cache, and a client that cannot create it heads every error with that.
+    # Only daemons use this cache. A client that cannot create it would mention that in every error.
     settings = {"SEC_SCITOKENS_CACHE": ""}
     chosen = configured.get("AUTH_SSL_CLIENT_CAFILE") or configured.get("AUTH_SSL_CLIENT_CADIR")
     if chosen or str(configured.get("AUTH_SSL_CLIENT_USE_DEFAULT_CAS", True)).lower() != "true":

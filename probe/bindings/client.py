@@ -25,11 +25,11 @@ T = TypeVar("T")
 SILENCE_SECONDS = 25.0  # outlasts the 20 s that one daemon may spend blocked on another
 FAIR_WAIT = 2.0  # a daemon that got less time than this has not been shown to hang
 ASK_SECONDS = FAIR_WAIT + 0.5  # for asking whether a daemon is alive
-TERSE = 80  # an error this short rarely gives its reason
+TERSE = 80  # characters; a shorter error rarely gives its reason, so the debug log is added
 _LAUNCH = "import sys; sys.path[:] = sys.argv[2:]; import probe.bindings.worker as w; w.main(sys.argv[1])"
-# A daemon that takes part in the security handshake has answered, however that ends: with no method or
-# cipher in common, a failed authentication or a denial. SECMAN's other codes are for lost connections.
-# These are HTCondor's own phrases, which a host or path with such a word in its name cannot pass for.
+# Errors which show that the daemon is up and refused the probe: no method or cipher in common, failed
+# authentication, or a denial. SECMAN's other codes mean a lost connection. The patterns are strict so that a
+# host or path with such a word in its name does not match.
 _DENIED = re.compile(
     r"AUTHENTICATE:\d|SECMAN:20(0[25689]|10):|\bDENIED\b|[Pp]ermission denied|[Nn]ot authorized"
     r"|SECMAN: (no (auth|crypto) method|.* no key to use|.*crypto method)"
@@ -134,6 +134,7 @@ class Bindings:
         assert self._process and self._process.stdin and self._log
         deadline.check()
         silence = Silence(self._process.pid, patience)
+        # The first call also reports what the bindings logged while they loaded.
         logged = 0 if operation == "local_settings" else os.fstat(self._log.fileno()).st_size
         try:
             self._process.stdin.writelines(frame((operation, deadline.remaining), arguments))
@@ -144,7 +145,7 @@ class Bindings:
             reason = self._logged_since(logged) or "the bindings crashed"
             status = self._process.wait()
             self.close()
-            if status >= 0:  # they exit over their own set-up, and some crash on a daemon that is down
+            if status >= 0:  # an exit means a bad set-up; a crash can be caused by a daemon that is down
                 raise ProbeError(f"HTCondor's bindings or configuration failed: {reason}") from None
             raise CondorError(reason) from None
         except OutOfTime:

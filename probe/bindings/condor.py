@@ -1,4 +1,4 @@
-"""The only module that imports HTCondor's bindings. It runs in the worker process alone."""
+"""The basic calls of HTCondor's bindings. Like `operations`, it is imported only by the worker process."""
 
 import re
 import tempfile
@@ -32,9 +32,9 @@ def start() -> None:
 
 
 def prepare_for(peer: Optional[str]) -> None:
-    """Call before connecting to that address, or with None to the configured collector.
+    """Set the FS authentication check for a connection to `peer`, or to the configured collector.
 
-    The worker does so for an operation's argument `address`, and `_schedd` for a schedd.
+    The worker calls this for any operation with an argument `address`, and `_schedd` for a schedd.
     """
     peer = peer or str(htcondor2.param.get("COLLECTOR_HOST", ""))
     enforce_fs_check(not fs_check.on_same_host(peer, fs_check.old_daemons_here(htcondor2.param)))
@@ -117,8 +117,8 @@ def claims(schedd: dict[str, Any]) -> Optional[list[str]]:
 
 
 def submit(schedd: dict[str, Any], commands: dict[str, str], spool: bool) -> int:
-    # One operation, so that it completes even if the probe is killed: a job that waits for its
-    # input ignores its own expiry.
+    # Submitting and spooling are one operation, so that both finish even if the probe is killed. A job that
+    # waits for its input would never remove itself.
     queue, description = _schedd(schedd), htcondor2.Submit(commands)
     description.setQArgs("01")  # the 24.0 bindings crash on a queue statement under two characters
     result = queue.submit(description, count=1, spool=spool)
@@ -157,9 +157,9 @@ def vacate(schedd: dict[str, Any], constraint: str) -> None:
 
 
 def ask_for_a_cycle(schedd: dict[str, Any], constraint: str) -> None:
-    """A schedd asks for a negotiation cycle after a release, but not after a vacate.
+    """Hold and release an idle job, which makes the schedd ask for a negotiation cycle. A vacate does not.
 
-    One operation, so that the job is released even if the probe is killed.
+    Both steps are one operation, so that the job is released even if the probe is killed.
     """
     queue, reason = _schedd(schedd), "htcondor-probe: asking for a negotiation cycle"
     queue.act(htcondor2.JobAction.Hold, f"({constraint}) && JobStatus == 1", (reason, None))
@@ -223,7 +223,7 @@ def _record(ad: Any, kind: type[Ad]) -> Ad:
 
 
 def _evaluate(ad: Any, kind: type[Ad]) -> Ad:
-    """The slow way, for ads with expressions or odd values. A record's `unusable` names the odd ones."""
+    """Convert an ad attribute by attribute, for expressions or odd values. `unusable` names the odd ones."""
     values: dict[str, Any] = {}
     odd = []
     for field in _fields(kind):

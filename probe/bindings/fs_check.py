@@ -1,7 +1,7 @@
-"""Which connections go without the newer bindings' check of FS authentication.
+"""Decide when to turn off SEC_FS_ENFORCE_CHANNEL_BINDING.
 
-Those bindings refuse FS authentication with a daemon that does not bind it to the connection. Where this
-host's own HTCondor is that old, its tools make no such check, so the probe makes none towards this host.
+Newer bindings refuse FS authentication with a daemon that lacks channel binding. If this host's own HTCondor
+is that old, its tools make no such check, so the probe makes none for daemons on this host.
 """
 
 import ipaddress
@@ -27,7 +27,7 @@ _NO_ADDRESS = re.compile(r"\b(CCBID|alias|sock|PrivNet)=[^&>]*")
 
 
 def binds_fs(version: str) -> bool:
-    """Whether that release has the check. One that is not known is taken to."""
+    """Whether that release has FS channel binding. An unknown version is assumed to have it."""
     number = tuple(map(int, re.findall(r"\d+", version)[:3]))
     fixed_in: dict[tuple[int, ...], tuple[int, ...]]
     fixed_in = {(24, 0): (24, 0, 22), (24, 12): (24, 12, 22), (25, 0): (25, 0, 12)}
@@ -39,7 +39,10 @@ def refused_in(evidence: Iterable[Evidence]) -> bool:
 
 
 def old_daemons_here(configured: Mapping[str, object]) -> list[str]:
-    """Their addresses, from files that only HTCondor can write: an ad could claim any version."""
+    """The addresses of local daemons without channel binding.
+
+    They come from files that only HTCondor can write, as an ad could claim any version.
+    """
     addresses = []
     for knob in ("SCHEDD_ADDRESS_FILE", "MASTER_ADDRESS_FILE"):
         with suppress(OSError, ValueError):
@@ -54,7 +57,7 @@ def on_same_host(peers: str, own: list[str]) -> bool:
     here = {ip for address in own for ip in _ips(address)}
 
     def is_here(peer: str) -> bool:
-        ips = set() if "CCBID=" in peer else _ips(peer)  # behind a broker, any host may have our address
+        ips = set() if "CCBID=" in peer else _ips(peer)  # behind CCB, any host may have our private address
         return peer in own or (bool(ips) and all(ip in here or _is_loopback(ip) for ip in ips))
 
     listed = peers.replace(",", " ").split()

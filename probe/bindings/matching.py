@@ -20,7 +20,7 @@ Parse = Callable[[str], Any]
 
 
 class Fit(Match, kw_only=True):
-    broken: bool = False  # no job can start: a clause of START is neither true nor false, or see `lacks`
+    broken: bool = False  # no job can start: a clause of START is undefined, or `lacks` is set
     lacks: str = ""  # a resource of which the slot has none, even when empty
     undefined: list[str] = []  # the attributes that it lacks, and that a job could supply
 
@@ -74,7 +74,7 @@ def _machines(slots: list[Any]) -> list[str]:
 
 
 def _lacks_a_starter(slot: Any, parse: Parse) -> bool:
-    """A startd takes HasFileTransfer from its starter, and advertises the slot without if that fails."""
+    """Whether the slot lacks HasFileTransfer, which happens when the startd cannot run its starter."""
     return "HasFileTransfer" not in slot and parse("Start").eval(slot) is not False
 
 
@@ -87,7 +87,7 @@ def _obstacle(job: Any, slots: list[Any], parse: Parse) -> Fit:
         if candidates and "Has" in clause and all(_lacks_a_starter(slot, parse) for slot in candidates):
             return Fit(verdict="unsatisfied", clause=clause, machines=_machines(candidates))
         return Fit(verdict="unsatisfied", clause=clause)
-    # One slot stands for all that have its policy. Any that takes other jobs shows that the pool is open.
+    # Test one slot for each distinct policy, and prefer one that would accept other jobs.
     kinds = {repr([slot.get(name) for name in ("Requirements", "Start", "State")]): slot for slot in slots}
     refusals = (_refusal(job, slot, parse) for slot in list(kinds.values())[:MAX_POLICIES])
     fit = min(refusals, key=lambda each: (each.verdict == "closed", each.broken))
@@ -116,7 +116,7 @@ def _refusal(job: Any, slot: Any, parse: Parse) -> Fit:
 
 
 def policy(slot: Any) -> list[str]:
-    """The slot's requirements, with START opened up."""
+    """The clauses of the slot's Requirements, with START replaced by its own clauses."""
     clauses = []
     for clause in conjuncts(repr(slot.lookup("Requirements"))) if "Requirements" in slot else []:
         opened = clause.lower() == "start" and "Start" in slot

@@ -5,7 +5,7 @@ from typing import Any, Literal, Optional, Union
 from msgspec import Struct, field
 
 IDLE, RUNNING, REMOVED, COMPLETED, HELD = 1, 2, 3, 4, 5
-UNUSABLE = "HTCondorProbeUnusable"  # in no ad: the reader lists here the attributes that had odd values
+UNUSABLE = "HTCondorProbeUnusable"  # not a real attribute; it lists those that had odd values
 
 
 def version_of(banner: str) -> str:

@@ -8,7 +8,10 @@ _SIGN_OF_WORK = 0.1  # processor seconds; connecting and waiting take far less
 
 
 class Silence:
-    """The bindings report no progress, but they use the processor only while an answer arrives."""
+    """Times how long a daemon has sent nothing.
+
+    The bindings report no progress, but they use the CPU only while an answer arrives.
+    """
 
     def __init__(self, worker: int, limit: float) -> None:
         self._worker = worker
@@ -17,7 +20,7 @@ class Silence:
         self._since = time.monotonic()
 
     def seconds(self) -> float:
-        """How long nothing has arrived. Only as exact as it is often asked."""
+        """How long nothing has arrived. Call it often, as it notices progress only when called."""
         used = linux.processor_seconds(self._worker)
         if used - self._used >= _SIGN_OF_WORK:
             self._used, self._since = used, time.monotonic()

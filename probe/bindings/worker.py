@@ -39,7 +39,7 @@ def main(run_as: str) -> None:
             os._exit(0)
         parts = [msgspec.msgpack.decode(sys.stdin.buffer.read(size)) for size in HEADER.unpack(header)]
         (operation, seconds), arguments = parts
-        # Should the probe be killed while a daemon hangs, nobody else would end this process.
+        # Exit soon after the deadline, in case the probe was killed while a daemon hangs.
         signal.alarm(math.ceil(seconds) + 2)
         condor.enforce_fs_check()  # the last operation may have relaxed it for its own daemon
         try:
@@ -75,7 +75,7 @@ def _load_bindings(account: Account) -> ModuleType:
 
     for each in pkgutil.iter_modules(operations.__path__):
         importlib.import_module(f"{operations.__name__}.{each.name}")
-    importlib.import_module("_strptime")  # job events would load it later, when it may be out of reach
+    importlib.import_module("_strptime")  # job events import it later, when the user may be unable to read it
     if switching:
         linux.set_file_identity(account.uid, account.gid)
         os.setresuid(account.uid, account.uid, account.uid)

@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
         request = pool_options.build_request(args, config)
         recorder = Recorder(request)
         return perform(args, request)
-    except Exception as error:  # it must overtake the stored verdict, and be mailed only once
+    except Exception as error:  # stored, so that `status` stops giving the last verdict
         summary = " ".join(str(error).split()) if isinstance(error, ProbeError) else "bug in the probe"
         is_news = True
         with suppress(ProbeError), watchdog(args, time.monotonic() - args.started + RECORDING_SECONDS):
@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def flagged_timeout(args: argparse.Namespace) -> float:
-    """The deadline for reading the files that may set another."""
+    """The timeout that applies until the config file, which may set another, has been read."""
     return float(args.timeout or getattr(args, "fallbacks", {}).get("timeout", Request.timeout))
 
 
@@ -70,7 +70,7 @@ def perform(
         bindings.launch()
         recorder = Recorder(request)
         recorder.begin()
-        if request.no_canaries:  # then the survey is most of the run
+        if request.no_canaries:  # querying the pool is then most of the run, so use two processes
             bindings.spare = bindings.another()
             bindings.spare.launch()
         # Most of the probe is imported only now, while HTCondor's bindings load in the other process.

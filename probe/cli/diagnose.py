@@ -48,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     started = time.time()
-    # A caller of the released `run` passes no values for the newer options.
+    # A program written for version 0.1.0 calls `run` without these options.
     since, until, pool_faults = (getattr(args, name, None) for name in ("since", "until", "pool_faults"))
     period = None if since is None and until is None else period_of(since, until, started)
     config = load_config(args.config)

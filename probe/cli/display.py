@@ -28,7 +28,7 @@ def _started() -> "Progress":
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
     from rich.table import Column
 
-    cell_len("\u4e00")  # rich imports its widths on first use, which under --run-as may be as another user
+    cell_len("\u4e00")  # makes rich import its width tables now: under --run-as it may lack access later
     progress = Progress(
         SpinnerColumn("line"),
         TimeElapsedColumn(),

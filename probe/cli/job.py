@@ -1,4 +1,4 @@
-"""`diagnose --job`, the one use of `diagnose` that needs a pool."""
+"""Keeps a function of version 0.1.0 working. The probe itself does not use it."""
 
 import argparse
 
@@ -10,7 +10,7 @@ from probe.rules.idle_job import reason_for
 
 
 def gather(args: argparse.Namespace, config: Config) -> tuple[list[Evidence], list[Unread]]:
-    """The released form, which gives evidence alone."""
+    """The evidence about one job. This is `probe.job_evidence.gather` of version 0.1.0."""
     facts, evidence, unread = gather_job(args.job, build_request(args, config))
     if facts.wait and (reason := reason_for(facts.wait)).symptom:
         evidence.append(reason.evidence(facts.wait.job))

@@ -1,10 +1,10 @@
-"""When the caller's stopwatch started, which on a loaded host is well before any of this code runs."""
+"""When the process started. -t counts from then, and on a loaded host Python is slow to start."""
 
 import time
 
 from probe.system import linux
 
-# An older process spent its time as something else, such as a shell that then ran exec.
+# A process that is older than this began as another program, such as a shell that then ran exec.
 _LONGEST_START_SECONDS = 2.0
 
 

@@ -43,7 +43,7 @@ class Parser(argparse.ArgumentParser):
         self.commands: dict[str, Parser] = {}
 
     def format_help(self) -> str:
-        """The closing sections are made only now, as the canaries' names take time to read."""
+        """Add the examples, canaries and exit codes only when help is wanted, as loading canaries is slow."""
         self.formatter_class = helptext.Formatter
         blocks = [f"{title}:\n{block}" for title, block in helptext.sections(self, self.command).items()]
         closing = self._get_formatter()
@@ -67,7 +67,7 @@ def plugin_main(argv: Optional[Sequence[str]] = None) -> int:
 def _run_command(given: Optional[Sequence[str]], *, plugin: bool) -> int:
     argv = list(sys.argv[1:] if given is None else given)
     args = argparse.Namespace(started=launch_time() if given is None else time.monotonic())
-    if given is None:  # the process is ours, and not a calling program's
+    if given is None:  # run as a command, so changing the garbage collector affects no caller
         garbage.collect_rarely()
     try:
         parser = _plugin_parser() if plugin else _main_parser(argv[:1])

@@ -10,7 +10,7 @@ from probe.cli.main import whole_parser
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It has none of its own."""
+    """The command takes no arguments."""
 
 
 def run(args: argparse.Namespace) -> int:
@@ -32,4 +32,4 @@ def run(args: argparse.Namespace) -> int:
         literal = lines.replace("\\", r"\e").replace("-", r"\-").replace("'", r"\(aq")
         page.add_section(title, "=", f".nf\n{literal}\n.fi")
     title, _, body = str(page).partition("\n")
-    return output.emit_document(f"{title}\n.nh\n.ad l\n{body}")  # no flag is hyphenated
+    return output.emit_document(f"{title}\n.nh\n.ad l\n{body}")  # .nh stops man from hyphenating flags

@@ -1,4 +1,4 @@
-"""For the commands that use the memory: finding it, a pool in it, and nodes by name."""
+"""For commands that use the pool database: find the file, a pool in it, and nodes by name."""
 
 import argparse
 import fnmatch
@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser, *further_formats: str) -> Non
 
 
 def reader_config(args: argparse.Namespace) -> Config:
-    """Only root can act as the check's account. Anybody else reads a named state directory as themselves."""
+    """Load the config. A user other than root who names a state directory reads it without run_as."""
     config = load_config(args.config)
     if os.geteuid() and (args.state_dir or config.state_dir):
         args.run_as = config.run_as = None
@@ -63,7 +63,7 @@ def find_database(named: Optional[str], account: Account) -> Database:
             if named:
                 raise ProbeError(unreadable(folder, error)) from None
             continue
-        # A default directory in /tmp could be anyone's.
+        # Any user could have created a default directory in /tmp, so check its owner.
         if named or owner.st_uid == account.uid:
             # Root acts as the owner, or it would leave files there that the check cannot use.
             theirs = Account(str(owner.st_uid), owner.st_uid, owner.st_gid, "/")
@@ -77,7 +77,7 @@ def unreadable(folder: Path, error: OSError) -> str:
 
 
 def choose_pool(db: Connection, wanted: Optional[str]) -> tuple[int, list[str]]:
-    """The pool named, else this machine's, else the one checked last; and a note if there are others."""
+    """The named pool, else this machine's, else the one checked last; with a note that names any others."""
     pools = store.pools(db)
     if wanted:
         names = set(aliases.named(wanted))
@@ -96,7 +96,7 @@ def choose_pool(db: Connection, wanted: Optional[str]) -> tuple[int, list[str]]:
 
 
 def resolve(typed: Sequence[str], known: Collection[str], what: str = "known node") -> list[str]:
-    """Names as people write them: in any case, without the domain, or as a pattern such as 'rack3-*'."""
+    """The known names that match what was typed: in any case, without the domain, or as 'rack3-*'."""
     spellings = grouped(set(known), lambda name: name.lower().split(".")[0])
     spellings.update({name.lower(): [name] for name in known})
     found = set(typed).intersection(known)  # an exact name, however odd, is no pattern

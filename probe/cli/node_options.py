@@ -13,7 +13,7 @@ MAX_REASON = 200
 def add_arguments(
     parser: argparse.ArgumentParser, *, node: str, example: str, actions: Mapping[str, str], reason: str
 ) -> None:
-    """`actions` are the flags that can take the place of --for. The rest are parts of the help."""
+    """`actions` maps each alternative to --for to its help. The other arguments are help texts."""
     parser.add_argument("hosts", metavar="HOST", nargs="*", help=f"{node}, or a pattern such as 'rack3-*'")
     group = parser.add_mutually_exclusive_group()
     how_long = f"how long, such as 90m, {example} or 2d"

@@ -61,8 +61,11 @@ def chosen_format(args: argparse.Namespace) -> str:
 
 
 def emit(report: Report, args: argparse.Namespace, *, silent: bool = False) -> int:
-    """Write the files, print the report and return the exit code. Lost output is printed even if silent."""
-    if not getattr(args, "redact", False):  # a completed command names this host's paths, user and pool
+    """Write the files, print the report and return the exit code.
+
+    `silent` prints only if a file could not be written.
+    """
+    if not getattr(args, "redact", False):  # completing commands would reveal paths, user and pool
         report = _invocation(args).applied_to(report)
     report = scrub_report(report)
     notes = _age_notes(report)
@@ -88,7 +91,7 @@ def emit(report: Report, args: argparse.Namespace, *, silent: bool = False) -> i
 
 
 def emit_error(message: str, args: argparse.Namespace, *, silent: bool = False) -> int:
-    """Report the probe's own trouble as UNKNOWN, also in `--write` files, where an old OK would mislead."""
+    """Report an error of the probe itself as UNKNOWN, also in `--write` files, so no old OK stays there."""
     report = scrub_report(
         Report(
             status="UNKNOWN",
@@ -148,7 +151,7 @@ def progress(args: argparse.Namespace) -> Callable[[str], None]:
 
 
 def output_arguments_only(argv: Sequence[str]) -> argparse.Namespace:
-    """The output options of a command line that was refused, so that the error goes where a report would."""
+    """The output options of an invalid command line, so that the error goes where a report would."""
     lenient = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     for flag in ("--format", "--name", "--save", "--baseline"):
         lenient.add_argument(flag, nargs="?")
@@ -189,19 +192,19 @@ def _destination(value: str) -> Destination:
 
 
 def _invocation(args: argparse.Namespace) -> Invocation:
-    """That of the check which made the report, else this command's own flags."""
+    """The options to add to suggested commands: those of the check that ran, else this command's."""
     flags = {name: getattr(args, name, None) or "" for name in ("run_as", "config", "pool")}
     return getattr(args, "invocation", Invocation(**flags))
 
 
 def _age_notes(report: Report) -> list[str]:
-    """The formats know only the run's own time, and a stored verdict is printed later than that."""
+    """A note of a stored verdict's age. The formats cannot add it, as they do not read the clock."""
     age = time.time() - report.ended
     return [f"this run ended {span(age)} ago"] if report.verdict_time and age >= STORED_AFTER_SECONDS else []
 
 
 def _path_to_write(path: Path, reason: str, notes: list[str]) -> Path:
-    """The path itself, or one beside it when there is a reason to keep what it holds."""
+    """Where to write: `path`, or a file beside it if there is a `reason` not to overwrite it."""
     if not reason:
         return path
     notes.append(f"kept {path} because {reason}; wrote {runfile.beside(path)} instead")
@@ -243,7 +246,7 @@ def _print(report: Report, args: argparse.Namespace, *, error: bool = False) -> 
 
 
 def terminal_width() -> Optional[int]:
-    """The columns to fill, or None where the output is no terminal's."""
+    """The number of columns to fill, or None if the output is not a terminal."""
     return min(shutil.get_terminal_size((0, 0)).columns, 160) or None
 
 
@@ -256,7 +259,7 @@ def _is_terminal(stream: Optional[TextIO]) -> bool:
 
 
 def _send(stream: Optional[TextIO], content: str, encoding: Optional[str] = None) -> bool:
-    """Write in the given encoding, else the stream's own. False if output that someone wanted was lost."""
+    """Write in `encoding`, else the stream's own. Returns False on any error but a closed pipe."""
     if stream is None:
         return True
     try:

@@ -25,7 +25,7 @@ def add_pool_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_selection_arguments(parser: argparse.ArgumentParser, state_dir: str = STATE_DIR_HELP) -> None:
-    """The flags that tell one check from another."""
+    """The flags that identify a check. Each combination of them has its own state file."""
     group = parser.add_argument_group("canaries")
     group.add_argument("--profile", choices=PROFILES, help=f"which canaries {default(parser, 'profile')}")
     which = group.add_mutually_exclusive_group()
@@ -62,7 +62,10 @@ def add_timeout_argument(parser: argparse._ActionsContainer, timeout: float = 0)
 
 
 def default(parser: argparse._ActionsContainer, name: str) -> str:
-    """For the help. A command's `fallbacks` are not argparse's defaults, as the config file comes first."""
+    """The "(default: ...)" of a flag's help.
+
+    A command keeps its defaults in `fallbacks`, because argparse's own would override the config file.
+    """
     value = (parser.get_default("fallbacks") or {}).get(name, DEFAULTS[name])
     return f"(default: {str(value).removesuffix('.0')})"
 

@@ -31,14 +31,14 @@ TIMEOUT_SECONDS = 120.0
 _ACTIONS = {"--lift": "open the node to users now"}
 
 
-class Outcome(Struct, kw_only=True):
+class QuarantineResult(Struct, kw_only=True):
     """The JSON that the command prints."""
 
     schema: int = 1
     quarantines: list[Quarantine] = []  # all that are in force now
     closed: list[str] = []
     lifted: list[str] = []
-    failed: dict[str, str] = {}  # by node, what is missing
+    failed: dict[str, str] = {}  # by node, why it could not be changed
     notes: list[str] = []
 
 
@@ -70,7 +70,9 @@ def run(args: argparse.Namespace) -> int:
     return EXIT_CODES["UNKNOWN"] if outcome.failed else code
 
 
-def _apply(args: argparse.Namespace, session: Session, memory: Memory, deadline: Deadline) -> Outcome:
+def _apply(
+    args: argparse.Namespace, session: Session, memory: Memory, deadline: Deadline
+) -> QuarantineResult:
     session.read_local_settings(deadline)
     session.take_survey(deadline)
     nodes = memory_options.resolve(args.hosts, session.survey.machines, "node that the collector lists")
@@ -88,7 +90,7 @@ def _apply(args: argparse.Namespace, session: Session, memory: Memory, deadline:
     memory.update(note)
     changed = [node for node in nodes if node in done.changed]
     untouched = [node for node in nodes if node not in done.changed and node not in done.problems]
-    return Outcome(
+    return QuarantineResult(
         quarantines=in_force(memory.known.quarantines, time.time()),
         closed=[] if args.lift else changed,
         lifted=changed if args.lift else [],
@@ -111,7 +113,7 @@ def _wanted_change(args: argparse.Namespace, session: Session) -> startds.Wish:
     return lambda _: wanted
 
 
-def _emit_text(outcome: Outcome) -> int:
+def _emit_text(outcome: QuarantineResult) -> int:
     verbs = (("Closed", outcome.closed), ("Opened", outcome.lifted))
     closed = [f"Closed to users: {line}" for line in quarantine_lines(outcome.quarantines)]
     return output.emit_lines(

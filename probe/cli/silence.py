@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _apply(db: Connection, args: argparse.Namespace) -> Outcome:
-    """A host is the same host in every pool of the state directory, unless --pool narrows the search."""
+    """Change the named hosts in every pool of the state directory, or only in that of --pool."""
     now, outcome = time.time(), Outcome()
     chosen = [memory_options.choose_pool(db, args.pool)[0]] if args.pool else store.pools(db)
     pools = {pool: store.load(db, pool) for pool in chosen}

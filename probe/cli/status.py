@@ -71,7 +71,8 @@ def _matching_checks(request: Request, given: set[str]) -> list[verdicts.StoredC
     checks, problems = _read_checks(folders, request)
     matching = [check for check in checks if all(check.identity.get(key, "") == wanted[key] for key in keys)]
     scheduled = [check for check in matching if check.scheduled]
-    # Of the runs by hand, stay with the pool that the scheduled checks, the flags and the environment name.
+    # Prefer runs on the same pool as the scheduled checks, the flags or the environment, so that a manual run
+    # against another pool is not shown.
     for key in ("pool", "condor_config", "schedds", "config"):
         values = {wanted[key], *(check.identity.get(key, "") for check in scheduled)}
         matching = [check for check in matching if check.identity.get(key, "") in values] or matching
@@ -84,7 +85,7 @@ def _read_checks(folders: list[Path], request: Request) -> tuple[list[verdicts.S
     checks, problems = [], []
     for folder in (folder / "checks" for folder in folders):
         try:
-            # A default folder in /tmp could be anyone's, with any verdict in it.
+            # Any user could have created a default directory in /tmp, and put a verdict in it.
             if request.state_dir or folder.stat().st_uid == request.account.uid:
                 found, unread = verdicts.read_checks(folder, time.time())
                 checks += found

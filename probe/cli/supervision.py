@@ -1,4 +1,4 @@
-"""Keep a live command's two promises: clean up on a signal, and never outlast `-t`."""
+"""Make a command clean up on a signal, and end by the time given with `-t`."""
 
 import argparse
 import os
@@ -12,7 +12,7 @@ from typing import Callable, NoReturn
 from probe.cli import output
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-EXIT_MARGIN_SECONDS = 0.3  # for the interpreter's end, which no clock here sees
+EXIT_MARGIN_SECONDS = 0.3  # left for Python to exit
 
 
 def interrupt() -> NoReturn:
@@ -36,7 +36,7 @@ def on_stop_signals(handler: Callable[[], None]) -> Iterator[None]:
 
 @contextmanager
 def watchdog(args: argparse.Namespace, seconds: float) -> Iterator[None]:
-    """The last resort, for what no deadline can interrupt, such as a hung file system."""
+    """Exit with UNKNOWN at the deadline if the block is stuck, as on a hung file system."""
 
     def give_up() -> None:
         message = f"the probe itself was stuck at its {seconds:g} s deadline"

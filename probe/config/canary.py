@@ -15,7 +15,7 @@ Mechanism = str  # a key of the table of mechanisms
 SubmitValue = Union[str, int, float, bool]
 
 PROFILES: tuple[Profile, ...] = ("quick", "standard", "full")
-CONTROL = "control"  # the canary that every other is one step from
+CONTROL = "control"  # the plain job; every other canary adds one feature to it
 MAX_FILE_BYTES = 64 * 1024**3
 
 

@@ -18,7 +18,7 @@ _QUOTED = re.compile(rf"`({PROGRAM} [a-z]+ [^`]+)`")  # without arguments, a sen
 
 
 class Invocation(NamedTuple):
-    """What a run was told that another command needs too."""
+    """The options of a run that a suggested command needs too."""
 
     run_as: str = ""
     state_dir: str = ""
@@ -32,7 +32,7 @@ class Invocation(NamedTuple):
         return cls(user, state_dir, *where)
 
     def command(self, text: str) -> str:
-        """Any other program's command comes back as it is."""
+        """Add the program's path and these options. Another program's command is returned unchanged."""
         match = _COMMAND.fullmatch(text)
         if not match:
             return text
@@ -61,7 +61,7 @@ class Invocation(NamedTuple):
 
 
 def _program() -> list[str]:
-    """With its path, as neither cron nor root has a virtual environment's programs in PATH."""
+    """The probe's command by its full path, as neither cron nor root has a virtual environment in PATH."""
     for running in (sys.argv[0], sys.executable):
         path = Path(os.path.abspath(running)).with_name(PROGRAM)
         if os.path.isfile(path) and os.access(path, os.X_OK):

@@ -66,7 +66,7 @@ class Request:
         self.warning, self.critical = _as_range(self.warning), _as_range(self.critical)
 
     def identity(self) -> dict[str, str]:
-        """What tells this check's state from another's."""
+        """The settings that identify this check. Their digest names its state file."""
         return {
             "command": self.command,
             "name": self.name,

@@ -64,7 +64,7 @@ class NodeSettings(Struct, forbid_unknown_fields=True, kw_only=True):
 
 
 class InvestigationSettings(Struct, forbid_unknown_fields=True, kw_only=True):
-    inspect_nodes: Annotated[int, Meta(ge=0, le=20)] = 3  # failing nodes that get a job which looks around
+    inspect_nodes: Annotated[int, Meta(ge=0, le=20)] = 3  # failing nodes that get a diagnostic job
     fetch_logs: bool = False  # needs ADMINISTRATOR on the workers
     admin_token_dir: str = ""  # tokens that only condor_fetchlog uses
 

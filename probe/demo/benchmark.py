@@ -70,7 +70,7 @@ class Bench:
                 pool.run("condor_wait", str(log))
                 return time.perf_counter() - began
 
-            # A run takes one negotiation cycle more or less, and a median would jump between the two.
+            # Times cluster one negotiation cycle apart, and a median would jump between the clusters.
             pairs = 4 * self.runs
             ours, theirs = [], []
             for pause in (CYCLE_SECONDS * pair / pairs for pair in range(pairs)):
@@ -105,7 +105,7 @@ class Bench:
                 yield Row(f"time to verdict, {fault}", statistics.median(lags), load=report.load)
 
     def audit(self) -> Iterator[Row]:
-        """Busy slots run another pool's jobs at first. For the last rows they run this pool's."""
+        """The first rows have slots with flocked jobs. In the last two, each slot's job is in the queue."""
         slots, jobs = int(SLOTS * self.scale), int(JOBS * self.scale)
         flocked = [f"far.pool.test#{number}.0#1700000000" for number in range(slots)]
         for kind in ("static", "dynamic"):
@@ -116,7 +116,7 @@ class Bench:
                 yield time_both(f"audit, {slots:,} {kind} slots", *ours, status, "OK")
                 if kind == "static":
                     continue
-                # The audit takes a job with a RemoteHost to be on a slot, and no shadow need run for it.
+                # Setting RemoteHost makes the audit treat a job as running, with no need for a shadow.
                 for total, more in ((slots, synthetic.ON_A_SLOT), (jobs - slots, {})):
                     for first in range(0, total, BATCH):
                         pool.submit(min(BATCH, total - first), requirements="false", **more)
@@ -128,7 +128,7 @@ class Bench:
                 yield replace(row, work=f"audit, and {jobs:,} jobs", baseline=queue())
 
     def history(self) -> Iterator[Row]:
-        """Each timed check starts from the memory of an earlier one, which had as many jobs to read."""
+        """Time reading the job history. Each check starts from the state that an earlier one left."""
         nodes, jobs = int(NODES * self.scale), int(ENDED_JOBS * self.scale)
         with self._large_pool() as pool:
             pool.submit(executable="/bin/true", arguments="")
@@ -182,7 +182,7 @@ class Bench:
 
     @contextmanager
     def _large_pool(self) -> Iterator[PrivatePool]:
-        """Running, and ready for made-up ads."""
+        """A running pool that is set up to hold many synthetic ads."""
         with self._pool() as pool:
             # Matchmaking on this many ads would take the processor from both sides.
             pool.manager.settings.update(
@@ -242,7 +242,10 @@ def _wait_for_idle_pool(pool: PrivatePool, pause: float) -> None:
 
 
 def _last_outcome(events: str, canaries: int) -> float:
-    """When the last canary ended or first failed. Retries, whose numbers come after, are the probe's time."""
+    """When the last canary ended or first failed.
+
+    Later clusters are retries, and count as the probe's time.
+    """
     moments: dict[int, float] = {}
     for _, cluster, day, clock, fraction in _EVENT.findall(events):
         second = calendar.timegm(time.strptime(f"{day} {clock}", "%Y-%m-%d %H:%M:%S"))

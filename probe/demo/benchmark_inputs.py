@@ -1,4 +1,4 @@
-"""Made-up slots, job histories and logs of a large pool."""
+"""Synthetic slot ads, job histories and logs of a large pool."""
 
 import random
 import re
@@ -83,7 +83,7 @@ def add_history(path: Path, real_ad: str, numbers: range, nodes: int, start: flo
 
 
 def log_copy(log: bytes, copy: int) -> bytes:
-    """Other pids, jobs and directories in each copy, as in a long real log. Names differ in their letters."""
+    """One copy of the log, with its own pids, job ids and directory names, as in a long real log."""
     word = "".join(random.Random(copy).choices(string.ascii_lowercase, k=8)).encode()
     numbered = re.sub(rb"(pid[:= ]+|dir_|Job |ID: )(?=\d)", rb"\g<1>%d" % (copy + 1), log)
     return numbered.replace(b"canary.", word + b".").replace(b"/state/", b"/%s/" % word)

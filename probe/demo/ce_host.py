@@ -7,7 +7,7 @@ from probe.demo.pool import PrivatePool, free_port
 
 _UNROUTED = "JobStatus == 1 && RoutedToJobId is undefined && RoutedJob isnt true"
 _STARTED_AGAIN = "RoutedToJobId isnt undefined && (NumJobStarts > 1 || NumJobStarts == 1 && JobStatus == 1)"
-# What HTCondor-CE's package does to a job, as far as a canary can meet it.
+# The parts of HTCondor-CE's packaged configuration that affect a canary.
 STOCK_POLICY = {
     "JOB_ROUTER_NAME": "htcondor-ce",
     "JOB_ROUTER_SOURCE_JOB_CONSTRAINT": "member(TARGET.JobUniverse, {1, 5})",
@@ -46,7 +46,7 @@ def route(requirements: str = "true", *statements: str) -> str:
 def element_settings(
     directory: str, audience: str, batch: str, batch_pool: str, spool: str
 ) -> dict[str, str]:
-    """What makes a master an element. `directory` holds what `Issuer.server_files` gives."""
+    """The settings that make a host a compute element. `directory` holds `Issuer.server_files`."""
     return {
         **STOCK_POLICY,
         "DAEMON_LIST": "MASTER COLLECTOR SCHEDD JOB_ROUTER",
@@ -68,11 +68,11 @@ def element_settings(
 
 
 class Element:
-    """A further host of the pool, which starts with the others."""
+    """A compute element on an extra host of the pool. It starts with the other hosts."""
 
     def __init__(self, pool: PrivatePool) -> None:
         self.pool = pool
-        self.address = f"localhost:{free_port()}"  # a certificate cannot vouch for a bare address
+        self.address = f"localhost:{free_port()}"  # the certificate is for a host name, not an IP address
         self.issuer = Issuer(self.address)
         batch = pool.access_point
         batch.settings.update(SCHEDD_NAME=f"batch@{batch.name}", QUEUE_SUPER_USER_MAY_IMPERSONATE=".*")
@@ -84,7 +84,7 @@ class Element:
                 str(folder), self.address, f"batch@{batch.name}", pool.address, str(batch.folder / "spool")
             ),
             SCHEDD_NAME=self.name,
-            # With fast timers, a router that cannot pass a job on is given less time to be restarting.
+            # The probe waits for a router's restart by this back-off, so shorten it with the other timers.
             **({"MASTER_BACKOFF_CONSTANT": "1"} if "JOB_ROUTER_POLLING_PERIOD" in self.host.settings else {}),
         )
         self.token_file = folder / "bearer-token"
@@ -98,7 +98,7 @@ class Element:
 
     @property
     def environment(self) -> dict[str, str]:
-        """What makes a client an outsider: no configuration, a token, and a certificate to trust."""
+        """The environment of a remote client: no HTCondor configuration, a token, and the CA to trust."""
         return {
             "CONDOR_CONFIG": "/dev/null",
             "BEARER_TOKEN_FILE": str(self.token_file),
@@ -116,7 +116,7 @@ class Element:
             self.token_file.write_text(token)
 
     def set_route(self, requirements: str = "true", *statements: str) -> None:
-        """It holds from the next start or reconfig on."""
+        """Replace the route. It takes effect at the next start or reconfig."""
         self.host.settings["JOB_ROUTER_ROUTE_batch"] = route(requirements, *statements)
 
     def queue(self, *attributes: str) -> list[str]:

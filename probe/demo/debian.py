@@ -118,7 +118,7 @@ def _loader(root: Path) -> Path:
 
 
 def _relocate(root: Path) -> None:
-    """The packages need a newer C library than the host may have."""
+    """Make the programs use the unpacked loader and libraries: the host's C library may be too old."""
     loader = _loader(root)
     libraries = f"{loader.parent}:{root}/usr/lib:{root}/usr/lib/condor"
     patch = [*patchelf_command(root), "--set-interpreter", loader, "--force-rpath", "--set-rpath", libraries]

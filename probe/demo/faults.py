@@ -33,7 +33,7 @@ def start_with_fault(pool: PrivatePool, name: str) -> None:
 
 
 def stand_in(worker: Host, program: str, body: str) -> str:
-    """A script to run in a program's place. The startd's `-classad` question still gets the real answer."""
+    """Write a script to replace a program. It passes the startd's `-classad` query to the real one."""
     real = shlex.quote(str(worker.release.program(program)))
     passthrough = f'case " $* " in *" -classad "*) exec {real} "$@";; esac'
     return str(worker.add_script(f"{program}.sh", f"{passthrough}\n{body}"))

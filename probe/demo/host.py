@@ -52,7 +52,7 @@ class Host:
             "NETWORK_HOSTNAME": self.name,
             **{name.upper(): self.folder / name for name in FOLDERS},
         }
-        if binds_fs(self.release.version):  # its own daemons and tools would refuse an older host's
+        if binds_fs(self.release.version):  # otherwise it would refuse FS authentication with older hosts
             own[KNOB] = "false"
         with self._account.files():
             self.config.write_text("".join(_line(k, str(v)) for k, v in {**own, **self.settings}.items()))

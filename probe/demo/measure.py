@@ -30,7 +30,7 @@ class Timed(NamedTuple):
     exit_code: int = 0
 
     def report(self, status: str = "") -> Report:
-        """A wrong verdict's time is worth nothing."""
+        """The printed report. Raises if its status is not `status`, as the timing would then mean nothing."""
         report = msgspec.json.decode(self.output, type=Report)
         if status and report.status != status:
             raise ProbeError(f"the benchmark expected {status}, and got {report.status}: {report.summary}")
@@ -40,7 +40,7 @@ class Timed(NamedTuple):
 @dataclass
 class Row:
     work: str
-    probe: float  # seconds; the median, unless the work says otherwise
+    probe: float  # seconds; the median, unless `work` says otherwise
     baseline: Optional[float] = None
     megabytes: Optional[float] = None
     load: Optional[Load] = None

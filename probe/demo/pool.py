@@ -19,7 +19,7 @@ from probe.demo.releases import Release
 from probe.errors import ProbeError
 from probe.system.account import Account
 
-# Below those that Linux hands out, one of which another process could get before the collector binds it.
+# Below Linux's ephemeral ports, which another process could take before the collector binds one.
 PORTS = range(10_000, 32_768)
 FAST_TIMERS = {
     "NEGOTIATOR_INTERVAL": "2",
@@ -78,7 +78,7 @@ class PrivatePool:
 
     @property
     def environment(self) -> dict[str, str]:
-        """What makes a client a user on the access point."""
+        """The environment that points HTCondor's tools at the access point."""
         return {"CONDOR_CONFIG": str(self.access_point.config)}
 
     def add_host(self, name: str, settings: Mapping[str, str], release: Optional[Release] = None) -> Host:
@@ -208,8 +208,8 @@ class PrivatePool:
             "SEC_DEFAULT_AUTHENTICATION_METHODS": "FS",
             "SEC_CLIENT_AUTHENTICATION_METHODS": "FS",
             "SEC_USE_FAMILY_SESSION": "false",  # or 23.9 workers never reach the collector
-            # A schedd that stops to authenticate its request for a cycle, just as the negotiator begins
-            # one, deadlocks with it for 20 s. That request is all that the negotiator takes at this level.
+            # If a schedd authenticates its reschedule request just as the negotiator begins a cycle, the two
+            # deadlock for 20 s. The negotiator accepts no other command at the DAEMON level.
             **{
                 f"{side}_{feature}": "OPTIONAL"
                 for side in ("SCHEDD.SEC_CLIENT", "NEGOTIATOR.SEC_DAEMON")

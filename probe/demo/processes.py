@@ -9,7 +9,7 @@ import psutil
 
 
 def family(master: int) -> dict[int, str]:
-    """The master and its descendants, orphans included, as pid: the program's name as the kernel cuts it."""
+    """By pid, the names (cut to 15 characters) of the master and its descendants, orphans included."""
     # HTCondor marks every process that it starts with its ancestors' pids.
     mark = f"_CONDOR_ANCESTOR_{master}"
     found = {process.pid: process.info for process in psutil.process_iter(["ppid", "name", "environ"])}

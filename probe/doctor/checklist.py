@@ -23,13 +23,13 @@ Topic = Literal[
 ]
 Mark = Literal["OK", "INFO", "WARNING", "CRITICAL", "UNKNOWN"]
 TOPICS: tuple[Topic, ...] = get_args(Topic)
-# What keeps the probe from giving any verdict matters more than what merely weakens it.
+# UNKNOWN ranks above WARNING, because such a problem keeps `check` from giving any verdict.
 _WORST_FIRST: tuple[Status, ...] = ("CRITICAL", "UNKNOWN", "WARNING")
 
 
 class Item(Struct):
     topic: Topic
-    status: Mark  # UNKNOWN, as in `check`, is the probe's own trouble or a lack of proof
+    status: Mark  # UNKNOWN means an error of the probe itself, or that nothing was proved
     summary: str
     fix: str = ""
     commands: list[str] = []  # already quoted
@@ -41,7 +41,7 @@ class Checklist(Struct, kw_only=True):
     status: Status
     summary: str
     items: list[Item]
-    unchecked: list[Topic]  # which an earlier failure, or the deadline, kept out of reach
+    unchecked: list[Topic]  # skipped after an earlier failure, or at the deadline
 
 
 def conclude(items: list[Item], wanted: tuple[Topic, ...] = TOPICS) -> Checklist:

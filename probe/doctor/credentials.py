@@ -1,4 +1,4 @@
-"""What is wrong with the account's tokens. Whether one is needed shows when a daemon refuses."""
+"""What is wrong with the account's tokens. Having none is no problem unless a daemon refuses the probe."""
 
 import shlex
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Go through the set-up in the order in which `check` depends on it, and stop where nothing can follow."""
+"""Check the set-up in the order in which `check` needs it, and stop at a failure that blocks the rest."""
 
 import importlib.util
 import shlex
@@ -22,7 +22,7 @@ from probe.collect.reaching import ccb_calls_back
 from probe.config import CanarySettings
 from probe.config.request import Request
 from probe.deadline import Deadline, OutOfTime
-from probe.doctor import credentials, quarantine, this_host, trial
+from probe.doctor import canary, credentials, quarantine, this_host
 from probe.doctor.checklist import TOPICS, Checklist, Item, Topic, conclude
 from probe.errors import ProbeError
 from probe.judge import Timers
@@ -55,7 +55,7 @@ def examine(request: Request, clock: Clock, progress: Callable[[str], None] = la
     with Bindings(request.account) as bindings, suppress(OutOfTime):
         session = Session(request, load_catalogue(), bindings, progress)
         for item in _Examination(session, clock).items(directory if may_submit else None):
-            # Only the bindings can parse its expressions, so it may have been called valid too early.
+            # The config was reported valid before the bindings could parse its expressions.
             if item.topic == "configuration" and item.status == "UNKNOWN":
                 items = [kept for kept in items if (kept.topic, kept.status) != ("configuration", "OK")]
             items.append(item)
@@ -118,7 +118,7 @@ class _Examination:
         return Item("bindings", "OK", f"version {version} loads, and reads HTCondor's configuration")
 
     def _bad_expressions(self) -> Iterator[Item]:
-        with suppress(ProbeError):  # which the configuration's own item has reported
+        with suppress(ProbeError):  # `this_host.configuration` has already reported it
             transient = self._request.config.nodes.transient
             for where, text in [*site_expressions(self._request.config), ("nodes.transient", transient)]:
                 if text and not self._bindings.local("parses", bool, self._call_deadline, expression=text):
@@ -210,14 +210,14 @@ class _Examination:
             domain = settings.get("UID_DOMAIN", "")
         skips = self._session.skips
         workers = [machine for name, machine in self._session.survey.machines.items() if not skips[name]]
-        plan = trial.plan(self._request, queue.ad, domain, workers, directory)
+        plan = canary.plan(self._request, queue.ad, domain, workers, directory)
         try:
             report = run_check(plan.request, self._clock, self._session.progress).report
         except ProbeError as error:
             yield Item("submit", "UNKNOWN", str(error), "Correct [submit] in the configuration file.")
             return
-        yield from trial.judge(report, plan)
-        # A startd that has never run a job has no history, and answers as if it refused.
+        yield from canary.judge(report, plan)
+        # A startd that has never run a job has no history file and gives an error, so ask one that has.
         ran_on = {result.node for result in report.canaries if result.outcome == "passed"}
         yield from map(self._startd_history, [worker for worker in workers if worker.name in ran_on][:1])
 

@@ -53,7 +53,7 @@ def account(request: Request) -> Item:
 
 
 def state(request: Request) -> tuple[Item, Optional[Path]]:
-    """Also the state directory, if it can be used."""
+    """The checklist's item, and the state directory if it can be used."""
     user = request.account
     fix, create = _own_directory(request.state_dir or USUAL_STATE_DIR, user)
     try:
@@ -72,7 +72,7 @@ def state(request: Request) -> tuple[Item, Optional[Path]]:
 
 
 def _own_directory(named: str, user: Account) -> tuple[str, list[str]]:
-    """The fix and its command, which never takes a directory from another account."""
+    """How to give the user a state directory. The command never takes one from another account."""
     wanted = os.path.abspath(os.path.expanduser(named))
     fix = f"As root, give {user.name} a directory of its own, and name it with --state-dir."
     if _is_taken(wanted, user):
@@ -82,7 +82,7 @@ def _own_directory(named: str, user: Account) -> tuple[str, list[str]]:
 
 
 def _is_taken(directory: str, user: Account) -> bool:
-    """An empty directory of root's is one that an admin made and forgot to hand over."""
+    """Whether another account uses it. An empty one of root's does not count: it only needs a chown."""
     try:
         owner = os.lstat(directory).st_uid
         return owner != user.uid and (owner != 0 or bool(os.listdir(directory)))
@@ -91,7 +91,7 @@ def _is_taken(directory: str, user: Account) -> bool:
 
 
 def local_logs(settings: Mapping[str, str], user: Account) -> Item:
-    """The logs of a schedd on this machine. One that no daemon has written yet is no obstacle."""
+    """Whether the local schedd's logs can be read. A log that does not exist yet is no problem."""
     paths = {name: settings[knob] for name, knob in LOGS.items() if settings.get(knob)}
     problems = {name: _why_unreadable(path, user, absent_is_fine=True) for name, path in paths.items()}
     closed = [name for name in paths if problems[name]]

@@ -11,12 +11,12 @@ from probe.model import Report
 
 
 class View(NamedTuple):
-    """What is known of the reader's screen. Formats for programs take little of it."""
+    """How to present a report. Most of it concerns only the text format."""
 
     colour: bool = False
     width: Optional[int] = None
     verbose: bool = False
-    mail: bool = False  # the reader is on call, and wants the news and the next step
+    mail: bool = False  # a short message for cron to mail: what changed, and what to do
     check_name: str = ""
     pasteable: Callable[[str], str] = str  # completes a suggested command
 
@@ -26,8 +26,8 @@ Renderer = Callable[[Report, View], str]
 
 class Format(NamedTuple):
     render: Renderer
-    render_error: Optional[Renderer] = None  # for the probe's own trouble, if not as any other report
-    for_people: bool = False  # it comes with progress, and in the locale's encoding rather than UTF-8
+    render_error: Optional[Renderer] = None  # for an error of the probe itself; None means `render`
+    for_people: bool = False  # show progress, and print in the locale's encoding and not in UTF-8
 
 
 # Modules are imported on use: rich, jinja2 and prometheus_client each cost as much as the rest of start-up.

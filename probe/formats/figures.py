@@ -1,4 +1,4 @@
-"""The words for what a period's faults cost."""
+"""Phrases about availability and lost core-hours, for the text and HTML forms of `history`."""
 
 import math
 from collections.abc import Sequence
@@ -19,6 +19,7 @@ def amount(core_hours: float) -> str:
 
 
 def watch(figures: Availability) -> str:
+    """How much of the period was covered by checks."""
     if not figures.watched:
         return "never watched"
     share = percent(figures.watched / (figures.watched + figures.unwatched))

@@ -22,12 +22,12 @@ CHART = 110
 MAX_TROUBLED_ROWS = 40
 MAX_QUIET_ROWS = 12
 MAX_LISTED = 300
-# Where several fall into one cell, the last of these shows.
+# If several marks fall into one cell, the one that comes last here is shown.
 MARKS = ("", "proved", "OK", "UNKNOWN", "WARNING", "gone", "CRITICAL")
 Cells = tuple[str, ...]
 
 
-class Row(NamedTuple):
+class MapRow(NamedTuple):
     label: str
     remark: str
     shapes: dict[str, str]  # an SVG path for each kind of mark
@@ -45,7 +45,7 @@ class Axis(NamedTuple):
         return min(COLUMNS - 1, max(0, int((when - self.start) / self.step)))
 
     def ticks(self) -> list[tuple[int, str]]:
-        """Places and labels, at round times."""
+        """The x position and label of each tick, at round times."""
         steps = [60, 300, 900, 3600, 3 * 3600, 6 * 3600, *(days * DAY for days in (1, 2, 7, 14, 28, 91))]
         step = next((step for step in steps if (self.end - self.start) / step <= 8), steps[-1])
         form = "%b %d" if step >= DAY else "%a %H:%M" if step > 3600 else "%H:%M"
@@ -70,7 +70,7 @@ def render(history: History, runs: Sequence[PastRun], nodes: Sequence[str]) -> s
         unshown=len(troubled[MAX_TROUBLED_ROWS:]),
         troubled_nodes=len(symptoms),
         quiet=_quiet_rows({name: row for name, row in cells.items() if name not in symptoms}),
-        every=[Row(name, some(symptoms.get(name, []), 2), _shapes(row)) for name, row in cells.items()],
+        every=[MapRow(name, some(symptoms.get(name, []), 2), _shapes(row)) for name, row in cells.items()],
         turnaround=_turnaround(axis, runs),
         groups=group_across_nodes(history.episodes)[::-1],
         listed=MAX_LISTED,
@@ -78,7 +78,7 @@ def render(history: History, runs: Sequence[PastRun], nodes: Sequence[str]) -> s
         closed=wording.quarantine_lines(history.quarantines, 10),
         moment=wording.moment,
     )
-    # In ASCII, so that the locale of whoever prints it cannot spoil it.
+    # Pure ASCII prints correctly in any locale.
     return page.encode("ascii", "xmlcharrefreplace").decode()
 
 
@@ -108,8 +108,8 @@ def _node_cells(
     return {name: tuple(row) for name, row in rows.items()}, {n: list(s) for n, s in symptoms.items()}
 
 
-def _troubled_rows(cells: dict[str, Cells], symptoms: dict[str, list[str]]) -> list[Row]:
-    """Nodes that failed in step, as a rack does, share a row. What still fails comes first."""
+def _troubled_rows(cells: dict[str, Cells], symptoms: dict[str, list[str]]) -> list[MapRow]:
+    """One row for each set of nodes that failed at the same times. Current failures come first."""
 
     def pattern(name: str) -> tuple[Cells, tuple[str, ...]]:
         return tuple("" if mark == "proved" else mark for mark in cells[name]), tuple(symptoms[name])
@@ -117,7 +117,7 @@ def _troubled_rows(cells: dict[str, Cells], symptoms: dict[str, list[str]]) -> l
     alike = grouped((name for name in cells if name in symptoms), pattern)
     ordered = sorted(alike.items(), key=lambda item: (not item[0][0][-1], item[0][0].count("")))
     return [
-        Row(
+        MapRow(
             some(names, 1),
             some(found, 2),
             _shapes([max(marks) for marks in zip(*map(cells.__getitem__, names))]),
@@ -126,8 +126,8 @@ def _troubled_rows(cells: dict[str, Cells], symptoms: dict[str, list[str]]) -> l
     ]
 
 
-def _quiet_rows(cells: dict[str, Cells]) -> list[Row]:
-    """Bands of neighbours, with a bar for the share of each that was proved."""
+def _quiet_rows(cells: dict[str, Cells]) -> list[MapRow]:
+    """Rows for nodes without findings. In a large pool, each row covers a range of names."""
     names, rows = list(cells), []
     size = math.ceil(len(names) / MAX_QUIET_ROWS) if len(names) > 2 * MAX_QUIET_ROWS else 1
     for band in (names[first : first + size] for first in range(0, len(names), size)):
@@ -139,14 +139,14 @@ def _quiet_rows(cells: dict[str, Cells]) -> list[Row]:
         )
         proved = sum("proved" in cells[name] for name in band)
         if len(band) == 1:
-            rows.append(Row(band[0], "" if proved else "not proved", _shapes(cells[band[0]])))
+            rows.append(MapRow(band[0], "" if proved else "not proved", _shapes(cells[band[0]])))
         else:
             label = f"{band[0].split('.')[0]} to {band[-1].split('.')[0]}"
-            rows.append(Row(label, f"{proved:,} of {len(band):,} proved", {"proved": bars}))
+            rows.append(MapRow(label, f"{proved:,} of {len(band):,} proved", {"proved": bars}))
     return rows
 
 
-def _pool_rows(axis: Axis, episodes: Sequence[Episode], runs: Sequence[PastRun]) -> list[Row]:
+def _pool_rows(axis: Axis, episodes: Sequence[Episode], runs: Sequence[PastRun]) -> list[MapRow]:
     statuses = [""] * COLUMNS
     for column, status in {(axis.column(run.time), run.status) for run in runs}:
         _paint(statuses, column, column, status)
@@ -154,8 +154,10 @@ def _pool_rows(axis: Axis, episodes: Sequence[Episode], runs: Sequence[PastRun])
     for episode in episodes:
         if not episode.node:
             _paint_episode(rows[episode.daemon, episode.symptom], axis, episode)
-    found = [Row(place or "the whole pool", symptom, _shapes(row)) for (place, symptom), row in rows.items()]
-    return [Row("worst status", count(len(runs), "run"), _shapes(statuses)), *found]
+    found = [
+        MapRow(place or "the whole pool", symptom, _shapes(row)) for (place, symptom), row in rows.items()
+    ]
+    return [MapRow("worst status", count(len(runs), "run"), _shapes(statuses)), *found]
 
 
 def _shapes(row: Sequence[str]) -> dict[str, str]:

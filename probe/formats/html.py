@@ -6,7 +6,7 @@ from probe.formats import tables, templates, wording
 from probe.model import PHASES, CanaryResult, Phase, Report, grouped
 
 GLYPHS = {"passed": "\u2713", "failed": "\u2717", "pending": "\u2026", "skipped": "\u2013"}
-# Up to this many places get a row each; past it, those with the same results share one.
+# Up to this many nodes get a row each. With more, nodes with the same results share a row.
 SEPARATE_ROWS = 12
 TIMELINE_ROWS = 3
 FAILED_TIMELINE_ROWS = 2
@@ -20,7 +20,7 @@ class Segment(NamedTuple):
 
 class Bar(NamedTuple):
     result: CanaryResult
-    role: str  # why it was picked out of many
+    role: str  # why this result is shown, such as "slowest"
     seconds: float
     segments: list[Segment]
 
@@ -44,7 +44,7 @@ def render(report: Report) -> str:
 
 
 def _pattern(phase: Phase) -> str:
-    """The CSS class that draws it."""
+    """The CSS class for this phase's bar."""
     return phase if phase in (*PHASES, "failing") else "further"
 
 
@@ -73,7 +73,7 @@ def _pick(results: list[CanaryResult]) -> list[tuple[CanaryResult, str]]:
 
 
 def _bar(result: CanaryResult, role: str, scale: float) -> Bar:
-    done: list[Phase] = list(result.phases)  # only the run knows where a further phase belongs
+    done: list[Phase] = list(result.phases)  # a phase that is not in PHASES has no fixed position
     if set(done) <= set(PHASES):
         done.sort(key=PHASES.index)
     parts: list[tuple[str, float]] = [(phase, max(result.phases[phase], 0.0)) for phase in done]

@@ -11,7 +11,7 @@ from probe.wording import count, some
 
 MAX_LINES = 24  # for one fault
 MAX_FAULTS = 3  # that are described in full
-MAX_COMMANDS = 3  # one that lists the lost jobs is always among them
+MAX_COMMANDS = 3  # the command that lists the lost jobs is always one of them
 WIDTH = 100
 LABEL_WIDTH = 12
 LINE_BYTES = 300
@@ -39,7 +39,10 @@ def render(report: Report, check_name: str, pasteable: Callable[[str], str]) -> 
 
 
 def _new_or_worse(report: Report) -> list[Finding]:
-    """The new and the worse. After a mail with no verdict, or none at all, that is every one."""
+    """The findings that are new or worse.
+
+    All count as new if the last mail was UNKNOWN, or there was none.
+    """
     news = report.news or []
     if not news or any(item.kind == "status" and item.before in (None, "UNKNOWN") for item in news):
         return report.problems
@@ -48,7 +51,7 @@ def _new_or_worse(report: Report) -> list[Finding]:
 
 
 def _repaired_in_quarantine(report: Report) -> list[str]:
-    """The nodes whose last fault has just ended, and that only a person will open."""
+    """The nodes whose last fault has just ended, but whose quarantine an admin must lift."""
     ended = {place for item in report.news or () if item.kind == "ended" for place in item.places}
     ended.difference_update(*(finding.nodes for finding in report.problems))
     return [each.node for each in report.quarantines if each.node in ended and not each.automatic]
@@ -100,7 +103,7 @@ def _cost(finding: Finding, report: Report) -> str:
         extent = f"the jobs of every user of {some(finding.schedds)} are affected"
     else:
         extent = "every user's new jobs are affected" if finding.severity == "CRITICAL" else ""
-    # A canary's finding names the cause, and another finding on its nodes may have counted the jobs.
+    # A canary's finding counts no users' jobs, so take them from another finding on the same nodes.
     counted = (other for other in report.findings if other.jobs_lost and blamed.issuperset(other.jobs_lost))
     return "; ".join(filter(None, [wording.cost(finding) or wording.cost(next(counted, finding)), extent]))
 

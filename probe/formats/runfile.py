@@ -46,7 +46,7 @@ def why_keep(path: AnyPath, report: Report, baseline: Optional[AnyPath]) -> str:
 
 
 def beside(path: AnyPath) -> Path:
-    """Where a run goes when it may not replace `path`. One fixed name, so that cron cannot fill a disk."""
+    """Where to save a run that must not replace `path`. The name is fixed, so cron cannot fill a disk."""
     kept = Path(path)
     return kept.with_name(f"{kept.stem}.rejected{kept.suffix}")
 

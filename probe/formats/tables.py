@@ -22,7 +22,7 @@ def canary_names(report: Report) -> list[str]:
 
 @dataclass
 class Place:
-    """A node, a few healthy nodes that shared one target's canaries, or a target where none started."""
+    """One row of the results: a node, several healthy nodes, or a target where no canary started."""
 
     name: str
     schedd: str
@@ -50,7 +50,7 @@ def places(report: Report) -> list[Place]:
 
 
 def _place_names(results: list[CanaryResult]) -> list[str]:
-    """Where to show each result of one target. On a large pool they scatter, one to a node."""
+    """The row for each result of one target. Healthy nodes of one version share a row."""
     troubled = {result.node for result in results if result.outcome in ("failed", "pending")}
     clean: dict[Optional[str], set[str]] = defaultdict(set)
     for result in results:
@@ -59,13 +59,16 @@ def _place_names(results: list[CanaryResult]) -> list[str]:
     shared = {node: some(sorted(nodes, key=natural_order), 1) for nodes in clean.values() for node in nodes}
     names = [shared.get(result.node, result.node) if result.node else "" for result in results]
     nowhere = "any node" if results[0].target_kind == "pool" else results[0].target
-    # A skipped canary went nowhere, and is shown beside its fellows.
+    # A skipped canary has no node, so it is shown with the target's other canaries.
     beside = next(filter(None, [*shared.values(), *names]), nowhere)
     return [name or (beside if r.outcome == "skipped" else nowhere) for name, r in zip(names, results)]
 
 
 def extra_node_passes(report: Report) -> list[CanaryResult]:
-    """Passes on single nodes beside a wider sweep, each of which would be a column that is nearly empty."""
+    """Passes on single nodes in a run that also tests the pool or version groups.
+
+    The text format lists them apart, as each would be a nearly empty column.
+    """
     wider = any(result.target_kind != "node" for result in report.canaries)
     return [r for r in report.canaries if wider and r.target_kind == "node" and r.outcome == "passed"]
 

@@ -1,4 +1,4 @@
-"""Fill in the packaged HTML pages, with all foreign text escaped."""
+"""Fill in the packaged HTML templates, escaping every value."""
 
 from importlib import resources
 

@@ -38,7 +38,7 @@ _Item = TypeVar("_Item")
 def render(
     report: Report, *, colour: bool = False, width: Optional[int] = None, verbose: bool = False
 ) -> str:
-    """With a width, only commands may exceed it. Without, the verdict and log lines stay whole, for grep."""
+    """With a width, all but commands are wrapped. Without, the verdict and log lines stay whole for grep."""
     page = _Page(colour, width, verbose)
     page.verdict(report.status, report.summary + wording.silence_remark(report))
     for label, value in wording.run_facts(report):
@@ -64,7 +64,7 @@ def render(
 
 
 def _text(text: str, style: str = "") -> Text:
-    """Foreign text reaches rich only as a Text, in which markup means nothing."""
+    """Wrap the string in a Text, so that rich does not read markup in what a log or an ad says."""
     return Text(printable(text), style=STYLES.get(style, style), overflow="fold")
 
 
@@ -173,7 +173,7 @@ class _Page:
         self.listing("Passed with a remark", wording.reason_lines(report, "passed"))
 
     def finding(self, finding: Finding, *, said: bool) -> None:
-        """`said` if the verdict at the top is this finding's summary."""
+        """`said` means that the first line already quotes the summary."""
         self.blank()
         self.statement("", _text(finding.severity, finding.severity), _text(f" {finding.symptom}", "bold"))
         self.prose("", "" if said else finding.summary, 2)
@@ -183,7 +183,7 @@ class _Page:
         self.prose("  Remedy", finding.remedy, LABEL_WIDTH)
         for index, command in enumerate(finding.commands):
             self.line(_text(("" if index else "  Run").ljust(LABEL_WIDTH), "dim"), _text(command, "cyan"))
-        self.quotes("Evidence", finding.evidence, 2 if self.on_screen else 5)  # wrapped, they take room
+        self.quotes("Evidence", finding.evidence, 2 if self.on_screen else 5)  # wrapped lines take more room
         self.quotes("Led to", finding.consequences, 1 if self.on_screen else 3)
         for label, value in facts.items():
             self.prose(f"  {label}", value, LABEL_WIDTH)

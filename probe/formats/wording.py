@@ -1,4 +1,4 @@
-"""Phrases that several formats share, and the escaping that keeps foreign text harmless."""
+"""Phrases that several formats share, and the escaping of text from logs and ads."""
 
 import re
 import time
@@ -92,26 +92,26 @@ def is_headline(finding: Finding, report: Report) -> bool:
 
 
 def cost(finding: Finding) -> str:
-    """The users' jobs that it has cost, if any are known."""
+    """A phrase for the users' jobs that the fault has cost, if any are known."""
     jobs = sum(finding.jobs_lost.values())
     owners = f" of {some(finding.users)}" if finding.users else ""
     return f"{count(jobs, 'job')}{owners} lost" if jobs else f"it affects jobs{owners}" if owners else ""
 
 
 def age_remark(report: Report) -> str:
-    """For the end of a summary, which is all that many notifications carry."""
+    """The age of old canary results, to append to the summary: many notifications show nothing else."""
     age = report.started - (report.verdict_time or float("inf"))
     return f" (canary results {span(age)} old)" if age >= 1 else ""
 
 
 def silence_remark(report: Report) -> str:
-    """Likewise for the end of a summary, so that no OK hides a silence."""
+    """The number of silenced nodes, to append to the summary, so that an OK does not hide them."""
     nodes = {silence.node for silence in report.silences}
     return f" ({count(len(nodes), 'node')} silenced)" if nodes else ""
 
 
 def silence_lines(silences: Sequence[Silence], limit: Optional[int] = None) -> list[str]:
-    """A line for each piece of planned work, with up to `limit` of its nodes."""
+    """A line for each set of nodes that were silenced together, with up to `limit` of them."""
     ordered = sorted(silences, key=lambda each: (each.until, each.reason, natural_order(each.node)))
     work = grouped(ordered, lambda each: (each.until, each.reason))
     return [_until(alike, limit) for alike in work.values()]
@@ -237,7 +237,7 @@ def detail_lines(report: Report) -> list[str]:
         advice = [f"nodes: {some(finding.nodes, 10)}"] if finding.nodes else []
         said = {"cost": cost(finding), "likely": finding.likely, "remedy": finding.remedy}
         advice += [f"{label}: {text}" for label, text in said.items() if text]
-        # A runner cuts or rewrites pipes, and a command that has been altered must not be run.
+        # Nagios treats "|" as the start of perfdata, so a command with a pipe cannot be shown unaltered.
         advice += [f"run: {command}" for command in finding.commands[:2] if "|" not in command]
         advice += [f"evidence: {cited(item)}" for item in finding.evidence[:2]]
         advice += [f"fault: {_FAULTS[finding.fault]}"] if finding.fault != "unknown" else []

@@ -1,4 +1,4 @@
-"""Find a private folder, even under cron with no usable home."""
+"""Find a private state directory, even under cron with no usable home."""
 
 import errno
 import grp
@@ -29,7 +29,7 @@ def _xdg_folder(account: Account) -> Optional[Path]:
 
 
 def folder_to_name(named: Optional[str], account: Account) -> str:
-    """The --state-dir of a suggested command. Root's --run-as finds every default but XDG_STATE_HOME."""
+    """The --state-dir to put in a suggested command, or "" if the command finds it by itself."""
     folder = named or _xdg_folder(account)
     return os.path.abspath(os.path.expanduser(folder)) if folder and (named or os.path.isdir(folder)) else ""
 
@@ -51,7 +51,7 @@ def make_private(folder: Path, account: Account) -> None:
 
 
 def open_state_folder(named: Optional[str], account: Account) -> tuple[Path, Account]:
-    """The folder, and who keeps it: the run-as user, or root where only root can."""
+    """The state directory and its owner: the run-as user, or root for a named one that only root can use."""
     owners = [account, Account.current()] if named else [account]
     for folder, owner in product(candidate_folders(named, account), owners):
         try:

@@ -1,4 +1,4 @@
-"""Set a report against the runs before it: how long it has been failing, and whether it is news."""
+"""Compare a report with earlier runs: how long it has been failing, and whether to mail it."""
 
 from collections.abc import Mapping
 from typing import Optional
@@ -20,9 +20,9 @@ def add_run(
     *,
     quiet: bool = False,
 ) -> None:
-    """Date the report's findings, damp its status, work out its news, and make it the stored one.
+    """Set the report's start times, confirmed status and news, and make it the stored report.
 
-    `episodes` are the pool's open ones. `quiet` says that this is the run whose output is mailed.
+    `episodes` are the pool's open ones. `quiet` means that this run's output is mailed.
     """
     previous, status = state.report, report.status
     episodes = {
@@ -35,14 +35,14 @@ def add_run(
     told = state.told or (news.as_mailed(previous) if previous else None)
     unconfirmed = report.status != status
     report.news, after = ([], told) if unconfirmed else news.compare(told, report, episodes)
-    # A run by hand with the scheduled check's own flags must not use up its mail.
+    # A manual run with the scheduled check's flags must not mark the news as mailed.
     state.told = after if quiet or not state.quiet else told
     state.quiet |= quiet
     state.report = report
 
 
 def is_current(ended: float, now: float, max_age: float) -> bool:
-    """A verdict from the future means that the clock has stepped back, so its age is not known."""
+    """Whether a verdict is recent. One from the future is not: the clock has been set back."""
     return -SLACK_SECONDS <= now - ended <= max_age
 
 
@@ -55,7 +55,7 @@ def is_news(report: Report, previous: Optional[Report]) -> bool:
 
 
 def _set_start_times(report: Report, previous: Optional[Report], episodes: Mapping[str, Episode]) -> None:
-    """INFO findings have no episodes, and are dated by the run before."""
+    """Set when each finding began: from its episode, or from the last report for an INFO finding."""
     before = previous.findings if previous else []
     starts = {key: old.since for old in before for key in old.faults if old.since}
     starts.update({key: episode.since for key, episode in episodes.items()})
@@ -66,12 +66,12 @@ def _set_start_times(report: Report, previous: Optional[Report], episodes: Mappi
     if report.status in ("WARNING", "CRITICAL"):
         began = (finding.since for finding in report.problems if finding.since)
         report.failing_since = min(began, default=earlier or report.started)
-    elif report.status == "UNKNOWN":  # no news either way
+    elif report.status == "UNKNOWN":  # it shows neither failure nor recovery
         report.failing_since = earlier
 
 
 def _hold_until_confirmed(report: Report, previous: Report, recent: list[Run], confirm: int) -> None:
-    """Keep the last status until `confirm` runs in a row have left it. UNKNOWN is never kept or put off."""
+    """Keep the last status until `confirm` runs in a row differ. A change to or from UNKNOWN is immediate."""
     if "UNKNOWN" in (report.status, previous.status) or report.status == previous.status:
         return
     streak = next((n for n, run in enumerate(reversed(recent)) if run.status == previous.status), confirm)

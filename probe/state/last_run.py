@@ -39,8 +39,8 @@ class LastRun(Struct, kw_only=True):
     status: Status = "UNKNOWN"
     summary: str = ""
     stored: bool = True  # the state file has its report
-    told: str = ""  # a digest of the last mail, if that was about a run which was not stored
-    trouble_since: float = 0  # when the first of such mails in a row was sent
+    told: str = ""  # a digest of the last mail, if that run's report could not be stored
+    trouble_since: float = 0  # when such unstored runs began to be mailed
 
 
 class _ReportStart(Struct):
@@ -52,19 +52,22 @@ class _StateFileStart(Struct):
 
 
 class Recorder:
-    """Writes only in a state directory that a run has made, and raises nothing."""
+    """Writes a check's LastRun file. It never creates the state directory, and never raises."""
 
     def __init__(self, request: Request, *, config_read: bool = True) -> None:
-        """Without its config file, a check can be recognised only by its name and that file's."""
+        """If the config file could not be read, the check is found by its name and that file's path."""
         self._request = request
         self._config_read = config_read
         self._started = time.time()
-        self.trouble_ended: Optional[float] = None  # after `end`: the start of trouble that is now over
+        self.trouble_ended: Optional[float] = None  # set by `end`: when the errors began that are now over
         self._owner = request.account
         self._file: Optional[Path] = None
 
     def begin(self) -> None:
-        """Record that the run was killed. Unless `end` comes, `status` says so after the deadline."""
+        """Record the run as killed, in advance.
+
+        `end` overwrites that; otherwise `status` shows it after -t.
+        """
         self._locate()
         earlier = self._read()
         if earlier.stored:
@@ -73,9 +76,10 @@ class Recorder:
             self._write(replace(earlier, status="UNKNOWN", summary=summary, stored=False, **times))
 
     def end(self, report: Report, *, is_news: bool, error: str = "") -> bool:
-        """Record the report, and say whether to mail it. Lasting trouble is mailed at its start and end.
+        """Record the report, and say whether to mail it.
 
-        `error` is the message of an exception that ended the run. A different one is mailed again.
+        While reports cannot be stored, only a change is mailed. `error` is the message of an exception that
+        ended the run; a different one counts as a change.
         """
         self._locate()  # the first run has only now made the directory
         stored = False
@@ -102,7 +106,7 @@ class Recorder:
         return told != earlier.told or (stored and is_news)
 
     def _locate(self) -> None:
-        """Find the file, and who keeps it: the run-as user, or root where the directory is root's."""
+        """Find the file and its owner: the run-as user, or root if the directory is root's."""
         named, account = self._request.state_dir, self._request.account
         owners = {owner.uid: owner for owner in (Account.current() if named else account, account)}
         for folder in candidate_folders(named, account):

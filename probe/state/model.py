@@ -11,6 +11,8 @@ STATE_VERSION = 1
 
 
 class Visit(Struct, array_like=True):
+    """When canaries were last sent to a target."""
+
     fingerprint: str  # version and operating system
     time: float
 
@@ -28,7 +30,7 @@ class Verdict(Struct, kw_only=True):
 
 class Run(Struct, array_like=True):
     time: float
-    status: Status  # before any damping
+    status: Status  # as found, even if `state.confirm` kept the earlier status
 
 
 class MailedFault(Struct, kw_only=True, omit_defaults=True):
@@ -36,12 +38,12 @@ class MailedFault(Struct, kw_only=True, omit_defaults=True):
     place: str
     severity: Severity  # the worst so far
     since: float
-    shown_by: str = field(default="", name="witness")  # "canary", users' "jobs", or the daemon that fails
+    shown_by: str = field(default="", name="witness")  # "canary", "jobs" (users'), or a failing daemon
     jobs_lost: int = 0
 
 
 class Mailed(Struct, kw_only=True):
-    """What whoever reads the check's mail knows."""
+    """What the check's mails have reported so far."""
 
     status: Status
     faults: dict[str, MailedFault] = {}

@@ -1,4 +1,4 @@
-"""What a check has to tell that it has not mailed yet: one message as a fault begins, and one as it ends."""
+"""Decide what to mail: one message when a fault begins, and one when it ends."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -10,9 +10,9 @@ from probe.state.model import Mailed, MailedFault
 
 
 def as_mailed(report: Report, episodes: Mapping[str, Episode] = {}) -> Mailed:
-    """What a reader knows after the mail of this report."""
+    """The status and faults that a mail of this report would give."""
     faults = {}
-    for finding in reversed(report.problems):  # so that the worst prevails
+    for finding in reversed(report.problems):  # the worst comes last, and overwrites the others
         for key, place in finding.faults.items():
             episode = episodes.get(key)
             faults[key] = MailedFault(
@@ -73,9 +73,10 @@ def compare(
 
 
 def _is_one_fault(one: MailedFault, other: MailedFault) -> bool:
-    """Whether two symptoms in one place are signs of the same thing.
+    """Whether two symptoms in one place are the same fault, and so need only one mail.
 
-    A daemon falls silent and then leaves the pool. Users' jobs die on a node, and a canary shows why.
+    For example, a daemon stops answering and then leaves the pool; or users' jobs die on a node, and then a
+    canary fails there.
     """
     signs = {one.shown_by, other.shown_by}
     if "" in signs or one.symptom == other.symptom:

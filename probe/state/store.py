@@ -59,7 +59,7 @@ def read_state(path: Path) -> State:
 
 
 class Store:
-    """Trouble with the disk goes to `notes` and never stops a run."""
+    """A check's state file. Disk errors are added to `notes`, and never stop a run."""
 
     def __init__(self, named: Optional[str], account: Account, identity: dict[str, str]) -> None:
         self.notes: list[str] = []
@@ -95,9 +95,9 @@ class Store:
         return True
 
     def take_turn(self, deadline: Deadline) -> tuple[State, bool]:
-        """The state, and whether another run has done or is doing this one's work.
+        """Lock and load the state. Also returns whether an overlapping run makes this one unnecessary.
 
-        Only the lock can tell that. The times in the state cannot, as clocks are set back.
+        That is decided by the lock and not by stored times, because the clock can be set back.
         """
         if self.acquire(Deadline.after(0)):
             return self.load(), False
@@ -140,11 +140,11 @@ class Store:
         return True
 
     def _prune(self, own: Path) -> None:
-        """Forget checks that nobody runs any more, and drafts that a killed run left."""
+        """Delete the state of checks that no longer run, and temporary files that a killed run left."""
         self._pruned = True
         with suppress(OSError):
             changed = {path: path.stat().st_mtime for path in own.parent.glob("*.json")}
-            # This run's clock may be wrong, so the check's run before must agree that they are old.
+            # This run's clock may be wrong, so measure ages from the check's previous run.
             now = min(time.time(), changed.pop(own, 0))
             for rank, path in enumerate(sorted(changed, key=changed.__getitem__, reverse=True), 1):
                 if rank >= MAX_CHECKS or now - changed[path] > MAX_UNUSED_SECONDS:

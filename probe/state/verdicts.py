@@ -57,7 +57,7 @@ def choose(checks: Sequence[StoredCheck], now: float, max_age: float) -> StoredC
     def current(check: StoredCheck) -> bool:
         return is_current(check.report.ended, now, max_age)
 
-    # Runs of one name with other flags: somebody has run it by hand, or has changed its flags.
+    # One name can have several states, after a manual run or a change of flags. Prefer the unattended one.
     scheduled = [
         max(alike, key=lambda check: (check.unattended and current(check), check.report.started))
         for alike in by_name.values()
@@ -77,7 +77,7 @@ def choose(checks: Sequence[StoredCheck], now: float, max_age: float) -> StoredC
 
 
 def _from_last_run(path: Path, stored: Optional[StoredCheck], now: float) -> Optional[StoredCheck]:
-    """A run that came after the stored report and left none, or a failing one whose report is lost."""
+    """The verdict in a LastRun file, if that run stored no report, or failed and its report is lost."""
     run = read_json(path, last_run.LastRun)
     if stored:
         counts = not run.stored and not run.started <= stored.report.started <= now

@@ -12,7 +12,7 @@ AnyPath = Union[str, Path]
 def write_atomically(path: AnyPath, data: bytes, mode: int = 0o644) -> None:
     """Give `path` this content and exactly this mode, or raise OSError and leave it as it was."""
     target = Path(path)
-    # The suffix hides the draft from readers that match on one, as node_exporter does on *.prom.
+    # The suffix hides the temporary file from readers such as node_exporter, which reads *.prom.
     descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name[:50]}.", suffix=".tmp")
     try:
         with open(descriptor, "wb") as file:

@@ -1,13 +1,13 @@
-"""Python's cycle collector, in the processes that are the probe's own."""
+"""Tune Python's garbage collector for speed. Only the probe's own processes may do this."""
 
 import gc
 
 
 def collect_rarely() -> None:
-    """Ads hold no cycles, and at the usual threshold a large answer sets off hundreds of collections."""
+    """Raise the threshold: ads have no cycles, and a large query would trigger hundreds of collections."""
     gc.set_threshold(100_000)
 
 
 def skip_last_collection() -> None:
-    """The interpreter would look at every object once more as it ends."""
+    """Skip the collection at exit, which would scan every object."""
     gc.freeze()

@@ -30,8 +30,8 @@ def set_file_identity(uid: int, gid: int) -> tuple[int, int]:
 
 
 def processor_seconds(pid: int) -> float:
-    """What another process has used so far, or 0 where the system does not show it."""
-    import psutil  # only a run that asks the pool need wait for this
+    """The CPU time that another process has used, or 0 if the system does not show it."""
+    import psutil  # slow to import, and only runs that query the pool need it
 
     try:
         times = psutil.Process(pid).cpu_times()

@@ -1,4 +1,4 @@
-"""What the account's tokens say of themselves. No token's text leaves this module."""
+"""Read the claims in the account's tokens. The tokens themselves never leave this module."""
 
 import math
 import os
@@ -20,7 +20,7 @@ MAX_FILES = 100
 MAX_BYTES = 256 * 1024
 # The default of LOCAL_CONFIG_DIR_EXCLUDE_REGEXP, which HTCondor applies to a directory of tokens too.
 _IGNORED = re.compile(r"[.#].*|.*(~|\.(pl|py|sh|rpmsave|rpmnew|dpkg-old|dpkg-dist|cfsaved))")
-_LAST_SECOND = 253402214400  # of the years that can be printed
+_LAST_SECOND = 253402214400  # the end of the year 9999; later times cannot be formatted
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Token:
     issued: Optional[float] = None
     not_before: Optional[float] = None
     expires: Optional[float] = None
-    flaw: str = ""  # why HTCondor cannot use it at all, worded to follow the source
+    flaw: str = ""  # why HTCondor cannot use it; completes a sentence that begins with `source`
 
     def expired(self, now: float) -> bool:
         return self.seconds_left(now) <= 0
@@ -52,7 +52,10 @@ class Token:
 
 
 def expires_soon(kind: str, seconds_left: float, lifetime: float) -> bool:
-    """A SciToken or a proxy lives for hours, and is renewed. An IDTOKEN is replaced by hand."""
+    """Whether to warn: in the last tenth of its life, and at most a week ahead.
+
+    An IDTOKEN is replaced by hand, so it gets at least an hour's warning.
+    """
     return 0 < seconds_left < max(min(NOTICE_SECONDS, lifetime / 10), 3600 * (kind == "IDTOKEN"))
 
 

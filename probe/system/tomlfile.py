@@ -18,7 +18,7 @@ else:
 
 MAX_BYTES = 1024 * 1024
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_ANY_CHAOS = 100.0  # regular expressions look like noise to a judge of prose
+_ANY_CHAOS = 100.0  # charset_normalizer would otherwise reject regular expressions as not text
 T = TypeVar("T")
 
 
@@ -37,7 +37,7 @@ def read_toml(path: str) -> dict[str, Any]:
 
 
 def read_packaged(path: Path) -> dict[str, Any]:
-    """A file that ships with the probe. It is UTF-8, so no run need pay for finding that out."""
+    """Read a file that ships with the probe. It is UTF-8, so the slow detection of encodings is skipped."""
     return tomllib.loads(path.read_text(encoding="utf-8"))
 
 

@@ -34,7 +34,10 @@ def throwaway_proxy(seconds: float) -> bytes:
 
 
 def signature_line(proxy: bytes) -> str:
-    """A line of the certificate's signature, which a delegated copy carries in its chain."""
+    """A PEM line of the signature, by which a job can recognise a delegated copy.
+
+    Raises ValueError if the proxy is invalid or about to expire.
+    """
     certificate = x509.load_pem_x509_certificate(proxy)
     if hasattr(certificate, "not_valid_after_utc"):
         expiry = certificate.not_valid_after_utc

@@ -76,7 +76,7 @@ def _change(items: list[Difference], name_schedd: bool) -> Change:
 
 
 def _baseline_for(trial: Trial, before: Run, after: Run) -> Tally:
-    """The baseline's results that this one is held to: its node's, else its group's, else any group's."""
+    """The baseline's results to compare this one with: its node's, else its group's, else any group's."""
     own = before.on_node(trial)
     group = before.in_group(trial, trial.group)
     if trial.pinned and not own.judged and own.trials:
@@ -86,10 +86,10 @@ def _baseline_for(trial: Trial, before: Run, after: Run) -> Tally:
     if own.judged:
         upgraded = before.nodes[trial.node] != trial.group
         stands_for_others = not trial.pinned and after.group_sizes[trial.group] > 1
-        # One node's old trouble must not excuse the whole of a new group that it happens to stand for.
+        # If this node is the sample for a newly upgraded group, its own earlier failure is no excuse.
         if own.passed or not (upgraded and stands_for_others):
             return own
-    # That the new version failed on other nodes does not excuse one that has left a version which worked.
+    # A node that worked on its old version has regressed, even if the new one already failed elsewhere.
     former = before.in_group(trial, before.nodes.get(trial.node, trial.group))
     if group.failed and not group.passed and former.passed:
         return former
@@ -163,7 +163,7 @@ def _against_later_run(trial: Trial, after: Run) -> Optional[Difference]:
 
 
 def _later_results(trial: Trial, after: Run) -> tuple[Tally, str]:
-    """The later results that answer for a baseline result, and what it means if they passed."""
+    """The later run's results that correspond to a baseline result, and the remark to use if they passed."""
     current = after.nodes.get(trial.node)
     upgrade = f"it passes now on {current}" if current and current != trial.group else ""
     if (own := after.on_node(trial)).trials:

@@ -18,7 +18,7 @@ from probe.wording import some
 @dataclass
 class Rated:
     findings: list[Finding] = field(default_factory=list)
-    # The rest are findings with no failed canary behind them; canaries are compared by themselves.
+    # The next three list only findings that no failed canary explains. `canaries.py` compares the others.
     new: list[Change] = field(default_factory=list)
     old: list[Change] = field(default_factory=list)
     gone: list[Change] = field(default_factory=list)
@@ -69,7 +69,7 @@ def rate(
 
 
 def _without_losses_since_baseline(before: Run, after: Run) -> Iterator[Finding]:
-    """The memory's losses count only where the baseline cannot show them: they are older than it."""
+    """The later run's findings, without the losses that `losses.since_baseline` reports instead."""
     older = {(f.symptom, node) for f in before.report.findings for node in f.nodes}
     for finding in after.report.findings:
         nodes = [

@@ -9,7 +9,10 @@ from probe.wording import natural_order, some
 
 
 def unproved(after: Run, differences: list[Difference]) -> list[Change]:
-    """One change for each reason. A failure in this run is judged by the baseline or the site instead."""
+    """The canaries that changed nodes have not yet passed, with one entry for each reason.
+
+    Canaries that failed are left out: they are reported as failures, or the site has rated them INFO.
+    """
     silenced = {silence.node for silence in after.report.silences}
     failed = [each.trial for each in differences if each.after == "failed"]
     failed += [trial for trial in after.tolerated if trial.node not in silenced]
@@ -33,9 +36,10 @@ def unproved(after: Run, differences: list[Difference]) -> list[Change]:
 
 
 def not_settled(before: Run, after: Run, differences: list[Difference]) -> list[Difference]:
-    """The differences that the changed nodes' own proofs do not settle.
+    """Drop or downgrade the canaries without a result, in a run that tests each changed node.
 
-    On a full pool the other nodes have no room, so a canary that waits for one holds up no GO.
+    `unproved` reports those of the changed nodes. One that only waits for a slot on another node does not
+    prevent a GO.
     """
     gated = {node.name: {*node.proved, *node.unproved} for node in after.report.nodes}
     settled = {

@@ -44,7 +44,7 @@ def setting_changes(before: Report, after: Report) -> list[Change]:
             pairs = {
                 knob: (earlier.get(knob, UNSET), settings.get(knob, UNSET)) for knob in {*earlier, *settings}
             }
-        elif daemon in as_before:  # it was only not among those asked, and may always have differed
+        elif daemon in as_before:  # the baseline did not read its settings, so they may not have changed
             continue
         else:
             pairs = {
@@ -67,7 +67,7 @@ def setting_changes(before: Report, after: Report) -> list[Change]:
 
 
 def _common_settings(report: Report) -> dict[str, dict[str, str]]:
-    """By kind of daemon, the settings that all agreed on: what a newcomer is compared with."""
+    """By kind of daemon, the settings that all had in common. A new daemon is compared with these."""
     agreed: dict[str, dict[str, str]] = {}
     for daemon, settings in report.settings.items():
         if settings:
@@ -79,7 +79,7 @@ def _common_settings(report: Report) -> dict[str, dict[str, str]]:
 
 
 def _with_host_macros(value: str, daemon_name: str) -> str:
-    """The value as one configuration would give it to every host."""
+    """Replace the host's name and address by HTCondor's macros, so that hosts can be compared."""
     host = daemon_name.rpartition("@")[2]
     short = host.split(".")[0]
     for pattern, macro in (

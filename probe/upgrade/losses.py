@@ -1,4 +1,4 @@
-"""Lost nodes, by the memory's own rule, with the baseline in the memory's place."""
+"""Nodes and resources lost since the baseline, found by the same code that `check` uses."""
 
 from msgspec.structs import replace
 
@@ -10,7 +10,7 @@ from probe.upgrade.runs import Run
 
 
 def since_baseline(before: Run, after: Run, catalogue: Catalogue) -> list[Finding]:
-    """A run that could not list the nodes says nothing about them."""
+    """Findings for vanished and diminished nodes. There are none if the later run could not list nodes."""
     now = {node.name: node for node in after.report.nodes}
     if not (now or after.report.pool.missing):
         return []
@@ -32,12 +32,12 @@ def since_baseline(before: Run, after: Run, catalogue: Catalogue) -> list[Findin
 
 
 def awaited(before: Report, after: Report) -> list[str]:
-    """Missing just after their own restart or the collector's, which proves nothing yet."""
+    """The baseline's nodes that are missing, but may only be slow to report after a restart."""
     return [node.name for node in _expected(before, after) if node.name in after.pool.awaited]
 
 
 def is_context(finding: Finding, catalogue: Catalogue) -> bool:
-    """A rolling upgrade is skewed while it lasts, and a full pool is the users' doing."""
+    """Whether the symptom is no fault of an upgrade, such as mixed versions or a full pool."""
     return finding.symptom in catalogue and catalogue[finding.symptom].context
 
 

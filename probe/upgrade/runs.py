@@ -18,12 +18,12 @@ class Group(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """A canary result, with where it applies worked out."""
+    """A canary result, with the node and version group that it applies to."""
 
     result: CanaryResult
     node: str
     group: Group
-    pinned: bool  # it speaks for its node alone, not for a version group or the pool
+    pinned: bool  # it was sent to this node by name, and is no sample of a version group or the pool
 
 
 @dataclass
@@ -48,7 +48,7 @@ class Tally:
 
     @cached_property
     def sampled(self) -> bool:
-        """Whether some canary here went to any node of a group, and so stood for all of them."""
+        """Whether any of these canaries was a sample of its whole group."""
         return any(not trial.pinned for trial in self.trials)
 
     @property
@@ -87,7 +87,7 @@ class Run:
         return self._tally(like, ("target", target))
 
     def has_same_trouble(self, like: Trial) -> bool:
-        """Whether, with this canary sent elsewhere, another one failed in the same way on its node."""
+        """Whether this canary has no result on the node, but another failed there with the same symptom."""
         trouble = (like.node, like.group, like.result.symptom)
         return bool(like.node) and not self.on_node(like).judged and trouble in self._troubles
 
@@ -100,7 +100,7 @@ class Run:
 
     @cached_property
     def tolerated(self) -> set[Trial]:
-        """What the site has chosen to live with: failures rated INFO, and waits on silenced nodes."""
+        """The trials that the site accepts: failures rated INFO, and canaries pending on silenced nodes."""
         minor: set[Trial] = set()
         serious: set[Trial] = set()
         for finding in self.report.findings:
@@ -118,7 +118,7 @@ class Run:
         return grouped(Tally(self.trials).failed, lambda trial: trial.result.name)
 
     def _tally(self, like: Trial, place: object) -> Tally:
-        # A schedd that this run did not use is held to what its schedds did.
+        # For a schedd that this run did not use, compare with the results of all its schedds.
         schedd = like.result.schedd if like.result.schedd in self.schedds else None
         return self._tallies.get((like.result.name, schedd, place)) or Tally()
 

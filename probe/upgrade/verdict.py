@@ -27,7 +27,7 @@ def compare_runs(before: Report, after: Report, catalogue: Optional[Catalogue] =
         go=False,
         decision="",
         regressions=listed(("regression",)) + rated.new,
-        # A run that could not see the pool does not see its faults either.
+        # A finding that is absent counts as fixed only if the run could examine the pool.
         fixes=listed(("fix",)) + (rated.gone if proved else []),
         old_failures=listed(("old",)) + rated.old,
         untested=no_baseline + unproved + listed(("untested",)) + inventory.dropped_schedds(earlier, later),
@@ -63,7 +63,7 @@ def compare_runs(before: Report, after: Report, catalogue: Optional[Catalogue] =
 
 
 def _proved_something(before: Report, after: Report) -> bool:
-    if any(node.proved for node in after.nodes):  # then only waiting canaries may have left it UNKNOWN
+    if any(node.proved for node in after.nodes):  # UNKNOWN is then acceptable if canaries are merely pending
         return after.status != "UNKNOWN" or any(result.outcome == "pending" for result in after.canaries)
     if after.status == "UNKNOWN":
         return False

@@ -9,7 +9,7 @@ from probe.bindings import fs_check
 from probe.bindings.records import Daemon, Slot
 from probe.config import Config
 from probe.config.request import Request
-from probe.doctor import credentials, text, trial
+from probe.doctor import canary, credentials, text
 from probe.doctor.checklist import TOPICS, Item, conclude
 from probe.model import CanaryResult, Evidence, Finding, Report
 from probe.pool.survey import Machine
@@ -59,7 +59,7 @@ def test_tokens(token, status, said):
 
 def planned(domains, **submit):
     workers = [Machine(name, [Slot(machine=name, uid_domain=domain)]) for name, domain in domains.items()]
-    return trial.plan(Request(Config(submit=submit)), SCHEDD, "Example.org", workers, Path("/state"))
+    return canary.plan(Request(Config(submit=submit)), SCHEDD, "Example.org", workers, Path("/state"))
 
 
 def test_the_test_job_goes_where_it_needs_the_account():
@@ -96,7 +96,7 @@ def test_the_line_that_fails_is_the_stage_that_the_test_job_reached(result, symp
         canaries=[CanaryResult(name="control", **result)],
         findings=[unrelated, *([finding] if symptom else [])],
     )
-    items = list(trial.judge(report, planned({})))
+    items = list(canary.judge(report, planned({})))
     assert [(item.topic, item.status) for item in items] == list(zip(["submit", "quota", "workers"], marks))
     assert fix in items[-1].fix
 
@@ -111,7 +111,7 @@ def test_a_refusal_by_the_fs_check_gets_its_own_fix_after_the_cause_has_reworded
     )
     result = CanaryResult(name="control", outcome="failed", reason=finding.summary)
     report = Report(status="CRITICAL", summary="", canaries=[result], findings=[finding])
-    assert [item.fix for item in trial.judge(report, planned({}))] == [fs_check.FIX]
+    assert [item.fix for item in canary.judge(report, planned({}))] == [fs_check.FIX]
 
 
 def test_only_a_command_overflows_the_width():

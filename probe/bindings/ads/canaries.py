@@ -1,4 +1,4 @@
-"""What is asked of nodes about canaries."""
+"""The attributes that the probe reads from a node to judge its canaries."""
 
 from typing import Optional
 
@@ -8,7 +8,7 @@ from probe.bindings.records import Ad, Slot
 
 
 class SlotPlace(Ad):
-    """A dynamic slot has the number of its parent."""
+    """Identifies a slot. A dynamic slot has its parent's SlotID."""
 
     machine: str = ""
     slot_id: int = field(default=0, name="SlotID")

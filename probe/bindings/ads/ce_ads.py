@@ -1,4 +1,4 @@
-"""What is asked of a compute element."""
+"""The attributes that the probe reads from a compute element."""
 
 from msgspec import field
 

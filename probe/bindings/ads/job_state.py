@@ -51,13 +51,13 @@ class Account(Ad):
 class Resource(Struct):
     name: str
     requested: float
-    largest: float  # of any slot, were it empty
+    largest: float  # the most that any slot would have if it were empty
     free: float  # the most that any slot has now
 
 
 class Clause(Struct):
     text: str
-    slots: int  # that satisfy it, were they empty
+    slots: int  # how many would satisfy it if they were empty
     values: list[str]  # of the attributes that it reads, in the job and in the slots
 
 
@@ -65,7 +65,7 @@ class Fit(Struct, kw_only=True):
     """How an idle job fits the pool. Each count is of the slots that also pass the tests before it."""
 
     slots: int
-    suitable: int  # they would meet its requirements, were they empty
+    suitable: int  # would meet its requirements if they were empty
     willing: int  # their own policy accepts it
     allowed: int  # the schedd's START_VANILLA_UNIVERSE does too
     free: int  # they have room now

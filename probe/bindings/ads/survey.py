@@ -1,4 +1,4 @@
-"""The little that the survey asks of ads that it needs only in part."""
+"""Small records for ads of which the survey needs only a few attributes."""
 
 from msgspec import field
 
@@ -10,7 +10,7 @@ class AdName(Ad):
 
 
 class BriefSlot(Ad):
-    """What a busy or an unclaimed slot does not share with its startd's first slot."""
+    """The attributes in which a busy or unclaimed slot differs from its startd's first slot."""
 
     name: str = ""
     global_job_id: str = ""

@@ -4,7 +4,7 @@ from msgspec import field
 
 from probe.bindings.records import UNUSABLE, Ad, Job, machine_of
 
-BY_POLICY = "The system macro"  # how the reason begins for which SYSTEM_PERIODIC_REMOVE removed a job
+BY_POLICY = "The system macro"  # the start of RemoveReason after SYSTEM_PERIODIC_REMOVE
 
 
 class StartedJob(Ad):
@@ -57,7 +57,7 @@ class EndedJob(StartedJob):
 
     @property
     def features(self) -> list[str]:
-        """What it used, by the names that canaries have for it."""
+        """The features that it used, named as in the canaries' `feature`."""
         used = {
             "file-transfer": self.should_transfer_files == "YES",
             "shared-fs": self.should_transfer_files == "NO",

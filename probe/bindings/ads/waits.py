@@ -1,4 +1,4 @@
-"""What is asked of the collector and the negotiator about a canary that waits."""
+"""The attributes that explain why a canary is still idle."""
 
 from probe.bindings.records import Daemon
 

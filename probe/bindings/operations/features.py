@@ -10,7 +10,7 @@ SAMPLE = 100
 
 
 def used(schedd: dict[str, Any], signs: list[str], among: str) -> tuple[list[str], bool]:
-    """Those of the expressions that a job satisfies, from one scan, and whether it saw every such job."""
+    """Which of the expressions `signs` some job satisfies, and whether all matching jobs were seen."""
     trees = {sign: classad2.ExprTree(f"({sign}) is true") for sign in signs}
     names = {name for tree in trees.values() for name in classad2.ClassAd().externalRefs(tree)}
     wanted = " || ".join(map(repr, trees.values()))

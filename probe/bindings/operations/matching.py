@@ -1,4 +1,4 @@
-"""Match idle canaries against as few of the pool's slots as settle the question."""
+"""Match idle canaries against slots, querying as few slots as possible."""
 
 from typing import Any, Optional
 
@@ -14,7 +14,7 @@ def fits(
     searches: list[tuple[str, list[str]]],
     pinned: list[int],
 ) -> Fits:
-    """Each search is a constraint on slots, and the verdicts that make a wider one needless."""
+    """Try each search in turn. It has a constraint on slots, and the verdicts that end the searching."""
     idle, found = _schedd(schedd).query(constraint), Fits()
     projection = set(matching.SLOT_ATTRIBUTES)
     for job in idle:
@@ -27,7 +27,7 @@ def fits(
         found.requests += 1
         if all(fit.verdict in final or cluster in pinned for cluster, fit in found.by_cluster.items()):
             break
-    # A name without MY. or TARGET. may be one that a site's jobs set, and that only the canary lacks.
+    # An undefined name in START may be a job attribute. If users' jobs set it, the slot is not broken.
     if names := {name for fit in found.by_cluster.values() for name in fit.undefined}:
         found.requests += 1
         if _schedd(schedd).query(

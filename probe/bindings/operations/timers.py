@@ -6,7 +6,7 @@ from probe.bindings.condor import classad2, htcondor2  # type: ignore[attr-defin
 
 
 def remote_numbers(address: str, names: list[str]) -> dict[str, str]:
-    """Those that have a value there. A value may be an expression, such as "5 * 60"."""
+    """The named settings that are positive numbers. An expression such as "5 * 60" is evaluated."""
     remote = htcondor2.RemoteParam(classad2.ClassAd({"MyAddress": address, "MyType": "Machine"}))
     found = {}
     for name in [name for name in remote if name.upper() in names]:

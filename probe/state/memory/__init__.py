@@ -1,4 +1,4 @@
-"""What each pool has had, kept in one SQLite file that all checks in a state directory share.
+"""The pool memory: each pool's nodes, failures and history, in one SQLite file that all checks share.
 
 `records` is the data, `database` the file and `store` the reads and writes. The rest are pure functions:
 `presence` and `proofs` bring the records up to date, and `losses` makes findings of them.

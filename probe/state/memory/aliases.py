@@ -14,9 +14,9 @@ def named(pool_name: str) -> list[str]:
 
 
 def advertised(survey: Survey) -> list[str]:
-    """What the collectors call themselves, as one alias.
+    """The names in the collectors' own ads, joined into one alias.
 
-    Taken singly, they would join pools that report to the same view collector.
+    Separate aliases would merge two pools that report to the same view collector.
     """
     own = {
         f"{ad.machine.lower()}:{_endpoint(ad.my_address).rpartition(':')[2]}"

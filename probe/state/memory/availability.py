@@ -1,4 +1,4 @@
-"""What a period's faults cost. Field names are the public JSON: add to them, and never rename one."""
+"""Availability and lost core-hours. Field names are public JSON: add to them, and never rename one."""
 
 import statistics
 from bisect import bisect_right
@@ -14,7 +14,7 @@ from probe.state.memory.episode_records import Episode, Interval, PastRun
 from probe.state.memory.records import LEAST_GAP_SECONDS
 
 HOUR = 3600.0
-# A run watches the time until the next, unless that is more than this many of the usual intervals away.
+# The time between two runs counts as watched if it is at most this many of the usual intervals.
 MISSED_RUNS = 3
 MOST_GAP_SECONDS = 2 * HOUR
 COSTLIEST = 5
@@ -28,7 +28,7 @@ class Cost(Struct, kw_only=True):
 
 class Availability(Struct, kw_only=True):
     pool: Optional[float] = None  # the share of the watched time in which jobs could start
-    cores: Optional[float] = None  # and of its core-hours that were in service, silenced ones left out
+    cores: Optional[float] = None  # the share of core-hours in service, not counting silenced nodes
     core_hours_lost: float = 0.0
     jobs_lost: int = 0
     core_hours_silenced: float = 0.0  # lost on silenced nodes, and not counted above
@@ -39,7 +39,7 @@ class Availability(Struct, kw_only=True):
 
 
 class _WatchedTime:
-    """The stretches of time that checks watched, each with the pool's size then."""
+    """The periods that scheduled checks covered, each with the pool's cores at that time."""
 
     def __init__(self, runs: Sequence[PastRun], end: float, cores: int) -> None:
         runs = [run for run in runs if not run.by_hand and run.time <= end]
@@ -74,7 +74,7 @@ class _WatchedTime:
 def availability(
     episodes: Sequence[Episode], runs: Sequence[PastRun], period: Interval, cores: Mapping[str, int]
 ) -> Availability:
-    """`cores` are each node's now, for records of earlier releases, which do not have them."""
+    """`cores` has each node's present count, for older records that do not store it."""
     watch = _WatchedTime(runs, period[1], sum(cores.values()))
     by_node: dict[str, Cost] = {}
     by_cause: dict[str, Cost] = {}
@@ -86,7 +86,7 @@ def availability(
     def cores_of(episode: Episode) -> int:
         return cores.get(episode.node or "", 0) if episode.cores is None else episode.cores
 
-    # A core is lost once, however many faults it has: the widest fault gets the time.
+    # Count a core once even if it has several faults, and charge it to the fault with the most cores.
     for episode in sorted(episodes, key=lambda e: (not _stops_pool(e), -cores_of(e), e.since)):
         end = episode.until or period[1]
         whole = _without([(max(episode.since, period[0]), min(end, period[1]))], [])
@@ -97,7 +97,7 @@ def availability(
             counted[episode.node] += times
         lost += watch.core_seconds(unsilenced) if _stops_pool(episode) else size * watch.seconds(unsilenced)
         silenced += size * (watch.seconds(times) - watch.seconds(unsilenced))
-        # Evidence shows the fault up to its last sighting, watched or not.
+        # Until the fault was last seen, all of the time counts. After that, only watched time does.
         observed = _without(unsilenced, [(episode.last, period[1])])
         hours = size * (_length(observed) + watch.seconds(_without(unsilenced, observed))) / HOUR
         jobs = episode.jobs_lost
@@ -120,7 +120,7 @@ def availability(
 
 
 def _without_others_unknown_runs(runs: Sequence[PastRun]) -> list[PastRun]:
-    """A run with no verdict ends its own check's watch, and no other's."""
+    """Drop each UNKNOWN run that follows another check's run, so that it does not cut that one short."""
     kept: list[PastRun] = []
     for run in runs:
         if run.status != "UNKNOWN" or not kept or kept[-1].check == run.check:
@@ -133,7 +133,7 @@ def _gaps(runs: Sequence[PastRun]) -> list[float]:
 
 
 def _usual_interval(runs: Sequence[PastRun]) -> float:
-    """That of the check which ran most. Cron starts several checks at once, with no gap between them."""
+    """The median interval of the check that ran most. Gaps between different checks can be zero."""
     busiest = statistics.mode(run.check for run in runs) if runs else None
     return statistics.median(_gaps([run for run in runs if run.check == busiest]) or [0.0])
 

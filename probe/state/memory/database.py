@@ -64,7 +64,7 @@ class Database:
                 return work(db)
 
     def write(self, work: Callable[[sqlite3.Connection], T], lock_seconds: float, *, copy: bool = True) -> T:
-        """All of the work is kept, or none of it. With `copy`, the spare copy gets it too."""
+        """Run `work` in one transaction. With `copy`, also update the spare copy."""
         with self._as_owner():
             if not self._exists():  # SQLite would let everybody read it
                 os.close(os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600))
@@ -77,7 +77,7 @@ class Database:
                 return result
 
     def set_aside(self) -> Path:
-        """If the memory was damaged though just restored, the spare copy is damaged too, and goes."""
+        """Rename the damaged file. If it was just restored, delete the damaged spare copy instead."""
         aside = self.path.with_suffix(".damaged")
         with self._owner.files(), suppress(OSError):
             if self.restored:
@@ -117,12 +117,13 @@ class Database:
             write_atomically(self._spare, msgspec.msgpack.encode(rows), 0o600)
 
     def _exists(self) -> bool:
-        with suppress(FileNotFoundError):  # Path.exists would hide a refusal
+        with suppress(FileNotFoundError):  # Path.exists would hide a permission error
             return bool(self.path.stat())
         return False
 
     @contextmanager
     def _as_owner(self) -> Iterator[None]:
+        """Use files with the owner's rights, and raise each error as Unavailable or Damaged."""
         try:
             with self._owner.files():
                 yield

@@ -23,13 +23,13 @@ class Episode(Struct, kw_only=True):
     last: float
     until: Optional[float] = None
     daemon: str = ""  # its place if it blames no node, such as "schedd ap2"
-    cores: Optional[int] = None  # those of its node that users could not use; None in earlier releases
+    cores: Optional[int] = None  # the node's cores that users could not use; None in older records
     stops_pool: bool = False  # no job could be started anywhere
     jobs_lost: int = 0
     silenced: list[Interval] = []
-    by_hand: bool = False  # only a run by hand saw it, so it ends with that run
-    other_checks: list[str] = []  # those that have reported it too
-    cleared_by: list[str] = []  # those of all its checks that have since found it gone
+    by_hand: bool = False  # only a manual run saw it, so it ends with that run
+    other_checks: list[str] = []  # the other checks that have reported it
+    cleared_by: list[str] = []  # the checks that reported it and have since found it gone
 
     @property
     def place(self) -> str:
@@ -37,7 +37,7 @@ class Episode(Struct, kw_only=True):
 
     @property
     def reporters(self) -> set[str]:
-        """The checks whose latest word is that the fault stands."""
+        """The checks that have reported the fault, and have not found it gone since."""
         return {self.check, *self.other_checks}.difference(self.cleared_by)
 
     def after(self, earlier: "Episode") -> "Episode":

@@ -24,13 +24,13 @@ def note_findings(
     sent: bool,
     silences: Sequence[Silence] = (),
 ) -> tuple[PoolState, list[Episode]]:
-    """Open and extend episodes, and return those that have ended too.
+    """Open and extend episodes. Returns the new state, and the episodes that have ended.
 
-    `saw_all` says that the run could have seen a fault. Without that, it ends nothing. `sent` says
-    that it had canaries.
+    `saw_all` means that the run examined the whole pool; otherwise it ends no episode. `sent` means that it
+    sent canaries.
 
-    Checks differ in what they look for, so only one that has reported a fault can find it gone. Until
-    the others agree, the ended episode is kept, and any of them that still sees the fault reopens it.
+    Checks look for different things, so only one that has reported a fault can end it. The episode is kept
+    until all of those have found it gone, and any that still sees the fault reopens it.
     """
     current = _current_episodes(known, findings, check, now, silences)
     failing = {(f.symptom, f.node) for f in known.failures.values() if f.blamed}
@@ -44,7 +44,8 @@ def note_findings(
         still_failing = episode.node and (
             (episode.symptom, episode.node) in failing or (episode.canaries and not sent)
         )
-        # All checks share what is known of nodes and canaries. And runs by hand may never be repeated.
+        # All checks share the records of losses and canaries, so any of them can end such a fault. With no
+        # scheduled check, that goes for every fault of a node: its run may never be repeated.
         any_check_may_end = episode.node and (
             episode.canaries or episode.symptom in LOSS_SYMPTOMS or not known.pool.scheduled_ran
         )
@@ -68,7 +69,7 @@ def note_findings(
 def note_findings_by_hand(
     known: PoolState, findings: Sequence[Finding], check: str, run: Interval, silences: Sequence[Silence]
 ) -> PoolState:
-    """Keep what only this run saw as ended episodes. The scheduled check reopens any that it finds too."""
+    """Store the faults that only a manual run saw as ended episodes. A scheduled check can reopen them."""
     episodes = dict(known.episodes)
     for key, episode in _current_episodes(known, findings, check, run[0], silences).items():
         if key not in episodes or episodes[key].by_hand:
@@ -100,7 +101,7 @@ def forget(known: PoolState, names: Collection[str], now: float) -> tuple[PoolSt
 def _current_episodes(
     known: PoolState, findings: Sequence[Finding], check: str, now: float, silences: Sequence[Silence]
 ) -> dict[str, Episode]:
-    """The episodes of these findings, each joined to what was known of it."""
+    """The episodes of these findings, each merged with its earlier record."""
     silenced_until = {silence.node: silence.until for silence in silences}
     seen: dict[str, Episode] = {}
     problems = (finding for finding in findings if finding.severity != "INFO")
@@ -116,7 +117,7 @@ def _current_episodes(
 
 
 def _has_ended_for(episode: Episode, check: str) -> bool:
-    """If so, and the check finds the fault again, it has come back."""
+    """Whether this check has seen the fault end. If it finds the fault again, a new episode starts."""
     return bool(episode.until) and check in episode.cleared_by
 
 
@@ -126,7 +127,7 @@ def _episodes_of(finding: Finding, known: PoolState, check: str, now: float) -> 
     first = min(starts.values(), default=None)
     for index, (key, place) in enumerate(finding.faults.items()):
         node = known.nodes.get(place)
-        # A finding's first evidence is not that of a place which joined it later.
+        # `first_seen` applies only to the places that the finding had from its start.
         since = (finding.first_seen if starts.get(key) == first else None) or now
         if node and finding.symptom in LOSS_SYMPTOMS:
             since = (node.missing_since if finding.daemon else node.diminished_since) or since

@@ -1,4 +1,4 @@
-"""Findings that only memory can make: nodes that are gone or diminished, and failures not yet cleared."""
+"""Findings that need the pool's earlier state: nodes that are gone, or have less than before."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -13,12 +13,12 @@ from probe.state.memory.records import KnownNode, NodeResources, PoolState
 from probe.wording import count, natural_order, some, span
 
 SAMPLE = 5
-MAX_KINDS = 10  # of loss, each with a finding of its own
+MAX_KINDS = 10  # kinds of loss that get a finding each; the rest share one
 SOURCE = "the probe's memory"
 
 
 def missing_nodes(known: PoolState) -> list[str]:
-    """The standing nodes that the collector no longer lists."""
+    """The permanent nodes (not pilots) that the collector no longer lists."""
     return sorted((name for name, node in known.nodes.items() if not node.listed), key=natural_order)
 
 
@@ -31,19 +31,19 @@ def mass_loss(known: PoolState, grace: float, silenced: Collection[str]) -> list
     gone = [name for name in _gone(known) if name not in silenced]
     overdue = _overdue(known, gone, grace)
     total = sum(node.has.cores for node in known.nodes.values() if not node.transient)
-    # One node that is rebooting must not tip an old loss over the line.
+    # Do not let one rebooting node turn an older loss into a loss of over half the pool.
     lost = overdue if len(gone) - len(overdue) == 1 else gone
     return lost if len(lost) > 1 and 2 * _cores(known, lost) > total else []
 
 
 def sudden(before: PoolState, known: PoolState, survey: Survey, grace: float) -> list[Place]:
-    """What has gone since the look before, and would raise an alarm at once."""
+    """The daemons that have just gone and would raise an alarm at once, so are worth a second query."""
     age = survey.now - (survey.collector_started or 0)
     if survey.refilling and survey.timers.restart < age < survey.timers.refill:
-        return []  # they will take minutes
+        return []  # the collector has restarted, and the nodes take minutes to report again
     lost = mass_loss(known, grace, survey.silenced)
     nodes = [Place(name, "startd") for name in lost if name in before.nodes and before.nodes[name].present]
-    # A first run has no look before it, but a master says that there ought to be a negotiator.
+    # A first run has no earlier state, so it learns from the masters' ads that a negotiator should run.
     masters = () if before.pool.looked else survey.of_type("DaemonMaster")
     expected = {*before.pool.roles, *("Negotiator" for ad in masters if ad.negotiator_start_time is not None)}
     # A master also reports at once that its startd has exited, as in a restart.
@@ -61,7 +61,7 @@ def vanished(
 ) -> list[Finding]:
     """`explained` are the nodes whose startd another finding says is dead."""
     lost = mass_loss(known, grace, silenced)
-    # While a silent node's ads linger, the audit reports it.
+    # The audit reports a silent node for as long as the collector still has its ads.
     overdue = [name for name in _overdue(known, _gone(known), grace) if not known.nodes[name].listed]
     reported = lost or [name for name in overdue if name not in silenced and name not in explained]
     quiet = [name for name in overdue if name in silenced]
@@ -70,7 +70,7 @@ def vanished(
 
 
 def emptied(known: PoolState, survey: Survey, catalogue: Catalogue) -> list[Finding]:
-    """A collector that has restarted, and lists none of the nodes yet. No node is at fault."""
+    """A finding for a restarted collector that lists no nodes yet. It blames no node."""
     awaited, started = awaited_nodes(known), survey.collector_started or 0
     if survey.slots or not awaited or survey.now - started >= survey.timers.refill:
         return []
@@ -110,7 +110,7 @@ def diminished(known: PoolState, catalogue: Catalogue, silenced: Collection[str]
 
 
 def _losses_by_kind(nodes: Mapping[str, tuple[NodeResources, NodeResources]]) -> dict[str, dict[str, str]]:
-    """From what nodes had and have: by the kind of loss, whatever its amount, each node's in words."""
+    """From each node's (had, has): by kind of loss, a description of each node's loss."""
     alike: dict[str, dict[str, str]] = defaultdict(dict)
     for name in sorted(nodes, key=natural_order):
         if lost := shortfall_by_kind(*nodes[name]):

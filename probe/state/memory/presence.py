@@ -1,4 +1,4 @@
-"""Bring the known nodes and daemons up to date with one look at the pool."""
+"""Update the known nodes and daemons from one survey of the pool."""
 
 import dataclasses
 from collections.abc import Iterable
@@ -14,10 +14,10 @@ from probe.pool.starts import Start, by_daemon, starts_in
 from probe.pool.survey import Machine, Survey
 from probe.state.memory.records import DAY, FORGET_SECONDS, KnownNode, NodeResources, PoolRecord, PoolState
 
-# A node left at some time between two runs. Dating that from the second would let cron's jitter put off
-# a finding by a whole run, and dating it from the first would use up the grace when runs are rare.
+# A node that is newly missing is taken to have left this long ago. Using this run's time would let cron's
+# jitter delay the finding by a whole run. Using the last run's would use up the grace if runs are rare.
 BACKDATE_SECONDS = 60.0
-MEMORY_TOLERANCE = 0.05  # a new kernel or firmware keeps a little more for itself
+MEMORY_TOLERANCE = 0.05  # a new kernel or firmware can reserve a little more memory
 MAX_MISSING_NODES = 20_000
 MAX_STARTS = 50
 
@@ -34,7 +34,8 @@ def observe(
     """`silent_after` is the age at which an ad no longer shows that its node is there."""
     if timers and timers != survey.timers:
         survey = dataclasses.replace(survey, timers=timers)
-    # Forgetting cannot be undone, so it goes by the earlier of two clocks, and never by one great leap.
+    # Forgetting cannot be undone, so use the earlier of this host's clock and the collector's, and distrust a
+    # large jump forward.
     jumped = now - known.pool.looked > FORGET_SECONDS or not survey.clock
     forget_before = (
         min(known.pool.agreed(now), known.pool.looked if jumped else survey.clock) - FORGET_SECONDS
@@ -55,12 +56,12 @@ def observe(
     missing = {}
     for name in known.nodes.keys() - nodes.keys():
         node = known.nodes[name]
-        seen = min(known.last_seen(node), now)  # the limits matter after the clock has stepped back
+        seen = min(known.last_seen(node), now)  # `min` matters if the clock was set back
         since = min(node.missing_since or max(seen, now - backdate), now)
         if not node.transient and since > forget_before:
-            # The collector's restart explains no node that was gone before it, or has been seen since.
-            unseen_since = seen < noticed and (node.present or node.awaited_until >= known.pool.looked)
-            awaited = absences.restart_behind(Place(name, "startd"), or_collectors=unseen_since)
+            # A collector's restart excuses only a node that was present before it and is unseen since.
+            not_yet_seen = seen < noticed and (node.present or node.awaited_until >= known.pool.looked)
+            awaited = absences.restart_behind(Place(name, "startd"), or_collectors=not_yet_seen)
             missing[name] = replace(
                 node,
                 last_seen=seen,
@@ -80,7 +81,7 @@ def observe(
 
 
 def excuses(known: PoolState, survey: Survey) -> list[Excuse]:
-    """One for each restart that nodes have not reported since."""
+    """One excuse for each restart after which some nodes have not reported yet."""
     absences = _absences(known, survey)
     found: dict[Place, Excuse] = {}
     for name, node in sorted(known.nodes.items()):
@@ -96,20 +97,20 @@ def _absences(known: PoolState, survey: Survey) -> Absences:
 
 
 def _is_only_a_pilot(machine: Machine, absences: Absences) -> bool:
-    """Whether the host's own startd has gone, and one that came with a job is left."""
+    """Whether the host's own startd has gone, and only a pilot's startd is left."""
     own = absences.last_start(Place(machine.name, "startd"))
     return bool(own and all(ad.startd != own.name for ad in machine.startds))
 
 
 def from_report(report: Report) -> PoolState:
-    """What one check's last report can restore of a memory that was lost."""
+    """Rebuild the known nodes from a check's last report, after the memory was lost."""
     seen = report.started
     nodes = {
         name: KnownNode(first_seen=seen, last_seen=seen, missing_since=seen, listed=False)
         for name in report.pool.missing
     }
     for node in report.nodes:
-        if node.memory:  # reports without it do not tell pilots from standing nodes either
+        if node.memory:  # older reports lack this, and do not mark pilots either
             has = NodeResources.of(node)
             nodes[node.name] = KnownNode(
                 version=node.version, os=node.os, has=has, transient=node.transient, first_seen=seen
@@ -122,7 +123,7 @@ def shortfall(had: NodeResources, has: NodeResources) -> list[str]:
 
 
 def shortfall_by_kind(had: NodeResources, has: NodeResources) -> dict[str, str]:
-    """By kind, and in words, what a node lacks of what it had."""
+    """What a node has lost: a description for each kind of resource."""
     lost = {"cores": f"{has.cores} of {had.cores} cores"} if has.cores < had.cores else {}
     if 0 < has.memory < had.memory * (1 - MEMORY_TOLERANCE):
         lost["memory"] = f"{has.memory:,} of {had.memory:,} MiB of memory"

@@ -28,7 +28,7 @@ def note_results(
     now: float,
     check: str = "",
 ) -> PoolState:
-    """Which nodes were tried and proved, and which failures are open."""
+    """Record which nodes were tried and passed, and update the open failures."""
     nodes, forget_before = dict(known.nodes), known.pool.agreed(now) - FORGET_SECONDS
     proofs = {
         name: _on_current_system(nodes[name], each) for name, each in known.proofs.items() if name in nodes
@@ -55,13 +55,13 @@ def note_results(
             nodes[name] = node if name in waiting else replace(node, tried=now, changed=False)
         for key in {failure_key(result.name, result.schedd, place) for place in (name, "")} & failures.keys():
             failure = failures[key] = replace(failures[key], tried=now)
-            # One that could not be submitted or matched is over once it waits like any other job.
+            # A failure to submit or match is over once the canary merely waits for a slot.
             only_waits = result.waits_for == "pool-busy" and not failure.node
             if only_waits or (result.outcome == "passed" and not ended < failure.last <= now):
                 del failures[key]
         if result.outcome == "failed" and (causes := explaining[result.name]):
             failure = _failure(result, causes, name in nodes, ended, now)
-            if failure.blamed or failure.scope != "node":  # a pilot that has left takes its fault along
+            if failure.blamed or failure.scope != "node":  # forget the failure of a pilot that has left
                 earlier = known.failures.get(failure.key, failure)
                 last = min(max(earlier.last, ended), now)  # a clock that is behind must not make it older
                 failures[failure.key] = replace(
@@ -70,7 +70,8 @@ def note_results(
     passes = {(result.name, result.schedd) for result in results if result.outcome == "passed"}
     for key, failure in failures.items():
         if not failure.only_there and failure.tried < now and (failure.canary, failure.schedd) in passes:
-            failures[key] = replace(failure, severity="INFO")  # it was the whole pool's, and is no longer
+            # It has passed elsewhere, so it is not pool-wide.
+            failures[key] = replace(failure, severity="INFO")
     return replace(known, nodes=nodes, proofs=proofs, failures=dict(list(failures.items())[-MAX_OPEN:]))
 
 
@@ -83,7 +84,7 @@ def without_disproved(known: PoolState, features: Mapping[str, str]) -> PoolStat
         return known
 
     def is_disproved(failure: Failure) -> bool:
-        # A job's exit status does not vouch for its data, or for another job's access point.
+        # A job's success says nothing about corrupted data, or about another access point.
         if failure.canary not in features or failure.symptom == "data-corrupted" or not failure.node:
             return False
         work, feature = known.work.get(failure.node, NodeWork()), features[failure.canary]
@@ -110,7 +111,7 @@ def _with_result(
     if result.outcome == "failed":
         streak[name] = 0
         passed.pop(name, None)
-    # A pass that an earlier run left behind may be from before the node was upgraded.
+    # Ignore a carried-over pass from before the startd started, as the node may have been upgraded since.
     elif result.outcome == "passed" and ended >= min(node.startd_started, looked):
         passed[name] = round(ended, 1)
         streak.update({name: streak[name] + 1} if name in streak else {})

@@ -19,7 +19,7 @@ class QuarantineRecord(Struct, kw_only=True, omit_defaults=True):
     id: str = ""
     by: str = ""
     reason: str = ""
-    own_id: str = ""  # of the last one that a check with this memory set; it may lift no other
+    own_id: str = ""  # the id of the last quarantine that a check set; it may lift no other
     planned: bool = False  # a check means to set it, and no ad has shown it yet
     canaries: list[str] = []  # those that failed there, and must pass before it opens
     passed_once: float = 0  # when they had all passed for the first time
@@ -31,7 +31,7 @@ class QuarantineRecord(Struct, kw_only=True, omit_defaults=True):
         return self.until > now
 
     def opened(self, now: float) -> float:
-        """When the node last went back to users, or 0. What failed before then no longer accuses it."""
+        """When the node was last reopened to users, or 0. Failures before then no longer count against it."""
         ends = (*(each.until for each in self.earlier), self.until)
         return max((end for end in ends if end <= now), default=0)
 

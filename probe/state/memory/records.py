@@ -16,7 +16,7 @@ FORGET_SECONDS = 30 * DAY  # an absence, a loss or a failure that has stood this
 MAX_OPEN = 50_000  # failures, and likewise episodes
 MAX_SUMMARY = 300
 LOSS_SYMPTOMS = ("node-vanished", "capability-lost")  # found by comparing the pool with its earlier state
-LEAST_GAP_SECONDS = 600.0  # a shorter time between two runs is never a pause
+LEAST_GAP_SECONDS = 600.0  # a shorter gap between two runs always counts as normal
 
 
 class NodeResources(Struct, omit_defaults=True, frozen=True):
@@ -41,10 +41,10 @@ class KnownNode(Struct, kw_only=True, omit_defaults=True):
     transient: bool = False
     startd_started: float = 0  # by its own clock
     first_seen: float = 0
-    last_seen: Optional[float] = None  # None while it is present: then it is the pool's last look
+    last_seen: Optional[float] = None  # None while it is present; use `PoolState.last_seen`
     missing_since: Optional[float] = None
-    awaited_until: float = 0  # it or the collector has restarted, and may need until then
-    listed: bool = True  # a node that has fallen silent is missing while its ads still linger
+    awaited_until: float = 0  # until then, a restart of it or the collector excuses its absence
+    listed: bool = True  # the collector has its ads, which can outlast the node
     changed: bool = True  # it is new, upgraded or restarted since a canary was last sent to it
     tried: float = 0
     proved: float = 0
@@ -57,10 +57,10 @@ class KnownNode(Struct, kw_only=True, omit_defaults=True):
 class Proofs(Struct, kw_only=True, omit_defaults=True):
     """What canaries have shown of one node."""
 
-    system: str = ""  # its version and system at the passes below
+    system: str = ""  # its HTCondor version and OS when it passed
     passed: dict[str, float] = {}  # by canary, its latest pass
     streak: dict[str, int] = {}  # for each canary that has failed there, its passes since
-    waiting_since: float = 0  # since when it has had room, and a canary that was sent there has not run
+    waiting_since: float = 0  # since when a canary sent there has been waiting to run
 
 
 def system_of(version: str, os: str) -> str:
@@ -74,7 +74,7 @@ class Failure(Struct, kw_only=True, omit_defaults=True):
     schedd: str
     node: str  # where it failed, if it reached a node
     blamed: bool  # a finding blames that node, so only a pass there ends it; otherwise any pass does
-    only_there: bool = False  # it follows that node or its version, and is not the whole pool's
+    only_there: bool = False  # it is specific to that node or its version, and not pool-wide
     symptom: str
     since: float
     last: float  # its latest failure
@@ -104,24 +104,24 @@ class PoolRecord(Struct, kw_only=True):
     collector_started: float = 0  # by the collector's clock
     restart_noticed: float = 0
     roles: list[str] = []  # which of Negotiator, Scheduler and Machine it listed
-    timers: dict[str, str] = {}  # the settings that other hosts gave
+    timers: dict[str, str] = {}  # timer settings read from the pool's daemons
     timers_read: float = 0
     collector_addresses: list[str] = []  # as the collectors last gave them
     ran: float = 0  # when a check last ended, even one that the pool did not answer
     scheduled_ran: float = 0  # likewise, a scheduled check
-    doubted_time: float = 0  # what the last run's clock said, if that was too far from `ran` to believe
+    doubted_time: float = 0  # the last run's clock, if it was too far from `ran` to be believed
     runs_before: list[float] = []  # when the few runs before the latest ended
 
     @property
     def ordinary_gap(self) -> float:
-        """The longest time between two runs that the runs before make likely."""
+        """The longest gap between two runs that is normal, going by the recent ones."""
         gaps = (after - run for run, after in zip(self.runs_before, self.runs_before[1:]))
         return max(2 * max(gaps, default=0), LEAST_GAP_SECONDS)
 
     def agreed(self, now: float) -> float:
-        """The time by which things end or expire, as far as the run before bears this run's clock out.
+        """`now`, limited to one normal gap after the previous run. Use it to end or expire records.
 
-        One run cannot tell a pause from a clock that is ahead, so what lies beyond waits for the next.
+        One run cannot tell a long pause from a clock that is ahead, so anything later waits for the next run.
         """
         return min(now, self.runs_before[-1] + self.ordinary_gap) if self.runs_before else now
 
@@ -134,14 +134,14 @@ class PoolState(Struct, kw_only=True):
     failures: dict[str, Failure] = {}
     episodes: dict[str, Episode] = {}  # the open ones
     starts: dict[str, list[Start]] = {}  # by daemon, oldest first
-    work: dict[str, NodeWork] = {}  # by node, like the next
+    work: dict[str, NodeWork] = {}  # by node, as are the next two
     quarantines: dict[str, QuarantineRecord] = {}
     proofs: dict[str, Proofs] = {}
     cursors: dict[str, float] = {}  # by schedd, how far its history has been read
     trends: dict[str, Trend] = {}  # by kind of job
 
     def node_names(self) -> set[str]:
-        """With those that are known only by an open episode, as a pilot that has left is."""
+        """All node names, including those known only from an open episode, such as a pilot that has left."""
         return {*self.nodes, *(episode.node for episode in self.episodes.values() if episode.node)}
 
     def last_seen(self, node: KnownNode) -> float:

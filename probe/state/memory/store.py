@@ -17,7 +17,7 @@ from probe.state.memory.records import DAY, PoolRecord, PoolState
 HISTORY_SECONDS = 400 * DAY
 MAX_BYTES = 150 * 10**6
 MAX_POOLS = 20
-PRUNED_AT_ONCE = 200  # rows, which also limits what a clock that is years ahead can destroy
+PRUNED_AT_ONCE = 200  # rows; this also limits the damage done by a clock that is years ahead
 # Each mapping in PoolState is one kind of row in `facts`.
 _KINDS: dict[str, "Decoder[Any]"] = {
     kind: Decoder(get_args(hint)[1]) for kind, hint in get_type_hints(PoolState).items() if kind != "pool"
@@ -34,7 +34,7 @@ def aliases(db: Connection) -> dict[str, int]:
 
 
 def find_pool(db: Connection, names: Sequence[str]) -> Optional[int]:
-    """Should two pools turn out to be one, the older knows more."""
+    """The pool with any of these names. If several have one, the oldest, which has the most history."""
     known = aliases(db)
     return min((known[name] for name in names if name in known), default=None)
 

@@ -104,7 +104,10 @@ def history(
     period: tuple[float, float],
     nodes: Collection[str] = (),
 ) -> History:
-    """With `nodes`, only what concerns them. Of `runs`, those before the period watch its start."""
+    """The period's history, limited to `nodes` if given.
+
+    `runs` should include those just before the period, which cover its start.
+    """
 
     def chosen(node: Optional[str]) -> bool:
         return not nodes or node in nodes
@@ -128,7 +131,7 @@ def history(
 
 
 def _merge_overlapping(episodes: Iterable[Episode]) -> list[Episode]:
-    """Join those of one fault that share evidence, as when a check that seldom runs finds it again."""
+    """Merge overlapping episodes of one fault, as when a check that seldom runs finds it again."""
     by_fault: dict[tuple[str, str], list[Episode]] = defaultdict(list)
     for episode in sorted(episodes, key=lambda episode: episode.until or math.inf):
         apart = by_fault[episode.symptom, episode.place]

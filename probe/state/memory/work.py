@@ -12,7 +12,7 @@ from typing import Literal, Optional
 from msgspec import Struct
 from msgspec.structs import astuple
 
-# An Ending. A large pool has 100,000, and each run loads them repeatedly.
+# An Ending in binary form: a large pool has 100,000, and each run loads them several times.
 _PACKED = struct.Struct("!IIIqqI?")
 
 
@@ -50,13 +50,13 @@ class Streak(Struct, kw_only=True, omit_defaults=True):
     last: int = 0  # when the last began
     last_ended: int = 0
     count: int = 0
-    seconds: int = 0  # their sum
+    seconds: int = 0  # their total run time
     jobs: list[str] = []  # the latest
     endings: dict[str, int] = {}  # how they ended, and how many each way
     held_or_retried: bool = False  # some of them did not leave the queue
-    pools_fault: bool = False  # HTCondor's own reason for each lays it on the worker
+    pools_fault: bool = False  # for each job, HTCondor's own reason blames the worker
     vague: bool = False  # HTCondor says only that it lost touch with each, or that its claim was refused
-    # What shows the node to be at fault: their like live elsewhere, or HTCondor's reason.
+    # Why the node is to blame: similar jobs ("siblings") succeed elsewhere, or HTCondor's reason says so.
     proof: Literal["", "siblings", "reason"] = ""
 
 
@@ -65,10 +65,10 @@ class NodeWork(Struct, kw_only=True, omit_defaults=True, gc=False):
     began: float = 0  # the latest start of such a job, which disproves a failure before it
     features: dict[str, float] = {}  # likewise, for the jobs that used each feature
     finished: dict[int, int] = {}  # how many such jobs ended in each short period, by its start
-    latest: bytes = b""  # Endings, of the latest to begin: the latest to end would be the long-lived ones
-    counted_until: int = 0  # what ended by then has been counted, though it may have left `latest`
+    latest: bytes = b""  # packed Endings, chosen by latest start: by latest end would favour long jobs
+    counted_until: int = 0  # jobs that ended by then have been counted, even if no longer in `latest`
     streaks: list[Streak] = []
-    hung: int = 0  # when the last job began that was shown to hang there
+    hung: int = 0  # the start time of the last job that was shown to hang there
 
 
 class Trend(Struct, omit_defaults=True, gc=False):
@@ -81,11 +81,11 @@ class Trend(Struct, omit_defaults=True, gc=False):
     bad: int = 0  # not counting those of `in_a_row`
     last_good: int = 0  # the latest start of a good one
     last_ended: int = 0
-    in_a_row: int = 0  # the failures that began after `last_good`. The rest is about those.
+    in_a_row: int = 0  # failures that began after `last_good`; the fields below describe these
     first: int = 0  # when the first began
     good_meanwhile: int = 0  # the older jobs that have finished well since
-    seconds: int = 0  # their sum
+    seconds: int = 0  # their total run time
     nodes: list[str] = []  # a sample
-    how: str = ""  # the latest ended
+    how: str = ""  # how the latest one ended
     job: str = ""
     job_left: bool = False  # it is no longer in the queue

@@ -35,13 +35,15 @@ BUSY_FIX = (
 
 
 @dataclass
-class Plan:
+class CanaryPlan:
     request: Request  # of a `check` that sends the test job
     sharing: list[str]  # the workers that run jobs as their owner; the job goes to one of them
 
 
-def plan(request: Request, schedd: Daemon, uid_domain: str, workers: Sequence[Machine], state: Path) -> Plan:
-    # The access point has the account, so a job that ran there would prove nothing.
+def plan(
+    request: Request, schedd: Daemon, uid_domain: str, workers: Sequence[Machine], state: Path
+) -> CanaryPlan:
+    # The account is certain to exist on the access point, so test it on another machine.
     sharing = [
         worker.name
         for worker in workers
@@ -61,12 +63,12 @@ def plan(request: Request, schedd: Daemon, uid_domain: str, workers: Sequence[Ma
         canaries=["control"],
         each="pool",
         carry_over=0,
-        state_dir=str(state / "doctor"),  # a failure of the set-up is no part of the pool's history
+        state_dir=str(state / "doctor"),  # keeps this run out of the pool's history
     )
-    return Plan(check, sharing)
+    return CanaryPlan(check, sharing)
 
 
-def judge(report: Report, plan: Plan) -> Iterator[Item]:
+def judge(report: Report, plan: CanaryPlan) -> Iterator[Item]:
     if not report.canaries:
         yield Item("submit", "UNKNOWN", f"no test job was sent: {report.summary}")
         return
