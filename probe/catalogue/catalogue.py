@@ -21,6 +21,7 @@ ECHO = "(echo)"
 HARMLESS = "(harmless)"
 ROUTINE = "(routine)"
 UNEXPLAINED = "(unexplained)"
+_CORRUPTED = "data-corrupted"
 
 
 class Common(Struct, forbid_unknown_fields=True):
@@ -63,11 +64,10 @@ class Sign(NamedTuple):
 
     symptom: str
     signature: Signature
-    veto: str = ""  # a further `unless` pattern, which many signatures share
+    vetoes: tuple[str, ...] = ()  # further `unless` patterns, which many signatures share
 
     def rules_out(self, text: str) -> bool:
-        unless, veto = self.signature.unless, self.veto
-        return bool((unless and compiled(unless).search(text)) or (veto and compiled(veto).search(text)))
+        return any(compiled(each).search(text) for each in (self.signature.unless, *self.vetoes) if each)
 
 
 class Catalogue:
@@ -89,6 +89,8 @@ class Catalogue:
         self._phrases, self._index = cache(self._build_phrases), cache(self._build_index)
         self._place: dict[str, str] = {}
         self.job_left = False
+        corruption = (each for symptom in built_in if symptom.id == _CORRUPTED for each in symptom.signatures)
+        self._corruption = "|".join(pattern for each in corruption for pattern in each.patterns)
 
     def at(
         self, *, pool: Optional[str] = None, schedd: Optional[str] = None, job_left: Optional[bool] = None
@@ -200,6 +202,10 @@ class Catalogue:
         index = self.reason_index if is_reason else self.index
         return ((sign, match) for sign, match in index.search(text) if not sign.rules_out(text))
 
+    def shows_corruption(self, text: str) -> bool:
+        """Whether a message reports corrupted data, which nothing may excuse."""
+        return bool(self._corruption and compiled(self._corruption).search(text))
+
     @property
     def index(self) -> PhraseIndex[Sign]:
         """What any line of text is searched for."""
@@ -214,13 +220,17 @@ class Catalogue:
             return PhraseIndex(each for each in self._phrases() if each.meaning.symptom != UNEXPLAINED)
         return PhraseIndex(each for each in self._phrases() if not each.meaning.signature.reasons_only)
 
+    def _sign(self, symptom: Symptom, signature: Signature) -> Sign:
+        """A signature that can be excused never matches a report of corruption, so it cannot hide one."""
+        is_sites = symptom.id in self.site_ids
+        vetoes = [] if is_sites else [self.common.withdrawn]
+        if signature.excused_by or (is_sites and symptom.caused_by):
+            vetoes.append(self._corruption)
+        return Sign(symptom.id, signature, tuple(vetoes))
+
     def _build_phrases(self) -> list[Phrase[Sign]]:
         common = self.common
-        signs = [
-            Sign(symptom.id, signature, "" if symptom.id in self.site_ids else common.withdrawn)
-            for symptom in self
-            for signature in symptom.signatures
-        ]
+        signs = [self._sign(symptom, signature) for symptom in self for signature in symptom.signatures]
         signs.sort(
             key=lambda sign: (
                 sign.symptom not in self.site_ids,
@@ -233,7 +243,7 @@ class Catalogue:
         signs += [Sign(HARMLESS, signature) for signature in common.harmless]
         signs += [Sign(ROUTINE, signature) for signature in common.routine]
         signs += [Sign(ECHO, signature) for signature in common.echoes]
-        signs += [Sign(UNEXPLAINED, signature, noise) for signature in common.unexplained]
+        signs += [Sign(UNEXPLAINED, signature, (noise,)) for signature in common.unexplained]
         return [
             Phrase(pattern, sign, whole_words=sign.symptom not in self.site_ids)
             for sign in signs

@@ -5,6 +5,7 @@ from typing import Optional
 
 from probe.catalogue.catalogue import Sign
 from probe.catalogue.codes import FIRST_VACATE_CODE, kind_of
+from probe.judge.facts import same_host
 from probe.logs.excuses import Excuses
 from probe.logs.landmarks import WORKERS_LOGS, Mark
 from probe.logs.sample import Attempt, Sample, is_excused, job_id
@@ -65,7 +66,11 @@ class DaemonLog:
     ) -> None:
         name, value = mark.name, text[mark.value]
         if name in ("version", "node", "schedd", "job"):  # named for an attempt's fields
-            setattr(self._attempt(kind, job, pid, time) or self._own, name, value)
+            owner = self._attempt(kind, job, pid, time) or self._own
+            if name == "node" and owner is self._own and owner.node and not same_host(owner.node, value):
+                self._name_exited_starter("")
+                self._excuses = self._excuses.for_next_host()
+            setattr(owner, name, value)
         elif name == "start":
             self._start(value.upper(), time)
         elif name == "exit":

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Optional
 
+from probe.catalogue import load_catalogue
 from probe.catalogue.catalogue import Sign
 from probe.catalogue.messages import ONE_OF_ITS_PEERS, STARTER_IS_GONE
 from probe.logs.sample import Attempt, Sample, is_excused
@@ -33,18 +34,24 @@ _Topic = tuple[str, str]  # an excuse, and the peer, job or DAG node that it is 
 class Excuses:
     """Those of one log. A line of a job's attempt is excused only within that attempt."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Sample, started: str = "") -> None:
         self._sample = sample
         self.proofs: dict[str, Evidence] = {}  # by excuse, those that hold for the lines after them too
         self._kills: OrderedDict[str, Evidence] = OrderedDict()  # by pid or slot
         self._held: dict[Attempt, set[_Topic]] = {}  # lines of no job's attempt, and what would excuse them
         self._waiting: dict[_Topic, dict[Attempt, None]] = defaultdict(dict)
-        self._started = self.dag_node = ""
+        self._started = started  # the time stamp of the daemon's last start
+        self.dag_node = ""
         self._mended_burst = ""  # its time
 
     def start(self, time: str) -> None:
         self._started = time
         self.proofs.pop("shutdown", None)
+
+    def for_next_host(self) -> "Excuses":
+        """Finish here and start afresh, because the text goes on with another host's log."""
+        self.close()
+        return Excuses(self._sample, self._started)
 
     def see_in(self, attempt: Attempt, excuse: str, proof: Evidence) -> None:
         """Take a proof that a shadow, a starter or a job's event gives for its own attempt."""
@@ -87,7 +94,7 @@ class Excuses:
         own = attempt.proofs if attempt else self.proofs
         if "match" in self.proofs and is_excused(sign, "match"):
             self._sample.add_excused(line, sign, "match", self.proofs["match"], attempt)
-        elif "withdrawn" in own and (_CUT_SHORT.match(line.text) or STARTER_IS_GONE.search(line.text)):
+        elif "withdrawn" in own and _follows_withdrawal(line.text):
             self._sample.add_excused(line, sign, "withdrawn", own["withdrawn"], attempt)
         elif "shutdown" in own and is_excused(sign, "shutdown"):
             self._sample.add_excused(line, sign, "shutdown", own["shutdown"], attempt)
@@ -159,6 +166,12 @@ class Excuses:
             if not self._waiting[topic]:
                 del self._waiting[topic]
         return attempt
+
+
+def _follows_withdrawal(text: str) -> bool:
+    """Whether a hold or removal of the job causes this message, by cutting off its transfer or starter."""
+    is_cut_off = _CUT_SHORT.match(text) or STARTER_IS_GONE.search(text)
+    return bool(is_cut_off) and not load_catalogue().shows_corruption(text)
 
 
 def _is_in_reach(excuse: str, proof: Evidence, line: Evidence) -> bool:

@@ -44,7 +44,7 @@ class Signs:
             matches = _matches(phrase, text)
             if matches is False:
                 continue
-            vetoes = [_matches(_phrase(each), text) for each in (sign.signature.unless, sign.veto) if each]
+            vetoes = [_matches(_phrase(each), text) for each in (sign.signature.unless, *sign.vetoes) if each]
             if not any(vetoes):
                 is_certain = matches is True and None not in vetoes
                 found.append((phrase, is_certain))

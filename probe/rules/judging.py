@@ -73,7 +73,7 @@ class Judging:
     def _left_of(self, readings: list[Reading]) -> list[Reading]:
         kept: list[Reading] = []
         causes: dict[str, Disruption] = {}
-        for reading in readings:
+        for position, reading in enumerate(readings):
             line = reading.evidence
             cause = next(filter(None, (self._ask(reading, *each) for each in self._questions(reading))), None)
             if not cause:
@@ -86,7 +86,10 @@ class Judging:
                 place = replace(self._slot(line), slot="") if line.job else self._slot(line)
                 self._cut_off.append(replace(cause, place=place, start=start, end=end))
             if messages.STARTER_WAITS.search(line.text):
-                break  # without its shadow, whatever else the starter tries fails too
+                # Without its shadow, whatever else the starter tries fails too. But no data is corrupted.
+                later = readings[position + 1 :]
+                kept += [each for each in later if self._catalogue.shows_corruption(each.evidence.text)]
+                break
         # What only restates an excused failure, as an eviction's code does, goes too.
         kept = [
             each for each in kept if each.signature or each.role != "effect" or each.symptom not in causes

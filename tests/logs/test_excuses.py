@@ -1,7 +1,13 @@
 """A failure that its own log excuses is shown with its proof, and counts without it."""
 
+from typing import get_args
+
 import pytest
 
+from probe import rules
+from probe.catalogue import Signature, Symptom, load_catalogue
+from probe.catalogue.symptom import Excuse
+from probe.logs import read_text
 from tests.cli.test_diagnose import symptoms
 from tests.rules.samples import event, log, symptoms_in
 
@@ -93,3 +99,100 @@ def test_a_second_burst_counts_unless_the_connection_was_restored():
 @pytest.mark.parametrize(("failures", "expected"), [(200, []), (201, ["daemon-unreachable"])])
 def test_a_long_outage_counts_although_it_ended(failures, expected):
     assert symptoms_in(log(*[f"10:00:00 {NO_ROUTE}"] * failures, f"12:00:00 {REGISTERED}")) == expected
+
+
+REMOVED = "10:00:00 (81.0) (4410): Job 81.0 is being removed"
+TOLD_TO_STOP = "10:00:00 Got SIGTERM. Performing graceful shutdown."
+BAD_CHECKSUM = "DoDownload: the transfer of out.dat ended with a checksum mismatch"
+STARTER = [
+    "10:00:00 ** condor_starter (CONDOR_STARTER) STARTING UP",
+    "10:00:00 Communicating with shadow <198.51.100.3:9618?alias=ap.example.net>",
+]
+
+
+def banner(daemon, host, clock="09:00:00"):
+    return [
+        f"{clock} ** condor_{daemon} (CONDOR_{daemon.upper()}) STARTING UP",
+        f"{clock} DaemonCore: command socket at <198.51.100.3:9618?alias={host}>",
+    ]
+
+
+def symptoms_with(site_symptom, *lines):
+    catalogue = load_catalogue([site_symptom])
+    evidence = read_text(log(*lines), "log", catalogue=catalogue)
+    return [finding.symptom for finding in rules.diagnose(evidence, catalogue)]
+
+
+def test_a_jobs_removal_excuses_a_broken_transfer_but_not_corruption():
+    assert symptoms_in(log(REMOVED, f"10:00:01 (81.0) (4410): {BAD_CHECKSUM}")) == ["data-corrupted"]
+    broken = "10:00:01 (81.0) (4410): DoDownload: SHADOW at 198.51.100.3 failed to receive file out.dat"
+    assert symptoms_in(log(REMOVED, broken)) == []
+    assert symptoms_in(log(broken)) == ["output-transfer-failed"]
+
+
+def test_a_starter_that_lost_its_shadow_to_a_shutdown_still_reports_corruption():
+    schedd = log(*banner("schedd", "ap.example.net"), TOLD_TO_STOP)
+    lost = [*STARTER, "10:00:01 Lost connection to shadow, waiting 2400 secs for reconnect"]
+    assert symptoms_in(schedd, log(*lost)) == []
+    assert symptoms_in(schedd, log(*lost, f"10:00:09 {BAD_CHECKSUM}")) == ["data-corrupted"]
+
+
+@pytest.mark.parametrize("excuse", get_args(Excuse))
+def test_no_excuse_of_a_sites_signature_covers_corruption(excuse):
+    ours = Symptom(id="ours", signatures=[Signature(pattern="out.dat", excused_by=(excuse,))])
+    lines = STARTED, TOLD_TO_STOP, f"10:00:01 {BAD_CHECKSUM}", AT_WORK, f"10:01:00 {REGISTERED}"
+    assert symptoms_with(ours, *lines) == ["data-corrupted"]
+
+
+def test_a_site_may_give_corruption_its_own_name_but_no_excuse():
+    lines = REMOVED, f"10:00:01 (81.0) (4410): {BAD_CHECKSUM}"
+    signatures = [Signature(pattern="out.dat")]
+    assert symptoms_with(Symptom(id="ours", signatures=signatures), *lines) == ["ours"]
+    excusable = Symptom(id="ours", signatures=signatures, caused_by=["drain"])
+    assert symptoms_with(excusable, *lines) == ["data-corrupted"]
+
+
+def killed_in(slot):
+    return [
+        f"10:00:00 {slot}: Changing activity: Vacating -> Killing",
+        "10:00:05 Starter pid 71 died on signal 9",
+        "10:00:05 slot1_1: State change: starter exited",
+    ]
+
+
+def signal_sent_to(pid):
+    return [f"10:00:00 Sent signal 9 to starter [pid {pid}]", "10:00:05 Starter pid 71 died on signal 9"]
+
+
+def removal_of(job):
+    return [f"09:59:00 ({job}) (4410): Job {job} is being removed", LOST]
+
+
+def reconnection_of(shadow):
+    return [LOST, f"10:01:00 {shadow}: Reconnect SUCCESS"]
+
+
+def registration_on(host):
+    failure = [*banner("startd", "wn1.example.net"), f"10:00:00 {NO_ROUTE}"]
+    return [*failure, *banner("startd", host, "10:00:30"), f"10:01:00 {REGISTERED}"]
+
+
+def kill_on(host):
+    kill, *death = killed_in("slot1_1")
+    return [*banner("startd", host), kill, *banner("startd", "wn1.example.net", "10:00:01"), *death]
+
+
+@pytest.mark.parametrize(
+    ("lines", "own", "other", "symptom"),
+    [
+        (killed_in, "slot1_1", "slot1_2", "starter-crashed"),
+        (signal_sent_to, 71, 72, "starter-crashed"),
+        (removal_of, "81.0", "82.0", "shadow-connection-lost"),
+        (reconnection_of, "(81.0) (4410)", "(82.0) (4411)", "shadow-connection-lost"),
+        (registration_on, "wn1.example.net", "wn2.example.net", "daemon-unreachable"),
+        (kill_on, "wn1.example.net", "wn2.example.net", "starter-crashed"),
+    ],
+)
+def test_a_proof_excuses_only_its_own_slot_process_job_or_host(lines, own, other, symptom):
+    assert symptoms_in(log(*lines(own))) == []
+    assert symptoms_in(log(*lines(other))) == [symptom]
