@@ -1,6 +1,6 @@
 """The catalogue as prose: `explain` for a terminal, and docs/symptoms.md."""
 
-import textwrap
+from functools import partial
 
 from probe.catalogue.catalogue import Catalogue
 from probe.catalogue.loading import load_catalogue
@@ -40,9 +40,7 @@ def listing(catalogue: Catalogue, width: int = _WIDTH) -> str:
 
 
 def explanation(symptom: Symptom, catalogue: Catalogue, *, verbose: bool = False, width: int = _WIDTH) -> str:
-    def fitted(text: str, lead: str = "") -> str:
-        return "\n".join(hanging(lead, " ".join(text.split()), width))
-
+    fitted = partial(_wrapped, width=width)
     examples = (
         [each for signature in symptom.signatures for each in signature.examples]
         if verbose
@@ -129,10 +127,8 @@ def _examples(symptom: Symptom) -> list[str]:
     return [example for _, example in sorted(turns, key=lambda pair: pair[0])[:_EXAMPLES_SHOWN]]
 
 
-def _wrapped(text: str, lead: str = "") -> str:
-    return textwrap.fill(
-        text, _WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead), break_on_hyphens=False
-    )
+def _wrapped(text: str, lead: str = "", width: int = _WIDTH) -> str:
+    return "\n".join(hanging(lead, " ".join(text.split()), width))
 
 
 if __name__ == "__main__":

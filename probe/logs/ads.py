@@ -15,13 +15,7 @@ from probe.logs.layout import cut, tidy
 from probe.logs.sample import job_id
 from probe.model import Evidence
 
-_REASONS = {
-    "holdreason": "holdreason",
-    "lastholdreason": "lastholdreason",
-    "vacatereason": "vacatereason",
-    "lastvacatereason": "lastvacatereason",
-    "lastshadowexception": "",
-}
+_REASONS = ("holdreason", "lastholdreason", "vacatereason", "lastvacatereason", "lastshadowexception")
 # Quoted as `Name = value`, and a failure only if a signature says so.
 _QUOTED = (
     "SlotBrokenReason", "DockerOfflineReason", "NumHoldsByReason", "RemoveReason",
@@ -210,16 +204,16 @@ def as_failed_transfer(ad: Ad, source: str) -> Evidence:
 
 def reasons(ad: Ad, source: str) -> Iterator[Evidence]:
     """Why the job was held or evicted: a failure unless its code or text says otherwise."""
-    for name, prefix in _REASONS.items():
-        code = ad.number(f"{prefix}code") if prefix else None
+    for name in _REASONS:
+        code = ad.number(f"{name}code")
         if ad.get(name) or code:
             yield Evidence(
                 text=ad.get(name) or f"{'Hold' if 'hold' in name else 'Vacate'} code {code}",
                 source=source,
-                line=ad.lines.get(name) or ad.lines[f"{prefix}code"],
+                line=ad.lines.get(name) or ad.lines[f"{name}code"],
                 kind="job-ad",
                 code=code,
-                subcode=ad.number(f"{prefix}subcode") if prefix else None,
+                subcode=ad.number(f"{name}subcode"),
             )
 
 

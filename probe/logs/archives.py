@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import IO, NamedTuple, Optional
 
 from probe.logs.decoding import MIB
-from probe.logs.files import Allowance, Joined, blocks_of, damaged
+from probe.logs.files import Allowance, Joined, blocks_of, damaged, in_memory
 
 MAX_MEMBERS = 10_000  # in one file, with those of the archives in it
 MAX_NESTING = 3
@@ -102,11 +102,9 @@ def in_zip(allowance: Allowance, file: IO[bytes], source: str, depth: int) -> It
 
 
 def buffered(allowance: Allowance, chunks: Iterator[bytes]) -> IO[bytes]:
-    file = io.BytesIO()
-    for chunk in chunks:
-        file.write(chunk)
-        if file.tell() > MAX_BUFFERED:
-            raise allowance.refusal(f"holds a zip archive of over {MAX_BUFFERED // MIB} MiB")
+    file = in_memory(chunks, MAX_BUFFERED)
+    if file.tell() > MAX_BUFFERED:
+        raise allowance.refusal(f"holds a zip archive of over {MAX_BUFFERED // MIB} MiB")
     return file
 
 

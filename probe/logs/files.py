@@ -141,6 +141,16 @@ def blocks_of(stream: IO[bytes]) -> Iterator[bytes]:
     return iter(lambda: stream.read(BLOCK_SIZE), b"")
 
 
+def in_memory(chunks: Iterable[bytes], limit: int) -> io.BytesIO:
+    """The chunks in one buffer. Reading stops just past the limit, so that the caller can notice."""
+    file = io.BytesIO()
+    for chunk in chunks:
+        file.write(chunk)
+        if file.tell() > limit:
+            break
+    return file
+
+
 def chunks_of(stream: IO[bytes], source: str) -> Iterator[bytes]:
     """The stream's contents, decompressed if its first bytes say so."""
     allowance = Allowance(source)

@@ -23,6 +23,7 @@ from probe.logs.files import (
     blocks_of,
     decompressed,
     files_in,
+    in_memory,
     is_companion,
 )
 from probe.logs.landmarks import kind_by_name
@@ -154,7 +155,7 @@ class Inputs:
         start = next(chunks, b"")
         chunks = chain([start], chunks)
         if (begin := saved_runs.run_begins_at(start)) is not None:
-            data = _at_most(chunks, saved_runs.MAX_RUN_BYTES)
+            data = in_memory(chunks, saved_runs.MAX_RUN_BYTES).getvalue()
             self.runs[source] = saved_runs.parse_run(data[begin:].rstrip().removesuffix(b"```"), source)
             self.recognised.append(source)
         elif is_binary(start):
@@ -179,13 +180,3 @@ class Inputs:
 
 def _printable(name: str) -> str:
     return name.encode(errors="replace").decode()
-
-
-def _at_most(chunks: Iterator[bytes], limit: int) -> bytes:
-    """The chunks joined, up to just past the limit."""
-    data = bytearray()
-    for chunk in chunks:
-        data += chunk
-        if len(data) > limit:
-            break
-    return bytes(data)

@@ -146,11 +146,13 @@ def landmark_index() -> PhraseIndex[str]:
 
 
 def marks_in(text: str, landmarks: Iterable[Phrase[str]]) -> list[Mark]:
-    def part(match: "re.Match[str]", group: str) -> slice:
-        return slice(*match.span(group)) if group in match.re.groupindex else slice(0, 0)
-
     matches = ((phrase.meaning, phrase.regex.search(text)) for phrase in landmarks)
-    return [Mark(name, part(match, "value"), part(match, "slot")) for name, match in matches if match]
+    return [Mark(name, span_of(match, "value"), span_of(match, "slot")) for name, match in matches if match]
+
+
+def span_of(match: "re.Match[str]", group: str) -> slice:
+    """Where a named group matched. The slice is empty if it did not, or if the pattern has no such group."""
+    return slice(*match.span(group)) if group in match.re.groupindex and match[group] else slice(0, 0)
 
 
 def log_kind(message: str) -> str:

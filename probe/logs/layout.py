@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from probe.catalogue.catalogue import ECHO, Sign
 from probe.catalogue.phrases import Phrase, PhraseIndex
-from probe.logs.landmarks import Mark, landmark_index, log_kind, marks_in, sounds_like_htcondor
+from probe.logs.landmarks import Mark, landmark_index, log_kind, marks_in, sounds_like_htcondor, span_of
 from probe.logs.times import ZONE
 from probe.privacy import shortened
 
@@ -216,28 +216,24 @@ def _parts(line: str, verbatim: bool) -> Layout:
     if _ATTRIBUTE.match(line, start):
         return Layout(Form.ATTRIBUTE, start, start)
     if row := _HELD_ROW.match(line, start):
-        return Layout(Form.HELD_ROW, row.end(), start, _span(row, "time"), _span(row, "job"))
+        return Layout(Form.HELD_ROW, row.end(), start, span_of(row, "time"), span_of(row, "job"))
     if reason := _REASON.match(line, start):
-        return Layout(Form.REASON, reason.end(), start, job=_span(reason, "job"))
+        return Layout(Form.REASON, reason.end(), start, job=span_of(reason, "job"))
     return Layout(Form.LOOSE, start, start)
 
 
 def _headed(line: str, prefix: "re.Match[str]") -> Optional[Layout]:
     start = prefix.end()
-    origin = _span(prefix, "origin") if prefix.re.groupindex else _NOWHERE
+    origin = span_of(prefix, "origin")
     if event := EVENT_HEADER.match(line, start):
         return Layout(
-            Form.EVENT, event.end(), start, _span(event, "time"), _span(event, "job"), origin=origin
+            Form.EVENT, event.end(), start, span_of(event, "time"), span_of(event, "job"), origin=origin
         )
     header = _LOG_HEADER.match(line, start)
     if not header or header.end() == start:
         return None
     shadow = header["shadow"]
-    pid = _span(header, "shadow" if shadow else "pid")
+    pid = span_of(header, "shadow" if shadow else "pid")
     kind = "ShadowLog" if shadow else ""
-    time, job = _span(header, "time"), _span(header, "job")
+    time, job = span_of(header, "time"), span_of(header, "job")
     return Layout(Form.LOG, header.end(), start, time, job, pid, origin, kind, bool(header["copied"]))
-
-
-def _span(match: "re.Match[str]", group: str) -> slice:
-    return slice(*match.span(group)) if match[group] else _NOWHERE

@@ -88,7 +88,7 @@ class Sample:
     def __init__(self, period: Optional[Period] = None) -> None:
         self._period = period
         self._alike: dict[Hashable, list[Attempt]] = {}
-        self._dropped: dict[Hashable, int] = {}
+        self._dropped: Counter[Hashable] = Counter()
         self._routine: list[Evidence] = []
         self._context: list[Evidence] = []
         self._vacate_events: list[Evidence] = []
@@ -129,7 +129,7 @@ class Sample:
             self._of_sort[sort] += 1
             self._size += len(attempt.lines)
         elif is_new:
-            self._dropped[key] = self._dropped.get(key, 0) + 1
+            self._dropped[key] += 1
             kept[-1] = attempt
         elif kept[-1].job == attempt.job:  # nothing more to count, but it was last seen later
             kept[-1] = attempt
@@ -188,7 +188,7 @@ class Sample:
             for attempt in attempts:
                 if self._period:
                     self._confine(attempt, self._period, at_end=True)
-                repeats = self._dropped.get(key, 0) if attempt is attempts[-1] else 0
+                repeats = self._dropped[key] if attempt is attempts[-1] else 0
                 everything += _finished(attempt, repeats) if attempt.lines else ()
         for line in (*self._routine, *self._context):
             if not line.attempt:  # or else it was kept with its attempt

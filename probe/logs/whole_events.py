@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from typing import Optional
 
 from probe.logs import events
 from probe.logs.decoding import BLOCK_SIZE
@@ -96,7 +95,7 @@ class WholeEvents:
 @lru_cache(maxsize=1024)
 def _header(shape: bytes) -> tuple[slice, slice, int]:
     """Where an event's job and time are, and where its words begin."""
-    header: Optional[re.Match[str]] = EVENT_HEADER.match(shape.decode(errors="replace"))
+    header = EVENT_HEADER.match(shape.decode(errors="replace"))
     if not header:  # a job id of absurd length
         return slice(0), slice(0), 0
     return slice(*header.span("job")), slice(*header.span("time")), header.end()

@@ -32,5 +32,10 @@ def diagnose(
 
 def users_as_info(findings: Sequence[Finding]) -> list[Finding]:
     """The findings with users' own mistakes as INFO, so that only the pool's decide the status."""
-    demoted = [replace(each, severity="INFO") if each.fault == "user" else each for each in findings]
-    return sorted(demoted, key=lambda finding: -SEVERITY_RANK[finding.severity])
+    return by_severity(
+        [replace(each, severity="INFO") if each.fault == "user" else each for each in findings]
+    )
+
+
+def by_severity(findings: Sequence[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: -SEVERITY_RANK[finding.severity])

@@ -1,8 +1,9 @@
 """Group evidence by job and attempt, and pick the line that explains each attempt."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Optional
 
 from probe.catalogue import Catalogue, Signature
@@ -11,7 +12,7 @@ from probe.catalogue.messages import STARTER_IS_GONE as STARTER_IS_GONE
 from probe.logs import events
 from probe.logs.landmarks import slot_of as slot_of
 from probe.logs.times import seconds_between
-from probe.model import Evidence, Excuse
+from probe.model import Evidence, Excuse, grouped
 from probe.rules.classify import LOST, Reading, classify, ranked
 from probe.rules.judging import Judging
 
@@ -41,10 +42,8 @@ def failures_in(
     evidence: Sequence[Evidence], catalogue: Catalogue, excuses: Optional[list[Excuse]] = None
 ) -> tuple[list[Failure], list[Reading]]:
     """The failures, and the echoes that belong to no failed attempt. The excused go to `excuses`."""
-    attempts: dict[Hashable, list[Evidence]] = {}
-    for position, each in enumerate(evidence):
-        key = (each.source, each.job, each.attempt) if each.attempt else position
-        attempts.setdefault(key, []).append(each)
+    unique = count()  # evidence that belongs to no attempt stands alone
+    attempts = grouped(evidence, lambda each: (each.source, each.job, each.attempt or next(unique)))
     lost = Counter(each.job for each in evidence if _starter_is_gone(each))
     read = [[found for each in lines if (found := classify(each, catalogue))] for lines in attempts.values()]
     failures: list[Failure] = []

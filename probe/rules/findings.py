@@ -11,7 +11,7 @@ from probe.catalogue.codes import LOOP_FAILURES, is_retried, name_of
 from probe.logs import events
 from probe.logs.times import epoch_of
 from probe.logs.tools import is_a_tools
-from probe.model import SEVERITY_RANK, Evidence, Finding, Severity
+from probe.model import SEVERITY_RANK, Evidence, Finding, Severity, grouped
 from probe.rules.classify import LOST, Reading
 from probe.rules.excerpts import excerpt
 from probe.rules.failures import Failure, is_about_a_job, slot_of
@@ -36,12 +36,10 @@ def findings_from(
     users_apart: bool = False,
     evidence: Sequence[Evidence] = (),
 ) -> list[Finding]:
-    by_symptom: dict[str, list[Failure]] = {}
-    groups: dict[Hashable, list[Failure]] = {}
-    for failure in causes:
-        by_symptom.setdefault(failure.lead.symptom, []).append(failure)
-        is_apart = users_apart and _blame(failure, catalogue).fault == "user"
-        groups.setdefault((failure.lead.symptom, is_apart), []).append(failure)
+    by_symptom = grouped(causes, lambda each: each.lead.symptom)
+    groups = grouped(
+        causes, lambda each: (each.lead.symptom, users_apart and _blame(each, catalogue).fault == "user")
+    )
     lines = {(each.source, each.line): each for each in evidence}
     left = {each.job for each in evidence if each.event in _LAST_EVENTS}
     ranked = [

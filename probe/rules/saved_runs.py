@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from probe.catalogue import Catalogue
-from probe.model import SEVERITY_RANK, CanaryResult, Finding, Report
+from probe.model import CanaryResult, Finding, Report
+from probe.rules import by_severity as by_severity
 from probe.rules import diagnose
 
 
@@ -35,10 +36,6 @@ def rediagnose(run: Report, catalogue: Catalogue) -> list[Finding]:
         replace(finding, severity=catalogue.severity(finding.symptom, finding.severity)) for finding in kept
     ]
     return by_severity([*(finding for finding in fresh if finding.symptom not in unchanged), *kept])
-
-
-def by_severity(findings: Sequence[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: -SEVERITY_RANK[finding.severity])
 
 
 def _merged(pairs: Sequence[tuple[CanaryResult, Finding]]) -> Finding:
