@@ -17,10 +17,11 @@ from probe.catalogue.symptom import Circumstance, Signature, Symptom, Trait
 from probe.model import Evidence, Fault, Finding, Severity, Side
 
 ROLE_RANK = {"root": 0, "cause": 1, "effect": 2}
-ECHO = "(echo)"
-HARMLESS = "(harmless)"
-ROUTINE = "(routine)"
-UNEXPLAINED = "(unexplained)"
+# These take the place of a symptom's id for messages that name no symptom.
+ECHO = "(echo)"  # a side effect of a failure, such as a closed socket; quoted, but never a finding
+HARMLESS = "(harmless)"  # a hold or eviction that is nobody's fault
+ROUTINE = "(routine)"  # a daemon's start, stop or address, a drain or a vacate
+UNEXPLAINED = "(unexplained)"  # it looks like an error, but no symptom matches it
 _CORRUPTED = "data-corrupted"
 
 
@@ -35,9 +36,9 @@ class Common(Struct, forbid_unknown_fields=True):
     circumstances: list[Circumstance] = []  # these decide a fault or a side
     causes: list[Circumstance] = []  # these name a cause, the most specific first
     routine: list[Signature] = []  # lines that show a daemon being stopped or started on purpose
-    unexplained: list[Signature] = []  # the wording of any error
-    noise: list[Signature] = []  # what has that wording, and is no error
-    withdrawn: str = ""  # rules out every built-in signature
+    unexplained: list[Signature] = []  # generic words of errors, such as "failed to"
+    noise: list[Signature] = []  # messages that use those words, but are not errors
+    withdrawn: str = ""  # a pattern for cancelled requests, which match no built-in signature
 
 
 class Blame(NamedTuple):
@@ -53,14 +54,14 @@ class Fit(NamedTuple):
     match: "re.Match[str]"
 
 
-def _fitting(table: Sequence[Circumstance], symptom_id: str, reports: Sequence[Evidence]) -> Iterator[Fit]:
+def _matching(table: Sequence[Circumstance], symptom_id: str, reports: Sequence[Evidence]) -> Iterator[Fit]:
     for circumstance in table:
         if symptom_id in (circumstance.symptoms or (symptom_id,)):
             yield from (Fit(circumstance, *found) for found in circumstance.matches(reports))
 
 
 class Sign(NamedTuple):
-    """A signature and whose it is: a symptom's id, ECHO, HARMLESS, ROUTINE or UNEXPLAINED."""
+    """A signature with the id of its symptom, or else ECHO, HARMLESS, ROUTINE or UNEXPLAINED."""
 
     symptom: str
     signature: Signature
@@ -95,7 +96,7 @@ class Catalogue:
     def at(
         self, *, pool: Optional[str] = None, schedd: Optional[str] = None, job_left: Optional[bool] = None
     ) -> "Catalogue":
-        """A copy whose commands name this pool and schedd, and with `job_left` ask the history."""
+        """A copy whose commands name this pool and schedd, and with `job_left` use condor_history."""
         located = copy.copy(self)
         given = {name: value for name, value in (("pool", pool), ("schedd", schedd)) if value}
         located._place = {**self._place, **given}
@@ -135,12 +136,12 @@ class Catalogue:
         symptom, reports = self[symptom_id], (evidence, *also)
         hints: list[Union[Signature, Circumstance]] = [signature] if signature else []
         if symptom_id not in self.site_ids:
-            hints += [each.circumstance for each in _fitting(self.common.circumstances, symptom_id, reports)]
+            hints += [each.circumstance for each in _matching(self.common.circumstances, symptom_id, reports)]
             hints += [cause.circumstance] if (cause := self.cause(symptom_id, reports)) else []
         side = next((each.side for each in hints if each.side), symptom.side)
         fault = next((each.fault for each in hints if each.fault), None)
         requeued = any(is_retried(each.code or 0, each.subcode or 0) for each in reports)
-        if evidence.code in JOBS_OWN_POLICY:  # the job chose those words itself
+        if evidence.code in JOBS_OWN_POLICY:  # the job's own policy wrote the reason
             fault = "user"
         elif symptom_id in self.site_ids:
             fault = fault or symptom.fault
@@ -154,7 +155,7 @@ class Catalogue:
     def cause(self, symptom_id: str, reports: Sequence[Evidence]) -> Optional[Fit]:
         """The most specific cause that the reports of one failure point to."""
         causes = () if symptom_id in self.site_ids else self.common.causes
-        return next(_fitting(causes, symptom_id, reports), None)
+        return next(_matching(causes, symptom_id, reports), None)
 
     def likely(self, symptom_id: str, evidence: Evidence) -> str:
         """The likely cause of one report, in words. It is empty if the report points to none."""
@@ -198,7 +199,7 @@ class Catalogue:
         return {**self._place, **{name: value for name, value in values.items() if value}}
 
     def matches(self, text: str, *, is_reason: bool = False) -> Iterator[tuple[Sign, "re.Match[str]"]]:
-        """Every signature that a message matches, the most telling first."""
+        """Every signature that a message matches, the highest-ranked first."""
         index = self.reason_index if is_reason else self.index
         return ((sign, match) for sign, match in index.search(text) if not sign.rules_out(text))
 
@@ -208,7 +209,7 @@ class Catalogue:
 
     @property
     def index(self) -> PhraseIndex[Sign]:
-        """What any line of text is searched for."""
+        """The signatures for any line of text. `reason_index` has those for hold and remove reasons."""
         return self._index(False)
 
     @property

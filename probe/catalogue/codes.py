@@ -6,7 +6,7 @@ from typing import Literal, Optional
 
 # harmless: somebody meant it, as with a user's hold, spooling, preemption, a drain or a shutdown.
 # neutral: a failure only if its text names one.
-# refusal: a startd would not activate a claim. That happens as claims change hands, so one proves nothing.
+# refusal: a startd would not activate a claim. That is normal as claims change hands, unless it recurs.
 Kind = Literal["harmless", "neutral", "refusal", "failure"]
 
 USER_HOLD, SUBMITTED_ON_HOLD, SPOOLING = 1, 15, 16
@@ -148,7 +148,7 @@ def codes_of(kind: Kind) -> frozenset[int]:
 
 
 def code_named(name: str) -> Optional[int]:
-    """The code that a key counts. None for a key such as TransferInputErrorCedar, which counts it again."""
+    """The code of a key of NumHoldsByReason. None for a subtotal such as TransferInputErrorCedar."""
     return _BY_NAME.get(name.lower())
 
 
@@ -157,7 +157,7 @@ def name_of(code: int) -> str:
 
 
 def is_retried(code: int, subcode: int = 0) -> bool:
-    """Whether HTCondor requeues the job for this failure, as it does for its own, instead of holding it."""
+    """Whether HTCondor requeues the job after this failure, instead of holding it."""
     return code >= FIRST_VACATE_CODE or subcode <= -FIRST_VACATE_CODE
 
 

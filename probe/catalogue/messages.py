@@ -16,7 +16,7 @@ ERRNO = re.compile(r"\(errno")
 NAMED_STARTD = re.compile(r"\bslot\d\w{0,20}@((?:[\w.-]{1,100}@){1,3}[A-Za-z0-9](?:[\w.-]{0,250}\w)?)")
 BEHIND_CCB = re.compile(r"reversed connection to|no daemon is currently registered")
 # A grid resource or CCB server. A daemon can have several, and reconnects to each separately.
-ONE_OF_ITS_PEERS = re.compile(
+PEER_NAME = re.compile(
     r"(?:\bresource (?=\S+ is (?:now|still) )|CCBListener: [a-z ]{1,40} CCB server (?!in ))(\S+)"
 )
 
@@ -60,8 +60,8 @@ TOOL_OF_ERROR = {
         "htcondor": r"(?i:condor|classad|\b(?:schedd|startd|negotiator|credd)\b)|_REQUIREMENTS\b",
     }.items()
 }
-# The part of a long transfer error that names the file and what went wrong, the most telling first.
-HEARTS_OF_TRANSFER_ERROR = [
+# The part of a long transfer error that names the file and what went wrong, the most specific first.
+TRANSFER_ERROR_DETAILS = [
     re.compile(rf"(?:{start}).*?(?=\|?; (?:STARTER|SHADOW|SCHEDD|TOOL) |\Z)", re.IGNORECASE)
     for start in (
         r"non-zero exit|exit by signal|plugin for type",
@@ -73,9 +73,9 @@ HEARTS_OF_TRANSFER_ERROR = [
     )
 ]
 # A link in a chain of errors that is no part of the failure, such as another plugin that failed its test.
-ASIDE = re.compile(r"\|+[^|]{1,600}?\b(?:ignoring|skipping)\.?(?=\||;|$| Code )")
-# The links of a chain of errors that only say that the next one follows, and what stands for each.
-SHORTER = [
+IGNORED_ERROR = re.compile(r"\|+[^|]{1,600}?\b(?:ignoring|skipping)\.?(?=\||;|$| Code )")
+# Parts of a chain of errors that add nothing to a summary, and what replaces each.
+ABBREVIATIONS = [
     (re.compile(wrapper), shorter)
     for wrapper, shorter in {
         r"^1 total failures: first failure: |^DC_AUTHENTICATE: |^From submit: (?:ERROR: )?": "",
@@ -95,8 +95,8 @@ SHORTER = [
         r" ?(?<!\|)\|(?!\|) ?|(?<=\S)\|\|(?=[A-Z][a-z]+ |$)": "; ",
     }.items()
 ]
-# What wraps a reason, and tells nothing of it.
-PACKAGING = re.compile(
+# The standard words around a hold reason or an exception's text.
+BOILERPLATE = re.compile(
     r"^(?:Job was (?:held|evicted|aborted[ \w]*)\.(?= \S)|Shadow exception!|(?:Hold ?)?[Rr]eason:"
     r"|RemoveReason =|ERROR:? (?=[\"A-Z])|slot\w+:) ?"
     r"|Job \S+ going into Hold state \([^)]*\): |Error from (?:starter on )?\S+: "
@@ -106,10 +106,10 @@ REMOVAL = re.compile(
     r"^RemoveReason|\b(?:[Jj]ob (?:was )?)?[Rr]emoved (?:by|job|due)|(?:Remove|_REMOVE)\w* expression"
 )
 HOLD = re.compile(r"into Hold state|^Job was held|Hold ?[Rr]eason|\bheld job\b")
-ERROR_STACK = re.compile(r"[A-Z_]{2,20}:\d{1,5}:")  # a line of the errors that a tool prints under its own
+ERROR_STACK = re.compile(r"[A-Z_]{2,20}:\d{1,5}:")  # a line of an error stack, such as "SECMAN:2007:..."
 STARTER_EXITS = re.compile(r"Starter pid \d+ exited|\(condor_STARTER\) pid \d+ EXITING")
 # Prefixes that only daemons write, so that a line with one needs no time stamp to count as a log's.
-OWN_OPENING = re.compile(
+DAEMON_PREFIX = re.compile(
     r"(?:DaemonCore|SECMAN|AUTHENTICATE\w*|DC_[A-Z_]+|CCB(?:Client|Listener)?|SharedPort\w+|FILETRANSFER|CREDMON"
     r"|Do(?:Up|Down)load|IPVERIFY|Create_Process(?:\(\S*\))?|CronJob\w*|ProcFamily\w+|slot\d\w*): "
     r"|JobRouter(?: failure| WARNING)? ?[(:]|(?:ReliSock|FileTransfer|DC[A-Z]\w+|DaemonCore|Scheduler)::"

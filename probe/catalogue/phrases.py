@@ -28,7 +28,7 @@ class Phrase(Generic[Meaning]):
         outline = _outline(pattern)
         # Digits are left out so that one answer serves all lines that differ only in their numbers.
         self.literals = [part for part in re.split(r"[\x00\x01\d]+", outline) if len(part) > 2]
-        self.longest = max(self.literals, key=len, default="")  # it alone rules out most texts
+        self.longest = max(self.literals, key=len, default="")  # checked first, as it rules out most texts
         edge = " " if whole_words else _GAP
         self.words = re.findall(r"(?<=[^a-z\0])[a-z]+(?=[^a-z\0])", edge + outline + edge)
 
@@ -48,19 +48,19 @@ class PhraseIndex(Generic[Meaning]):
         self.phrases = list(phrases)
         uses = Counter(word for phrase in self.phrases for word in phrase.words)
         self.vocabulary = frozenset(uses)
-        self._unfiled: list[int] = []
+        self._without_words: list[int] = []
         self._by_word: dict[str, list[int]] = {}
         for position, phrase in enumerate(self.phrases):
             if phrase.words:
                 rarest = min(phrase.words, key=lambda word: (len(word) < 5, uses[word], -len(word)))
                 self._by_word.setdefault(rarest, []).append(position)
             else:
-                self._unfiled.append(position)
+                self._without_words.append(position)
 
     def candidates(self, text: str) -> list[Phrase[Meaning]]:
         """The phrases that may match this text, or the same text with other digits."""
         lowered = text.lower()
-        positions = list(self._unfiled)
+        positions = list(self._without_words)
         for word in self._by_word.keys() & WORD.findall(lowered):
             positions += self._by_word[word]
         phrases = map(self.phrases.__getitem__, sorted(positions))
@@ -71,7 +71,7 @@ class PhraseIndex(Generic[Meaning]):
         ]
 
     def for_shape(self, shape: str) -> list[Phrase[Meaning]]:
-        """The candidates, less those that match this text with no choice of digits."""
+        """The candidates, without those that cannot match this text whatever its digits are."""
         return [
             each for each in self.candidates(shape) if each.tells_digits_apart or each.regex.search(shape)
         ]
@@ -84,7 +84,7 @@ class PhraseIndex(Generic[Meaning]):
 
 @cache
 def compiled(pattern: str) -> "re.Pattern[str]":
-    """As every pattern of the catalogue is matched. There are more of them than `re` keeps."""
+    """The pattern, ignoring case. The catalogue has more patterns than `re` caches, so this has its own."""
     return re.compile(pattern, re.IGNORECASE)
 
 
@@ -98,7 +98,7 @@ def _outline(pattern: str) -> str:
     if _VERBOSE_FLAG.search(pattern):
         return _GAP
     # Escaped punctuation is set aside as private-use characters while the operators are removed.
-    outline = _ESCAPE_OR_CLASS.sub(_set_aside, pattern)
+    outline = _ESCAPE_OR_CLASS.sub(_placeholder, pattern)
     removed = 1
     while removed:
         outline, removed = _INNERMOST_GROUP.subn(_GAP, outline)
@@ -108,7 +108,7 @@ def _outline(pattern: str) -> str:
     return re.sub("[\ue000-\ue07f]", lambda match: chr(ord(match[0]) - 0xE000), outline).lower()
 
 
-def _set_aside(match: "re.Match[str]") -> str:
+def _placeholder(match: "re.Match[str]") -> str:
     token = match[0]
     if token == r"\b":
         return _WORD_EDGE

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Optional
 
 from msgspec import Meta, Struct
 
-from probe.catalogue.messages import ASIDE
+from probe.catalogue.messages import IGNORED_ERROR
 from probe.catalogue.phrases import compiled
 from probe.model import DisruptionKind, Evidence, Fault, Severity, Side
 
@@ -31,8 +31,10 @@ Area = Literal[
 Role = Literal["root", "cause", "effect"]
 # Things a log can show that make a message harmless; docs/diagnose.md describes each.
 Excuse = Literal["startup", "shutdown", "reconnect", "match", "retry", "killed", "restart", "vacate", "bulk"]
-# of-a-job: it stops one job, and so explains that job's lost connections. of-disks: a worker's bad disk can
-# look like it. of-hosts: so can another fault of the worker's host. stops-a-daemon: it keeps a daemon down.
+# of-a-job: it stops one job, and so explains that job's lost connections.
+# of-disks: a worker's bad disk can cause it, so the probe checks the disks.
+# of-hosts: another fault of the worker's host can cause it, so the probe examines the host.
+# stops-a-daemon: it keeps a daemon from running.
 Trait = Literal["of-a-job", "of-disks", "of-hosts", "stops-a-daemon"]
 
 
@@ -50,13 +52,13 @@ class Signature(Struct, kw_only=True, forbid_unknown_fields=True, frozen=True):
     proved: str = ""
     likely: str = ""
     fixed_in: tuple[str, ...] = ()  # the first good release of each series, if `likely` names a bug
-    side: Optional[Side] = None  # where these differ from the symptom's
+    side: Optional[Side] = None  # `side`, `fault` and `remedy` override the symptom's
     fault: Optional[Fault] = None
     remedy: str = ""
     only_in: tuple[str, ...] = ()  # kinds of evidence, such as "StarterLog"
     not_in: tuple[str, ...] = ()
-    wants_last_words: bool = False  # the line before it in the log says more than it does
-    reason_follows: bool = False  # so do the lines under it
+    wants_last_words: bool = False  # quote the previous line of the log, which may give the reason
+    reason_follows: bool = False  # quote the following lines, which give the reason
 
     def applies_in(self, kind: str) -> bool:
         return kind not in self.not_in and (not self.only_in or kind in self.only_in)
@@ -86,21 +88,21 @@ class Symptom(Struct, kw_only=True, forbid_unknown_fields=True):
     traits: list[Trait] = []
     signatures: list[Signature] = []
     side: Optional[Side] = None  # where it arises, if that is always the same
-    fault: Fault = "pool"  # whose it usually is to mend
+    fault: Fault = "pool"  # who usually has to fix it
     # Above 0 for a symptom that many different faults look like. Of several such, the lowest is reported.
     vague: Annotated[int, Meta(ge=0)] = 0
     context: bool = False  # it describes the pool's state, and is not itself a failure
-    logs: list[str] = []  # kinds of log in which an error that nothing else names is this symptom
-    topic: str = ""  # and in any log, such an error that matches this
+    logs: list[str] = []  # an unknown error in one of these kinds of log is given this symptom
+    topic: str = ""  # an unknown error in any log is given this symptom if it matches this pattern
 
 
 class Circumstance(Struct, kw_only=True, forbid_unknown_fields=True, frozen=True):
-    """Something in a report that says more than its symptom does: where it lies, whose it is, or why."""
+    """A detail of a failure's text or codes that settles its side, its fault or its likely cause."""
 
     symptoms: tuple[str, ...] = ()  # every condition that is given must hold
     codes: tuple[int, ...] = ()
     subcodes: tuple[int, ...] = ()
-    pattern: str = ""  # regular expressions, one to a line, the most telling first
+    pattern: str = ""  # regular expressions, one to a line, the most specific first
     unless: str = ""
     example: str = ""
     side: Optional[Side] = None
@@ -111,7 +113,7 @@ class Circumstance(Struct, kw_only=True, forbid_unknown_fields=True, frozen=True
 
     def matches(self, reports: Sequence[Evidence]) -> Iterator[tuple[Evidence, "re.Match[str]"]]:
         for pattern, report in product(self.pattern.strip().split("\n"), filter(self._has_codes_of, reports)):
-            text = ASIDE.sub("", report.text) if "|" in report.text else report.text
+            text = IGNORED_ERROR.sub("", report.text) if "|" in report.text else report.text
             match = compiled(pattern).search(text)
             if match and not (self.unless and compiled(self.unless.strip()).search(text)):
                 yield report, match

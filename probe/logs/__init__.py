@@ -12,7 +12,7 @@ from probe.model import Evidence
 def read_text(
     text: str, source: str, *, first_line: int = 1, catalogue: Optional[Catalogue] = None
 ) -> list[Evidence]:
-    """The telling lines, events and ads in any HTCondor text, which may have been mailed or pasted.
+    """The lines, events and ads that bear on a failure, in HTCondor text that may have been mailed or pasted.
 
     Pass the site's catalogue to keep the log lines that only its own signatures match.
     """
@@ -22,7 +22,7 @@ def read_text(
 def read_log_text(
     text: str, source: str, *, first_line: int = 1, catalogue: Optional[Catalogue] = None
 ) -> list[Evidence]:
-    """The same for a log as HTCondor wrote it. Nothing is repaired, and only a newline ends a line."""
+    """Like `read_text`, for an unaltered log: nothing is repaired, and only a newline ends a line."""
     return _read(text.replace("\r", " "), source, first_line, catalogue, verbatim=True)
 
 

@@ -1,6 +1,6 @@
 """Read ClassAds in any of their spellings: long form, new ClassAd, JSON, XML, or a Python dict.
 
-Only the attributes that tell of failures are picked out, so a cut-off or filtered ad reads as well as a
+Only the attributes that describe failures are picked out, so a cut-off or filtered ad reads as well as a
 whole one. That is also why the bindings' parser, which needs a well-formed ad, is not used.
 """
 
@@ -16,7 +16,7 @@ from probe.logs.sample import job_id
 from probe.model import Evidence
 
 _REASONS = ("holdreason", "lastholdreason", "vacatereason", "lastvacatereason", "lastshadowexception")
-# Quoted as `Name = value`, and a failure only if a signature says so.
+# These are matched as the text `Name = value`, and are failures only if a signature matches.
 _QUOTED = (
     "SlotBrokenReason", "DockerOfflineReason", "NumHoldsByReason", "RemoveReason",
     "StatusDetails", "RecentDaemonCoreDutyCycle",
@@ -41,8 +41,8 @@ _EVENT_TITLES = {
     events.DISCONNECTED: "Job disconnected, attempting to reconnect", events.TERMINATED: "Job terminated.",
     events.RECONNECT_FAILED: "Job reconnection failed",
 }  # fmt: skip
-# A record of a transfer history, a plugin's result for one file, or the starter's account of one plugin.
-OF_A_TRANSFER = {
+# Found in a transfer history, in a plugin's result for one file, and in the starter's summary of a plugin.
+TRANSFER_ATTRIBUTES = {
     "transfersuccess", "transfertype", "transferfilename", "transferprotocol", "transferurl", "transfererror",
     "transferendtime", "transferhttpstatuscode", "result", "pluginbasename", "schemes", "exitbysignal",
 }  # fmt: skip
@@ -57,8 +57,8 @@ _IDENTIFYING = {
 }  # fmt: skip
 _WANTED = {
     "cluster", "proc", "eventtime", "criticalerror", "terminatedbysignal", "reasoncode", "reasonsubcode",
-    "machine", "enteredcurrentstatus", "memoryusage", "residentsetsize", "requestmemory", *OF_A_TRANSFER,
-    *_EVENT_TEXT, *_IDENTIFYING,
+    "machine", "enteredcurrentstatus", "memoryusage", "residentsetsize", "requestmemory",
+    *TRANSFER_ATTRIBUTES, *_EVENT_TEXT, *_IDENTIFYING,
 }  # fmt: skip
 _PAIR = re.compile(
     r"""<a n="(?P<xml>\w+)">\s*(?:<b v="(?P<flag>\w)"\s*/>|<[sire]>(?P<body>.*?)(?:</[sire]>|\Z))"""
@@ -71,7 +71,7 @@ _LONG_FORM = re.compile(r"""(\w{1,80}) {0,40}= ?(.*)""")
 _ANOTHER_PAIR = re.compile(r'["\d]; \w+ = ')
 _COUNT = re.compile(r"(\w{1,80}) = (\d{1,9})")
 _IDLE = "1"
-AT_REST = ("3", "4", "5")  # removed, completed or held: nothing has happened to the job since
+STOPPED_STATUSES = ("3", "4", "5")  # removed, completed or held: nothing has happened to the job since
 _LOOP, _MEMORY = "shadow-exception-loop", "memory-exceeded"
 
 
@@ -106,7 +106,7 @@ def attributes(text: str) -> Iterator[tuple[str, str]]:
     long_form = _LONG_FORM.match(text)
     if long_form and _LIST_OF_TRANSFERS.search(long_form[1].lower()):
         for name, value in _pairs(long_form[2]):
-            if name == END_OF_AD or name in OF_A_TRANSFER:
+            if name == END_OF_AD or name in TRANSFER_ATTRIBUTES:
                 yield name or END_OF_ITEM, value
         yield END_OF_ITEM, ""
     elif long_form and not ("; " in text and _ANOTHER_PAIR.search(text)):
@@ -174,7 +174,7 @@ def as_event(ad: Ad, source: str) -> Evidence:
 
 
 def transfer_failed(ad: Ad) -> Optional[bool]:
-    """Whether a transfer's ad tells of a failure, or None if it does not say."""
+    """Whether a transfer's ad reports a failure, or None if it does not say."""
     if "transfersuccess" in ad.values:
         return ad.get("transfersuccess").lower() in ("false", "0")
     if ad.get("pluginbasename", "schemes") and ad.get("result"):
@@ -242,7 +242,7 @@ def _never_started(ad: Ad) -> bool:
 
 
 def _failures(ad: Ad, counters: dict[str, int]) -> int:
-    # Starts that came to nothing count only while the job waits for another, and only with both counters.
+    # Shadow starts without a job start are failures only if the job is idle and the ad has both counters.
     has_starts = ad.get("jobstatus") in ("", _IDLE) and "NumJobStarts" in counters
     vacates = {name: int(times) for name, times in _COUNT.findall(ad.get("numvacatesbyreason"))}
     return failures_counted(

@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from typing import IO, NamedTuple, Optional
 
 from probe.logs.decoding import MIB
-from probe.logs.files import Allowance, Joined, blocks_of, damaged, in_memory
+from probe.logs.files import ChunkStream, UnpackLimits, blocks_of, damaged, in_memory
 
 MAX_MEMBERS = 10_000  # in one file, with those of the archives in it
 MAX_NESTING = 3
 MAX_BUFFERED = 256 * MIB  # a zip's index is at its end, so one from a pipe or an archive is held in memory
-_DAMAGE = (
+_READ_ERRORS = (
     tarfile.TarError,
     zipfile.BadZipFile,
     zlib.error,
@@ -28,8 +28,8 @@ _DAMAGE = (
 
 class Member(NamedTuple):
     name: str
-    chunks: Optional[Iterator[bytes]] = None  # good until the next member is asked for
-    obstacle: str = ""  # why there are none
+    chunks: Optional[Iterator[bytes]] = None  # valid only until the next member is read
+    problem: str = ""  # why it cannot be read, if `chunks` is None
 
 
 def is_tar(start: bytes) -> bool:
@@ -57,73 +57,73 @@ class _StrictInfo(tarfile.TarInfo):
             raise tarfile.ReadError(str(error)) from error
 
 
-def in_tar(allowance: Allowance, chunks: Iterator[bytes], source: str, depth: int) -> Iterator[Member]:
+def in_tar(limits: UnpackLimits, chunks: Iterator[bytes], source: str, depth: int) -> Iterator[Member]:
     names, links = {"."}, {}
-    stream = io.BufferedReader(Joined(chunks))
+    stream = io.BufferedReader(ChunkStream(chunks))
     try:
         with tarfile.open(fileobj=stream, mode="r|", tarinfo=_StrictInfo) as archive:
             for entry in archive:
-                _admit(allowance, 1)
+                _count_members(limits, 1)
                 name = posixpath.normpath(entry.name).lstrip("/")
                 if entry.issym():
                     links[name] = entry.linkname
                     continue
                 names.update((name, posixpath.dirname(name)))
                 if entry.isfile():
-                    allowance.check_size(entry.size, depth)
-                    yield Member(name, _contents(allowance, archive.extractfile(entry), source, depth))
+                    limits.check_size(entry.size, depth)
+                    yield Member(name, _contents(limits, archive.extractfile(entry), source, depth))
                 elif not entry.isdir() and not entry.islnk():
-                    yield Member(name, obstacle="it is a pipe or a device, not a file")
+                    yield Member(name, problem="it is a pipe or a device, not a file")
         if any(chunk.strip(b"\0") for chunk in blocks_of(stream)):
             raise tarfile.ReadError("more follows its end mark")
-    except _DAMAGE as error:
+    except _READ_ERRORS as error:
         raise damaged(source, error) from error
-    yield from _leading_out(links, names)
+    yield from _dangling_links(links, names)
 
 
-def in_zip(allowance: Allowance, file: IO[bytes], source: str, depth: int) -> Iterator[Member]:
+def in_zip(limits: UnpackLimits, file: IO[bytes], source: str, depth: int) -> Iterator[Member]:
     try:
         with zipfile.ZipFile(file) as archive:
             entries = archive.infolist()
-            _admit(allowance, len(entries))
-            allowance.check(sum(entry.file_size for entry in entries), depth)
+            _count_members(limits, len(entries))
+            limits.check(sum(entry.file_size for entry in entries), depth)
             links = {}
             for entry in entries:
-                if obstacle := _obstacle(entry):
-                    yield Member(entry.filename, obstacle=obstacle)
+                if problem := _problem_with(entry):
+                    yield Member(entry.filename, problem=problem)
                 elif stat.S_ISLNK(entry.external_attr >> 16):
                     links[entry.filename] = archive.open(entry).read(4096).decode(errors="replace")
                 elif not entry.is_dir():
-                    yield Member(entry.filename, _contents(allowance, archive.open(entry), source, depth))
-    except _DAMAGE as error:
+                    yield Member(entry.filename, _contents(limits, archive.open(entry), source, depth))
+    except _READ_ERRORS as error:
         raise damaged(source, error) from error
     names = {entry.filename.rstrip("/") for entry in entries} - links.keys()
-    yield from _leading_out(links, {".", *names, *map(posixpath.dirname, names)})
+    yield from _dangling_links(links, {".", *names, *map(posixpath.dirname, names)})
 
 
-def buffered(allowance: Allowance, chunks: Iterator[bytes]) -> IO[bytes]:
+def buffered(limits: UnpackLimits, chunks: Iterator[bytes]) -> IO[bytes]:
     file = in_memory(chunks, MAX_BUFFERED)
     if file.tell() > MAX_BUFFERED:
-        raise allowance.refusal(f"holds a zip archive of over {MAX_BUFFERED // MIB} MiB")
+        raise limits.refusal(f"holds a zip archive of over {MAX_BUFFERED // MIB} MiB")
     return file
 
 
-def _admit(allowance: Allowance, members: int) -> None:
-    allowance.members += members
-    if allowance.members > MAX_MEMBERS:
-        raise allowance.refusal(f"has over {MAX_MEMBERS:,} members")
+def _count_members(limits: UnpackLimits, members: int) -> None:
+    limits.members += members
+    if limits.members > MAX_MEMBERS:
+        raise limits.refusal(f"has over {MAX_MEMBERS:,} members")
 
 
-def _contents(allowance: Allowance, file: Optional[IO[bytes]], source: str, depth: int) -> Iterator[bytes]:
+def _contents(limits: UnpackLimits, file: Optional[IO[bytes]], source: str, depth: int) -> Iterator[bytes]:
     assert file
     try:
         with file:
-            yield from allowance.count(blocks_of(file), depth)
-    except _DAMAGE as error:
+            yield from limits.count(blocks_of(file), depth)
+    except _READ_ERRORS as error:
         raise damaged(source, error) from error
 
 
-def _obstacle(entry: zipfile.ZipInfo) -> str:
+def _problem_with(entry: zipfile.ZipInfo) -> str:
     if entry.flag_bits & 1:
         return "it is encrypted"
     if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -132,8 +132,8 @@ def _obstacle(entry: zipfile.ZipInfo) -> str:
     return ""
 
 
-def _leading_out(links: dict[str, str], names: set[str]) -> Iterator[Member]:
+def _dangling_links(links: dict[str, str], names: set[str]) -> Iterator[Member]:
     for name, target in links.items():
         inside = posixpath.normpath(posixpath.join(posixpath.dirname(name), target)).lstrip("/")
         if inside not in names and inside not in links:
-            yield Member(name, obstacle="it is a link to something that the archive does not hold")
+            yield Member(name, problem="it is a link to something that the archive does not hold")

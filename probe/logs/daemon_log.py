@@ -1,4 +1,4 @@
-"""Follow daemon logs, which may be pasted together, and tell which attempt each telling line is from."""
+"""Read daemon logs, which may be pasted together, and assign each failure line to its job's attempt."""
 
 import re
 from typing import Optional
@@ -8,7 +8,7 @@ from probe.catalogue.codes import FIRST_VACATE_CODE, kind_of
 from probe.judge.facts import same_host
 from probe.logs.excuses import Excuses
 from probe.logs.landmarks import WORKERS_LOGS, Mark
-from probe.logs.sample import Attempt, Sample, is_excused, job_id
+from probe.logs.sample import LoggedAttempt, Sample, is_excused, job_id
 from probe.logs.times import seconds_between
 from probe.model import Evidence
 
@@ -25,35 +25,39 @@ class DaemonLog:
     def __init__(self, sample: Sample, source: str = "") -> None:
         self._sample = sample
         self._source = source
-        self._shadows: dict[str, Attempt] = {}
-        self._starter: Optional[Attempt] = None
+        self._shadows: dict[str, LoggedAttempt] = {}
+        self._starter: Optional[LoggedAttempt] = None
         self._starter_seen = ("", "")  # pid and time, for a starter whose banner is missing
         self._starter_has_banner = False
         self._slot_jobs: dict[str, str] = {}
-        self._starter_exit: Optional[Attempt] = None  # the next line names its slot
+        self._starter_exit: Optional[LoggedAttempt] = (
+            None  # a "Starter pid" line, kept until the next names its slot
+        )
         self._excuses = Excuses(sample)
-        self._not_idle: Optional[str] = None  # the job whose match analysis means nothing
-        self._own = Attempt()  # the node and version of the daemon itself
+        self._not_idle: Optional[str] = None  # a job that is not idle, so its match analysis is ignored
+        self._daemon = LoggedAttempt()  # the node and version of the daemon itself
 
-    def telling(self, evidence: Evidence, sign: Optional[Sign], job: str, pid: str) -> None:
+    def add_failure(self, evidence: Evidence, sign: Optional[Sign], job: str, pid: str) -> None:
         if "into Hold state" in evidence.text and (codes := _CODES.search(evidence.text)):
             evidence.code, evidence.subcode = int(codes[1]), int(codes[2])
         attempt = self._attempt(evidence.kind, job, pid, evidence.time)
-        if self._excuses.by_earlier(evidence, sign, attempt):
+        if self._excuses.excused_by_earlier_line(evidence, sign, attempt):
             return
         if attempt is None:
-            self._lone(evidence, sign, job)
+            self._add_daemon_line(evidence, sign, job)
         else:
             if not attempt.slot and evidence.kind == "ShadowLog":
                 attempt.place(evidence.text)
             attempt.add(evidence, sign)
 
-    def routine(self, evidence: Evidence, sign: Sign, pid: str) -> None:
-        """A line that tells of a daemon's address, or of a disruption."""
+    telling = add_failure  # its released name
+
+    def add_routine(self, evidence: Evidence, sign: Sign, pid: str) -> None:
+        """Keep a line that gives a daemon's address, or shows a start, stop, drain or vacate."""
         if (code := _VACATE_CODE.search(evidence.text)) and kind_of(int(code[1])) != "harmless":
             if int(code[1]) >= FIRST_VACATE_CODE and kind_of(int(code[1])) == "failure":
                 evidence.code = int(code[1])
-                self.telling(evidence, sign, "", pid)
+                self.add_failure(evidence, sign, "", pid)
             return
         if attempt := self._attempt(evidence.kind, "", pid, evidence.time):
             evidence.job, evidence.node = attempt.job, attempt.node
@@ -65,9 +69,9 @@ class DaemonLog:
         self, mark: Mark, text: str, kind: str, job: str, pid: str, time: str, line: Optional[int] = None
     ) -> None:
         name, value = mark.name, text[mark.value]
-        if name in ("version", "node", "schedd", "job"):  # named for an attempt's fields
-            owner = self._attempt(kind, job, pid, time) or self._own
-            if name == "node" and owner is self._own and owner.node and not same_host(owner.node, value):
+        if name in ("version", "node", "schedd", "job"):  # each sets the attempt's field of that name
+            owner = self._attempt(kind, job, pid, time) or self._daemon
+            if name == "node" and owner is self._daemon and owner.node and not same_host(owner.node, value):
                 self._name_exited_starter("")
                 self._excuses = self._excuses.for_next_host()
             setattr(owner, name, value)
@@ -90,15 +94,15 @@ class DaemonLog:
             self.dismiss_analysis(value)
         elif name == "dag_node":
             self._excuses.dag_node = value
-        elif name != "match" or name not in self._excuses.proofs:  # the rest are named for their excuses
+        elif name != "match" or name not in self._excuses.proofs:  # any other landmark is a proof
             proof = Evidence(text=text, source=self._source, line=line, kind=kind, time=time)
             if name in _PROOFS_IN_ATTEMPTS and (attempt := self._attempt(kind, job, pid, time)):
-                self._excuses.see_in(attempt, name, proof)
+                self._excuses.add_attempt_proof(attempt, name, proof)
             else:
-                self._excuses.see(name, value, proof)
+                self._excuses.add_proof(name, value, proof)
 
     def dismiss_analysis(self, job: str) -> None:
-        """The job is not waiting for a match. Releases differ in whether they say so first or last."""
+        """Ignore the match analysis of a job that is not idle. condor_q may say so before it or after."""
         self._not_idle = job_id(job)
         self._excuses.dismiss_analysis(self._not_idle)
 
@@ -109,7 +113,7 @@ class DaemonLog:
             self._sample.add(attempt)
         self._excuses.close()
 
-    def _attempt(self, kind: str, job: str, pid: str, time: str) -> Optional[Attempt]:
+    def _attempt(self, kind: str, job: str, pid: str, time: str) -> Optional[LoggedAttempt]:
         if kind != "StarterLog":
             return self._shadow(job, pid) if kind == "ShadowLog" and job else None
         if not self._starter_has_banner:
@@ -119,29 +123,29 @@ class DaemonLog:
                 self._end_starter()
             self._starter_seen = (pid, time)
         if self._starter is None:
-            self._starter = Attempt()
+            self._starter = LoggedAttempt()
         return self._starter
 
-    def _shadow(self, job: str, pid: str) -> Attempt:
+    def _shadow(self, job: str, pid: str) -> LoggedAttempt:
         attempt = self._shadows.get(pid)
         if attempt and attempt.job == job:
             return attempt
         if attempt or len(self._shadows) >= _OPEN_SHADOWS:
             self._sample.add(self._shadows.pop(pid if attempt else next(iter(self._shadows))))
-        attempt = self._shadows[pid] = Attempt(job)
+        attempt = self._shadows[pid] = LoggedAttempt(job)
         return attempt
 
-    def _lone(self, evidence: Evidence, sign: Optional[Sign], job: str) -> None:
+    def _add_daemon_line(self, evidence: Evidence, sign: Optional[Sign], job: str) -> None:
         if self._not_idle is not None and is_excused(sign, "match"):
             if not job or self._not_idle in ("", job_id(job)):
                 return
             self._not_idle = None
         text = evidence.text
         named = _SLOTS_JOB.match(text) or _JOB.search(text)
-        attempt = Attempt(job_id(job or (named[1] if named else "")))
+        attempt = LoggedAttempt(job_id(job or (named[1] if named else "")))
         evidence.job = attempt.job
         if evidence.kind in WORKERS_LOGS:
-            attempt.node, attempt.version = self._own.node, self._own.version
+            attempt.node, attempt.version = self._daemon.node, self._daemon.version
             if slot := _SLOT_PREFIX.match(text):
                 attempt.slot = slot[1]
         else:
@@ -151,7 +155,7 @@ class DaemonLog:
             self._name_exited_starter("")
             self._starter_exit = attempt
         else:
-            self._excuses.hold(attempt)
+            self._excuses.defer(attempt)
 
     def _start(self, daemon: str, time: str) -> None:
         if daemon == "SHADOW":
@@ -159,7 +163,7 @@ class DaemonLog:
         self._end_starter()
         self._excuses.start(time)
         if daemon == "STARTER":
-            self._starter, self._starter_has_banner = Attempt(), True
+            self._starter, self._starter_has_banner = LoggedAttempt(), True
 
     def _exit(self, kind: str, job: str, pid: str) -> None:
         if kind == "StarterLog":
@@ -178,6 +182,6 @@ class DaemonLog:
             attempt.slot = slot or attempt.slot
             attempt.job = self._slot_jobs.get(attempt.slot, "")
             _, line, sign = attempt.lines[0]
-            if not self._excuses.by_kill(line, sign, attempt.slot, attempt):
+            if not self._excuses.excused_by_kill(line, sign, attempt.slot, attempt):
                 self._sample.add(attempt)
         self._excuses.forget_kill(slot)

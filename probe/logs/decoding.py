@@ -11,7 +11,7 @@ from probe.errors import ProbeError
 MIB = 1 << 20
 BLOCK_SIZE = MIB
 MAX_LINE = 8 * MIB
-JUDGED_BYTES = 64 << 10  # this much of a text decides what sort of text it is
+JUDGED_BYTES = 64 << 10  # a text's format is detected from this much of its start
 
 
 def as_utf8(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -21,7 +21,7 @@ def as_utf8(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def is_binary(start: bytes) -> bool:
-    """Whether a file's first bytes are no text. A log can hold a run of NULs after a crash."""
+    """Whether a file's first bytes are binary. A log can hold a run of NULs after a crash."""
     sample = start[:8192].replace(b"\0", b"")
     controls = len(re.findall(rb"[\x01-\x08\x0e-\x1a\x1c-\x1f]", sample))
     return start.startswith((b"\x7fELF", b"MZ\x90")) or (controls > 16 and controls * 25 > len(sample))
@@ -47,7 +47,7 @@ def line_blocks(chunks: Iterable[bytes], source: str) -> Iterator[bytes]:
 
 
 def with_start(blocks: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:
-    """The start of a text, however it was cut into blocks, and all of its blocks."""
+    """Peek at a text: its first JUDGED_BYTES, and an iterator that still gives all of it."""
     rest = iter(blocks)
     first: list[bytes] = []
     size = 0
@@ -61,7 +61,7 @@ def with_start(blocks: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:
 
 
 def _lines(block: bytes, has_newlines: bool) -> bytes:
-    if b"\0" in block:  # as a crash or a truncating rotation leaves them
+    if b"\0" in block:  # a crash, or a rotation that truncates the file, leaves NULs
         block = block.replace(b"\0", b"")
     if b"\r" not in block:
         return block

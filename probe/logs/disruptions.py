@@ -1,4 +1,4 @@
-"""Turn the lines that tell of a stop, a start, a drain or a vacate into disruptions for the judge."""
+"""Turn the lines that show a stop, a start, a drain or a vacate into disruptions for the judge."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -17,14 +17,14 @@ from probe.logs.times import epoch_of, seconds_between
 from probe.model import Evidence
 
 _VACATED = "the job was vacated"
-_FRONTS = ("master", "shared_port")  # no daemon of a host can be reached without these
+GATEWAY_DAEMONS = ("master", "shared_port")  # no daemon of a host can be reached without these
 
 
 class _Change(NamedTuple):
     time: float
     is_start: bool
     line: Evidence
-    last_alive: str = ""  # what a master's banner says of its previous run
+    last_alive: str = ""  # the "Log last touched" time in a master's banner
 
 
 def disruptions_in(
@@ -35,7 +35,7 @@ def disruptions_in(
     changes: dict[tuple[str, str], list[_Change]] = defaultdict(list)
     for line in evidence:
         if is_vacate_event(line) and (time := epoch_of(line.time)):
-            # The event ends the vacate. It explains the shadow's lines, as an event log speaks for itself.
+            # The event is written when the vacate is over. It excuses only ShadowLog lines, not other events.
             place = Place("", "shadow", job=line.job)
             found.append(Disruption("vacate", place, time - timers.restart, time, _VACATED, line))
         match = (
@@ -56,10 +56,10 @@ def disruptions_in(
     for host, daemon in changes:
         daemons[host].add(daemon)
     for (host, daemon), own in changes.items():
-        behind = daemons[host].difference(_FRONTS) or {"startd"}
-        for each in _absences(host, daemon, sorted(own, key=lambda change: change.time), timers):
-            is_wide = daemon in _FRONTS and each.kind != "restart"
-            found += [replace(each, place=Place(host, name)) for name in behind] if is_wide else [each]
+        behind = daemons[host].difference(GATEWAY_DAEMONS) or {"startd"}
+        for each in _downtimes(host, daemon, sorted(own, key=lambda change: change.time), timers):
+            affects_host = daemon in GATEWAY_DAEMONS and each.kind != "restart"
+            found += [replace(each, place=Place(host, name)) for name in behind] if affects_host else [each]
     return _merged(found)
 
 
@@ -68,12 +68,12 @@ def writer_of(line: Evidence) -> str:
 
 
 def slot_in(line: Evidence) -> str:
-    """A starter's log is one slot's, even if nothing says which."""
+    """The line's slot. A StarterLog belongs to one slot, so its file name stands in if none is named."""
     return slot_of(line) or (line.source if line.kind == "StarterLog" else "")
 
 
 def _eviction(what: str, line: Evidence, host: str, start: float, end: float) -> Disruption:
-    if line.job:  # a schedd names no worker, and a job's id needs none
+    if line.job:  # the job id is enough to match on, and a schedd's line names no worker
         place = Place(host if line.kind == "StarterLog" and is_named(host) else "", "startd", job=line.job)
     else:
         place = Place(host, "startd", slot_in(line))
@@ -82,8 +82,8 @@ def _eviction(what: str, line: Evidence, host: str, start: float, end: float) ->
     return Disruption("vacate", place, start, end, _VACATED, line)
 
 
-def _absences(host: str, daemon: str, changes: list[_Change], timers: Timers) -> Iterator[Disruption]:
-    """Each stop lasts until the daemon's next change, and each start until it can be expected to answer."""
+def _downtimes(host: str, daemon: str, changes: list[_Change], timers: Timers) -> Iterator[Disruption]:
+    """When a daemon was unavailable: from a stop to its next line, and from a start until it is ready."""
     place = Place(host if is_named(host) or daemon not in POOL_WIDE else "", daemon)
     for position, (time, is_start, line, last_alive) in enumerate(changes):
         ready = time + (timers.reconnect if daemon == "startd" else timers.restart)  # it may be behind CCB
@@ -105,7 +105,7 @@ def _absences(host: str, daemon: str, changes: list[_Change], timers: Timers) ->
 
 
 def _merged(disruptions: list[Disruption]) -> list[Disruption]:
-    """Those of one kind and place that overlap become one interval, with the first one's proof."""
+    """Merge overlapping disruptions of the same kind and place. The earliest supplies the proof."""
     intervals: dict[tuple[str, Place], list[Disruption]] = defaultdict(list)
     for each in sorted(disruptions, key=lambda each: each.start):
         alike = intervals[each.kind, each.place]

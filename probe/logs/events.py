@@ -7,7 +7,7 @@ from probe.catalogue.catalogue import Sign
 from probe.catalogue.codes import JobEvent
 from probe.logs.excuses import Excuses
 from probe.logs.layout import cut
-from probe.logs.sample import Attempt, Sample, job_id
+from probe.logs.sample import LoggedAttempt, Sample, job_id
 from probe.model import Evidence
 
 SUBMITTED = JobEvent.SUBMITTED.value
@@ -51,7 +51,7 @@ class _Job:
     __slots__ = ("attempt", "progress", "stage")
 
     def __init__(self, job: str) -> None:
-        self.attempt = Attempt(job)
+        self.attempt = LoggedAttempt(job)
         self.stage = 0
         self.progress: Optional[Evidence] = None  # its submission, or its start in this attempt
 
@@ -70,7 +70,7 @@ class EventLog:
         stage = _STAGES[event.event or 0]
         if job.stage >= _ENDING and stage <= job.stage:
             self._sample.add(job.attempt)
-            job.attempt, job.progress = Attempt(event.job), None
+            job.attempt, job.progress = LoggedAttempt(event.job), None
         job.stage = stage
         attempt = job.attempt
         if event.event == EXECUTING:
@@ -79,13 +79,13 @@ class EventLog:
                 attempt.node = alias[1]
         attempt.place(event.text)
         if event.event in (RECONNECTED, JobEvent.GRID_RESOURCE_UP):
-            self._excuses.see_in(attempt, "reconnect", event)
-        elif _tells(event, sign):
+            self._excuses.add_attempt_proof(attempt, "reconnect", event)
+        elif _reports_failure(event, sign):
             if event.event in (RECONNECT_FAILED, SHADOW_EXCEPTION) and job.progress:
-                attempt.add(job.progress, None)  # whether the job ever ran decides what this means
+                attempt.add(job.progress, None)  # if the job never ran, its starter probably crashed
             attempt.add(event, sign)
         elif event.event == ABORTED and attempt.lines:
-            attempt.add(event, None)  # no failure, but the job can no longer be released
+            attempt.add(event, None)  # so that the remedy says to resubmit the job, not to release it
         if event.event in (TERMINATED, ABORTED):
             self.end(event.job)
 
@@ -124,7 +124,7 @@ def read_codes(evidence: Evidence) -> None:
         evidence.code, evidence.subcode = int(codes[1]), int(codes[2])
 
 
-def _tells(event: Evidence, sign: Optional[Sign]) -> bool:
+def _reports_failure(event: Evidence, sign: Optional[Sign]) -> bool:
     if event.event == REMOTE_ERROR and not event.text.startswith("Error"):
-        return bool(event.code)  # a warning or a message
+        return bool(event.code)  # a warning is a failure only if it has a hold code
     return event.event not in (SUBMITTED, EXECUTING) and bool(sign or event.code or event.event in FAILURES)

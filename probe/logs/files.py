@@ -14,7 +14,7 @@ from probe.logs.decoding import BLOCK_SIZE, MIB
 from probe.model import Unread
 
 MAX_DECOMPRESSED = 2048 * MIB
-# Real logs shrink by a few tens of times. Judging the ratio stops a bomb long before the size does.
+# Real logs shrink by a few tens of times. A limit on the ratio stops a decompression bomb early.
 MAX_EXPANSION = 500
 EXPANSION_JUDGED_FROM = 16 * MIB
 _PIECE = 512
@@ -44,8 +44,8 @@ class OverLimit(Unreadable):
     """Nothing more of this file, or of the archive that holds it, is read."""
 
 
-def is_companion(name: str) -> bool:
-    """Whether a file's name says that it is no log, as an address or lock file's does."""
+def is_non_log(name: str) -> bool:
+    """Whether a file's name shows that it is not a log, but an address file, a lock or the like."""
     return bool(_NOT_A_LOG.match(name))
 
 
@@ -70,16 +70,16 @@ def files_in(folder: Path, unread: list[Unread], companions: Optional[list[str]]
             names, key=lambda name: (_ROTATED.sub("", name), not _ROTATED.findall(name)[0], name)
         ):
             path = Path(parent, name)
-            if is_companion(name) or (os.path.exists(path) and path.is_socket()):
+            if is_non_log(name) or (os.path.exists(path) and path.is_socket()):
                 if companions is not None:
                     companions.append(str(path))
-            elif obstacle := _obstacle(path):
-                unread.append(Unread(str(path), obstacle))
+            elif problem := _problem_with(path):
+                unread.append(Unread(str(path), problem))
             else:
                 yield path
 
 
-def _obstacle(path: Path) -> str:
+def _problem_with(path: Path) -> str:
     try:
         mode = path.stat().st_mode
     except OSError as error:
@@ -88,14 +88,14 @@ def _obstacle(path: Path) -> str:
     return "" if stat.S_ISREG(mode) else "it is a pipe or a device, not a file"
 
 
-class Allowance:
-    """How much may be unpacked from one file, at each depth of packing."""
+class UnpackLimits:
+    """Counts the bytes unpacked from one file at each level of nesting, to stop a decompression bomb."""
 
     def __init__(self, source: str) -> None:
         self._source = source
         self._unpacked: Counter[int] = Counter()
         self.packed = 0  # bytes of the file itself
-        self.members = 0  # of its archives
+        self.members = 0  # files seen in it, if it is an archive
 
     def count(self, chunks: Iterable[bytes], depth: int) -> Iterator[bytes]:
         for chunk in chunks:
@@ -120,7 +120,7 @@ class Allowance:
         return OverLimit(f"{self._source} {reason}", f"it {reason}")
 
 
-class Joined(io.RawIOBase):
+class ChunkStream(io.RawIOBase):
     """Chunks as a stream, for a library that wants one."""
 
     def __init__(self, chunks: Iterable[bytes]) -> None:
@@ -153,21 +153,21 @@ def in_memory(chunks: Iterable[bytes], limit: int) -> io.BytesIO:
 
 def chunks_of(stream: IO[bytes], source: str) -> Iterator[bytes]:
     """The stream's contents, decompressed if its first bytes say so."""
-    allowance = Allowance(source)
-    return decompressed(allowance.count(blocks_of(stream), 0), source, allowance, 1)
+    limits = UnpackLimits(source)
+    return decompressed(limits.count(blocks_of(stream), 0), source, limits, 1)
 
 
-def decompressed(chunks: Iterator[bytes], source: str, allowance: Allowance, depth: int) -> Iterator[bytes]:
+def decompressed(chunks: Iterator[bytes], source: str, limits: UnpackLimits, depth: int) -> Iterator[bytes]:
     from xopen import xopen  # only files need it, and it is slow to import
 
-    packed = io.BufferedReader(Joined(chunks))
+    packed = io.BufferedReader(ChunkStream(chunks))
     with xopen(packed, "rb", threads=0) as stream:
         yield from (
-            blocks_of(packed) if stream is packed else allowance.count(_salvaged(stream, source), depth)
+            blocks_of(packed) if stream is packed else limits.count(_read_until_damage(stream, source), depth)
         )
 
 
-def _salvaged(stream: Any, source: str) -> Iterator[bytes]:
+def _read_until_damage(stream: Any, source: str) -> Iterator[bytes]:
     """Read in small pieces, since the piece that meets a damaged end is lost."""
     block = bytearray()
     try:

@@ -15,7 +15,7 @@ _ADDRESS = re.compile(r"<\[?([\w.:]+?)\]?:\d+(?:[^\s>]*?[?&]alias=([\w.-]+))?")
 
 
 class Hosts:
-    """A host that no log names is known by its directory, which ends in a slash as no name does."""
+    """The hosts in a set of logs. One that no log names is given its directory, with a final slash."""
 
     def __init__(self, evidence: Sequence[Evidence]) -> None:
         self._banners: dict[str, list[tuple[int, str]]] = defaultdict(list)
@@ -34,7 +34,7 @@ class Hosts:
             self._in_directory[log_directory(each.source)].add(own)
             self._schedds[log_directory(each.source)].add(each.schedd)
         self._names = sorted(names)
-        self._of_directory = lru_cache(maxsize=None)(self._directorys_host)
+        self._of_directory = lru_cache(maxsize=None)(self._host_of_directory)
 
     def writer(self, line: Evidence) -> str:
         if banners := self._banners.get(line.source):  # several hosts' logs may be pasted into one file
@@ -50,11 +50,11 @@ class Hosts:
         return {found[1], *([found[2]] if found[2] else self._at_address[found[1]])} if found else set()
 
     def schedds_of(self, line: Evidence) -> set[str]:
-        """The access point of a worker's line. A StartLog names none, so its starters are asked."""
+        """The access point of a worker's line. For a StartLog, those in the StarterLogs beside it."""
         named = {line.schedd} if line.schedd else self._schedds[log_directory(line.source)] - {""}
         return named.union(*(self._at_address[each] for each in named))
 
-    def _directorys_host(self, directory: str) -> str:
+    def _host_of_directory(self, directory: str) -> str:
         hosts = self._in_directory[directory] - {""}
         if not hosts:  # it may be named for a host, as wn3/StartLog and wn3.StartLog are
             parts = [part.strip("._-") for part in directory.split("/")]

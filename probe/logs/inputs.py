@@ -16,15 +16,15 @@ from probe.logs import archives, saved_runs
 from probe.logs.archives import Member
 from probe.logs.decoding import as_utf8, is_binary, line_blocks
 from probe.logs.files import (
-    Allowance,
     CutShort,
     OverLimit,
+    UnpackLimits,
     Unreadable,
     blocks_of,
     decompressed,
     files_in,
     in_memory,
-    is_companion,
+    is_non_log,
 )
 from probe.logs.landmarks import kind_by_name
 from probe.logs.period import Period
@@ -36,10 +36,10 @@ STANDARD_INPUT = "standard input"
 _CORE_DUMP = re.compile(rb"\x7fELF.{12}(?:\x04\0|\0\x04)", re.DOTALL)
 
 
-class _Packing(NamedTuple):
-    """What a stream was taken out of."""
+class _Container(NamedTuple):
+    """The file or archive that a stream comes from."""
 
-    allowance: Allowance
+    limits: UnpackLimits
     nesting: int = 0
     among_others: bool = False  # it was found in a directory or an archive, not named
 
@@ -51,8 +51,8 @@ class Inputs:
         self._seen: set[tuple[int, int]] = set()
         self.runs: dict[str, Report] = {}
         self.recognised: list[str] = []  # sources with HTCondor's output in them
-        self.foreign: list[str] = []  # sources without
-        self.bystanders: list[str] = []  # those of them that only lay in a directory or an archive
+        self.foreign: list[str] = []  # sources with none
+        self.bystanders: list[str] = []  # foreign sources that were found in a directory or an archive
         self.companions: list[str] = []  # address files, locks, sockets and the like
         self.unread: list[Unread] = []
 
@@ -68,7 +68,7 @@ class Inputs:
         return self._sample.doubts
 
     def add(self, name: str) -> None:
-        """A file that was named must be readable. One that was found is listed if it is not."""
+        """Read a file or directory. An unreadable file raises, unless it is in a directory or an archive."""
         if name == "-":
             if sys.stdin is None:
                 raise ProbeError("standard input is closed")
@@ -102,50 +102,50 @@ class Inputs:
             raise Unreadable(f"cannot read {path}: {reason}", reason) from error
 
     def _read(self, stream: IO[bytes], source: str, size: int = 0, among_others: bool = False) -> None:
-        allowance = Allowance(source)
-        packing = _Packing(allowance, among_others=among_others)
+        limits = UnpackLimits(source)
+        container = _Container(limits, among_others=among_others)
         if size:
             is_zip = archives.is_zip(stream.read(4))
             stream.seek(0)
             if is_zip:
-                allowance.packed = size
-                self._read_members(archives.in_zip(allowance, stream, source, 2), source, packing)
+                limits.packed = size
+                self._read_members(archives.in_zip(limits, stream, source, 2), source, container)
                 return
-        self._unpack(allowance.count(blocks_of(stream), 0), source, packing)
+        self._unpack(limits.count(blocks_of(stream), 0), source, container)
 
-    def _unpack(self, packed: Iterator[bytes], source: str, packing: _Packing) -> None:
-        allowance, depth = packing.allowance, 2 * packing.nesting + 1  # each archive may also be compressed
-        chunks = self._until_damage(decompressed(packed, source, allowance, depth), source)
+    def _unpack(self, packed: Iterator[bytes], source: str, container: _Container) -> None:
+        limits, depth = container.limits, 2 * container.nesting + 1  # each archive may also be compressed
+        chunks = self._until_damage(decompressed(packed, source, limits, depth), source)
         start = next(chunks, b"")
         chunks = chain([start], chunks)
         if archives.is_tar(start):
-            self._read_members(archives.in_tar(allowance, chunks, source, depth + 1), source, packing)
+            self._read_members(archives.in_tar(limits, chunks, source, depth + 1), source, container)
         elif archives.is_zip(start):
-            file = archives.buffered(allowance, chunks)
-            self._read_members(archives.in_zip(allowance, file, source, depth + 1), source, packing)
+            file = archives.buffered(limits, chunks)
+            self._read_members(archives.in_zip(limits, file, source, depth + 1), source, container)
         elif _CORE_DUMP.match(start):
             self.unread.append(Unread(source, "it is a core dump: a program crashed"))
-        elif start or not packing.among_others:
-            self._read_text(as_utf8(chunks), source, packing.among_others)
+        elif start or not container.among_others:
+            self._read_text(as_utf8(chunks), source, container.among_others)
 
-    def _read_members(self, members: Iterator[Member], source: str, packing: _Packing) -> None:
-        if packing.nesting >= archives.MAX_NESTING:
-            raise packing.allowance.refusal(f"has archives nested over {archives.MAX_NESTING} deep")
-        inside = packing._replace(nesting=packing.nesting + 1, among_others=True)
+    def _read_members(self, members: Iterator[Member], source: str, container: _Container) -> None:
+        if container.nesting >= archives.MAX_NESTING:
+            raise container.limits.refusal(f"has archives nested over {archives.MAX_NESTING} deep")
+        inside = container._replace(nesting=container.nesting + 1, among_others=True)
         try:
             for member in members:
                 self._read_member(member, _printable(f"{source}/{member.name}"), inside)
         except CutShort as error:
             self._not_read(source, error)
 
-    def _read_member(self, member: Member, source: str, packing: _Packing) -> None:
-        if is_companion(posixpath.basename(member.name)):
+    def _read_member(self, member: Member, source: str, container: _Container) -> None:
+        if is_non_log(posixpath.basename(member.name)):
             self.companions.append(source)
         elif member.chunks is None:
-            self.unread.append(Unread(source, member.obstacle))
+            self.unread.append(Unread(source, member.problem))
         else:
             try:
-                self._unpack(member.chunks, source, packing)
+                self._unpack(member.chunks, source, container)
             except OverLimit:
                 raise
             except ProbeError as error:

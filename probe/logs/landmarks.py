@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from probe.catalogue.messages import OWN_OPENING
+from probe.catalogue.messages import DAEMON_PREFIX
 from probe.catalogue.phrases import Phrase, PhraseIndex
 from probe.model import Evidence
 
@@ -67,7 +67,7 @@ _LANDMARKS = {
         r"^(?:(?P<value>\d+\.\d+): )?(?:Job|Request) is (?:running|completed|removed|held|being serviced)"
     ],
 }
-# The first kind whose phrase a message holds. Digits are all zero by the time these are tried.
+# Phrases that show which daemon's log a line is from. They are matched with every digit replaced by 0.
 _KINDS = {
     "StartLog": (
         "(CONDOR_STARTD)", "State change: ", "Changing state", "Changing activity", "Starter pid ",
@@ -169,7 +169,7 @@ def kind_by_name(source: str) -> str:
 
 @lru_cache(maxsize=4096)
 def log_directory(source: str) -> str:
-    """What one host's logs have in common: their directory, and any part of the name that a person added."""
+    """A key that one host's logs share: their directory, plus any extra in the name, as in wn3.StartLog."""
     match = _KIND_IN_NAME.search(source)
     if not match:
         return source[: source.rfind("/") + 1]
@@ -182,11 +182,11 @@ def slot_of(evidence: Evidence) -> str:
 
 
 def sounds_like_htcondor(message: str, *, stamped: bool) -> bool:
-    """Prose about HTCondor uses its words too, so they count only on a line with a time stamp."""
-    is_own = _TOOL_OUTPUT.search(message) or OWN_OPENING.match(message)
+    """Whether HTCondor wrote the message. Words that people use too count only after a time stamp."""
+    is_own = _TOOL_OUTPUT.search(message) or DAEMON_PREFIX.match(message)
     return bool(is_own or (stamped and _DAEMON_WORDS.search(message)))
 
 
-def is_a_daemons(line: Evidence) -> bool:
+def is_from_daemon(line: Evidence) -> bool:
     """Whether a daemon wrote the line, and not the person who pasted it."""
-    return bool(line.time or OWN_OPENING.match(line.text))
+    return bool(line.time or DAEMON_PREFIX.match(line.text))

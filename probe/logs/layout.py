@@ -1,7 +1,7 @@
 """Work out what sort of line a line is, and where its parts are.
 
-Lines that differ only in their digits have one shape and so one layout. A large log has few shapes,
-which is what makes reading it fast: the patterns here run once for each shape, not for each line.
+A line's shape is the line with every digit replaced by 0. A large log has few shapes, which is what makes
+reading it fast: the patterns here run once for each shape, not for each line.
 """
 
 import re
@@ -22,9 +22,9 @@ ZERO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 MAX_MESSAGE = 4000  # characters of a message that are matched and quoted
 _CACHE_BYTES = 16 << 20
 _LAYOUT_BYTES = 400
-_BANNER_WEIGHT = 20  # in lines that only sound like one daemon's
+_BANNER_WEIGHT = 20  # in guessing which daemon wrote a log, a banner counts as this many lines
 _BARE_LINES = 200
-_NOWHERE = slice(0, 0)
+_EMPTY = slice(0, 0)
 
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
 _DATE = (
@@ -95,17 +95,17 @@ class Layout(Struct, gc=False):
     form: Form
     start: int = 0  # of the message, after quoting and headers
     margin: int = 0  # the quoting alone
-    time: slice = _NOWHERE
-    job: slice = _NOWHERE
-    pid: slice = _NOWHERE
-    origin: slice = _NOWHERE  # the file that grep named
+    time: slice = _EMPTY
+    job: slice = _EMPTY
+    pid: slice = _EMPTY
+    origin: slice = _EMPTY  # the file that grep named
     kind: str = ""
     copied: bool = False  # from another daemon's log
     stamped: bool = False  # the same as Form.LOG, and quicker to ask
-    untidy: bool = False
+    untidy: bool = False  # the message has extra white space, or is too long
     signs: Sequence[Phrase[Sign]] = ()
-    landmarks: Sequence[Phrase[str]] = ()  # still to be tried on each line
-    marks: Sequence[Mark] = ()  # true of every line of this shape
+    landmarks: Sequence[Phrase[str]] = ()  # these depend on the digits, so are tried on each line
+    marks: Sequence[Mark] = ()  # landmarks that match every line of this shape
     wants_last_words: bool = False
 
 
@@ -129,12 +129,12 @@ class Layouts(dict[bytes, Optional[Layout]]):
             self.clear()
             self._size = 0
         layout = self.of(shape.decode(errors="replace"))
-        dull = layout.stamped and not (layout.signs or layout.landmarks or layout.marks)
-        kept = self[shape] = None if dull else layout
+        is_irrelevant = layout.stamped and not (layout.signs or layout.landmarks or layout.marks)
+        kept = self[shape] = None if is_irrelevant else layout
         return kept
 
     def retire_echoes(self) -> None:
-        """Stop looking at closed sockets and the like on lines of a shape that is already known."""
+        """Skip from now on the known shapes that match only echoes, such as a closed socket."""
         for shape, layout in self.items():
             if not layout or not layout.stamped or layout.landmarks or layout.marks:
                 continue
@@ -149,7 +149,9 @@ class Layouts(dict[bytes, Optional[Layout]]):
             layout.form = Form.LOG
         if layout.form in (Form.LOG, Form.LOOSE, Form.REASON):
             message = " ".join(shape[layout.start : layout.start + MAX_MESSAGE].split())
-            layout.signs = self.counting(self._signs.for_shape(tidy(message) if "\\" in message else message))
+            layout.signs = self.applicable(
+                self._signs.for_shape(tidy(message) if "\\" in message else message)
+            )
             layout.wants_last_words = any(each.meaning.signature.wants_last_words for each in layout.signs)
             if not layout.copied:
                 landmarks = landmark_index().candidates(message)
@@ -159,20 +161,20 @@ class Layouts(dict[bytes, Optional[Layout]]):
             layout.stamped = layout.form is Form.LOG
             if layout.stamped:
                 layout.kind = layout.kind or log_kind(message)
-            if layout.kind and layout.kind != "ShadowLog":  # whose lines all say so themselves
+            if layout.kind and layout.kind != "ShadowLog":  # a shadow's lines are known by their own header
                 self._kinds[layout.kind] += _BANNER_WEIGHT if "STARTING UP" in message else 1
                 self.main_kind = max(self._kinds, key=self._kinds.__getitem__)
             if not self.saw_htcondor:
-                is_a_daemons = (
+                is_from_daemon = (
                     layout.kind or self.main_kind != "log" or _OWN_HEADER.search(shape[: layout.start])
                 )
-                self.saw_htcondor = bool(stamped and is_a_daemons) or sounds_like_htcondor(
+                self.saw_htcondor = bool(stamped and is_from_daemon) or sounds_like_htcondor(
                     message, stamped=stamped
                 )
         return layout
 
-    def counting(self, signs: list[Phrase[Sign]]) -> list[Phrase[Sign]]:
-        """The signs, less those too loose to mean anything in a whole log."""
+    def applicable(self, signs: list[Phrase[Sign]]) -> list[Phrase[Sign]]:
+        """The signs that apply here. A whole log drops the `bulk` ones, which healthy daemons print too."""
         return [each for each in signs if not (self.whole and "bulk" in each.meaning.signature.excused_by)]
 
 
@@ -185,7 +187,7 @@ def is_bare(start: bytes) -> bool:
 
 
 def cut(text: str) -> str:
-    """As much as is matched and quoted."""
+    """The text, shortened to MAX_MESSAGE characters without leaving part of a secret."""
     return text if len(text) <= MAX_MESSAGE else shortened(text, MAX_MESSAGE)
 
 
@@ -200,13 +202,13 @@ def tidy(text: str) -> str:
 def _parts(line: str, verbatim: bool) -> Layout:
     bare = (_INDENT if verbatim else _BARE_MARGIN).match(line)
     assert bare  # every part of these patterns is optional
-    layout = _headed(line, bare)
+    layout = _with_header(line, bare)
     if layout:
         return layout
     margin = bare if verbatim else _MARGIN.match(line)
     assert margin
     for prefix in () if verbatim else (margin, _ANY_PREFIX.match(line)):
-        if prefix and prefix.end() > bare.end() and (layout := _headed(line, prefix)):
+        if prefix and prefix.end() > bare.end() and (layout := _with_header(line, prefix)):
             return layout
     start = margin.end()
     if start == len(line):
@@ -222,7 +224,7 @@ def _parts(line: str, verbatim: bool) -> Layout:
     return Layout(Form.LOOSE, start, start)
 
 
-def _headed(line: str, prefix: "re.Match[str]") -> Optional[Layout]:
+def _with_header(line: str, prefix: "re.Match[str]") -> Optional[Layout]:
     start = prefix.end()
     origin = span_of(prefix, "origin")
     if event := EVENT_HEADER.match(line, start):

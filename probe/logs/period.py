@@ -24,7 +24,7 @@ class Period(NamedTuple):
     until: float = math.inf
 
     def holds(self, stamp: str) -> bool:
-        """What has no date is not known to lie outside."""
+        """Whether the stamp may lie in the period. One without a date always may."""
         return any(self.answers([stamp]))
 
     def answers(self, stamps: list[str]) -> list[bool]:
@@ -44,7 +44,7 @@ class Period(NamedTuple):
 
 
 def period_of(since: Optional[str], until: Optional[str], now: float) -> Period:
-    """A date alone stands for the whole of that day, and a clock alone for the last time that it showed."""
+    """A date alone means that whole day, and a time of day alone means its latest occurrence."""
     start = -math.inf if since is None else _instant("--since", since, now, "00:00:00")
     if start > now:
         raise ProbeError(f"--since {since} is in the future")

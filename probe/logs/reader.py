@@ -1,4 +1,4 @@
-"""Read one text of any kind, and hand its telling parts to a sample."""
+"""Read one text of any kind, and add the failures in it to a sample."""
 
 import json
 import re
@@ -15,13 +15,13 @@ from probe.logs import ads, events
 from probe.logs.ad_log import AdLog
 from probe.logs.daemon_log import DaemonLog
 from probe.logs.decoding import line_blocks, with_start
-from probe.logs.landmarks import Mark, is_a_daemons, kind_by_name, landmark_index, log_kind, marks_in
+from probe.logs.landmarks import Mark, is_from_daemon, kind_by_name, landmark_index, log_kind, marks_in
 from probe.logs.layout import Form, Layouts, cut, is_bare, tidy
 from probe.logs.pasted.repair import Repair
-from probe.logs.records import Record, passed_over, records
+from probe.logs.records import Record, records, skipped_record
 from probe.logs.sample import Sample, is_excused
 from probe.logs.signs import Signs
-from probe.logs.tools import Terminal, is_a_tools, listed_reason, with_reason
+from probe.logs.tools import Terminal, is_from_tool, listed_reason, with_reason
 from probe.logs.whole_events import WholeEvents, is_event_log
 from probe.logs.wrappers import unwrapped
 from probe.logs.wrapping import joined, statements
@@ -30,8 +30,8 @@ from probe.privacy.arguments import HIDDEN, without_arguments
 
 _EXCERPT_LINES = 60  # a longer text is a whole log
 _LINES_OF_A_MESSAGE = 20
-_ENOUGH_ECHOES = 5000  # they are only ever quoted, never counted
-_ERRORS_HELD_BACK = 200
+_ENOUGH_ECHOES = 5000  # echoes, such as closed sockets, are only quoted, so not all are needed
+_MAX_PENDING_ERRORS = 200
 _ROW_CODES = re.compile(r"(\d{1,4})/(-?\d{1,9})\s+")
 _CODE = re.compile(r"\bcode=(\d{4})\b")
 _SAYS_IT_FAILED = re.compile(
@@ -65,7 +65,7 @@ class Reader:
         self._logs: dict[str, DaemonLog] = {}  # by the file name that grep put before the line
         self._events = events.EventLog(sample)
         self._ads = AdLog(source, self._signs, self._events, sample)
-        self._errors: list[tuple[Evidence, Sign]] = []  # they count only if the text proves HTCondor's
+        self._errors: list[tuple[Evidence, Sign]] = []  # kept until the text turns out to be HTCondor's
         self._terminal = Terminal()
         self._recognised = False
         self._echoes = 0
@@ -75,7 +75,7 @@ class Reader:
         return self._recognised or self._layouts.saw_htcondor or self._ads.saw_htcondor
 
     def read(self, blocks: Iterable[bytes], first_line: int = 1) -> None:
-        blocks = self._sample.watching(blocks, self._source)
+        blocks = self._sample.watch_dates(blocks, self._source)
         start, blocks = with_start(self._repair.blocks(unwrapped(blocks)) if self._repair else blocks)
         self._layouts.whole |= start.count(b"\n") >= _EXCERPT_LINES
         try:
@@ -91,7 +91,7 @@ class Reader:
             self._ads.close()
             self._events.close()
             for evidence, sign in self._errors if self.saw_htcondor else ():
-                self._log("").telling(evidence, sign, "", "")
+                self._log("").add_failure(evidence, sign, "", "")
             for log in self._logs.values():
                 log.close()
 
@@ -125,8 +125,8 @@ class Reader:
                 reason = Evidence(
                     text=cut(row.text), source=self._source, line=row.number, kind="hold-reason"
                 )
-                self._log("").telling(reason, None, "", "")
-            signs = self._layouts.counting(self._catalogue.index.candidates(whole))
+                self._log("").add_failure(reason, None, "", "")
+            signs = self._layouts.applicable(self._catalogue.index.candidates(whole))
             if record.layout.stamped and len(pieces) <= _LINES_OF_A_MESSAGE:
                 # The words that make a message harmless may have been wrapped onto a later line.
                 signs = [phrase for phrase in signs if not phrase.meaning.rules_out(whole)]
@@ -136,7 +136,7 @@ class Reader:
             parts = statements(pieces, whole, starts, regexes)
             hidden = without_arguments(whole) if record.layout.stamped else whole
             if hidden.rpartition(HIDDEN)[2] not in ("", whole):
-                # A job's arguments are hidden first, as a piece of them would not be known for one.
+                # Hide a job's arguments before splitting, because a fragment would not be recognised.
                 parts = iter([(record.number, cut(hidden))])
             for number, text in parts:
                 if text in refusal and ERROR_STACK.match(text):
@@ -170,7 +170,9 @@ class Reader:
         origin = head[layout.origin]
         log = self._logs.get(origin) or self._log(origin)
         job, pid, time = head[layout.job], head[layout.pid], head[layout.time]
-        kind = layout.kind or (self._layouts.main_kind if layout.stamped else self._speaker(text, number))
+        kind = layout.kind or (
+            self._layouts.main_kind if layout.stamped else self._unstamped_kind(text, number)
+        )
         unescaped = tidy(text) if "\\" in text else text
         for phrase in signs:
             sign = phrase.meaning
@@ -179,22 +181,22 @@ class Reader:
                 continue
             evidence = Evidence(text=text, source=self._source, line=number, kind=kind, time=time)
             if sign.symptom == ROUTINE:
-                log.routine(evidence, sign, pid)
-            elif self._counts(evidence, sign):
+                log.add_routine(evidence, sign, pid)
+            elif self._is_evidence(evidence, sign):
                 if sign.signature.wants_last_words and record.before:
-                    self._last_words(record, evidence)
-                log.telling(evidence, sign, job, pid)
+                    self._keep_previous_line(record, evidence)
+                log.add_failure(evidence, sign, job, pid)
             break
         for mark in marks:
             log.landmark(mark, text, kind, job, pid, time, number)
 
-    def _speaker(self, text: str, number: int) -> str:
+    def _unstamped_kind(self, text: str, number: int) -> str:
         """The kind of a line that has no time stamp."""
         return log_kind(text) or self._terminal.tool_at(number) or "text"
 
-    def _last_words(self, record: Record, end: Evidence) -> None:
-        """Keep the line before a daemon's end, if the same process wrote it."""
-        before = passed_over(record.before, record.number - 1, self._layouts)
+    def _keep_previous_line(self, record: Record, end: Evidence) -> None:
+        """Keep the line before an exit or crash, which may give the reason, if the same process wrote it."""
+        before = skipped_record(record.before, record.number - 1, self._layouts)
         layout, head = before.layout, before.head
         same_process = head[layout.pid] == record.head[record.layout.pid]
         if (
@@ -205,22 +207,22 @@ class Reader:
             text = " ".join(cut(head[layout.start :]).split())
             self._sample.add_context(replace(end, text=text, line=before.number, time=head[layout.time]))
 
-    def _counts(self, evidence: Evidence, sign: Sign) -> bool:
-        """Whether a line that matches is evidence, and what it proves of the text."""
+    def _is_evidence(self, evidence: Evidence, sign: Sign) -> bool:
+        """Whether to keep a line that matched. This also notes if it shows the text to be HTCondor's."""
         if sign.symptom == ECHO:
             self._echoes += 1
             if self._echoes % _ENOUGH_ECHOES == 0:
                 self._layouts.retire_echoes()
-        elif sign.symptom == UNEXPLAINED and is_a_tools(evidence):
+        elif sign.symptom == UNEXPLAINED and is_from_tool(evidence):
             if is_excused(sign, "bulk") and not self._terminal.is_output(evidence.line or 0):
                 return False
             self._recognised = True
         elif sign.symptom == UNEXPLAINED or not sign.signature.applies_in("text"):
-            # Any program might have said it.
+            # Another program could have printed this, so it counts only in HTCondor's output.
             if sign.symptom == UNEXPLAINED and _is_no_error(evidence, sign):
                 return False
             self._recognised |= bool(self._terminal.tool_at(evidence.line or 0))
-            if not self.saw_htcondor and len(self._errors) < _ERRORS_HELD_BACK:
+            if not self.saw_htcondor and len(self._errors) < _MAX_PENDING_ERRORS:
                 self._errors.append((evidence, sign))
             return self.saw_htcondor
         elif sign.symptom == HARMLESS:
@@ -260,7 +262,7 @@ class Reader:
         if sign or is_reason:
             self._recognised = True
             evidence.kind = "hold-reason" if is_reason else "text"
-            self._log("").telling(evidence, sign, record.head[layout.job], "")
+            self._log("").add_failure(evidence, sign, record.head[layout.job], "")
         elif text.startswith("Run analysis summary"):
             self._log("").dismiss_analysis(record.head[layout.job])
 
@@ -287,5 +289,5 @@ class Reader:
 def _is_no_error(line: Evidence, sign: Sign) -> bool:
     """Whether a line that only sounds like an error is prose, or gives a harmless code."""
     code = _CODE.search(line.text)
-    is_prose = is_excused(sign, "bulk") and not is_a_daemons(line)
+    is_prose = is_excused(sign, "bulk") and not is_from_daemon(line)
     return is_prose or bool(code and kind_of(int(code[1])) == "harmless")

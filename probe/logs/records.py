@@ -21,7 +21,7 @@ class Record(Struct, gc=False):
     number: int
     rest: tuple[Piece, ...] = ()
     spaced: int = 0  # blank lines inside it
-    before: bytes = b""  # the line before it, where a sign asks for that
+    before: bytes = b""  # the previous line, if the signature has `wants_last_words`
 
     @property
     def pieces(self) -> list[Piece]:
@@ -50,7 +50,7 @@ def records(blocks: Iterable[bytes], layouts: Layouts, first_line: int) -> Itera
                 yield record
                 record = None
             if not layout.stamped and number > last + 1 and layout.form in _MAY_CONTINUE:
-                record = passed_over(lines[index - 1] if index else before, number - 1, layouts)
+                record = skipped_record(lines[index - 1] if index else before, number - 1, layouts)
             last = number
             if record is None:
                 record = Record(layout, line, number)
@@ -67,19 +67,19 @@ def records(blocks: Iterable[bytes], layouts: Layouts, first_line: int) -> Itera
         yield record
 
 
-def passed_over(line: bytes, number: int, layouts: Layouts) -> Record:
-    """A log line that was of no interest until the next line was seen."""
+def skipped_record(line: bytes, number: int, layouts: Layouts) -> Record:
+    """The record of a line that was skipped, for when the next line turns out to need it."""
     shape = line.translate(ZERO_DIGITS).decode(errors="replace")
     return Record(layouts.of(shape), line.decode(errors="replace"), number)
 
 
 def _has_room(record: Record, layout: Layout) -> bool:
-    """A long paragraph is best cut where a key phrase starts, since that cuts none in two."""
+    """Whether the record may grow. A long one ends before a line that matches, so as to split no message."""
     return len(record.rest) < (_MANY_LINES if layout.signs else 2 * _MANY_LINES)
 
 
 def _continues(record: Record, layout: Layout, line: str) -> bool:
-    """As HTCondor writes: an event runs to its dots, and a message to the next header."""
+    """Whether the line belongs to the record. An event runs to its `...`, a message to the next header."""
     head, form = record.layout.form, layout.form
     if head is Form.EVENT:
         return form not in (Form.SEPARATOR, Form.EVENT)
@@ -89,7 +89,7 @@ def _continues(record: Record, layout: Layout, line: str) -> bool:
 
 
 def _continues_when_pasted(record: Record, layout: Layout, line: str) -> bool:
-    """Lines may be wrapped, or have blank ones between."""
+    """Whether the line belongs to the record, in text that may be wrapped or double-spaced."""
     head, form = record.layout.form, layout.form
     if head is form is Form.ATTRIBUTE:  # unless a string was wrapped before words such as "code = 1"
         return line[layout.start].islower() and _is_in_a_string(record)

@@ -18,23 +18,23 @@ from probe.model import Evidence
 from probe.privacy import scrub
 
 ALIKE_KEPT = 50  # attempts that failed the same way on one node
-_ROOMY_UNTIL = 10_000  # pieces of evidence; after that only a new kind of failure, or node, is kept
-_ROOMY_FOR_A_SORT = 200  # attempts that failed the same way, on all nodes together
-_FULL_AT = 30_000  # after that only a new kind of failure
-_UNCHECKED_LINES = 16  # in one attempt; after that only a few of each wording
+_SOFT_LIMIT = 10_000  # lines in the sample; after that only a new type of failure, or a new node, is kept
+_LIMIT_PER_TYPE = 200  # attempts that failed the same way, on all nodes together
+_HARD_LIMIT = 30_000  # after that only a new type of failure is kept
+_LINES_PER_ATTEMPT = 16  # after that only _ALIKE_LINES of each signature are kept
 _ALIKE_LINES = 4
 _JOBS_REMEMBERED = 300_000
 _CONTEXT_KEPT = 5000
-_DEFERRED = 50_000
-_BURSTS_KEPT = 2000
-_EXCUSED_KEPT = 2000  # after that they are no longer told apart by node
+_MAX_DEFERRED = 50_000
+_MINUTE_BUCKETS = 2000
+_EXCUSED_KEPT = 2000  # after that, excused failures are no longer counted by node
 
 _SLOT_AND_NODE = re.compile(r"\b(slot\w{0,60})@(?:[\w.-]{1,100}@){0,3}([A-Za-z0-9](?:[\w.-]{0,250}\w)?)")
 _OLD_NODE = re.compile(r"Error from (?:starter on )?(?:vm\d+@)?([A-Za-z][\w.-]{0,250}):")
 
 
-class Attempt:
-    """The telling lines of one try at running a job, or one line that belongs to no job."""
+class LoggedAttempt:
+    """The failure lines of one try at running a job, or one line that belongs to no job."""
 
     __slots__ = ("ended", "job", "lines", "node", "proofs", "schedd", "slot", "version")
 
@@ -44,12 +44,12 @@ class Attempt:
         self.version = version
         self.slot = self.schedd = ""
         self.ended = ""  # a time stamp for lines that have none
-        self.proofs: dict[str, Evidence] = {}  # by excuse, that it was told to stop or its job withdrawn
+        self.proofs: dict[str, Evidence] = {}  # the lines that show a "shutdown", or a job "withdrawn"
         self.lines: list[tuple[Hashable, Evidence, Optional[Sign]]] = []
 
     def add(self, evidence: Evidence, sign: Optional[Sign]) -> None:
         tag = (id(sign), evidence.event, evidence.code)
-        if len(self.lines) < _UNCHECKED_LINES or sum(line[0] == tag for line in self.lines) < _ALIKE_LINES:
+        if len(self.lines) < _LINES_PER_ATTEMPT or sum(line[0] == tag for line in self.lines) < _ALIKE_LINES:
             self.lines.append((tag, evidence, sign))
 
     def place(self, text: str) -> None:
@@ -60,7 +60,7 @@ class Attempt:
             self.node = match[1]
 
     def drop_repetitions(self) -> None:
-        """Keep only the hold, where the events before it give the same code."""
+        """If the attempt ends in a hold, drop the earlier events that have the same code."""
         last = self.lines[-1][1]
         if last.event == JobEvent.HELD and last.code:
             codes = (last.code, last.subcode)
@@ -76,57 +76,60 @@ class Attempt:
         return [each[1:] for each in covered]
 
 
+Attempt = LoggedAttempt  # its released name
+
+
 class ExcusedLine(NamedTuple):
-    line: Evidence  # the first of its sort, with the count of the rest
+    line: Evidence  # the first of its type; `repeats` counts the rest
     excuse: str
     proof: Evidence
 
 
 class Sample:
-    """The first attempts of each sort, and the latest, which carries the count of those dropped."""
+    """Keeps the first attempts of each type of failure, and the latest with a count of those dropped."""
 
     def __init__(self, period: Optional[Period] = None) -> None:
         self._period = period
-        self._alike: dict[Hashable, list[Attempt]] = {}
+        self._buckets: dict[Hashable, list[LoggedAttempt]] = {}
         self._dropped: Counter[Hashable] = Counter()
         self._routine: list[Evidence] = []
         self._context: list[Evidence] = []
         self._vacate_events: list[Evidence] = []
         self.excused: dict[Hashable, ExcusedLine] = {}
-        self._deferred: list[Attempt] = []  # a file that is yet to be read may show their jobs' vacates
-        self._of_sort: Counter[Hashable] = Counter()
+        self._deferred: list[LoggedAttempt] = []  # sampled last, as a later file may show a vacate
+        self._kept_of_type: Counter[Hashable] = Counter()
         self._jobs: dict[int, None] = {}
-        self._size = self._bursts = 0
+        self._size = self._minute_buckets = 0
         self._orders: dict[str, DateOrder] = defaultdict(DateOrder)  # by source
         self.doubts: dict[str, str] = {}  # by source, a stamp that may or may not lie in the period
 
-    def watching(self, blocks: Iterable[bytes], source: str) -> Iterable[bytes]:
-        """The same blocks. A period needs to know how their dates are written."""
-        return self._orders[source].watching(blocks) if self._period else blocks
+    def watch_dates(self, blocks: Iterable[bytes], source: str) -> Iterable[bytes]:
+        """Pass the blocks through. If there is a period, learn their date format on the way."""
+        return self._orders[source].watch_dates(blocks) if self._period else blocks
 
-    def add(self, attempt: Attempt) -> None:
-        if not attempt.lines:  # as nearly all of a healthy log's are
+    def add(self, attempt: LoggedAttempt) -> None:
+        if not attempt.lines:  # true of nearly every attempt in a healthy log
             return
         self._vacate_events += [line[1] for line in attempt.lines if is_vacate_event(line[1])]
         if self._period:
-            self._confine(attempt, self._period)
-        if attempt.job and len(self._deferred) < _DEFERRED and _may_be(attempt, "vacate"):
+            self._drop_outside(attempt, self._period)
+        if attempt.job and len(self._deferred) < _MAX_DEFERRED and _allows_excuse(attempt, "vacate"):
             self._deferred.append(attempt)
         elif attempt.lines:
             self._keep(attempt)
 
-    def _keep(self, attempt: Attempt, vacated: bool = False) -> None:
+    def _keep(self, attempt: LoggedAttempt, vacated: bool = False) -> None:
         first_tag, first, _ = attempt.lines[0]
         tags = [tag for tag, _, sign in attempt.lines if not sign or sign.symptom != ECHO]
-        sort = (first.kind, frozenset(tags) or first_tag)
-        key, room = self._shelf(sort, attempt, vacated)
-        kept = self._alike.setdefault(key, [])
+        failure_type = (first.kind, frozenset(tags) or first_tag)
+        key, capacity = self._bucket(failure_type, attempt, vacated)
+        kept = self._buckets.setdefault(key, [])
         is_new = not attempt.job or self._first_time(hash((first.kind, attempt.job, *tags[:1])))
-        if self._of_sort[sort] >= _ROOMY_FOR_A_SORT:
+        if self._kept_of_type[failure_type] >= _LIMIT_PER_TYPE:
             attempt.drop_repetitions()
-        if len(kept) < room:
+        if len(kept) < capacity:
             kept.append(attempt)
-            self._of_sort[sort] += 1
+            self._kept_of_type[failure_type] += 1
             self._size += len(attempt.lines)
         elif is_new:
             self._dropped[key] += 1
@@ -134,25 +137,30 @@ class Sample:
         elif kept[-1].job == attempt.job:  # nothing more to count, but it was last seen later
             kept[-1] = attempt
 
-    def _shelf(self, sort: Hashable, attempt: Attempt, vacated: bool) -> tuple[Hashable, int]:
-        """Where an attempt is kept, and how many may be kept there."""
-        key: Hashable = (sort, attempt.node, vacated)
-        if self._period:  # a date that turns out to lie outside must not stand for one within
+    def _bucket(self, failure_type: Hashable, attempt: LoggedAttempt, vacated: bool) -> tuple[Hashable, int]:
+        """The key of the attempt's bucket, and how many attempts that bucket may hold."""
+        key: Hashable = (failure_type, attempt.node, vacated)
+        if self._period:  # an ambiguous date may turn out to be outside the period, so it is sampled apart
             first = attempt.lines[0][1]
             key = (key, *self._period.answers(self._orders[first.source].readings(first.time)))
-        if _may_be(attempt, "restart") or _may_be(attempt, "vacate"):
-            # Each minute is sampled by itself, so that an excused restart cannot stand for a later outage.
-            burst = (key, _minute(attempt.lines[0][1]))
-            if burst in self._alike or self._bursts < _BURSTS_KEPT:
-                self._bursts += burst not in self._alike
-                key = burst
-        if self._size >= _FULL_AT and key not in self._alike:
-            key = (sort, "", vacated)
-        is_roomy = self._size < _ROOMY_UNTIL and self._of_sort[sort] < _ROOMY_FOR_A_SORT
-        return key, ALIKE_KEPT if is_roomy else 1
+        if _allows_excuse(attempt, "restart") or _allows_excuse(attempt, "vacate"):
+            # Each minute is sampled by itself, so that errors from a restart cannot crowd out an outage.
+            by_minute = (key, _minute(attempt.lines[0][1]))
+            if by_minute in self._buckets or self._minute_buckets < _MINUTE_BUCKETS:
+                self._minute_buckets += by_minute not in self._buckets
+                key = by_minute
+        if self._size >= _HARD_LIMIT and key not in self._buckets:
+            key = (failure_type, "", vacated)
+        has_room = self._size < _SOFT_LIMIT and self._kept_of_type[failure_type] < _LIMIT_PER_TYPE
+        return key, ALIKE_KEPT if has_room else 1
 
     def add_excused(
-        self, line: Evidence, sign: Optional[Sign], excuse: str, proof: Evidence, of: Optional[Attempt] = None
+        self,
+        line: Evidence,
+        sign: Optional[Sign],
+        excuse: str,
+        proof: Evidence,
+        of: Optional[LoggedAttempt] = None,
     ) -> None:
         """Count a failure that its own log excuses."""
         if self._period and not any(self._period.answers(self._orders[line.source].readings(line.time))):
@@ -167,7 +175,7 @@ class Sample:
             self.excused[key] = ExcusedLine(line, excuse, proof)
 
     def add_routine(self, evidence: Evidence) -> None:
-        """These are never sampled, nor confined to the period, as any one may explain a failure."""
+        """Keep a start, stop, drain or vacate, even outside the period, as any one may excuse a failure."""
         self._routine.append(evidence)
 
     def add_context(self, evidence: Evidence) -> None:
@@ -177,19 +185,19 @@ class Sample:
     def evidence(self) -> list[Evidence]:
         jobs = {attempt.job for attempt in self._deferred}
         self._routine += [each for each in self._vacate_events if each.job in jobs]
-        struck = {(each.job or slot_of(each), _minute(each)) for each in self._routine if jobs}
-        for attempt in self._deferred:  # a job that may have been vacated must not stand for one that was not
+        disrupted = {(each.job or slot_of(each), _minute(each)) for each in self._routine if jobs}
+        for attempt in self._deferred:  # sampled apart if vacated, so as not to crowd out real failures
             minute = _minute(attempt.lines[0][1])
             near = product((attempt.job, attempt.slot, ""), (minute - 1, minute, minute + 1))
-            self._keep(attempt, not struck.isdisjoint(near))
+            self._keep(attempt, not disrupted.isdisjoint(near))
         self._deferred, self._vacate_events = [], []
         everything: list[Evidence] = []
-        for key, attempts in self._alike.items():
+        for key, attempts in self._buckets.items():
             for attempt in attempts:
                 if self._period:
-                    self._confine(attempt, self._period, at_end=True)
+                    self._drop_outside(attempt, self._period, at_end=True)
                 repeats = self._dropped[key] if attempt is attempts[-1] else 0
-                everything += _finished(attempt, repeats) if attempt.lines else ()
+                everything += _evidence_of(attempt, repeats) if attempt.lines else ()
         for line in (*self._routine, *self._context):
             if not line.attempt:  # or else it was kept with its attempt
                 line.text = scrub(line.text)
@@ -199,7 +207,7 @@ class Sample:
                 line.time = settled
         return sorted(everything, key=lambda evidence: (evidence.source, evidence.line or 0))
 
-    def _confine(self, attempt: Attempt, period: Period, *, at_end: bool = False) -> None:
+    def _drop_outside(self, attempt: LoggedAttempt, period: Period, *, at_end: bool = False) -> None:
         """Drop the lines outside the period, except those that only say how far the job had got.
 
         Until the end, a line stays if any reading of its date lies within.
@@ -233,7 +241,7 @@ def is_vacate_event(line: Evidence) -> bool:
     return line.event == JobEvent.EVICTED and bool(line.code) and kind_of(line.code or 0) == "harmless"
 
 
-def _may_be(attempt: Attempt, excuse: str) -> bool:
+def _allows_excuse(attempt: LoggedAttempt, excuse: str) -> bool:
     return any(is_excused(line[2], excuse) for line in attempt.lines)
 
 
@@ -247,7 +255,7 @@ def job_id(text: str) -> str:
     return f"{cluster.lstrip('0') or 0}.{proc.lstrip('0') or 0}" if text else ""
 
 
-def _finished(attempt: Attempt, repeats: int) -> Sequence[Evidence]:
+def _evidence_of(attempt: LoggedAttempt, repeats: int) -> Sequence[Evidence]:
     evidence = [line[1] for line in attempt.lines]
     label = f"{attempt.slot} line {evidence[-1].line}".lstrip()
     for each in evidence:

@@ -1,4 +1,4 @@
-"""Find the sign of an event, a reason or an attribute, once for all texts that differ only in digits."""
+"""Match events, hold reasons and attributes to signatures, once for all texts that differ only in digits."""
 
 from functools import cache, lru_cache
 from typing import Any, Optional
@@ -18,7 +18,7 @@ class Signs:
         self._candidates = lru_cache(maxsize=4096)(self._for_shape)
 
     def of(self, text: str, event: Optional[int] = None, kind: str = "event") -> Optional[Sign]:
-        """The most telling sign of a failure in the text."""
+        """The highest-ranked signature of a failure that the text matches."""
         if event in (events.SUBMITTED, events.EXECUTING):
             return None
         if "\\" in text:
@@ -30,11 +30,11 @@ class Signs:
         return None
 
     def may_be_in(self, shape: str) -> bool:
-        """Whether an event that gives no reason could show a failure, with any choice of digits."""
+        """Whether an event of this shape could match a signature, leaving out those only for hold reasons."""
         return bool(self._for_shape(tidy(shape).encode(), False, "event"))
 
     def _for_shape(self, shape: bytes, is_reason: bool, kind: str) -> list[tuple[Phrase[Sign], bool]]:
-        """The phrases that may match, up to the first that does with any digits."""
+        """The phrases that may match, each with whether it does whatever the digits. Such a one is last."""
         text = shape.decode()
         found = []
         for phrase in (self._catalogue.reason_index if is_reason else self._catalogue.index).candidates(text):

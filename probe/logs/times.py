@@ -54,12 +54,12 @@ class _Stamp(NamedTuple):
     seconds: float  # since midnight
     zone: Optional[int] = None  # seconds east of UTC
 
-    def on_the_wall(self, year: int) -> float:
+    def wall_clock(self, year: int) -> float:
         return calendar.timegm((year, self.month, self.day, 0, 0, 0)) + self.seconds
 
     def epoch(self, year: int) -> float:
         if self.zone is not None:
-            return self.on_the_wall(year) - self.zone
+            return self.wall_clock(year) - self.zone
         minutes, seconds = divmod(self.seconds, 60)
         return time.mktime((year, self.month, self.day, *divmod(int(minutes), 60), 0, 0, 0, -1)) + seconds
 
@@ -93,9 +93,9 @@ def instants_of(stamp: str) -> list[float]:
 
 
 def seconds_between(one: str, other: str) -> Optional[int]:
-    """The gap between two stamps, or None if there is no telling.
+    """The gap between two stamps, or None if either cannot be read.
 
-    What one of them leaves out, be it the zone, the year or the whole date, is chosen to make it least.
+    A missing zone, year or date is taken to be the one that gives the smallest gap.
     """
     first, second = _parsed(one), _parsed(other)
     if not first or not second:
@@ -105,11 +105,11 @@ def seconds_between(one: str, other: str) -> Optional[int]:
         return min(gap, DAY - gap)
     year = first.year_near(second, second.year or _LEAP_YEAR - 1)
     others_year = second.year_near(first, year)
-    on_the_wall = abs(int(first.on_the_wall(year)) - int(second.on_the_wall(others_year)))
+    wall_clock = abs(int(first.wall_clock(year)) - int(second.wall_clock(others_year)))
     if first.zone is None and second.zone is None:
-        return on_the_wall
+        return wall_clock
     gap = abs(int(first.epoch(year)) - int(second.epoch(others_year)))
-    return min(gap, on_the_wall) if None in (first.zone, second.zone) else gap
+    return min(gap, wall_clock) if None in (first.zone, second.zone) else gap
 
 
 def moment(stamp: str) -> Optional[Moment]:
@@ -156,7 +156,7 @@ def _parsed(stamp: str) -> Optional[_Stamp]:
 
 @lru_cache(maxsize=1024)
 def _date(text: str) -> tuple[Optional[int], int, int]:
-    """By the first format that makes it a real date."""
+    """The year, month and day, by the first format that gives a valid date."""
     text = _WEEKDAY.sub("", text.rstrip(" T_,-").lower())
     for pattern in _DATES:
         if match := pattern.fullmatch(text):

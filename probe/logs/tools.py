@@ -27,9 +27,9 @@ _OUTPUT_LINES = 8
 class Terminal:
     def __init__(self) -> None:
         self._tool = ""
-        self._command = 0  # its line
+        self._command = 0  # the number of the line that ran the tool
         self._seen = 0  # the last line looked at
-        self._talks = False  # the tool's output so far is unbroken, and is in sentences
+        self._in_message = False  # every line since the command has been a message, not a table or data
 
     def see(self, pieces: Iterable[Piece], until: int) -> None:
         for piece in pieces:
@@ -41,24 +41,24 @@ class Terminal:
         command = _COMMAND.search(text) if "condor" in text or text.startswith("Submitting") else None
         if command and (command["submit"] or not _PROSE.search(text, command.end())):
             self._tool = "condor_submit" if command["submit"] else command["tool"].replace("_ce_", "_")
-            self._command, self._talks = line, not _PRINTS_DATA.search(text)
+            self._command, self._in_message = line, not _PRINTS_DATA.search(text)
         elif self._tool and _PROMPT.match(text):
             self._tool = ""
         elif text.startswith(("ERROR", "Error:")) and not self.tool_at(line):
             self._tool = next((tool for tool, words in TOOL_OF_ERROR.items() if words.search(text)), "")
-            self._command, self._talks = line, False
-        elif self._talks:
-            self._talks = line == self._seen + 1 and not _ROW.match(text)
+            self._command, self._in_message = line, False
+        elif self._in_message:
+            self._in_message = line == self._seen + 1 and not _ROW.match(text)
 
     def tool_at(self, line: int) -> str:
         return self._tool if 0 <= line - self._command <= _OUTPUT_LINES else ""
 
     def is_output(self, line: int) -> bool:
         """Whether the line is a tool's message, and neither its data nor the prose of whoever pasted it."""
-        return self._talks and line > self._command and bool(self.tool_at(line))
+        return self._in_message and line > self._command and bool(self.tool_at(line))
 
 
-def is_a_tools(line: Evidence) -> bool:
+def is_from_tool(line: Evidence) -> bool:
     return line.kind.startswith(("condor_", "htcondor"))
 
 

@@ -15,17 +15,17 @@ _START = re.compile(rb"\d{3} \(\d+\.\d+\.\d+\) ")
 _ANOTHER_TEXT = re.compile(rb"\n(?![\t ])")
 _FOLLOWED = {b"%03d (" % number: number for number in events.FOLLOWED}
 _HEADER_BYTES = 72
-_QUIET_JOBS = 50_000
+_MAX_OPEN_JOBS = 50_000
 
 
 def is_event_log(start: bytes) -> bool:
-    """A log may be cut off anywhere, so the second event decides."""
+    """Whether the text is an event log. Its first event may be cut off, so the second is checked."""
     end = start.find(_END, 0, 65_536)
     return end >= 0 and bool(_START.match(start, end + len(_END)))
 
 
 class WholeEvents:
-    """Hands what is not a plain event, with the number of its first line, to `read_lines`."""
+    """Reads plain events. Any other text goes to `read_lines`, with the number of its first line."""
 
     def __init__(
         self, source: str, log: events.EventLog, signs: Signs, read_lines: Callable[[bytes, int], None]
@@ -34,7 +34,9 @@ class WholeEvents:
         self._log = log
         self._signs = signs
         self._read_lines = read_lines
-        self._latest: dict[bytes, tuple[bytes, int]] = {}  # a job's submission or start, still unread
+        self._latest: dict[
+            bytes, tuple[bytes, int]
+        ] = {}  # by job, its last submit or execute event, unparsed
         self._ends_well = lru_cache(maxsize=4096)(self._shows_no_failure)
 
     def read(self, blocks: Iterable[bytes], line: int) -> None:
@@ -62,8 +64,8 @@ class WholeEvents:
         job = start[0][5:]
         if number in (events.SUBMITTED, events.EXECUTING):
             self._latest[job] = (event, line)
-            if len(self._latest) > _QUIET_JOBS:
-                self._latest = dict(list(self._latest.items())[_QUIET_JOBS // 4 :])
+            if len(self._latest) > _MAX_OPEN_JOBS:
+                self._latest = dict(list(self._latest.items())[_MAX_OPEN_JOBS // 4 :])
             return
         latest = self._latest.pop(job, None)
         if number == events.TERMINATED and self._ends_well(event.translate(ZERO_DIGITS)):

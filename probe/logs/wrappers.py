@@ -88,7 +88,7 @@ def _from_cri(line: bytes) -> tuple[bytes, bool]:
 
 
 def _whole_lines(pieces: Iterable[tuple[bytes, bool]]) -> bytes:
-    """Each line in the place of its first piece. A space holds the place of every further one."""
+    """Rejoin lines that were split. Each further piece leaves a blank line, so line numbers stay the same."""
     lines: list[bytes] = []
     unfinished: list[bytes] = []
     for piece, is_last in pieces:

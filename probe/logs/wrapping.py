@@ -56,9 +56,9 @@ def statements(
         limit = groups[position + 1][0] if position + 1 < len(groups) else len(pieces)
         limit = min(limit, last + 1 + _NEARBY_LINES)
         earliest = max(taken, first - _NEARBY_LINES)
-        while first > earliest and _runs_on(pieces[first - 1], pieces[first]):
+        while first > earliest and _continues(pieces[first - 1], pieces[first]):
             first -= 1
-        while last + 1 < limit and _runs_on(pieces[last], pieces[last + 1]):
+        while last + 1 < limit and _continues(pieces[last], pieces[last + 1]):
             last += 1
         taken = last + 1
         yield pieces[first].number, cut(text[starts[first] : ends[last]].strip())
@@ -69,13 +69,13 @@ def _is_wrapped(lines: Sequence[Piece]) -> bool:
     return all(
         line.width <= _MAIL_MARGINS[1]
         and line.width + len(following.text.partition(" ")[0]) >= _MAIL_MARGINS[0]
-        and _runs_on(line, following)
+        and _continues(line, following)
         and not _NEW_ERROR.match(following.text)
         for line, following in zip(lines, lines[1:])
     )
 
 
-def _runs_on(line: Piece, following: Piece) -> bool:
+def _continues(line: Piece, following: Piece) -> bool:
     """Whether the second line looks like the wrapped rest of the first."""
     ended = (
         bool(_COMMAND.search(line.text[:200]))

@@ -14,17 +14,17 @@ __all__ = ["HIDDEN", "redact_report", "scrub", "scrub_report", "scrubbed", "shor
 
 Value = TypeVar("Value")
 _NO_TEXT = frozenset({int, float, bool, type(None)})
-# A report is scrubbed for its state, its caller and its output.
-_scrub_again = lru_cache(maxsize=131_072)(scrub)
+# Cached, because one report is scrubbed three times: for the state file, the caller and the output.
+_cached_scrub = lru_cache(maxsize=131_072)(scrub)
 
 
 def scrubbed(value: Value) -> Value:
     """A copy with every string scrubbed, in any nest of structs, lists, tuples, sets and dicts."""
-    return _rewrite(value, lambda text, _field: _scrub_again(text), spare=_is_plain_node)
+    return _rewrite(value, lambda text, _field: _cached_scrub(text), skip=_is_plain_node)
 
 
 def _is_plain_node(value: object) -> bool:
-    """A large pool has thousands, and only a canary's reason brings free text into one."""
+    """Whether it is a node with no free text to scrub. Skipping those saves time in a large pool."""
     return isinstance(value, Node) and not value.unproved
 
 
@@ -43,7 +43,7 @@ def redact_report(report: Report) -> Report:
 
 
 def _rewrite(
-    whole: Value, change: Callable[[str, str], str], spare: Callable[[object], bool] = lambda _: False
+    whole: Value, change: Callable[[str, str], str], skip: Callable[[object], bool] = lambda _: False
 ) -> Value:
     """A copy with `change(string, name of its field)` applied to every string."""
 
@@ -56,7 +56,7 @@ def _rewrite(
             return getattr(type(value), "_make", type(value))([walk(item, field) for item in value])
         if isinstance(value, dict):
             return {walk(key, "key"): walk(item, field) for key, item in value.items()}
-        if isinstance(value, msgspec.Struct) and not spare(value):
+        if isinstance(value, msgspec.Struct) and not skip(value):
             return type(value)(**{name: walk(getattr(value, name), name) for name in value.__struct_fields__})
         return value
 

@@ -22,7 +22,7 @@ _FIXED = frozenset(
     }
 )
 _HOST_FIELDS = frozenset({"node", "nodes", "schedd", "schedds"})
-_LONGEST_NAME = 15  # in parts and the marks between them
+_LONGEST_NAME = 15  # counted in words and the separators between them
 _NAME = r"[A-Za-z_][\w.-]{0,62}"
 _USER_CLUES = re.compile(
     rf"""(?:/home/|/users?/|\\Users\\|\bby user |\bfor user |\bas user |\bUid for \""""
@@ -77,7 +77,7 @@ _NO_PATH = re.compile(r"[\d/.]+|/dev/null")
 
 
 class Masks:
-    """Shown every string once with `learn`, so that `apply` knows a bare name wherever it turns up."""
+    """Masks in two passes: `learn` collects names from every string, and `apply` replaces them anywhere."""
 
     def __init__(self) -> None:
         self._kinds: dict[str, str] = {}

@@ -16,7 +16,7 @@ _SECRET_NAME = (
     r"(?:access_?token|refresh_?token|id_?token|auth_?token|bearer_token|authz|password|passwd|secret"
     r"|secret_?(?:access_?)?key|api_?key|session_?key|transfer_?key|x-amz-(?:signature|credential|security-token))"
 )
-# How the names of options and variables for secrets end, unless they name where one is kept.
+# The endings of options and variables that hold a secret. One such as TOKEN_FILE holds only its location.
 _NAME_ENDING = (
     r"(?i:(?:token|passw(?:or)?d|passphrase|secret)\d{0,3}"
     r"(?:[_-](?!file|dir|path|url|stdin|name|type|lifetime|issuer|pool_|system_|req)[a-z\d]{1,20}\b"
@@ -24,7 +24,7 @@ _NAME_ENDING = (
     r"|(?:api|access|secret|private|licen[cs]e|account|auth|app)[_-]?key(?:[_-]id)?"
     r"|(?<![a-z])(?:pass|auth|credentials?|jwt)|(?<=[_-])(?:pwd?|pat)|(?<=_)key)"
 )
-# One word or one quotation, less the punctuation that HTCondor puts after it.
+# One word or quoted string, without the punctuation that HTCondor puts after it.
 _VALUE = (
     r"""(?!\[hidden\])(?:'(?:[^'\n]|''){1,1000}'|(?:\\?"){1,2}[^"\s][^"\n]{0,1000}"{1,2}"""
     r"""|(?:\\ |[^\s"']|['"](?=\w))*[^\s"':,;\\])"""
@@ -103,5 +103,5 @@ def scrub(text: str) -> str:
 
 
 def shortened(text: str, length: int) -> str:
-    """The start of the scrubbed text. Half of a secret is no longer known for one, so the cut comes last."""
+    """The start of the text. It is scrubbed before it is cut, as half a secret would not be recognised."""
     return scrub(without_arguments(text)[: 2 * length])[:length]

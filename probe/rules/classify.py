@@ -10,9 +10,9 @@ from probe.catalogue.catalogue import ECHO, HARMLESS, ROLE_RANK, ROUTINE, UNEXPL
 from probe.catalogue.codes import kind_of
 from probe.catalogue.symptom import Role, Symptom
 from probe.logs import events
-from probe.logs.landmarks import is_a_daemons
+from probe.logs.landmarks import is_from_daemon
 from probe.logs.layout import MAX_MESSAGE, tidy
-from probe.logs.tools import is_a_tools
+from probe.logs.tools import is_from_tool
 from probe.model import Evidence
 
 UNCLASSIFIED = "unclassified"
@@ -30,15 +30,15 @@ WORKER_WAS_RESET = Signature(
 
 
 class Reading(NamedTuple):
-    """What one piece of evidence means. The symptom may be ECHO."""
+    """What one piece of evidence means. The symptom is ECHO for a side effect such as a closed socket."""
 
     evidence: Evidence
     symptom: str
     role: Role = "cause"
     signature: Optional[Signature] = None
     captured: Mapping[str, str] = {}
-    strength: tuple[int, ...] = ()  # the least comes first
-    is_unexplained: bool = False  # it has the wording of an error, and no signature of a symptom
+    strength: tuple[int, ...] = ()  # a sort key: the lowest is the best explanation
+    is_unexplained: bool = False  # it looks like an error, but matches no symptom's signature
 
     @property
     def is_loose(self) -> bool:
@@ -119,9 +119,9 @@ def _read(evidence: Evidence, catalogue: Catalogue) -> Optional[Reading]:
 
 
 def _unexplained(reading: Reading, catalogue: Catalogue) -> Optional[Reading]:
-    """An error that nothing names belongs to the symptom of its log, or else of its topic."""
+    """Give an unknown error the symptom whose `logs` has its log, or else whose `topic` matches it."""
     evidence = reading.evidence
-    may_be_prose = reading.is_loose and not (is_a_daemons(evidence) or is_a_tools(evidence))
+    may_be_prose = reading.is_loose and not (is_from_daemon(evidence) or is_from_tool(evidence))
     if reading.symptom == ROUTINE or may_be_prose:
         return None
     symptoms = sorted(catalogue, key=lambda symptom: catalogue.precedence[symptom.id])

@@ -19,15 +19,15 @@ _REST_OF_CLAUSE = re.compile(r"(?:(?!\. |; ).){0,60}(?=\s|\.|;|$)")
 
 
 def excerpt(message: str, *, focus: str = "", room: int = LONGEST, transfer: bool = False) -> str:
-    """The message without what wraps it. If it is too long for the room, `focus` is the part to keep."""
+    """The message without prompts and boilerplate. If it is longer than `room`, the `focus` is kept."""
     text = scrub(tidy(message[:MAX_MESSAGE]))
-    bare = _NEXT_PROMPT.sub("", _PROMPT.sub("", messages.ASIDE.sub("", text)))
+    bare = _NEXT_PROMPT.sub("", _PROMPT.sub("", messages.IGNORED_ERROR.sub("", text)))
     for _ in range(3):
-        bare = messages.PACKAGING.sub("", bare).strip()
+        bare = messages.BOILERPLATE.sub("", bare).strip()
     if transfer:
-        hearts = (heart[0] for each in messages.HEARTS_OF_TRANSFER_ERROR if (heart := each.search(bare)))
-        bare = next((heart for heart in hearts if focus in heart), bare)
-    for wrapper, shorter in messages.SHORTER:
+        details = (detail[0] for each in messages.TRANSFER_ERROR_DETAILS if (detail := each.search(bare)))
+        bare = next((detail for detail in details if focus in detail), bare)
+    for wrapper, shorter in messages.ABBREVIATIONS:
         bare = wrapper.sub(shorter, bare)
     if re.fullmatch(r'"[^"]*"', bare):
         bare = bare[1:-1]
@@ -42,7 +42,7 @@ def cut(text: str, focus: str = "", room: int = LONGEST) -> str:
     if len(text) <= room:
         return text
     start = f"{text[: room - 3].rpartition(' ')[0].rstrip('.')}..."
-    if not focus and ": " not in text[room // 2 :]:  # no chain, so the start says most
+    if not focus and ": " not in text[room // 2 :]:  # not a chain of errors, so the start matters most
         return start
     found = text.rfind(focus) if focus else -1
     rest = _REST_OF_CLAUSE.match(text, found + len(focus)) if found >= 0 else None

@@ -16,7 +16,7 @@ from probe.model import Evidence, Excuse, grouped
 from probe.rules.classify import LOST, Reading, classify, ranked
 from probe.rules.judging import Judging
 
-_AT_ONCE = 60  # seconds
+_CRASH_SECONDS = 60  # a reconnection that fails this soon found the starter gone, and did not time out
 _GONE_BEFORE_THE_JOB_RAN = Signature(
     pattern="",
     summary="The starter likely crashed: it vanished before the job began, and StartLog has its exit status",
@@ -26,10 +26,10 @@ _GONE_BEFORE_THE_JOB_RAN = Signature(
 
 
 @dataclass(eq=False)
-class Failure:
+class LoggedFailure:
     """One failed attempt, or one failure that belongs to no job."""
 
-    lead: Reading
+    lead: Reading  # the line that best explains it
     support: list[Reading] = field(default_factory=list)  # more evidence of the same symptom
     consequences: list[Reading] = field(default_factory=list)
 
@@ -38,15 +38,18 @@ class Failure:
         return [self.lead, *self.support, *self.consequences]
 
 
+Failure = LoggedFailure  # its released name
+
+
 def failures_in(
     evidence: Sequence[Evidence], catalogue: Catalogue, excuses: Optional[list[Excuse]] = None
-) -> tuple[list[Failure], list[Reading]]:
-    """The failures, and the echoes that belong to no failed attempt. The excused go to `excuses`."""
+) -> tuple[list[LoggedFailure], list[Reading]]:
+    """The failures, and the side effects that belong to none. Excused failures are added to `excuses`."""
     unique = count()  # evidence that belongs to no attempt stands alone
     attempts = grouped(evidence, lambda each: (each.source, each.job, each.attempt or next(unique)))
     lost = Counter(each.job for each in evidence if _starter_is_gone(each))
     read = [[found for each in lines if (found := classify(each, catalogue))] for lines in attempts.values()]
-    failures: list[Failure] = []
+    failures: list[LoggedFailure] = []
     echoes: list[Reading] = []
     judging = Judging(evidence, catalogue)
     for attempt, readings in zip(attempts.values(), judging.unexcused(read)):
@@ -62,7 +65,7 @@ def failures_in(
 
 
 def can_follow(reading: Reading, cause: Reading, catalogue: Catalogue) -> bool:
-    """Whether the one is what the other would bring about."""
+    """Whether `reading` can be a consequence of `cause`."""
     if reading.symptom == ECHO:
         return True
     if cause.strength >= reading.strength or cause.is_reset:
@@ -83,23 +86,23 @@ def is_about_a_job(reading: Reading, catalogue: Catalogue) -> bool:
     return "of-a-job" in catalogue[reading.symptom].traits
 
 
-def _split(readings: list[Reading], catalogue: Catalogue) -> list[Failure]:
+def _split(readings: list[Reading], catalogue: Catalogue) -> list[LoggedFailure]:
     """One failure for the attempt, and another for each cause in it that the first does not explain."""
-    failures: list[Failure] = []
+    failures: list[LoggedFailure] = []
     for reading in sorted(readings, key=lambda reading: reading.strength):
         for failure in failures:
             lead = failure.lead
             if reading.symptom == lead.symptom:
-                # After the first failed file of a transfer, the flag on the others means nothing.
-                tainted = reading.evidence.kind == "transfer_history"
+                # After the first failed file of a transfer, the later files are marked as failed too.
+                is_later_file = reading.evidence.kind == "transfer_history"
                 weaker = reading.role == "effect" and lead.role != "effect"
-                (failure.consequences if tainted or weaker else failure.support).append(reading)
+                (failure.consequences if is_later_file or weaker else failure.support).append(reading)
                 break
             if reading.role == "effect" or can_follow(reading, lead, catalogue):
                 failure.consequences.append(reading)
                 break
         else:
-            failures.append(Failure(reading))
+            failures.append(LoggedFailure(reading))
     return failures
 
 
@@ -117,7 +120,7 @@ def _never_ran(attempt: list[Evidence], attempts_lost: int) -> bool:
     # An excerpt may just have left event 001 out, unless it starts at submission or shows a whole cycle.
     if events.SUBMITTED not in by_event and attempts_lost < 2:
         return False
-    return (seconds_between(by_event.get(events.DISCONNECTED, end).time, end.time) or 0) <= _AT_ONCE
+    return (seconds_between(by_event.get(events.DISCONNECTED, end).time, end.time) or 0) <= _CRASH_SECONDS
 
 
 def _as_crash(reading: Reading, catalogue: Catalogue) -> Reading:

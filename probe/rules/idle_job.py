@@ -20,7 +20,7 @@ _RAISE_IT = "Wait for other jobs to end, or have the pool's admin raise that lim
 
 @dataclass
 class Wait:
-    """The facts. Those that could not be read keep their defaults, which hold nothing back."""
+    """What is known about an idle job. A value that could not be read has a default that blocks no job."""
 
     job: JobNow
     now: float
@@ -31,7 +31,7 @@ class Wait:
     has_negotiator: bool = True
     may_start: bool = True  # by the schedd's START expression for its universe
     curbed: bool = False
-    running: int = 0  # of the jobs that share the schedd's limit with it
+    running: int = 0  # running jobs that count towards the same limit of the schedd
     limits_used: dict[str, float] = field(default_factory=dict)
     accounts: dict[str, Account] = field(default_factory=dict)
     idle_jobs: Counter[str] = field(default_factory=Counter)  # by submitter
@@ -40,7 +40,7 @@ class Wait:
 
 class Reason(NamedTuple):
     text: str
-    symptom: str = ""  # none if the wait is as it should be
+    symptom: str = ""  # empty if the wait is normal
     cause: str = ""
     remedy: str = ""
     fault: Optional[Fault] = None
@@ -50,7 +50,7 @@ class Reason(NamedTuple):
 
 
 def reason_for(wait: Wait) -> Reason:
-    """A mismatch, which never passes, comes before a limit. Deferral looks like one, so it comes first."""
+    """Why the job is idle. Deferral can look like a mismatch, so it is checked first, and limits last."""
     job, fit = wait.job, wait.fit
     if job.job_universe == GRID:
         state = f", where it is {job.grid_job_status}" if job.grid_job_status else ""
@@ -74,7 +74,11 @@ def reason_for(wait: Wait) -> Reason:
         return Reason(
             "the collector lists no negotiator, so no job is matched", "daemon-unreachable", "", remedy
         )
-    return _turn(wait, fit) if fit else Reason("the slots could not be read, so its wait is unexplained")
+    return (
+        _queue_position(wait, fit)
+        if fit
+        else Reason("the slots could not be read, so its wait is unexplained")
+    )
 
 
 def counted(fit: Fit) -> str:
@@ -170,7 +174,7 @@ def _negotiators_limit(wait: Wait) -> str:
     return ""
 
 
-def _turn(wait: Wait, fit: Fit) -> Reason:
+def _queue_position(wait: Wait, fit: Fit) -> Reason:
     job, own = wait.job, wait.accounts.get(wait.job.submitter)
     better = [
         name

@@ -24,7 +24,7 @@ class JobFacts(NamedTuple):
     jobs: Sequence[JobNow]  # the one to explain first, and then the rest of its cluster
     in_queue: bool
     now: float  # by the schedd's clock
-    present: list[Evidence]  # the reasons of those that are held or removed
+    present: list[Evidence]  # the hold and remove reasons that the jobs have now
     wait: Optional[Wait] = None
 
 

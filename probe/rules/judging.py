@@ -23,6 +23,7 @@ _TIMERS = Timers()  # logs do not show a pool's settings
 _KEEPALIVE = 390  # seconds in which TCP's keep-alive, as HTCondor sets it, finds a dead peer
 _HOUR = 3600
 _ENDING_A_JOB: tuple[DisruptionKind, ...] = ("drain", "vacate", "shutdown")
+# The kind and reason that a report gives for each excuse that logs/excuses.py finds.
 _WITHIN_LOGS: dict[str, tuple[DisruptionKind, str]] = {
     "shutdown": ("shutdown", "the daemon had been told to stop"),
     "already_gone": ("shutdown", "the peer had already finished"),
@@ -36,20 +37,24 @@ _WITHIN_LOGS: dict[str, tuple[DisruptionKind, str]] = {
     "dag_done": ("recovery", "the DAG succeeded"),
     "match": ("recovery", "other matches and claims in that log succeed"),
 }
-_Question = tuple[Sequence[Place], tuple[DisruptionKind, ...], float]  # where, by what, and how long before
+# The places that a failure depends on, the disruptions that can cause it, and its longest delay in seconds.
+_Question = tuple[Sequence[Place], tuple[DisruptionKind, ...], float]
 
 
 class Judging:
     def __init__(self, evidence: Sequence[Evidence], catalogue: Catalogue) -> None:
         self._evidence, self._catalogue = evidence, catalogue
-        self._cut_off: list[Disruption] = []  # each disruption as the attempts that it struck felt it
+        self._interrupted: list[Disruption] = []  # for each excused attempt, its cause, slot and duration
         self._excused: list[tuple[Reading, Disruption]] = []
-        self._facts_in = cache(self._gather)
+        self._facts_in = cache(self._facts_between)
 
     def unexcused(self, attempts: Sequence[list[Reading]]) -> list[list[Reading]]:
-        kept = list(map(self._left_of, attempts))
-        cut_off = Facts(tuple(self._cut_off))
-        return [[each for each in readings if not self._is_aftermath(each, cut_off)] for readings in kept]
+        kept = list(map(self._unexcused_in, attempts))
+        interrupted = Facts(tuple(self._interrupted))
+        return [
+            [each for each in readings if not self._follows_interruption(each, interrupted)]
+            for readings in kept
+        ]
 
     def excuses(self) -> list[Excuse]:
         return _grouped(self._excused)
@@ -60,17 +65,17 @@ class Judging:
 
     @cached_property
     def _by_hour(self) -> dict[int, list[Disruption]]:
-        """So that a failure in a month's log is not compared with every vacate of the month."""
+        """The disruptions by hour, so that a failure is not compared with every vacate in a month's log."""
         hours = defaultdict(list)
         for each in disruptions_in(self._evidence, self._hosts, self._catalogue, _TIMERS):
             for hour in range(int(each.start) // _HOUR - 1, int(each.end or each.start) // _HOUR + 2):
                 hours[hour].append(each)
         return dict(hours)
 
-    def _gather(self, first: int, last: int) -> Facts:
+    def _facts_between(self, first: int, last: int) -> Facts:
         return Facts(tuple(each for hour in range(first, last + 1) for each in self._by_hour.get(hour, ())))
 
-    def _left_of(self, readings: list[Reading]) -> list[Reading]:
+    def _unexcused_in(self, readings: list[Reading]) -> list[Reading]:
         kept: list[Reading] = []
         causes: dict[str, Disruption] = {}
         for position, reading in enumerate(readings):
@@ -84,13 +89,13 @@ class Judging:
                 start = epoch_of(line.time) or 0
                 end = min(epoch_of(readings[-1].evidence.time) or start, start + _TIMERS.classad_lifetime)
                 place = replace(self._slot(line), slot="") if line.job else self._slot(line)
-                self._cut_off.append(replace(cause, place=place, start=start, end=end))
+                self._interrupted.append(replace(cause, place=place, start=start, end=end))
             if messages.STARTER_WAITS.search(line.text):
                 # Without its shadow, whatever else the starter tries fails too. But no data is corrupted.
                 later = readings[position + 1 :]
                 kept += [each for each in later if self._catalogue.shows_corruption(each.evidence.text)]
                 break
-        # What only restates an excused failure, as an eviction's code does, goes too.
+        # Also drop what only repeats an excused failure, such as the code in the eviction event.
         kept = [
             each for each in kept if each.signature or each.role != "effect" or each.symptom not in causes
         ]
@@ -103,7 +108,7 @@ class Judging:
         return kept
 
     def _questions(self, reading: Reading) -> Iterator[_Question]:
-        """A signature's `excused_by` says whose disruption can bring its message about."""
+        """What to ask the judge about a line. Its signature's `excused_by` says which disruptions apply."""
         line = reading.evidence
         allowed = reading.signature.excused_by if reading.signature else ()
         if "restart" in allowed and self._by_hour:
@@ -148,13 +153,13 @@ class Judging:
             places += [Place(host, daemon) for host in sorted(hosts)]
         return places
 
-    def _is_aftermath(self, reading: Reading, cut_off: Facts) -> bool:
-        """Whether it is only how an attempt ends, in any log, once a disruption has cut it off."""
+    def _follows_interruption(self, reading: Reading, interrupted: Facts) -> bool:
+        """Whether the line is the lost connection or starter exit that ends an attempt already excused."""
         line = reading.evidence
         is_end = reading.symptom == LOST or messages.STARTER_EXITS.search(line.text)
-        if not (cut_off.disruptions and is_end) or reading.role != "effect" or reading.is_reset:
+        if not (interrupted.disruptions and is_end) or reading.role != "effect" or reading.is_reset:
             return False
-        return bool(self._ask(reading, [self._slot(line)], (*_ENDING_A_JOB, "restart"), 0, cut_off))
+        return bool(self._ask(reading, [self._slot(line)], (*_ENDING_A_JOB, "restart"), 0, interrupted))
 
     def _ask(
         self,
@@ -187,7 +192,7 @@ def excuses_within_logs(excused: Iterable[ExcusedLine], catalogue: Catalogue) ->
 
 
 def _grouped(excused: Iterable[tuple[Reading, Disruption]]) -> list[Excuse]:
-    """One for each symptom, node and reason. Wording that healthy daemons use too needs no excuse."""
+    """One excuse for each symptom, node and reason. Lines that healthy daemons print too are left out."""
     groups: dict[tuple[str, str, str], Excuse] = {}
     for reading, by in excused:
         line, place = reading.evidence, Place(reading.evidence.node, job=reading.evidence.job)

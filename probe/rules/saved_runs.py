@@ -11,7 +11,7 @@ from probe.rules import diagnose
 
 
 def rediagnose(run: Report, catalogue: Catalogue) -> list[Finding]:
-    """Findings from each failed canary's evidence, and those of the run that had other grounds."""
+    """Findings from each failed canary's evidence, and the run's findings that came from elsewhere."""
     by_symptom: dict[str, list[tuple[CanaryResult, Finding]]] = {}
     for canary in run.canaries:
         findings = diagnose(canary.evidence, catalogue) if canary.outcome == "failed" else []
@@ -20,7 +20,7 @@ def rediagnose(run: Report, catalogue: Catalogue) -> list[Finding]:
     redone = {(canary.name, canary.symptom) for pairs in by_symptom.values() for canary, _ in pairs}
     saved = {finding.symptom: finding for finding in reversed(run.findings) if finding.canaries}
     fresh = [_merged(pairs) for pairs in by_symptom.values()]
-    # A finding whose symptom stands is kept as it was saved: the run knew which nodes passed.
+    # If the symptom is unchanged, keep the saved finding: the run also knew which nodes passed.
     unchanged = {
         symptom
         for symptom, pairs in by_symptom.items()

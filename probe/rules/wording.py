@@ -7,7 +7,7 @@ from typing import NamedTuple, Optional
 from probe.catalogue import Catalogue, Signature, messages
 from probe.catalogue.catalogue import Fit
 from probe.logs.layout import MAX_MESSAGE, tidy
-from probe.logs.tools import is_a_tools
+from probe.logs.tools import is_from_tool
 from probe.model import Evidence
 from probe.privacy import scrub
 from probe.rules.classify import UNCLASSIFIED, Reading
@@ -25,19 +25,19 @@ class Wording(NamedTuple):
 
 
 def wording_of(
-    lead: Reading, catalogue: Catalogue, also: Sequence[Evidence] = (), beside: Optional[Evidence] = None
+    lead: Reading, catalogue: Catalogue, also: Sequence[Evidence] = (), reason_line: Optional[Evidence] = None
 ) -> Wording:
-    """`also` are further reports of the same failure, and `beside` is a line that may hold its reason."""
+    """A finding's sentences. `also` are more reports of the failure, and `reason_line` may say why."""
     signature, symptom = lead.signature or _PLAIN, catalogue[lead.symptom]
-    # The advice for any unknown error gives way to that of the symptom which its log or topic points to.
+    # An unknown error with a guessed symptom, or from a tool, takes the symptom's remedy.
     own = (
         ""
-        if lead.is_unexplained and (lead.symptom != UNCLASSIFIED or is_a_tools(lead.evidence))
+        if lead.is_unexplained and (lead.symptom != UNCLASSIFIED or is_from_tool(lead.evidence))
         else signature.remedy
     )
     is_settled = signature.likely or (own and not lead.is_unexplained)
     cause = None if is_settled else catalogue.cause(lead.symptom, [lead.evidence, *also])
-    summary, remedy = _summary(lead, cause, beside, catalogue), filled(own, lead) or symptom.remedy
+    summary, remedy = _summary(lead, cause, reason_line, catalogue), filled(own, lead) or symptom.remedy
     if not cause:
         return Wording(summary, _with_known_bug(filled(signature.likely, lead), lead), remedy)
     known, figures = cause.circumstance, cause.match.groupdict("")
@@ -66,7 +66,9 @@ def _filled(template: str, values: Mapping[str, str]) -> str:
     return scrub(re.sub(r"( ?)\{(\w+)\}", value, template))
 
 
-def _summary(lead: Reading, cause: Optional[Fit], beside: Optional[Evidence], catalogue: Catalogue) -> str:
+def _summary(
+    lead: Reading, cause: Optional[Fit], reason_line: Optional[Evidence], catalogue: Catalogue
+) -> str:
     evidence, symptom = lead.evidence, catalogue[lead.symptom]
     if evidence.symptom and evidence.kind != "ad":  # the probe saw it, and has worded it already
         return scrub(tidy(evidence.text[:MAX_MESSAGE])) or symptom.title
@@ -74,9 +76,9 @@ def _summary(lead: Reading, cause: Optional[Fit], beside: Optional[Evidence], ca
         return _filled(cause.circumstance.summary, cause.match.groupdict(""))
     elsewhere = cause.evidence if cause and cause.evidence is not evidence else None
     if lead.signature and lead.signature.summary:
-        summary, beside = filled(lead.signature.summary, lead), elsewhere or beside
+        summary, reason_line = filled(lead.signature.summary, lead), elsewhere or reason_line
     else:
-        beside = None if elsewhere else beside  # the detail has the reason already
+        reason_line = None if elsewhere else reason_line  # the detail has the reason already
         title = symptom.title
         if lead.symptom == UNCLASSIFIED and lead.is_unexplained and evidence.kind.endswith("Log"):
             title = f"Unrecognised error in {evidence.kind}"
@@ -84,14 +86,14 @@ def _summary(lead: Reading, cause: Optional[Fit], beside: Optional[Evidence], ca
             title = f"{evidence.kind} failed"
         detail = _detail(evidence, cause, max(_SUMMARY - len(title), _LEAST_ROOM), symptom.area == "transfer")
         summary = f"{title}: {detail}" if detail else title
-    if beside and (words := excerpt(beside.text)) not in summary:
-        is_next = beside.source == evidence.source and (beside.line or 0) > (evidence.line or 0)
+    if reason_line and (words := excerpt(reason_line.text)) not in summary:
+        is_next = reason_line.source == evidence.source and (reason_line.line or 0) > (evidence.line or 0)
         return f"{summary.rstrip('.')}{':' if is_next else ', after:'} {words}"
     return summary
 
 
 def _detail(evidence: Evidence, cause: Optional[Fit], room: int, transfer: bool) -> str:
-    """The report that shows the cause, after the lead if that says something else."""
+    """An excerpt of the line that shows the cause, after one of the main line if that adds anything."""
     if not cause:
         return excerpt(evidence.text, room=room, transfer=transfer)
     focus = " ".join(cause.match[0].split()[-6:])

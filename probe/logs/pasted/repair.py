@@ -1,4 +1,4 @@
-"""Put back what a mail program, a web page or a terminal changed. Each repair needs a proof of its own."""
+"""Undo what a mail program, a web page or a terminal changed, but only where the text shows such damage."""
 
 import binascii
 import html
@@ -18,13 +18,13 @@ _RAGGED_EDGE = 12  # columns that wrapping between words leaves empty
 _DECLARED = re.compile(rb"(?im)^Content-Transfer-Encoding: *quoted-printable")
 _ENCODED = re.compile(rb"(?m) =3D |^.{72,75}=$")
 _RAW_EQUALS_SIGN = re.compile(rb"(?m)=(?![0-9A-F]{2}|$)")
-# A mail's own marks, or HTCondor's punctuation in a form that it never writes.
-_RETYPED = re.compile(
+# Signs of mail or HTML: quoting, headers, or quotes, spaces and brackets that HTCondor never writes.
+_MANGLED = re.compile(
     r"(?m)^(?:>[> ]*\d+[/ -]|Subject: |On .{5,200} wrote:$|```)"
     r"|^[\d/: -]{4,20}\u00a0|^\u00a0|^\w+\u00a0=\u00a0"
     r"|(?:ERROR|^\w+ =)[ \u00a0](?:&quot;|[\u201c\u201d])|^[^<\n]*&(?:amp;)?lt;\d+\.\d+\.\d+\.\d+:"
 )
-_BEGINS_ANEW = re.compile(r"\s|\Z|\d+[/:-]\d|\d{3} \(|\d{10}|\.\.\.|\w+ = ")
+_STARTS_A_RECORD = re.compile(r"\s|\Z|\d+[/:-]\d|\d{3} \(|\d{10}|\.\.\.|\w+ = ")
 _QUOTING = re.compile(r"(?m)^(?:> ?)+")
 _ENTITY = re.compile(r"&(?:amp;)?(?:lt|gt|amp|quot|apos|nbsp|#\d{2,4}|#x[0-9a-fA-F]{2,4});")
 _TERMINAL_ESCAPE = re.compile(rb"\x1b\[[0-9;?]{0,40}[A-Za-z]")
@@ -32,23 +32,23 @@ _TYPOGRAPHY = str.maketrans({
     "\ufeff": "", "\u200b": "", "\u00ad": "", "\u00a0": " ", "\u202f": " ", "\u2018": "'", "\u2019": "'",
     "\u201c": '"', "\u201d": '"', "\u2026": "...", "\u2011": "-", "\u2013": "-", "\u2212": "-", "\ufffd": "",
 })  # fmt: skip
-_MAY_BE_RETYPED = re.compile(rb"&[#\w]{2,6};|\xc2[\xa0\xad]|\xe2[\x80\x88]|\xef[\xbb\xbf]")
+_MAY_BE_MANGLED = re.compile(rb"&[#\w]{2,6};|\xc2[\xa0\xad]|\xe2[\x80\x88]|\xef[\xbb\xbf]")
 
 
 class Repair:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
-        self._meaning = lru_cache(maxsize=1024)(self._patterns_matching)
-        self._retyped = False  # with HTML entities, curly quotes or no-break spaces
+        self._matching = lru_cache(maxsize=1024)(self._patterns_matching)
+        self._mangled = False  # with HTML entities, curly quotes or no-break spaces
         self.wrapped = False
 
     def blocks(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
-        """The blocks, line for line, with the damage undone that their start shows."""
+        """The repaired blocks, with the same line numbers. The kind of damage is detected at the start."""
         start, blocks = with_start(blocks)
         text = start.decode(errors="replace")
         encoded = _DECLARED.search(start) or (_ENCODED.search(start) and not _RAW_EQUALS_SIGN.search(start))
-        self._retyped = bool(encoded or _RETYPED.search(text))
-        self.wrapped = self._retyped or _is_wrapped(_QUOTING.sub("", text).split("\n"))
+        self._mangled = bool(encoded or _MANGLED.search(text))
+        self.wrapped = self._mangled or _is_wrapped(_QUOTING.sub("", text).split("\n"))
         for block in blocks:
             if b"\x1b" in block:
                 block = _TERMINAL_ESCAPE.sub(b"", block)
@@ -62,23 +62,23 @@ class Repair:
             )
 
     def _restored(self, line: bytes) -> bytes:
-        """A real log may hold a curly quote too, so without proof a change must mend a known message."""
-        if not _MAY_BE_RETYPED.search(line):
+        """Real logs can have curly quotes, so in unmangled text only a change that alters a match is made."""
+        if not _MAY_BE_MANGLED.search(line):
             return line
         written = line.decode(errors="replace")
-        plain = _as_typed(written)
-        return plain.encode() if self._retyped or self._meaning(plain) != self._meaning(written) else line
+        plain = _unmangled(written)
+        return plain.encode() if self._mangled or self._matching(plain) != self._matching(written) else line
 
     def joined(self, pieces: Sequence[Piece]) -> tuple[str, list[int]]:
-        """Without proof of damage, the lines are repaired only where that mends a known message."""
+        """Join the lines. In text that shows no damage, a repair is kept only if more signatures match."""
         vocabulary = self._catalogue.index.vocabulary
         plain = unwrap(pieces, vocabulary) if self.wrapped else joined(pieces)
         if not plain[0].isascii() or "&" in plain[0]:
-            pieces = [piece._replace(text=_as_typed(piece.text)) for piece in pieces]
+            pieces = [piece._replace(text=_unmangled(piece.text)) for piece in pieces]
         elif self.wrapped or len(pieces) == 1:
             return plain
         repaired = unwrap(pieces, vocabulary)
-        if repaired[0] == plain[0] or self._meaning(repaired[0]) <= self._meaning(plain[0]):
+        if repaired[0] == plain[0] or self._matching(repaired[0]) <= self._matching(plain[0]):
             return plain
         return repaired
 
@@ -96,12 +96,12 @@ def _is_wrapped(lines: list[str]) -> bool:
     full = {
         line
         for line, following in zip(shapes, shapes[1:])
-        if len(line) > margin - _RAGGED_EDGE and not _BEGINS_ANEW.match(following)
+        if len(line) > margin - _RAGGED_EDGE and not _STARTS_A_RECORD.match(following)
     }
     return len(full) * 7 >= len(set(shapes))
 
 
-def _as_typed(text: str) -> str:
+def _unmangled(text: str) -> str:
     return _ENTITY.sub(_unescaped, text).translate(_TYPOGRAPHY)
 
 
