@@ -1,4 +1,4 @@
-"""Nodes on which jobs fail or end at once, while their like live elsewhere."""
+"""Nodes on which jobs fail or end at once, while similar jobs run well elsewhere."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -17,13 +17,13 @@ SYMPTOM = "black-hole-node"
 def suspects(snapshot: Snapshot) -> list[str]:
     """The nodes that should get every canary, worst first."""
 
-    def is_open(node: str, streaks: list[Streak]) -> bool:
-        """Users' mistakes are common, so without proof one round of canaries is enough."""
+    def is_suspect(node: str, streaks: list[Streak]) -> bool:
+        """Without proof, a node is cleared by canaries that passed after its last lost job."""
         known = snapshot.known.nodes.get(node)
         passed = known.proved - snapshot.host_offset if known else 0
         return any(streak.proof or streak.last_ended >= passed for streak in streaks)
 
-    losing = (node for node, streaks in _in_service(snapshot).items() if is_open(node, streaks))
+    losing = (node for node, streaks in _in_service(snapshot).items() if is_suspect(node, streaks))
     return list(dict.fromkeys([*losing, *refusing_input(snapshot)]))
 
 

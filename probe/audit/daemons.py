@@ -133,6 +133,6 @@ def stale(snapshot: Snapshot) -> Iterator[Finding]:
 
 
 def _stale_after(role: str, snapshot: Snapshot) -> float:
-    """Only the workers' interval is read. Other daemons may keep the default where that is shorter."""
+    """UPDATE_INTERVAL is read only from workers, so other daemons get at least HTCondor's default."""
     surveys = [snapshot.survey] if role == "startd" else [snapshot.survey, Survey([], [])]
     return max(survey.stale_after(snapshot.settings.stale_ad) for survey in surveys)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from probe.audit.jobs import SAMPLE
-from probe.audit.outcomes import QUICK_EXIT_SECONDS, as_ended, likeness
+from probe.audit.outcomes import as_ended, likeness
+from probe.audit.queues import QUICK_EXIT_SECONDS
 from probe.audit.snapshot import Snapshot
 from probe.bindings.records import Job
 from probe.catalogue.codes import PREEMPTED_BY_POLICY

@@ -1,4 +1,4 @@
-"""Nodes on which users' jobs hang, while their like finish elsewhere."""
+"""Nodes on which users' jobs hang, while similar jobs finish elsewhere."""
 
 from collections.abc import Iterator
 

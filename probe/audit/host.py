@@ -16,7 +16,7 @@ DIRECTORIES = ["SPOOL", "LOG"]
 DISK_SECONDS = 10.0
 
 
-class Credential(NamedTuple):
+class OwnCredential(NamedTuple):
     kind: str  # "IDTOKEN", "SciToken" or "proxy"
     source: str
     issuer: str
@@ -27,7 +27,7 @@ class Credential(NamedTuple):
 class HostFacts(NamedTuple):
     name: str = ""
     disks: Sequence[Directory] = ()
-    credentials: Sequence[Credential] = ()
+    credentials: Sequence[OwnCredential] = ()
 
 
 def read_host(session: Session, deadline: Deadline) -> HostFacts:
@@ -54,15 +54,15 @@ def _disk(setting: str, path: str) -> Iterator[Directory]:
         yield Directory(setting, path, size, free, stats.f_files, stats.f_favail)
 
 
-def _tokens(session: Session, settings: dict[str, str]) -> Iterator[Credential]:
+def _tokens(session: Session, settings: dict[str, str]) -> Iterator[OwnCredential]:
     for token in find_tokens(session.request.account, settings):
         if not token.flaw:
-            yield Credential(
+            yield OwnCredential(
                 token.kind, token.source, token.issuer, token.seconds_left(time.time()), token.lifetime
             )
 
 
-def _proxy(session: Session) -> Iterator[Credential]:
+def _proxy(session: Session) -> Iterator[OwnCredential]:
     if path := session.request.config.canaries.proxy:
         from cryptography import x509  # slow to import
 
@@ -71,7 +71,7 @@ def _proxy(session: Session) -> Iterator[Credential]:
                 pem = file.read(MAX_BYTES)
             certificate = x509.load_pem_x509_certificate(pem)
             begins, ends = (_moment(certificate, end) for end in ("not_valid_before", "not_valid_after"))
-            yield Credential("proxy", path, "", ends - time.time(), ends - begins)
+            yield OwnCredential("proxy", path, "", ends - time.time(), ends - begins)
 
 
 def _moment(certificate: object, name: str) -> float:

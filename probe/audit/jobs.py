@@ -127,7 +127,7 @@ def holds(snapshot: Snapshot) -> Iterator[Finding]:
 
 
 def refusing_input(snapshot: Snapshot) -> list[str]:
-    """The one node of many, if there is one, that cannot take several users' input. No mistake does that."""
+    """The node, if there is just one, on which several users' input transfers fail. That is its fault."""
     group = [each for each in snapshot.failures if _may_be_refused_input(each)]
     nodes, users = {each.accused for each in group}, {each.job.owner for each in group}
     cleared = {canary.node for canary in snapshot.canaries if canary.outcome == "passed"}

@@ -16,11 +16,9 @@ from probe.catalogue.codes import kind_of
 from probe.privacy import scrub
 from probe.state.memory.work import Ending
 
-QUICK_EXIT_SECONDS = 60.0  # a job that ran for longer was not swallowed
 
-
-class Outcome(Struct, gc=False):
-    """An attempt that has ended, with more than the memory keeps of it."""
+class EndedAttempt(Struct, gc=False):
+    """An attempt that has ended. `ending` is the part of it that the memory keeps."""
 
     node: str
     ending: Ending
@@ -55,7 +53,7 @@ class Outcome(Struct, gc=False):
         return int(int(queued) - self.view.clock_offset) if alone else 0
 
 
-def outcomes_in(views: Sequence[QueueView], failures: Sequence[JobFailure]) -> Iterator[Outcome]:
+def outcomes_in(views: Sequence[QueueView], failures: Sequence[JobFailure]) -> Iterator[EndedAttempt]:
     """The attempts whose end may say something of the job, or of the node on which it ran."""
     for view in views:
         for job in view.finished:
@@ -104,7 +102,7 @@ def _outcome(
     began: float,
     ended: float,
     failure: Optional[JobFailure] = None,
-) -> Outcome:
+) -> EndedAttempt:
     offset = view.clock_offset
     executing = job.job_current_start_executing_date
     # A job that exited has run, even if it was too quick for its start to be recorded.
@@ -117,11 +115,14 @@ def _outcome(
         seconds=int(min(max(0, ended - executed), 2**31)),
         passed=not (failure or job.exit_code or job.exit_by_signal or job.removed_by_policy),
     )
-    return Outcome(node, ending, job, view, failure)
+    return EndedAttempt(node, ending, job, view, failure)
 
 
 def likeness(job: StartedJob) -> tuple[int, int]:
-    """Its kind and its program. A DAG's nodes and a compute element's pilots are each a cluster of one."""
+    """Checksums of its kind (owner and cluster) and of its program (owner and executable).
+
+    A job that is alone in its cluster, as DAG nodes and pilots are, has its program as its kind.
+    """
     program = _shared_checksum(job.owner, job.cmd.rpartition("/")[2])
     if job.total_submit_procs == 1:
         return program, program

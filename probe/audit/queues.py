@@ -29,13 +29,15 @@ MAX_TROUBLED_JOBS = 5000
 MAX_FINISHED_JOBS = 30_000
 MAX_ATTEMPTS = 2000
 MAX_ROUNDS = 5
+QUICK_EXIT_SECONDS = 60.0  # a job that ran for longer did not end "at once"
 FIRST_WITH_EPOCHS = "24.0"
 _HARMLESS = "{" + ", ".join(map(str, sorted(codes_of("harmless") - {0}))) + "}"
 _RETRIED = (  # after a failure, by the job's own policy after a bad exit, or after an eviction at once
     f"(VacateReasonCode >= {FIRST_VACATE_CODE} || VacateReasonSubCode <= -{FIRST_VACATE_CODE})"
     f" && !member(VacateReasonCode, {_HARMLESS}) || VacateReasonCode is undefined"
     ' && (ExitCode != 0 || ExitBySignal) && !member(unparse(OnExitRemove), {"true", ""})'
-    f" || VacateReasonCode is {PREEMPTED_BY_POLICY} && EpochWriteDate - JobCurrentStartDate < 60"
+    f" || VacateReasonCode is {PREEMPTED_BY_POLICY}"
+    f" && EpochWriteDate - JobCurrentStartDate < {QUICK_EXIT_SECONDS}"
 )
 _REMOVED_BY_POLICY = f'JobStatus == 3 && LastJobStatus == 2 && regexp("^{BY_POLICY}", RemoveReason)'
 _LEFT_AT_ONCE = 'member(unparse(LeaveJobInQueue), {"false", ""})'
@@ -149,7 +151,7 @@ def _fill(view: QueueView, queue: Queue, session: Session, deadline: Deadline) -
             return aside.records(operation, record, deadline.within(deadline.remaining / 2), **query)
         except (CondorError, OutOfTime) as error:
             session.unread.append(Unread(f"{what} of {queue.name}", str(error) or "no time was left"))
-            if isinstance(error, NoAnswer):  # or else a history that is too long would never be read
+            if isinstance(error, NoAnswer):  # skip ahead, or every run would time out on it
                 view.cursor = session.survey.clock + view.clock_offset
             return []
 

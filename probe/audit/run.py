@@ -13,7 +13,7 @@ from probe.audit import black_holes, queues, second_look
 from probe.audit.failures import JobFailure
 from probe.audit.host import HostFacts, read_host
 from probe.audit.snapshot import Snapshot
-from probe.audit.table import RULES, bug, judge
+from probe.audit.table import RULES, apply_rules, bug
 from probe.audit.work import Work
 from probe.bindings.client import CondorError
 from probe.bindings.records import Daemon, Slot
@@ -60,12 +60,12 @@ class Audited:
         return [finding for found in self.by_rule.values() for finding in found]
 
     def settled(self, canaries: Sequence[CanaryResult]) -> list[Finding]:
-        """The findings, once the canaries have had their say on the suspects."""
+        """The findings, worked out again with the results of the canaries that were sent to suspects."""
         if not self.suspects or not canaries:
             return self.findings
         snapshot = copy.copy(self.snapshot)  # unlike `replace`, this keeps what has been worked out
         snapshot.canaries = canaries
-        again, _ = judge(snapshot, off=RULES.keys() - self.by_rule.keys())
+        again, _ = apply_rules(snapshot, off=RULES.keys() - self.by_rule.keys())
         return replace(self, by_rule=again).findings
 
 
@@ -83,7 +83,7 @@ def run_audit(session: Session, deadline: Deadline, known: Optional[PoolState] =
     if session.behind_element:
         off |= NOT_FOR_AN_ELEMENT
     snapshot, gaps = _read(session, deadline, known or PoolState(), off)
-    by_rule, failed = judge(snapshot, off)
+    by_rule, failed = apply_rules(snapshot, off)
     audited = Audited(snapshot, by_rule, False, [], notes=list(_schedds_left_out(session)))
     try:
         audited.work = snapshot.work

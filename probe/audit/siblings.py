@@ -10,7 +10,7 @@ from probe.state.memory.work import Ending, Streak
 
 LONGER = 10  # a job that ran this many times as long did not end the same way, on any hardware
 BY_CHANCE = 0.001  # streaks that are likelier than this are the jobs' own doing
-MAX_COMPARED = 300  # of a kind, the latest to begin
+MAX_COMPARED = 300  # jobs of one kind; those that began last
 
 
 def lifetime(streak: Streak) -> float:
@@ -23,16 +23,16 @@ def has_lived(job: Ending, streak: Streak) -> bool:
 
 
 def chance_in_a_row(jobs: int, bad: int, good: int) -> float:
-    """That so many jobs in a row fare badly, if elsewhere `bad` of their like did and `good` did not."""
+    """The chance that so many jobs fail in a row, if elsewhere `bad` similar ones did and `good` did not."""
     # Laplace's rule of succession, for each job in turn. It allows for how few have been seen.
     in_a_row = math.prod((bad + 1 + n) / (bad + good + 2 + n) for n in range(min(jobs, 5000)))
-    # Where that does happen now and then, each case could have begun a streak, at each of many runs.
+    # Each failure elsewhere was another chance for a streak to begin, and the probe looks many times.
     return min(1, in_a_row * (bad + 1) ** 2)
 
 
 class Hang(NamedTuple):
     jobs: list[Ending]
-    usual: int  # the most seconds that one of their like took to finish
+    usual: int  # the most seconds that a similar job took to finish
 
 
 def hangs(
@@ -42,7 +42,7 @@ def hangs(
     enough: int,
     least: float,
 ) -> dict[str, Hang]:
-    """By node, the jobs in a row that have run for `least` seconds and far longer than their like.
+    """By node, the jobs in a row that have run for `least` seconds and far longer than similar jobs.
 
     `proved` has each node's `NodeWork.hung`, since the jobs that were the proof are soon forgotten.
     """
@@ -95,7 +95,7 @@ class Siblings:
                     self._working[job.program].add(node)
 
     def die_elsewhere_too(self, node: str, streak: Streak) -> bool:
-        """Whether its like end the same way on more nodes than they live on."""
+        """Whether similar jobs end the same way on more nodes than they run well on."""
         lived, _, dying = self._tally(streak)
         return len(dying) - (node in dying) > len(lived) - (node in lived)
 
@@ -105,20 +105,26 @@ class Siblings:
         return len(nodes) > (node in nodes)
 
     def chance(self, node: str, streak: Streak, enough: int) -> float:
-        """That a healthy node would have such a streak, going by what its like do on the others."""
+        """The chance that a healthy node has such a streak, going by similar jobs on the other nodes."""
         tally = self._tally(streak)
-        fellows = {other for other in tally.dying - {node} if tally.died[other] >= enough}
+        also_failing = {other for other in tally.dying - {node} if tally.died[other] >= enough}
         # If several nodes lose them, something may have broken for all new jobs while the old ones run on.
-        since = streak.first - self._slack if fellows else streak.submitted and streak.submitted - self._slack
+        since = (
+            streak.first - self._slack
+            if also_failing
+            else streak.submitted and streak.submitted - self._slack
+        )
         living = {
             other: times
             for other, starts in tally.lived.items()
             if other != node and (times := sum(began >= since for began in starts))
         }
-        if len(living) <= len(fellows):
+        if len(living) <= len(also_failing):
             return 1
         lived = sum(living.values())
-        died = sum(times for other, times in tally.died.items() if other != node and other not in fellows)
+        died = sum(
+            times for other, times in tally.died.items() if other != node and other not in also_failing
+        )
         return chance_in_a_row(streak.count, died, lived)
 
     def _tally(self, streak: Streak) -> _Tally:

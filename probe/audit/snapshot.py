@@ -7,7 +7,7 @@ from typing import NamedTuple, Optional
 
 from probe.audit.failures import JobFailure, failures_in
 from probe.audit.host import HostFacts
-from probe.audit.outcomes import Outcome, outcomes_in, running_in
+from probe.audit.outcomes import EndedAttempt, outcomes_in, running_in
 from probe.audit.queues import QueueView
 from probe.audit.work import Work
 from probe.bindings.records import Slot
@@ -77,8 +77,8 @@ class Snapshot:
         return self._reported
 
     @cached_property
-    def outcomes(self) -> list[Outcome]:
-        def counts(each: Outcome) -> bool:
+    def outcomes(self) -> list[EndedAttempt]:
+        def counts(each: EndedAttempt) -> bool:
             if each.ending.passed or each.failure:
                 return True
             began, ended = each.ending.began, each.ending.ended

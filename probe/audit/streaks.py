@@ -1,9 +1,13 @@
-"""Streaks of jobs that a node has lost: how they grow, what ends them, and what they prove."""
+"""Streaks of jobs that a node has lost: how they grow, what ends them, and what they prove.
+
+A streak is one kind of job on one node. A job "lived" if it passed where they failed, or ran far longer.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
 
-from probe.audit.outcomes import QUICK_EXIT_SECONDS, Outcome
+from probe.audit.outcomes import EndedAttempt
+from probe.audit.queues import QUICK_EXIT_SECONDS
 from probe.audit.siblings import BY_CHANCE, LONGER, Siblings, has_lived, lifetime
 from probe.state.memory.work import Ending, Streak
 
@@ -20,7 +24,7 @@ def is_slow(streak: Streak) -> bool:
     return streak.seconds >= QUICK_EXIT_SECONDS * streak.count
 
 
-def add(streaks: dict[int, Streak], outcome: Outcome, lost: bool) -> None:
+def add(streaks: dict[int, Streak], outcome: EndedAttempt, lost: bool) -> None:
     """Take a node's next job into its streaks, which are by kind."""
     ending, streak = outcome.ending, streaks.get(outcome.ending.kind)
     if streak and _is_broken_by(streak, ending):
@@ -34,7 +38,7 @@ def add(streaks: dict[int, Streak], outcome: Outcome, lost: bool) -> None:
 
 
 def not_disproved(streaks: Sequence[Streak], here: Sequence[Ending]) -> list[Streak]:
-    """`here` are the node's latest jobs, with those that still run."""
+    """The streaks that no later job has ended. `here` are the node's latest jobs, ended or running."""
     standing, mended = [], -math.inf
     for streak in streaks:
         if streak.proof:  # the user may have submitted the same jobs again, as another cluster
@@ -56,18 +60,20 @@ def lived_since(moment: float, streak: Streak, here: Iterable[Ending]) -> list[E
 
 
 def weigh(
-    node: str, streaks: Sequence[Streak], here: Sequence[Ending], siblings: Siblings, enough: int, rare: bool
+    node: str,
+    streaks: Sequence[Streak],
+    here: Sequence[Ending],
+    siblings: Siblings,
+    enough: int,
+    most_nodes_work: bool,
 ) -> list[Streak]:
-    """Give a `proof` to the streaks that have one, and return those that make the node a suspect.
-
-    `rare` says that most nodes lose no jobs by the pool's fault.
-    """
+    """Give a `proof` to the streaks that have one, and return those that make the node a suspect."""
     # One event can end all of a node's long jobs, so those count only once it has lost later ones too.
     streaks = [s for s in streaks if s.proof or not is_slow(s) or (s.last > s.first_ended and not s.vague)]
-    # A few of one kind count only as a part of a longer streak of all kinds.
+    # A short streak counts only if no job of any kind has lived on the node since it began.
     unbroken = [each for each in streaks if not lived_since(each.first, each, here)]
     counted = [each for each in streaks if each.proof or each.count >= enough or each in unbroken]
-    by_reason = [each for each in unbroken if each.pools_fault and rare]
+    by_reason = [each for each in unbroken if each.pools_fault and most_nodes_work]
     chances = {each.kind: siblings.chance(node, each, enough) for each in counted if not each.vague}
     by_siblings = [each for each in counted if chances.get(each.kind, 1) <= 0.5]
     unlikely = math.prod(chances[each.kind] for each in by_siblings) < BY_CHANCE
@@ -105,7 +111,7 @@ def _is_broken_by(streak: Streak, job: Ending) -> bool:
     return worse and not streak.proof
 
 
-def _begun_by(outcome: Outcome) -> Streak:
+def _begun_by(outcome: EndedAttempt) -> Streak:
     ending = outcome.ending
     return Streak(
         kind=ending.kind,
@@ -121,7 +127,7 @@ def _begun_by(outcome: Outcome) -> Streak:
     )
 
 
-def _extend(streak: Streak, outcome: Outcome) -> None:
+def _extend(streak: Streak, outcome: EndedAttempt) -> None:
     ending, failure, job = outcome.ending, outcome.failure, outcome.job.id
     streak.last, streak.last_ended = max(streak.last, ending.began), max(streak.last_ended, ending.ended)
     streak.first_ended = min(streak.first_ended, ending.ended)

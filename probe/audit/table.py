@@ -43,7 +43,9 @@ RULES: dict[str, Rule] = {
 }
 
 
-def judge(snapshot: Snapshot, off: Collection[str] = ()) -> tuple[dict[str, list[Finding]], list[Unread]]:
+def apply_rules(
+    snapshot: Snapshot, off: Collection[str] = ()
+) -> tuple[dict[str, list[Finding]], list[Unread]]:
     """The findings of each rule, and the rules that failed."""
     findings: dict[str, list[Finding]] = {}
     failed = []

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from probe.audit.outcomes import QUICK_EXIT_SECONDS, Outcome
+from probe.audit.outcomes import EndedAttempt
+from probe.audit.queues import QUICK_EXIT_SECONDS
 from probe.audit.siblings import BY_CHANCE, LONGER, chance_in_a_row
 from probe.model import grouped
 from probe.state.memory.work import Ending, Trend
@@ -14,7 +15,7 @@ MAX_KINDS = 1000
 MAX_NODES_NAMED = 10
 
 
-def with_outcomes(known: Mapping[str, Trend], outcomes: Iterable[Outcome]) -> dict[str, Trend]:
+def with_outcomes(known: Mapping[str, Trend], outcomes: Iterable[EndedAttempt]) -> dict[str, Trend]:
     """The trends of the kinds that ran last, once these attempts have been added."""
     trends = {int(kind): replace(trend) for kind, trend in known.items()}
     for outcome in sorted(outcomes, key=lambda outcome: outcome.ending.ended):

@@ -13,7 +13,8 @@ from typing import Optional
 from msgspec.structs import replace
 
 from probe.audit import streaks, trends
-from probe.audit.outcomes import QUICK_EXIT_SECONDS, Outcome
+from probe.audit.outcomes import EndedAttempt
+from probe.audit.queues import QUICK_EXIT_SECONDS
 from probe.audit.siblings import LONGER, Hang, Siblings, hangs
 from probe.config import AuditSettings
 from probe.judge import Timers
@@ -33,7 +34,7 @@ class Work:
     """What is known once this run's jobs have been added. Adding a job twice changes nothing."""
 
     known: PoolState
-    outcomes: Sequence[Outcome]
+    outcomes: Sequence[EndedAttempt]
     read_running: Callable[[], dict[str, list[Ending]]]
     survey: Survey
     settings: AuditSettings
@@ -41,7 +42,7 @@ class Work:
     now: float  # by the collector's clock
     host_offset: float = 0  # how far this host's clock is ahead of that
     nodes: dict[str, NodeWork] = field(init=False)
-    suspects: dict[str, list[Streak]] = field(init=False)  # what accuses each, with or without proof
+    suspects: dict[str, list[Streak]] = field(init=False)  # by node, the streaks that make it a suspect
     hanging: dict[str, Hang] = field(init=False)
     trends: dict[str, Trend] = field(init=False)
 
@@ -124,9 +125,9 @@ class Work:
     def _is_recent(self, moment: float) -> bool:
         return self.now - DAY < moment < self._future
 
-    def _take_fresh(self) -> dict[str, list[Outcome]]:
+    def _take_fresh(self) -> dict[str, list[EndedAttempt]]:
         """By node, the outcomes that no run has counted, in the order in which they began."""
-        by_node: dict[str, dict[int, Outcome]] = defaultdict(dict)
+        by_node: dict[str, dict[int, EndedAttempt]] = defaultdict(dict)
         for outcome in self.outcomes:
             ending = outcome.ending
             if outcome.node and abs(ending.began) < self._future and self._is_recent(ending.ended):
@@ -145,7 +146,7 @@ class Work:
                 work.counted_until = max([work.counted_until, *(job.ended for job in endings[:-MAX_LATEST])])
         return fresh
 
-    def _extend_streaks(self, name: str, outcomes: list[Outcome]) -> None:
+    def _extend_streaks(self, name: str, outcomes: list[EndedAttempt]) -> None:
         work, opened = self.nodes[name], self._opened(name)
         by_kind = {streak.kind: streak for streak in work.streaks}
         for outcome in outcomes:
@@ -159,7 +160,7 @@ class Work:
 
     @cached_property
     def _usual_seconds(self) -> dict[int, float]:
-        """Of the kinds that have just passed on many nodes. It saves a streak for every short job."""
+        """Median run times of the kinds that passed on many nodes, so that short jobs start no streak."""
         by_kind: dict[int, dict[str, int]] = defaultdict(dict)
         for outcome in self.outcomes:
             if outcome.ending.passed:
@@ -192,12 +193,12 @@ class Work:
             if each.proof or each.pools_fault or not self._siblings.die_elsewhere_too(name, each)
         ]
         if found := streaks.weigh(
-            name, work.streaks, self._jobs_on(name), self._siblings, enough, self._rare
+            name, work.streaks, self._jobs_on(name), self._siblings, enough, self._most_nodes_work
         ):
             self.suspects[name] = found
 
     @cached_property
-    def _rare(self) -> bool:
+    def _most_nodes_work(self) -> bool:
         """What fails on most nodes is no node's fault, and other rules report it."""
         failing = {
             name
@@ -206,7 +207,7 @@ class Work:
         }
         return 2 * len(failing & self.survey.machines.keys()) <= len(self.survey.machines)
 
-    def _add_proof(self, name: str, outcomes: list[Outcome]) -> None:
+    def _add_proof(self, name: str, outcomes: list[EndedAttempt]) -> None:
         work, period = self.nodes[name], max(1, int(self.settings.window / PERIODS))
         for outcome in outcomes:
             job = outcome.ending
@@ -219,7 +220,7 @@ class Work:
                     work.features[feature] = max(work.features.get(feature, 0), began)
 
     def _shows_work(self, name: str, job: Ending) -> bool:
-        """A broken node can end any job at once with status 0."""
+        """Whether a job that exited 0 proves the node. A broken node can end any job at once that way."""
         if any(streak.proof for streak in self.suspects.get(name, ())):
             return job.seconds >= QUICK_EXIT_SECONDS
         return job.seconds >= NO_OP_SECONDS or name not in self._doubted or job.kind in self._short_by_nature
@@ -250,7 +251,7 @@ class Work:
         kinds = {streak.kind for work in self.nodes.values() for streak in work.streaks}
 
         def sample(name: str) -> list[Ending]:
-            """Of the jobs from before `latest`, only the survivors are known, so one stands for its kind."""
+            """Of older jobs only the survivors are known. To avoid that bias, one per kind is kept."""
             latest = self._latest(name) if name in self.nodes else []
             running = [] if name in self.hanging else self.running.get(name, [])
             horizon = latest[0].began if len(latest) == MAX_LATEST else 0

@@ -14,7 +14,7 @@ from probe.state.memory.records import PoolState
 
 
 @dataclass
-class Inspection:
+class AuditStep:
     audited: Optional[Audited] = None
     settings: dict[str, dict[str, str]] = field(default_factory=dict)
     outages: dict[str, Finding] = field(default_factory=dict)
@@ -25,14 +25,14 @@ class Inspection:
         return bool(self.audited and self.audited.complete)
 
 
-def apart(session: Session, bindings: Bindings) -> Session:
+def own_session(session: Session, bindings: Bindings) -> Session:
     """A session that notes what it cannot reach in lists of its own."""
     return replace(session.through(bindings), outages=dict(session.outages), unread=[])
 
 
-def inspect(session: Session, known: PoolState, deadline: Deadline) -> Inspection:
+def audit(session: Session, known: PoolState, deadline: Deadline) -> AuditStep:
     """Audit the pool, and read its settings if they are wanted. A bug in either costs only that."""
-    found = Inspection(outages=session.outages, unread=session.unread)
+    found = AuditStep(outages=session.outages, unread=session.unread)
     step = "the audit"
     try:
         found.audited = run_audit(session, deadline, known)
@@ -48,6 +48,6 @@ def inspect(session: Session, known: PoolState, deadline: Deadline) -> Inspectio
     return found
 
 
-def inspect_and_hang_up(session: Session, known: PoolState, deadline: Deadline) -> Inspection:
+def audit_and_close(session: Session, known: PoolState, deadline: Deadline) -> AuditStep:
     with session.bindings:
-        return inspect(session, known, deadline)
+        return audit(session, known, deadline)

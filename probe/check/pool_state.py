@@ -74,7 +74,7 @@ class Memory:
             now = self.now()
             if began + self._correction < known.pool.looked <= now:  # another check has looked since
                 return known
-            # Where nothing can be written, no run is ever the second to miss a node.
+            # If the memory is read-only, no later run can confirm that a node is missing.
             backdate = presence.BACKDATE_SECONDS if self._writable else float("inf")
             stale = self._request.config.audit.stale_ad
             seen = presence.observe(known, survey, now, silent_after=stale, timers=timers, backdate=backdate)

@@ -9,17 +9,14 @@ RECENT_SECONDS = 900.0  # for how long a canary's result is evidence of how the 
 
 
 def is_recent(moment: Optional[float], report: Report) -> bool:
-    return (
-        moment is None
-        or -RECENT_SECONDS < report.started + report.duration - moment < RECENT_SECONDS + report.duration
-    )
+    return moment is None or -RECENT_SECONDS < report.ended - moment < RECENT_SECONDS + report.duration
 
 
 def proof_of_work(report: Report, passed: list[CanaryResult], pending: list[CanaryResult]) -> str:
     """What shows that jobs work now, and how old that is. Nothing else can make a check OK."""
 
     def ago(moment: float) -> str:
-        return f"{span(max(0, report.started + report.duration - moment))} ago"
+        return f"{span(max(0, report.ended - moment))} ago"
 
     waiting = f"{count(len(pending), 'canary', 'canaries')} waiting"
     if passed:

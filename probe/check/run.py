@@ -37,7 +37,7 @@ from probe.wording import span
 
 if TYPE_CHECKING:
     from probe.canaries.running.campaign import Campaign
-    from probe.check.sending import Sending
+    from probe.check.sending import CanaryStep
 
 __all__ = ["Audit", "Checked", "Clock", "run_check"]
 
@@ -78,7 +78,7 @@ def run_check(
 
 def _overlapped(request: Request, last: Optional[Report], started: float) -> Report:
     """Another run of this check is or was at work, and its canaries serve for both."""
-    ended = last.started + last.duration if last else 0
+    ended = last.ended if last else 0
     if last is None or not history.is_current(ended, time.time(), request.config.state.max_age):
         summary = "no verdict yet: another run of this check is still at work"
         return Report(status="UNKNOWN", summary=summary, started=started, check=check_id(request.identity()))
@@ -86,8 +86,8 @@ def _overlapped(request: Request, last: Optional[Report], started: float) -> Rep
     return structs.replace(last, notes=[*last.notes, note], verdict_time=last.verdict_time or ended)
 
 
-def _suspects(inspection: "Future[auditing.Inspection]") -> list[str]:
-    audited = inspection.result().audited if inspection.done() and not inspection.exception() else None
+def _suspects(audit: "Future[auditing.AuditStep]") -> list[str]:
+    audited = audit.result().audited if audit.done() and not audit.exception() else None
     return audited.suspects if audited else []
 
 
@@ -101,8 +101,8 @@ class _Run:
         self._store = store
         self._state = state
         self._memory = memory
-        self._sending: Optional[Sending] = None
-        self._inspection = auditing.Inspection()
+        self._sending: Optional[CanaryStep] = None
+        self._audit = auditing.AuditStep()
         self._report = Report(
             status="UNKNOWN",
             summary="",
@@ -151,27 +151,27 @@ class _Run:
         self._note_collectors()
         known = self._memory.known
         if not canaries:
-            self._inspection = auditing.inspect(auditing.apart(session, session.bindings), known, deadline)
+            self._audit = auditing.audit(auditing.own_session(session, session.bindings), known, deadline)
             return
         threads = ThreadPoolExecutor(1)
-        own = auditing.apart(session, session.bindings.another())
-        inspection = threads.submit(auditing.inspect_and_hang_up, own, known, deadline)
+        own = auditing.own_session(session, session.bindings.another())
+        audit = threads.submit(auditing.audit_and_close, own, known, deadline)
         threads.shutdown(wait=False)
         try:
-            self._send(canaries, inspection)
+            self._send(canaries, audit)
         except NoWorkspace as error:
             self._report.notes.append(str(error))
         except ProbeError:
             deadline.shorten(0)
             raise
         finally:
-            if wait([inspection], deadline.remaining + 0.3).done:
-                self._inspection = inspection.result()
+            if wait([audit], deadline.remaining + 0.3).done:
+                self._audit = audit.result()
         if self._campaign:
             self._campaign.run_for_suspects(deadline)
 
     def _note_collectors(self) -> None:
-        """Should the manager's name later lead elsewhere, this shows it."""
+        """Remember their addresses, so that a later run can tell if the manager's name resolves wrongly."""
         addresses = sorted(ad.my_address for ad in self._session.survey.of_type("Collector"))
         if addresses and addresses != self._memory.known.pool.collector_addresses:
             self._memory.update(
@@ -185,32 +185,32 @@ class _Run:
             if not self._session.bindings.local("parses", bool, self._clock.work, expression=expression):
                 raise ProbeError(f"{where}: {expression!r} is not a ClassAd expression")
 
-    def _send(self, canaries: list[Canary], inspection: "Future[auditing.Inspection]") -> None:
-        from probe.check.sending import Sending  # an audit alone need not wait for these imports
+    def _send(self, canaries: list[Canary], audit: "Future[auditing.AuditStep]") -> None:
+        from probe.check.sending import CanaryStep  # an audit alone need not wait for these imports
 
-        self._sending = Sending(self._session, self._store, self._state, self._memory, self._report.check)
-        self._sending.campaign.suspects = lambda: _suspects(inspection)
+        self._sending = CanaryStep(self._session, self._store, self._state, self._memory, self._report.check)
+        self._sending.campaign.suspects = lambda: _suspects(audit)
         self._sending.send(canaries, self._clock.work)
 
     def _conclude(self) -> Report:
-        session, memory, report, inspection = self._session, self._memory, self._report, self._inspection
+        session, memory, report, audit = self._session, self._memory, self._report, self._audit
         surveyed = bool(session.survey.daemons or session.survey.slots)
         report.nodes = inventory.nodes(session)
-        if inspection.audited:
-            memory.update(inspection.audited.remember)
-            report.users_jobs = inspection.audited.users_jobs
-            report.notes += inspection.audited.notes
+        if audit.audited:
+            memory.update(audit.audited.remember)
+            report.users_jobs = audit.audited.users_jobs
+            report.notes += audit.audited.notes
         for node in report.nodes:
             node.last_worked = memory.known.work.get(node.name, NodeWork()).last_worked or None
         if self._sending:
             self._sending.add_results(report)
         session.note_collectors_down()
-        silent = any(map(is_silent_schedd, [*inspection.outages.values(), *session.outages.values()]))
+        silent = any(map(is_silent_schedd, [*audit.outages.values(), *session.outages.values()]))
         if silent and surveyed and self._request.carry_over:
             session.ask_collectors_again(self._clock.cleanup.early(self._clock.cleanup.remaining / 2))
-        # What the canaries met comes last, and so names the symptom whichever thread was quicker.
-        outages = {**inspection.outages, **session.outages}
-        audited = inspection.audited.settled(report.canaries) if inspection.audited else []
+        # Where both threads met one outage, the canaries' finding wins, whichever came first.
+        outages = {**audit.outages, **session.outages}
+        audited = audit.audited.settled(report.canaries) if audit.audited else []
         lost = inventory.lost(session, memory.known, audited) if surveyed else []
         report.findings = [*outages.values(), *lost, *report.findings, *audited]
         if any(finding.severity != "INFO" for finding in report.findings):
@@ -224,18 +224,18 @@ class _Run:
                 report.findings, session.survey, memory.known, session.catalogue, report.started, memory.now()
             )
         report.excuses = list(session.excuses)
-        report.settings = inspection.settings
-        report.unread = list({each.what: each for each in (*inspection.unread, *session.unread)}.values())
+        report.settings = audit.settings
+        report.unread = list({each.what: each for each in (*audit.unread, *session.unread)}.values())
         report.pool = inventory.pool(session, report.nodes, memory.known if surveyed else PoolState())
         report.notes += inventory.absence_notes(report.pool, {n for f in report.findings for n in f.nodes})
         report.coverage = structs.replace(
             report.coverage, proved_in_last_day=memory.known.proved_in_last_day(time.time())
         )
         report.duration = round(time.time() - report.started, 2)
-        terms = {"wanted_canaries": not self._request.no_canaries, "audited": inspection.complete}
+        terms = {"wanted_canaries": not self._request.no_canaries, "audited": audit.complete}
         unsilenced = decide(report, session.catalogue, **terms).findings
         report = decide(structs.replace(report, silences=memory.silences), session.catalogue, **terms)
-        saw_all = inspection.complete and report.status != "UNKNOWN"
+        saw_all = audit.complete and report.status != "UNKNOWN"
         if surveyed:
             share = self._clock.cleanup.early(self._clock.cleanup.remaining / 4)  # the rest removes canaries
             report = quarantine.after_verdict(session, report, memory.known, memory.update, share)

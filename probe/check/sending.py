@@ -18,13 +18,13 @@ from probe.state.model import State
 from probe.state.store import Store
 
 
-class Sending:
+class CanaryStep:
     def __init__(self, session: Session, store: Store, state: State, memory: Memory, check: str) -> None:
         """Raises NoWorkspace."""
         request = session.request
         workspace = Workspace(request.account, store.folder, request.config.canaries.shared_dir)
         self._defined = {canary.name: canary for canary in library.all_canaries(request.config)}
-        # The state file holds no secret, and so may not hold a site's canary whole.
+        # Secrets are scrubbed from the state file, so a site's canary is taken from the config again.
         for trial in state.batch.trials if state.batch else ():
             trial.canary = self._defined.get(trial.canary.name, trial.canary)
         self.campaign = Campaign(session, state, workspace)
@@ -85,7 +85,7 @@ class Sending:
         ]
 
     def _due(self) -> list[Failure]:
-        """Not what another check found in a feature that nobody here uses."""
+        """The open failures to test again, without other checks' in canaries that this one does not send."""
         schedds = {queue.name for queue in self._session.queues}
         due = coverage.due_failures(self._memory.known, self._session.request, set(self._defined), schedds)
         return [f for f in due if f.canary in self.campaign.chosen or f.check in ("", self._check)]

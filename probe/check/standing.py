@@ -1,4 +1,4 @@
-"""Findings for canaries that failed in an earlier run, and have not run again: waiting mends nothing."""
+"""Findings for canaries that failed in an earlier run, and have not got a slot to run again."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence

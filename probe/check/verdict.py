@@ -27,12 +27,12 @@ def decide(report: Report, catalogue: Catalogue, *, wanted_canaries: bool, audit
     pending = [c for c in report.canaries if c.outcome == "pending" and c.node not in silenced]
     proof = proof_of_work(report, passed, pending)
     unproved = [canary for canary in pending if not (proof and may_wait(canary, report, passed))]
-    findings = [*_said_once(report.findings), *filter(None, [_slow(report, passed, catalogue)])]
+    findings = [*_merge_twins(report.findings), *filter(None, [_slow(report, passed, catalogue)])]
     if pending and not any(canary.waits_for == "pool-busy" for canary in unproved):
         findings = [_as_context(finding, catalogue) for finding in findings]
     findings = _weigh_negotiator(findings, negotiated=bool(passed) and not report.verdict_time)
     findings = [part for finding in findings for part in apply_silences(finding, silenced)]
-    findings = causes_first(_without_idle_context(findings, catalogue), catalogue)
+    findings = causes_first(_without_harmless_skew(findings, catalogue), catalogue)
     decided = structs.replace(
         report,
         findings=findings,
@@ -43,8 +43,8 @@ def decide(report: Report, catalogue: Catalogue, *, wanted_canaries: bool, audit
     return decided
 
 
-def _said_once(findings: list[Finding]) -> list[Finding]:
-    """Where canaries and users' jobs show one fault of a node, the finding that has its cost tells it."""
+def _merge_twins(findings: list[Finding]) -> list[Finding]:
+    """Merge a canary's finding into the audit's, if that has the same symptom and counts the lost jobs."""
     costed = {(each.symptom, node) for each in findings if each.jobs_lost for node in each.nodes}
     twins = [
         each
@@ -148,7 +148,7 @@ def _weigh_negotiator(findings: list[Finding], *, negotiated: bool) -> list[Find
     return [structs.replace(f, severity="INFO") if negotiated and is_down(f) else f for f in findings]
 
 
-def _without_idle_context(findings: list[Finding], catalogue: Catalogue) -> list[Finding]:
+def _without_harmless_skew(findings: list[Finding], catalogue: Catalogue) -> list[Finding]:
     """Versions that differ but are compatible are worth a mention only beside a fault."""
     if any(f.severity != "INFO" and not _is_context(f, catalogue) for f in findings):
         return findings
@@ -163,7 +163,7 @@ def _summary(
     wanted_canaries: bool,
     audited: bool,
 ) -> str:
-    if problems := [finding for finding in report.findings if finding.severity != "INFO"]:
+    if problems := report.problems:
         more = f" (+{len(problems) - 1} more)" if len(problems) > 1 else ""
         return f"{problems[0].symptom}: {problems[0].summary}{more}"
     if pending:

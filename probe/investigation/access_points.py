@@ -8,7 +8,7 @@ from typing import Optional
 from probe.catalogue import Catalogue
 from probe.collect.inspection import Inspection
 from probe.investigation import exits
-from probe.investigation.cause import Cause, as_told
+from probe.investigation.cause import Cause, from_log
 from probe.investigation.disks import write_flaw
 from probe.model import Evidence
 from probe.rules import diagnose
@@ -34,7 +34,7 @@ def why_failing(
                 remedy="" if flaw.kind == "full" else flaw.remedy,
                 quoted=quoted,
             )
-    return as_told(told, "told")._replace(summary=f"schedd {name} is down: {told.summary}") if told else None
+    return from_log(told, "told")._replace(summary=f"schedd {name} is down: {told.summary}") if told else None
 
 
 def why_shadow_died(host: str, code: int, said: Sequence[Evidence], inspection: Inspection) -> Cause:

@@ -27,7 +27,7 @@ class Cause(NamedTuple):
     quoted: Sequence[Evidence] = ()
 
 
-def as_told(found: Finding, kind: str, side: Optional[Side] = None) -> Cause:
+def from_log(found: Finding, kind: str, side: Optional[Side] = None) -> Cause:
     """The cause that a host's own log gives."""
     quoted = found.evidence[:3]
     return Cause(kind, found.symptom, found.summary, found.proved, found.likely, side=side, quoted=quoted)

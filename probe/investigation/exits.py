@@ -34,7 +34,7 @@ def exit_code(status: int) -> int:
     return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
 
 
-def ends_a_shadow_unheard(code: int) -> bool:
+def shadow_died_silently(code: int) -> bool:
     """With any other status, a shadow reports on its job. SIGKILL is how a schedd ends one."""
     return code in (LOG_FAILURE, NOT_EXECUTABLE, NOT_LOADED) or (
         code < 0 and -code in set(_SIGNALS) - {signal.SIGKILL}

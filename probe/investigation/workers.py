@@ -9,7 +9,7 @@ from probe.catalogue import Catalogue
 from probe.catalogue.codes import code_named
 from probe.collect.inspection import Inspection
 from probe.investigation import exits
-from probe.investigation.cause import ERRNO, Cause, as_told
+from probe.investigation.cause import ERRNO, Cause, from_log
 from probe.investigation.disks import Flaw, write_flaw
 from probe.model import Evidence, Finding
 from probe.rules import diagnose
@@ -36,7 +36,7 @@ class Case:
     as_owner: bool = False  # the node shares the access point's UID_DOMAIN
     settings: Mapping[str, str] = field(default_factory=dict)  # the worker's
     inspection: Optional[Inspection] = None
-    inspection_failure: Sequence[Evidence] = ()  # why the inspecting job failed in its turn
+    inspection_failure: Sequence[Evidence] = ()  # why the inspection job failed too
     logs: Sequence[Evidence] = ()  # this attempt's lines in the worker's logs
     everywhere: bool = False  # no canary passes, and those on other nodes fail alike
     users_run: bool = False  # on the nodes that fail alike
@@ -50,7 +50,7 @@ class Case:
         return [f"{k} = {value}" for k, value in self.settings.items() if value and pattern.fullmatch(k)]
 
 
-def may_be_the_hosts(finding: Finding, catalogue: Catalogue) -> bool:
+def worker_may_explain(finding: Finding, catalogue: Catalogue) -> bool:
     """Whether a look at the worker could say more than this finding does."""
     built_in = finding.symptom in catalogue and finding.symptom not in catalogue.site_ids
     if finding.side == "access-point" or not built_in:
@@ -69,7 +69,7 @@ def has_no_scratch(finding: Finding) -> bool:
 
 
 def explain(case: Case, catalogue: Catalogue) -> Optional[Cause]:
-    if not may_be_the_hosts(case.finding, catalogue):
+    if not worker_may_explain(case.finding, catalogue):
         return None
     return next(filter(None, (rule(case, catalogue) for rule in RULES)), None)
 
@@ -135,7 +135,7 @@ def _log_disk(case: Case, _: Catalogue) -> Optional[Cause]:
     return Cause(f"log-{flaw.kind}", "disk-full", summary, _SEEN, remedy=flaw.remedy, side="worker")
 
 
-def _way_back(case: Case, _: Catalogue) -> Optional[Cause]:
+def _path_to_access_point(case: Case, _: Catalogue) -> Optional[Cause]:
     if case.finding.symptom != "network-blocked":
         return None
     reaches = case.inspection.reaches_peer if case.inspection else None
@@ -155,14 +155,14 @@ def _way_back(case: Case, _: Catalogue) -> Optional[Cause]:
     )
 
 
-def _told(case: Case, catalogue: Catalogue) -> Optional[Cause]:
+def _from_its_logs(case: Case, catalogue: Catalogue) -> Optional[Cause]:
     """By the worker's own logs, or by a job that has no starter_log to get in the way."""
     if not _is_vague(case, catalogue) and not has_no_scratch(case.finding):
         return None
     for found in diagnose([*case.logs, *case.inspection_failure], catalogue):
         if found.symptom in catalogue.having("of-hosts") | catalogue.site_ids:
             errors = [n for item in found.evidence[:1] for n in ERRNO.findall(item.text)]
-            return as_told(found, found.cause or "-".join(["told", *errors[:1]]), "worker")
+            return from_log(found, found.cause or "-".join(["told", *errors[:1]]), "worker")
     return None
 
 
@@ -238,8 +238,8 @@ RULES: Sequence[Callable[[Case, Catalogue], Optional[Cause]]] = (
     _account,
     _disks,
     _log_disk,
-    _way_back,
-    _told,
+    _path_to_access_point,
+    _from_its_logs,
     _scratch,
     _slot_user,
     _exit_status,

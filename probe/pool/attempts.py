@@ -31,7 +31,7 @@ class ReportedAttempt(NamedTuple):
 
     @property
     def evidence(self) -> Evidence:
-        # A secret that has been cut in two is no longer recognised, so the close cut comes last.
+        # Scrub before the final cut, as a secret that was cut in two would not be recognised.
         text = scrub(self.reason[: 10 * MAX_REASON])[:MAX_REASON]
         return Evidence(
             text=text or f"code {self.code}",

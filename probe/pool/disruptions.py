@@ -97,7 +97,7 @@ def _restarts(life: list[Start], survey: Survey) -> Iterator[Disruption]:
 def _stops(survey: Survey, starts: Sequence[Start]) -> Iterator[Disruption]:
     """The daemons that are not running, or have been started and are not listed yet."""
     present = starts_in(survey)
-    # Of an ad that only lingers, the earlier sighting knows how its master was while it ran.
+    # For a stale ad, prefer the remembered start: it has the master's state from when the daemon ran.
     last, listed = last_starts([*present, *starts]), last_starts(present)
     on_host = defaultdict(list)
     for ad in survey.of_type("DaemonMaster"):
@@ -151,5 +151,5 @@ def _unscheduled_updates(master: Daemon, known: Optional[Start], survey: Survey)
         if since - master.started > interval:  # a master has an interval of its own
             interval = min(interval, (since - master.started) / sent)
     elif not known and master.my_current_time - since > survey.timers.classad_lifetime:
-        return 0  # every reconfig of a long life has sent one too
+        return 0  # a master that has long been up has also sent one for each reconfig
     return master.update_sequence_number - sent - (master.my_current_time - since) // interval

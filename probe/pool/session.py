@@ -114,7 +114,7 @@ class Session:
         self.survey.timers = self.timers
 
     def note_collectors_down(self) -> None:
-        """Call it late: a collector is down only after some seconds of silence."""
+        """Call it late in the run, as it waits for the collectors that have not answered yet."""
         if self._roll_call and self._chosen_collector:
             for name, error in self._roll_call.down().items():
                 self.outage("collector", name, error, "WARNING")

@@ -24,10 +24,10 @@ from probe.judge.timers import SLACK_SECONDS, Timers
 A = TypeVar("A", bound=Ad)
 _HEARD = attrgetter("last_heard_from")
 _MAX_NAMED = 200  # beyond this, matching a list of names costs the collector more than sending every ad
-# The collector evaluates each constraint for every ad, so they first rule out a startd's many further slots.
-_FURTHER = "(DynamicSlot is true || (SlotID > 1) is true)"
+# The collector evaluates each constraint for every ad, so they first rule out all but a startd's first slot.
+_NOT_FIRST_SLOT = "(DynamicSlot is true || (SlotID > 1) is true)"
 _DAEMONS_AND_TROUBLED_SLOTS = (
-    f"{_FURTHER} ? SlotBrokenReason isnt undefined : "
+    f"{_NOT_FIRST_SLOT} ? SlotBrokenReason isnt undefined : "
     + one_of("MyType", ["Scheduler", "Negotiator", "Collector", "DaemonMaster"])
     + " || SlotBrokenReason isnt undefined || (Healthy == 0) is true"
     + " || (size(BrokenReasons) > 0) is true || (size(OfflineUniverses) > 0) is true"
@@ -232,7 +232,7 @@ def take_survey(collector: Collector, deadline: Deadline, transient: str = "", b
         ordinary = threads.submit(ask_in_brief).result if spare else ask_in_brief
         daemons = ask(Daemon, "Any", _DAEMONS_AND_TROUBLED_SLOTS, aside)
         slots = ask(Slot, "Startd", f"!({_ORDINARY})" if brief else "true", aside)
-        passing = ask(AdName, "Any", all_of(f"!{_FURTHER}", comes_and_goes), aside)
+        passing = ask(AdName, "Any", all_of(f"!{_NOT_FIRST_SLOT}", comes_and_goes), aside)
         _set_clocks(slots, daemons)
         completed, orphans = _complete(ordinary(), slots)
     if orphans:
@@ -259,7 +259,7 @@ def _complete(ordinary: list[BriefSlot], slots: list[Slot]) -> tuple[list[Slot],
     listed = {slot.name for slot in slots}
     firsts = _first_slots([slot for slot in slots if not slot.dynamic_slot])
     partitionable = {slot.startd for slot in slots if slot.partitionable_slot}
-    models: dict[tuple[str, bool, bool], Slot] = {}
+    templates: dict[tuple[str, bool, bool], Slot] = {}
     completed, orphans = [], set()
     for ad in ordinary:
         if ad.name in listed:  # it changed between the two queries
@@ -267,14 +267,14 @@ def _complete(ordinary: list[BriefSlot], slots: list[Slot]) -> tuple[list[Slot],
         own, _, startd = ad.name.partition("@")
         dynamic = "_" in own and startd in partitionable  # slot1_7 is a part of slot1
         kind = startd, dynamic, bool(ad.global_job_id)
-        if (model := models.get(kind)) is None and startd in firsts:
-            model = models[kind] = _model(firsts[startd], *kind[1:])
-        if model is None or ad.unusable:
+        if (template := templates.get(kind)) is None and startd in firsts:
+            template = templates[kind] = _template(firsts[startd], *kind[1:])
+        if template is None or ad.unusable:
             orphans.add(ad.name)
             continue
         completed.append(
             structs.replace(
-                model,
+                template,
                 name=ad.name,
                 global_job_id=ad.global_job_id,
                 entered_current_activity=ad.entered_current_activity,
@@ -299,7 +299,7 @@ def _first_slots(slots: list[Slot]) -> dict[str, Slot]:
     return {slot.startd: slot for slot in last_first if slot.daemon_start_time == newest[slot.startd]}
 
 
-def _model(first: Slot, dynamic: bool, busy: bool) -> Slot:
+def _template(first: Slot, dynamic: bool, busy: bool) -> Slot:
     state, activity = ("Claimed", "Busy") if busy else ("Unclaimed", "Idle")
     cleared = {name: getattr(Slot(), name) for name in _OF_ONE_SLOT}
     return structs.replace(first, dynamic_slot=dynamic, state=state, activity=activity, **cleared)

@@ -93,7 +93,7 @@ class _Step:
         session = self._session
         self._before, planned = known.quarantines, dict(known.quarantines)
         self._plan = policy.plan(
-            policy.Facts(
+            policy.Situation(
                 findings=self.report.findings,
                 known=known,
                 nodes=session.survey.machines,
@@ -117,7 +117,7 @@ class _Step:
                 # Anyone can read the worker's ad, and a summary may name users and their files.
                 reason=finding.symptom + (f" (canary {some(finding.canaries)})" if finding.canaries else ""),
             )
-            record = records.succeeded(planned.get(node, QuarantineRecord()), node, new, now)
+            record = records.superseded(planned.get(node, QuarantineRecord()), node, new, now)
             planned[node] = replace(record, own_id=new.id, relapses=policy.relapses(planned.get(node), now))
         for node, canaries in self._plan.canaries.items():
             once = self._plan.passed_once.get(node, 0)
@@ -151,7 +151,7 @@ class _Step:
         }
         if not wishes:
             return
-        outcome = startds.Outcome()
+        outcome = startds.Changes()
         try:
             outcome = startds.change(self._session, wishes, deadline)
         finally:

@@ -16,7 +16,7 @@ TRIAL_FACTOR = 4  # by which each relapse puts off the next trial
 
 
 @dataclass(frozen=True)
-class Facts:
+class Situation:
     findings: Sequence[Finding]
     known: PoolState
     nodes: Collection[str]  # all that the collector lists
@@ -42,7 +42,7 @@ class Plan:
 
 
 def lies_on_its_nodes(finding: Finding) -> bool:
-    """A startd that is missing takes no jobs, and cannot be closed."""
+    """Whether closing its nodes would help. A missing startd takes no jobs, and cannot be closed."""
     return (
         bool(finding.nodes)
         and finding.scope in ("node", "version")
@@ -60,7 +60,7 @@ def accusations(findings: Sequence[Finding]) -> dict[str, list[Finding]]:
     return dict(found)
 
 
-def plan(facts: Facts) -> Plan:
+def plan(facts: Situation) -> Plan:
     result, accused = Plan(), accusations(facts.findings)
     closed = {node: record for node, record in facts.known.quarantines.items() if record.closed(facts.now)}
     failures: dict[str, dict[str, float]] = defaultdict(dict)  # by node and canary, the latest
@@ -111,7 +111,7 @@ def _review(
     record: QuarantineRecord,
     findings: list[Finding],
     failing: dict[str, float],
-    facts: Facts,
+    facts: Situation,
     result: Plan,
 ) -> None:
     proofs, canaries = facts.known.proofs.get(node, Proofs()), result.canaries[node]
@@ -140,7 +140,7 @@ def _review(
             result.renew.append(node)
 
 
-def _candidates(accused: dict[str, list[Finding]], facts: Facts) -> list[tuple[str, Finding]]:
+def _candidates(accused: dict[str, list[Finding]], facts: Situation) -> list[tuple[str, Finding]]:
     """The open nodes with evidence from after they last opened. The costliest come first."""
     ranked = []
     for node, findings in accused.items():

@@ -31,7 +31,7 @@ def clock_ahead(seconds: float) -> float:
     return seconds if abs(seconds) > SLACK_SECONDS else 0
 
 
-def succeeded(old: QuarantineRecord, node: str, new: QuarantineRecord, now: float) -> QuarantineRecord:
+def superseded(old: QuarantineRecord, node: str, new: QuarantineRecord, now: float) -> QuarantineRecord:
     """`old` with the terms of `new`. If that is another quarantine, the old one goes into the history."""
     if old.until and (old.id != new.id or not (old.id or old.closed(now))):
         ended = replace(old.public(node), until=min(old.until, new.since or now))
@@ -54,7 +54,7 @@ def seen(record: QuarantineRecord, ad: QuarantineAd, ahead: float, now: float) -
         by=unquote(ad.quarantined_by),
         reason=unquote(ad.quarantine_reason),
     )
-    return succeeded(record, ad.machine, shown, now)
+    return superseded(record, ad.machine, shown, now)
 
 
 def reconciled(

@@ -42,7 +42,7 @@ class Refused(Exception):
 
 
 @dataclass
-class Outcome:
+class Changes:
     ads: dict[str, tuple[QuarantineAd, float]] = field(default_factory=dict)  # and the clock's lead
     changed: set[str] = field(default_factory=set)
     problems: dict[str, str] = field(default_factory=dict)
@@ -69,9 +69,9 @@ def ignoring_slots(session: Session, deadline: Deadline) -> list[QuarantineAd]:
     return session.collector.ads(QuarantineAd, "Startd", deadline, _IGNORES_QUARANTINE)
 
 
-def change(session: Session, wishes: Mapping[str, Wish], deadline: Deadline) -> Outcome:
+def change(session: Session, wishes: Mapping[str, Wish], deadline: Deadline) -> Changes:
     """Tell all the nodes' startds, and only then wait until they show the change."""
-    outcome, ignoring = Outcome(), ignoring_slots(session, deadline) if wishes else []
+    outcome, ignoring = Changes(), ignoring_slots(session, deadline) if wishes else []
 
     def read(node: str, address: str, bindings: Bindings, soon: Deadline) -> tuple[QuarantineAd, float]:
         ads = Collector(bindings, address).ads(QuarantineAd, "Startd", soon, PARENT_SLOTS)
@@ -160,7 +160,7 @@ def run_tool(session: Session, name: str, arguments: Sequence[str], deadline: De
 
 
 @contextmanager
-def _problem_noted(outcome: Outcome, node: str) -> Iterator[None]:
+def _problem_noted(outcome: Changes, node: str) -> Iterator[None]:
     try:
         yield
     except Refused as error:

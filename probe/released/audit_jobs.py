@@ -5,8 +5,8 @@ from msgspec import structs
 
 from probe.audit.black_holes import black_holes
 from probe.audit.jobs import holds, loops
-from probe.audit.outcomes import QUICK_EXIT_SECONDS as QUICK_EXIT_SECONDS
 from probe.audit.outcomes import as_ended
+from probe.audit.queues import QUICK_EXIT_SECONDS as QUICK_EXIT_SECONDS
 from probe.audit.queues import QueueView
 from probe.audit.snapshot import Snapshot
 from probe.bindings.records import HELD, Job

@@ -4,7 +4,7 @@ from itertools import count
 
 from probe.audit.queues import QueueView
 from probe.audit.snapshot import Snapshot
-from probe.audit.table import judge
+from probe.audit.table import apply_rules
 from probe.bindings.daemons import Queue
 from probe.bindings.records import Daemon, Job, Slot
 from probe.catalogue import load_catalogue
@@ -54,7 +54,7 @@ def snapshot(
 
 
 def findings(seen):
-    by_rule, failed = judge(seen)
+    by_rule, failed = apply_rules(seen)
     assert not failed
     return [finding for found in by_rule.values() for finding in found]
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from probe.audit.host import Credential, HostFacts
+from probe.audit.host import HostFacts, OwnCredential
 from probe.collect.inspection import Directory
 from probe.config import AuditSettings
 from probe.judge import Timers
@@ -171,7 +171,7 @@ DAY = 86400
 )
 def test_a_credential_that_is_about_to_expire(credentials, warns):
     host = HostFacts(
-        credentials=[Credential(kind, "/file", "issuer", *times) for kind, *times in credentials]
+        credentials=[OwnCredential(kind, "/file", "issuer", *times) for kind, *times in credentials]
     )
     assert alarms(snapshot(host=host)) == [("credential-expiring", "WARNING")] * warns
 

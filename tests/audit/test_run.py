@@ -3,7 +3,7 @@
 import pytest
 
 from probe.audit import run_audit
-from probe.audit.table import RULES, judge
+from probe.audit.table import RULES, apply_rules
 from probe.bindings.client import Bindings
 from probe.config import AuditSettings, Config
 from probe.config.request import Request
@@ -47,6 +47,6 @@ def test_a_misspelt_rule_is_refused():
 
 
 def test_every_rule_runs_on_a_healthy_pool_and_is_in_the_manual():
-    assert judge(snapshot()) == ({name: [] for name in RULES}, [])
+    assert apply_rules(snapshot()) == ({name: [] for name in RULES}, [])
     manual = (PROJECT / "docs/audit.md").read_text()
     assert [name for name in RULES if f"| `{name}` |" not in manual] == []

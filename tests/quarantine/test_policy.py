@@ -34,7 +34,7 @@ def passed(times, ago=1):
 
 def plan(*findings, nodes=FOUR, working=None, equipped=None, fraction=0.1, silenced=(), **known):
     working, equipped = (nodes if each is None else each for each in (working, equipped))
-    facts = policy.Facts(
+    facts = policy.Situation(
         findings, PoolState(**known), nodes, working, equipped, fraction, LEASE, Timers(), NOW, silenced
     )
     return policy.plan(facts)

@@ -41,12 +41,12 @@ def attribute(trials: list[Trial], catalogue: Catalogue, silenced: Collection[st
 
 
 def weighed_together(trials: list[Trial], catalogue: Catalogue) -> list[Trial]:
-    """Copies of the trials, each read in the light of the others. More results may change the reading."""
+    """Copies of the trials, with each failure renamed or skipped as the other results suggest."""
     copies = [structs.replace(trial, result=structs.replace(trial.result)) for trial in trials]
-    _skip_the_unwilling(copies)
+    _skip_closed_targets(copies)
     _fold_into_control(copies, catalogue)
     for trial in copies:
-        _sharpen(trial, copies, catalogue)
+        _blame_the_feature(trial, copies, catalogue)
     return copies
 
 
@@ -55,11 +55,11 @@ def _cause(trial: Trial) -> Optional[Finding]:
 
 
 def _is_a_wait(cause: Finding) -> bool:
-    """A canary that waits for a match may have been on a node before, which has no part in that."""
+    """Whether it is a failure to be matched, which blames no node that the canary was on before."""
     return cause.symptom in ("no-match", "matching-stalled") or cause.daemon in POOL_WIDE
 
 
-def _skip_the_unwilling(trials: list[Trial]) -> None:
+def _skip_closed_targets(trials: list[Trial]) -> None:
     """Where canaries run elsewhere, a target that the site keeps them from is no fault."""
     started = {(trial.result.target, trial.canary.name) for trial in trials if trial.started}
     targets, names = {target for target, _ in started}, {name for _, name in started}
@@ -80,7 +80,9 @@ def _fold_into_control(trials: list[Trial], catalogue: Catalogue) -> None:
             places[trial.result.node, trial.result.schedd].append((trial, trial.cause))
     for failures in places.values():
         lead = next((cause for trial, cause in failures if trial.canary.name == CONTROL), None)
-        if lead and _vagueness(lead, catalogue):  # it cannot overrule a failure that says more
+        if lead and _vagueness(
+            lead, catalogue
+        ):  # a vague failure of the control cannot replace a precise one
             failures = [(trial, cause) for trial, cause in failures if _vagueness(cause, catalogue)]
             lead = min((cause for _, cause in failures), key=lambda cause: _vagueness(cause, catalogue))
         for trial, cause in failures:
@@ -92,7 +94,7 @@ def _vagueness(cause: Finding, catalogue: Catalogue) -> int:
     return catalogue[cause.symptom].vague if cause.symptom in catalogue else 0
 
 
-def _sharpen(trial: Trial, trials: list[Trial], catalogue: Catalogue) -> None:
+def _blame_the_feature(trial: Trial, trials: list[Trial], catalogue: Catalogue) -> None:
     """If only one feature's canary loses its starter, and does so twice, the feature is the cause."""
     cause, result = trial.cause, trial.result
     symptom = mechanism_of(trial.canary).symptom

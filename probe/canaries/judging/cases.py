@@ -1,4 +1,4 @@
-"""What a failed canary's neighbours, and the canary itself, add to an investigation."""
+"""Facts for an investigation that come from the failed canary and from the other canaries."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

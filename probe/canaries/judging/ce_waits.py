@@ -35,7 +35,7 @@ class Delay(NamedTuple):
     symptom: str
     summary: str
     outlasts: Optional[Wait] = None  # the wait after which it is a failure; None: never
-    telling: bool = True  # False: a healthy element shows the same for a moment
+    shown: bool = True  # as a warning, before it counts. False: a healthy element does this for a moment
     daemon: str = ""
     likely: str = ""
     detail: str = ""  # what a daemon said
@@ -63,7 +63,7 @@ class Delay(NamedTuple):
         return Failure(self.symptom, tuple(places), since, now, self.outlasts or "none")
 
 
-class Load(NamedTuple):
+class RouterLoad(NamedTuple):
     """The jobs that the router has now, whoever owns them."""
 
     jobs: int = 0
@@ -71,7 +71,7 @@ class Load(NamedTuple):
 
 
 def why_it_waits(
-    job: RoutedJob, peers: Sequence[RoutedJob], router: RouterLook, load: Load
+    job: RoutedJob, peers: Sequence[RoutedJob], router: RouterLook, load: RouterLoad
 ) -> Optional[Delay]:
     """`peers` are all the waiting canaries."""
     if router.ad is None:
@@ -124,7 +124,7 @@ def _no_route(router: RouterLook) -> Delay:
     return Delay("no-route", "job-not-routed", summary, "routing", False, likely=likely)
 
 
-def limit_reached(settings: Mapping[str, str], load: Load) -> str:
+def limit_reached(settings: Mapping[str, str], load: RouterLoad) -> str:
     """A limit that may be what keeps a job out. A job does not name its route, so any route's counts."""
     if not settings:
         return "its limits cannot be read" if load.jobs else ""

@@ -38,7 +38,7 @@ class NodeLook:
 def disruptions_in(
     look: NodeLook, job: str, submitted: float, seen: float, timers: Timers
 ) -> list[Disruption]:
-    """An ad shows a state, and seldom since when. Such a state is taken to have held at `seen`."""
+    """An ad seldom says when a state began. Such a state is taken to have begun at `seen`, the failure."""
     found = [*_of_the_node(look, job, submitted, seen, timers)]
     if schedd := look.schedd:
         place = Place(schedd.machine, "schedd")

@@ -1,4 +1,4 @@
-"""Read a canary's story from its events or its job ad."""
+"""Read how far a canary has come, and whether it failed, from its events or its job ad."""
 
 import re
 from dataclasses import dataclass, field
@@ -29,8 +29,8 @@ class Story:
     slot: str = ""
     host: str = ""  # from an address, for events that name no slot
     preemptions: int = 0
-    failure: Optional[Event] = None  # the first telling event
-    closed: bool = False  # the failed attempt has nothing more to say
+    failure: Optional[Event] = None  # the first event that shows one
+    closed: bool = False  # the failed attempt will write no more events
     end: Optional[Event] = None
     removal: Optional[Event] = None
 

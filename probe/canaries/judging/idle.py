@@ -61,7 +61,7 @@ def _logged_at(line: Evidence, now: float) -> float:
 
 
 def _failed_claims(idle: Idle) -> Optional[Reason]:
-    """Also notes which node a startd watcher should look at."""
+    """A startd that refuses the schedd's claims. Notes the nodes that the startd watcher should try."""
     trial, pool = idle.trial, idle.pool
     idle.since(FREE)
     worked = {other.result.node for other in pool.started}

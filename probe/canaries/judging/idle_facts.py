@@ -63,9 +63,9 @@ class PoolFacts:
     slow_schedd: bool = False
     log: Optional[ScheddLog] = None
     negotiators: Optional[Sequence[Negotiator]] = None
-    constraints: Mapping[str, str] = field(default_factory=dict)  # the manager's, which narrow its view
-    schedd_gates: Mapping[str, str] = field(default_factory=dict)  # the schedd's that keep jobs back
-    hidden: frozenset[str] = frozenset()  # the free nodes that those keep from it
+    constraints: Mapping[str, str] = field(default_factory=dict)  # settings that hide slots or jobs from it
+    schedd_gates: Mapping[str, str] = field(default_factory=dict)  # such as START_VANILLA_UNIVERSE
+    hidden: frozenset[str] = frozenset()  # the free nodes that `constraints` hide
     groups: Sequence[MatchmakingAd] = ()
     started: Sequence[Trial] = ()  # the canaries that have got a slot since these were submitted
     pilots: frozenset[str] = frozenset()
@@ -80,7 +80,7 @@ class Reason(NamedTuple):
     finding: Finding
     outlasts: Optional[Wait] = None  # it is a failure once it has held for so long. None: never
     since: float = 0
-    shown: bool = True  # before then, as a warning
+    shown: bool = True  # whether it is a warning until then
     skip: bool = False  # the canary cannot run there, which is no fault
     seen: Optional[float] = None  # its latest evidence, if that is from before this look
 
@@ -126,12 +126,12 @@ class Idle:
 
     @cached_property
     def claim_hangs(self) -> bool:
-        """Such a claim logs nothing for many minutes, and its job is not offered to the negotiator again."""
+        """Whether it was matched long ago and never again. A claim that hangs logs nothing for minutes."""
         job, matched = self.job, self.job.first_job_match_date
         overdue = 0 < matched < job.server_time - self.pool.timers.restart
         return overdue and job.last_rej_match_time <= matched and not self.trial.started
 
     @cached_property
     def matched(self) -> bool:
-        """Schedds before 24.2 do not say."""
+        """Whether a canary of this target has been matched. Schedds before 24.2 do not record that."""
         return not self.trial.started and any(peer.first_job_match_date for peer in self.peers)

@@ -201,14 +201,14 @@ def cycles_pass(idle: Idle) -> Optional[Reason]:
     if idle.rejection and (matches or not cycles):
         said = Evidence(text=f"LastRejMatchReason = {idle.rejection}", source="job ad")
         return idle.busy("the pool is full: the negotiator gives the free slots to other jobs", said)
-    if matches:  # they may be its own, which an older schedd does not show
+    if matches:  # one may be this canary's, which a schedd before 24.2 does not record
         return None
     summary = f"slots have been free for it on {some(fit.machines, 2)} for {span(pool.now - since)}{because}"
     return idle.stalled("unexplained", summary, since)._replace(outlasts="matching")
 
 
 def _unserved_since(idle: Idle, free_since: float) -> float:
-    """For a canary that has room now, though the latest cycles matched nothing.
+    """Since when cycles have passed over a canary that has a free slot.
 
     A full pool has room now and then, which earlier cycles may have given away between two looks. So the
     wait began with `free_since` only if every cycle since the last look is known, and there has been one.

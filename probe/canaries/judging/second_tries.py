@@ -16,7 +16,7 @@ MAX_INTERRUPTIONS = 3  # a canary that is cut short so often is skipped
 
 
 def is_repeated(trial: Trial) -> bool:
-    """Only a first try's failure can be in doubt."""
+    """Whether an earlier try has gone before it. Its failure then needs no confirming."""
     return trial.optional or bool(trial.interruptions)
 
 

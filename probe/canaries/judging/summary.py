@@ -25,7 +25,7 @@ def verdict_of(
     failed = {(trial.earlier or trial).result.symptom for trial in trials}
     overdue = {t.result.waits_for for t in trials if t.waiting_on and not t.result.carried_over}
     for finding in findings:
-        # The judge has yet to say that such a wait counts, and the next run will ask it again.
+        # A carried-over wait that the judge has not counted yet is no alarm. The next run asks again.
         if finding.severity == "WARNING" and finding.symptom not in {*failed, *overdue, "pool-busy"}:
             finding.severity = "INFO"
     results = [trial.result for trial in trials]

@@ -15,7 +15,7 @@ from probe.pool.survey import Machine, Survey
 from probe.state.batch import Batch, Trial
 
 Problem = tuple[str, str]  # symptom id, and what was seen
-# Past the first job of a cluster, the schedd gives only a number.
+# For any job but a cluster's first, the schedd reports a limit only by these codes.
 _LIMITS = {"MAX_JOBS_SUBMITTED": -2, "MAX_JOBS_PER_OWNER": -3, "MAX_JOBS_PER_SUBMISSION": -4}
 
 
@@ -41,7 +41,7 @@ class Check(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class SiteFacts:
     """What is known when canaries are planned."""
 
     config: Config
@@ -59,20 +59,20 @@ class Mechanism:
     in_queue = ""  # what a user's job looks like when it relies on that feature
     setting = ""  # the key under [canaries] that only a site that uses the feature sets
     used_if_available = False  # a site that has the feature relies on it
-    costly = False  # so even `full` has it only where the site uses it; `validate` always does
+    costly = False  # even `full` leaves it out unless the site uses it; `validate` sends it
     # How it is sent
     busy = ""  # if `where` only asks for a free slot: the reason to skip it, as it does not wait for one
     spools = False
-    slow = False  # so it is submitted first
-    not_when_spooled = ""  # the reason to skip it then
-    likes_shared_files = False  # so `Trial.shares_files` is worked out
+    slow = False  # slow canaries are submitted first
+    not_when_spooled = ""  # the reason to skip it, if it cannot be spooled
+    likes_shared_files = False  # it needs `Trial.shares_files`
     # How it fails
-    symptom = ""  # the feature's own. It is given when only this canary loses its starter,
-    stalls: Collection[str] = ()  # when it hangs at one of these stages,
-    renames: Collection[str] = ()  # and in place of these general symptoms
+    symptom = ""  # the feature's own, given when only this canary loses its starter
+    stalls: Collection[str] = ()  # the stages at which a hang gets that symptom
+    renames: Collection[str] = ()  # the general symptoms that it replaces
     checks: Mapping[str, Check] = {}  # by the key of a report
 
-    def unavailable(self, queue: Queue, around: Surroundings) -> str:
+    def unavailable(self, queue: Queue, site: SiteFacts) -> str:
         """What the site or this schedd lacks for it. It is then left out, unless it is asked for."""
         return ""
 
@@ -80,11 +80,11 @@ class Mechanism:
         """An expression on the slots that it applies to."""
         return ""
 
-    def fault(self, machine: Machine, around: Surroundings) -> Optional[Problem]:
+    def fault_in_ads(self, machine: Machine, site: SiteFacts) -> Optional[Problem]:
         """What the node's own ads say is broken, so that no job with the feature would ever start there."""
         return None
 
-    def obstacle(self, machine: Machine, around: Surroundings) -> str:
+    def unusable_on(self, machine: Machine, site: SiteFacts) -> str:
         """Why it does not apply on this node, or nothing."""
         return ""
 
@@ -99,7 +99,7 @@ class Mechanism:
         return commands
 
     def own_events(self, trial: Trial, events: list[Event]) -> list[Event]:
-        """Those that tell the trial's story, if several jobs write to its log."""
+        """The events that concern the trial, if several jobs write to its log."""
         return events
 
     def ending(self, folder: Path, end: Event) -> Optional[Problem]:
@@ -113,10 +113,10 @@ class Mechanism:
     def while_queued(self, trial: Trial, job: Job, queue: Queue, deadline: Deadline) -> None:
         """Act on the job. Called with each fresh ad."""
 
-    def doubts(self, trial: Trial, settings: CanarySettings) -> bool:
+    def needs_second_try(self, trial: Trial, settings: CanarySettings) -> bool:
         """Whether a first try's failure may be the test's own, so that only a second try's counts."""
         return False
 
-    def excuse(self, trial: Trial, settings: CanarySettings) -> str:
+    def why_not_applicable(self, trial: Trial, settings: CanarySettings) -> str:
         """Why a failure shows only that the canary does not apply here, or nothing."""
         return ""

@@ -3,7 +3,7 @@
 from probe.bindings.daemons import Queue
 from probe.bindings.expressions import IS_CANARY, all_of, of_sandbox
 from probe.bindings.records import IDLE, RUNNING, Job
-from probe.canaries.mechanisms.base import Check, Mechanism, Surroundings
+from probe.canaries.mechanisms.base import Check, Mechanism, SiteFacts
 from probe.canaries.mechanisms.sandbox import Sandbox
 from probe.deadline import Deadline
 from probe.state.batch import Trial
@@ -23,8 +23,8 @@ else
     exit 1
 fi
 """
-# The number is set even if the upload failed. A later attempt that resumes ends at once, so one that
-# stays is waiting too.
+# The job is waiting to be evicted. CheckpointNumber is set even if the upload failed. A later attempt
+# that resumes from the checkpoint ends at once, so one that goes on running is waiting too.
 _WAITING = all_of(
     f"JobStatus == {RUNNING}",
     "(CheckpointNumber >= 0) is true",
@@ -34,7 +34,7 @@ _WAITING = all_of(
 
 
 class Checkpoint(Mechanism):
-    feature = "checkpointing"  # whose `in_queue` is Append's
+    feature = "checkpointing"  # Append has the `in_queue` for this feature
     slow = True
     costly = True
     symptom = _LOST
@@ -49,7 +49,7 @@ class Checkpoint(Mechanism):
     }
     renames = ("output-transfer-failed",)
 
-    def unavailable(self, queue: Queue, around: Surroundings) -> str:
+    def unavailable(self, queue: Queue, site: SiteFacts) -> str:
         return "a compute element removes a job that starts twice" if queue.element else ""
 
     def prepare(self, sandbox: Sandbox) -> None:

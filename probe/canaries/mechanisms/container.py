@@ -8,7 +8,7 @@ from typing import Optional
 
 from probe.bindings.daemons import Queue
 from probe.bindings.expressions import quote
-from probe.canaries.mechanisms.base import Check, Mechanism, Problem, Surroundings, without_starter
+from probe.canaries.mechanisms.base import Check, Mechanism, Problem, SiteFacts, without_starter
 from probe.canaries.mechanisms.sandbox import Sandbox
 from probe.config import Config
 from probe.deadline import Deadline
@@ -47,11 +47,13 @@ class Container(Mechanism):
     checks = {"container": Check(_FAILED, _FAILED, "the job ran outside its container")}
     renames = ("exec-failed", "missing-library", "black-hole-node")
 
-    def unavailable(self, queue: Queue, around: Surroundings) -> str:
-        if not around.config.canaries.container_image:
+    def unavailable(self, queue: Queue, site: SiteFacts) -> str:
+        if not site.config.canaries.container_image:
             return "canaries.container_image is not set"
-        machines = around.survey.machines.values()
-        if machines and not any(_has_runtime(machine) or self.fault(machine, around) for machine in machines):
+        machines = site.survey.machines.values()
+        if machines and not any(
+            _has_runtime(machine) or self.fault_in_ads(machine, site) for machine in machines
+        ):
             return "no node has a container runtime"
         return without_starter(queue)
 
@@ -67,8 +69,8 @@ class Container(Mechanism):
         kind = "DockerURL" if _is_docker(image) else "SIF" if image.endswith(".sif") else "SandboxImage"
         return f"TARGET.Has{kind} is true{arch}" if image else ""
 
-    def fault(self, machine: Machine, around: Surroundings) -> Optional[Problem]:
-        image = around.config.canaries.container_image
+    def fault_in_ads(self, machine: Machine, site: SiteFacts) -> Optional[Problem]:
+        image = site.config.canaries.container_image
         for ad in machine.startds if image else ():
             if ad.singularity_offline_reason and not ad.has_singularity:
                 return _FAILED, f"Apptainer fails the startd's own test: {ad.singularity_offline_reason}"
@@ -76,7 +78,7 @@ class Container(Mechanism):
                 return _FAILED, f"the startd has taken Docker offline: {ad.docker_offline_reason}"
         return None
 
-    def obstacle(self, machine: Machine, around: Surroundings) -> str:
+    def unusable_on(self, machine: Machine, site: SiteFacts) -> str:
         return "" if _has_runtime(machine) else "the node has no container runtime"
 
     def prepare(self, sandbox: Sandbox) -> None:

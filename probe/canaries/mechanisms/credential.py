@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from probe.bindings.daemons import Queue
-from probe.canaries.mechanisms.base import Check, Mechanism, Surroundings
+from probe.canaries.mechanisms.base import Check, Mechanism, SiteFacts
 from probe.canaries.mechanisms.sandbox import Sandbox
 
 UNAVAILABLE = "credential-unavailable"
@@ -43,9 +43,9 @@ class Credential(Mechanism):
         "credential": Check(UNAVAILABLE, UNAVAILABLE, "{seen}"),
     }
 
-    def unavailable(self, queue: Queue, around: Surroundings) -> str:
-        own = (canary.submit for canary in around.config.canary if canary.mechanism == self.feature)
-        if any(needs_credentials(table, around.local) for table in (around.config.submit, *own)):
+    def unavailable(self, queue: Queue, site: SiteFacts) -> str:
+        own = (canary.submit for canary in site.config.canary if canary.mechanism == self.feature)
+        if any(needs_credentials(table, site.local) for table in (site.config.submit, *own)):
             return "a compute element takes no credentials from a credd" if queue.element else ""
         return "HTCondor's configuration gives jobs no credentials"
 

@@ -7,7 +7,7 @@ from typing import Optional
 
 from probe.bindings.daemons import Queue
 from probe.bindings.records import Event
-from probe.canaries.mechanisms.base import Check, Mechanism, Problem, Surroundings, limit_named
+from probe.canaries.mechanisms.base import Check, Mechanism, Problem, SiteFacts, limit_named
 from probe.canaries.mechanisms.sandbox import Sandbox
 from probe.catalogue.codes import JobEvent
 from probe.config import CanarySettings
@@ -37,14 +37,11 @@ class Dag(Mechanism):
     costly = True
     checks = {"handed": Check(missing=_FAILED)}
 
-    def unavailable(self, queue: Queue, around: Surroundings) -> str:
+    def unavailable(self, queue: Queue, site: SiteFacts) -> str:
         if not queue.local:
             return "a DAG needs its files on the access point, and the schedd is remote"
         with suppress(OSError):
-            if (
-                queue.configured
-                or queue.ad.my_address in Path(around.local["SCHEDD_ADDRESS_FILE"]).read_text()
-            ):
+            if queue.configured or queue.ad.my_address in Path(site.local["SCHEDD_ADDRESS_FILE"]).read_text():
                 return ""
         return "DAGMan would submit to the schedd of HTCondor's configuration, which is another one"
 
@@ -103,7 +100,7 @@ class Dag(Mechanism):
                     return _FAILED, f"DAGMan {how}: {scrub(found[0])[:300]}"
         return _FAILED, f"DAGMan {how}"
 
-    def excuse(self, trial: Trial, settings: CanarySettings) -> str:
+    def why_not_applicable(self, trial: Trial, settings: CanarySettings) -> str:
         at_a_limit = trial.result.symptom == _FAILED and limit_named(trial.result.reason)
         return f"the schedd is at its {at_a_limit}, so DAGMan could not submit" if at_a_limit else ""
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from probe.bindings.daemons import Queue
-from probe.canaries.mechanisms.base import Check, Mechanism, Surroundings, without_starter
+from probe.canaries.mechanisms.base import Check, Mechanism, SiteFacts, without_starter
 from probe.canaries.mechanisms.sandbox import Sandbox
 from probe.config import CanarySettings, Config
 from probe.pool.survey import Machine
@@ -49,13 +49,13 @@ class Gpu(Mechanism):
     def where(self, config: Config) -> str:
         return 'GPUs >= 1 && Cpus >= 1 && Memory >= 256 && member(State, {"Unclaimed", "Backfill"})'
 
-    def unavailable(self, queue: Queue, around: Surroundings) -> str:
-        machines = around.survey.machines.values()
-        if not machines and (around.by_name or self.feature in around.config.canaries.features):
+    def unavailable(self, queue: Queue, site: SiteFacts) -> str:
+        machines = site.survey.machines.values()
+        if not machines and (site.by_name or self.feature in site.config.canaries.features):
             return without_starter(queue)  # pilots, or the nodes behind a compute element, may have them
         return "" if any(machine.gpus for machine in machines) else "no node has a GPU"
 
-    def obstacle(self, machine: Machine, around: Surroundings) -> str:
+    def unusable_on(self, machine: Machine, site: SiteFacts) -> str:
         return "" if machine.gpus else "the node has no GPU"
 
     def prepare(self, sandbox: Sandbox) -> None:
@@ -63,7 +63,7 @@ class Gpu(Mechanism):
         sandbox.steps.append(_REPORT)
         sandbox.expect("gpu", "the GPU", "yes")
 
-    def excuse(self, trial: Trial, settings: CanarySettings) -> str:
+    def why_not_applicable(self, trial: Trial, settings: CanarySettings) -> str:
         """A GPU is often free because it is kept for some group."""
         refused = trial.result.symptom == "no-match"
         return f"no free GPU is open to the probe: {trial.result.reason}" if refused else ""

@@ -18,5 +18,5 @@ class LiveStream(Mechanism):
         sandbox.manifest.pause = 3 if sandbox.repeated else 1
         sandbox.outputs.append(File(path=FINISHED, size=16))
 
-    def doubts(self, trial: Trial, settings: CanarySettings) -> bool:
+    def needs_second_try(self, trial: Trial, settings: CanarySettings) -> bool:
         return trial.result.symptom == "stream-not-live"

@@ -1,6 +1,6 @@
 """A job that runs in place on a shared file system, with no transfer."""
 
-from probe.canaries.mechanisms.base import Mechanism, Surroundings
+from probe.canaries.mechanisms.base import Mechanism, SiteFacts
 from probe.canaries.mechanisms.sandbox import PAYLOAD, Sandbox
 from probe.config import CanarySettings
 from probe.pool.survey import Machine
@@ -22,10 +22,10 @@ class SharedFileSystem(Mechanism):
     not_when_spooled = "a spooled job cannot run in the probe's directory"
     likes_shared_files = True
 
-    def obstacle(self, machine: Machine, around: Surroundings) -> str:
-        if {key.lower() for key in around.config.submit} & {"container_image", "docker_image"}:
+    def unusable_on(self, machine: Machine, site: SiteFacts) -> str:
+        if {key.lower() for key in site.config.submit} & {"container_image", "docker_image"}:
             return "canaries run in a container here"
-        return sharing_obstacle(machine, around)
+        return sharing_obstacle(machine, site)
 
     def amend(self, sandbox: Sandbox, commands: dict[str, str]) -> dict[str, str]:
         return {
@@ -36,7 +36,7 @@ class SharedFileSystem(Mechanism):
             "arguments": PAYLOAD,
         }
 
-    def excuse(self, trial: Trial, settings: CanarySettings) -> str:
+    def why_not_applicable(self, trial: Trial, settings: CanarySettings) -> str:
         # Even on the probe's own machine, a private /tmp or a slot user can hide the directory.
         result = trial.result
         if settings.shared_dir or result.symptom not in _OUT_OF_SIGHT or "end" in trial.marks:
@@ -44,19 +44,19 @@ class SharedFileSystem(Mechanism):
         return f"the job cannot use the probe's directory; set canaries.shared_dir ({result.reason})"
 
 
-def sharing_obstacle(machine: Machine, around: Surroundings) -> str:
+def sharing_obstacle(machine: Machine, site: SiteFacts) -> str:
     """Why jobs on the node cannot see the probe's files, or nothing."""
     for knob, theirs in (
         ("FILESYSTEM_DOMAIN", machine.ad.file_system_domain),
         ("UID_DOMAIN", machine.ad.uid_domain),
     ):
-        if theirs.lower() != around.local[knob].lower():
+        if theirs.lower() != site.local[knob].lower():
             return f"the node does not share the probe's files: its {knob} is {theirs or 'not set'}"
-    if around.config.canaries.shared_dir:
+    if site.config.canaries.shared_dir:
         return ""
     # By default, daemons that run as root give each job a /tmp and a /var/tmp of its own.
-    hidden = around.folder.is_relative_to("/tmp") or around.folder.is_relative_to("/var/tmp")
-    masters = (ad for ad in around.survey.of_type("DaemonMaster") if ad.machine == machine.name)
+    hidden = site.folder.is_relative_to("/tmp") or site.folder.is_relative_to("/var/tmp")
+    masters = (ad for ad in site.survey.of_type("DaemonMaster") if ad.machine == machine.name)
     if not machine.is_this_host or (hidden and any(ad.real_uid == 0 for ad in masters)):
         return "no directory is known to be shared with the node; set canaries.shared_dir"
     return ""

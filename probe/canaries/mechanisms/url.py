@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from urllib.parse import quote, urlsplit
 
 from probe.bindings.daemons import Queue
-from probe.canaries.mechanisms.base import Check, Mechanism, Surroundings, without_starter
+from probe.canaries.mechanisms.base import Check, Mechanism, SiteFacts, without_starter
 from probe.canaries.mechanisms.sandbox import Sandbox
 from probe.config import CanarySettings
 from probe.state.batch import Trial
@@ -24,7 +24,7 @@ class Url(Mechanism):
     stalls = ("input",)
     checks = {"url": Check(missing=_FAILED), "copy": Check(missing=_FAILED)}
 
-    def unavailable(self, queue: Queue, around: Surroundings) -> str:
+    def unavailable(self, queue: Queue, site: SiteFacts) -> str:
         return without_starter(queue)
 
     def prepare(self, sandbox: Sandbox) -> None:
@@ -45,8 +45,8 @@ class Url(Mechanism):
         sandbox.step("check_input", "url", name)
         sandbox.expect("url", f"the URL input {name}", digest)
 
-    def doubts(self, trial: Trial, settings: CanarySettings) -> bool:
-        """That the node sees the probe's files was only a guess. A file that it does not see is no stall."""
+    def needs_second_try(self, trial: Trial, settings: CanarySettings) -> bool:
+        """Where it was only a guess that the node sees the probe's files. That cannot explain a stall."""
         guessed = trial.shares_files and not settings.url and not settings.shared_dir
         stalled = not trial.failing_since and "end" not in trial.marks
         return guessed and not stalled and trial.result.symptom in (_FAILED, "input-transfer-failed")

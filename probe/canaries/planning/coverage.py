@@ -1,4 +1,4 @@
-"""The further canaries that reach every node in turn, and that follow up failures and suspicions."""
+"""Pinned canaries: the rotation through all nodes, and those for failed, suspect and closed nodes."""
 
 from collections.abc import Collection, Iterable, Sequence
 
@@ -33,7 +33,7 @@ def rotation(
         if name in known.nodes and name not in retested and name not in apart and has_room(machine)
     }
     line = sorted(nodes, key=lambda name: _last_turn(nodes[name], known.pool.looked))
-    # One place is kept for the head of the line, or nodes that restart all day would take every turn.
+    # Changed nodes go first, but leave one place, or nodes that restart all day would take them all.
     changed = [name for name in line if nodes[name].changed and not nodes[name].transient]
     chosen = list(dict.fromkeys([*changed[: max(1, places - 1)], *line]))[:places]
     names = dict.fromkeys([CONTROL, *(canary.name for canary in request.config.canary)])
@@ -109,9 +109,9 @@ def _failing_control(known: PoolState) -> set[str]:
 
 
 def _last_turn(node: KnownNode, now: float) -> float:
-    """A refusal counts like a proof, or a node whose policy excludes the probe would head the line for ever.
+    """When it was last tried. A refusal counts, or a node that excludes the probe would always be first.
 
-    Pilots join at the back, so that a stream of new ones cannot crowd out the standing nodes.
+    A new pilot counts as just tried, so that a stream of them cannot crowd out the standing nodes.
     """
     since = max(node.tried, node.first_seen if node.transient else 0)
     return since if since <= now else 0  # the clock has stepped back

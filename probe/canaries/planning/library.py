@@ -9,7 +9,7 @@ from typing import Callable
 from probe.bindings.client import CondorError
 from probe.bindings.expressions import NOT_CANARY
 from probe.canaries.mechanisms import MECHANISMS, mechanism_of
-from probe.canaries.mechanisms.base import Surroundings
+from probe.canaries.mechanisms.base import SiteFacts
 from probe.config import Config
 from probe.config.canary import PROFILES, Canary, Feature, built_in_canaries, jobs_folder
 from probe.config.request import Request
@@ -52,10 +52,10 @@ def choose(
 ) -> tuple[list[Canary], list[str]]:
     """Those that a new batch sends, and a note on the rest. One that is `wanted` need not be in use."""
     request, queue_has = session.request, cache(queue_has)
-    around = Surroundings(request.config, session.survey, session.local)
+    site = SiteFacts(request.config, session.survey, session.local)
     chosen, left_out = [], defaultdict(list)
     for canary in canaries:
-        lacks = [mechanism_of(canary).unavailable(queue, around) for queue in session.queues]
+        lacks = [mechanism_of(canary).unavailable(queue, site) for queue in session.queues]
         reason = lacks[0] if lacks and all(lacks) and not request.canaries else ""
         if not reason and canary.name not in wanted and not in_use(canary, request, queue_has):
             reason = "neither the config nor the queue shows a need"

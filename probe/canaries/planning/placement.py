@@ -7,7 +7,7 @@ from probe.bindings.client import with_retries
 from probe.bindings.daemons import Queue
 from probe.bindings.expressions import all_of, one_of, unscoped
 from probe.canaries.mechanisms import mechanism_of
-from probe.canaries.mechanisms.base import Surroundings
+from probe.canaries.mechanisms.base import SiteFacts
 from probe.canaries.mechanisms.sandbox import Unsupported
 from probe.canaries.mechanisms.shared_fs import sharing_obstacle
 from probe.canaries.planning.targets import Target
@@ -28,7 +28,7 @@ class Placer:
         self._session = session
         self._deadline = deadline
         config, by_name = session.request.config, bool(session.request.canaries)
-        self._around = Surroundings(config, session.survey, session.local, folder, by_name)
+        self._site = SiteFacts(config, session.survey, session.local, folder, by_name)
         self._slots: dict[str, dict[str, set[int]]] = {"": {}}  # by `where` and node, those that satisfy it
 
     def trials(self, canary: Canary, queue: Queue, target: Target, *, patient: bool = False) -> list[Trial]:
@@ -37,8 +37,8 @@ class Placer:
         A target of one node gets exactly one. A `patient` canary follows up a failure, which only a pass
         can clear, so it waits for a slot.
         """
-        mechanism, around = mechanism_of(canary), self._around
-        own = "" if mechanism.busy and patient else mechanism.where(around.config)
+        mechanism, site = mechanism_of(canary), self._site
+        own = "" if mechanism.busy and patient else mechanism.where(site.config)
         where = all_of(canary.where, own) if canary.where and own else canary.where or own
         usable = self._satisfying(where)
         trial = _new_trial(canary, queue, target, target.node, target.version, target.os)
@@ -56,7 +56,7 @@ class Placer:
                 _new_trial(canary, queue, target, machine.name, machine.version, machine.os), *problem
             )
             for machine in target.members
-            if machine.name not in usable and (problem := mechanism.fault(machine, around))
+            if machine.name not in usable and (problem := mechanism.fault_in_ads(machine, site))
         ]
         return failed if failed and trial.done else [trial, *failed]
 
@@ -71,14 +71,14 @@ class Placer:
 
     def _place(self, trial: Trial, queue: Queue, target: Target, where: str) -> None:
         """Keep the trial to the slots that its canary applies to. Raises Unsupported if there are none."""
-        canary, mechanism, around = trial.canary, mechanism_of(trial.canary), self._around
-        obstacles = [mechanism.obstacle(machine, around) for machine in target.members]
+        canary, mechanism, site = trial.canary, mechanism_of(trial.canary), self._site
+        obstacles = [mechanism.unusable_on(machine, site) for machine in target.members]
         able = [machine for machine, obstacle in zip(target.members, obstacles) if not obstacle]
         slots = self._satisfying(where)
         eligible = [machine for machine in able if not where or machine.name in slots]
         named = [machine.name for machine in sorted(eligible, key=has_room, reverse=True)[:MAX_NAMED_NODES]]
         reason = target.skipped or (mechanism.not_when_spooled if trial.spooled else "")
-        if reason := reason or mechanism.unavailable(queue, around):
+        if reason := reason or mechanism.unavailable(queue, site):
             raise Unsupported(reason)
         if not target.members:
             if mechanism.likes_shared_files and mechanism.not_when_spooled:
@@ -96,7 +96,7 @@ class Placer:
             narrowed = one_of("TARGET.Machine", named) if any(obstacles) else ""
         trial.constraint = all_of(target.constraint, narrowed) if narrowed else target.constraint
         if mechanism.likes_shared_files and able and not trial.spooled:
-            trial.shares_files = not any(sharing_obstacle(machine, around) for machine in able)
+            trial.shares_files = not any(sharing_obstacle(machine, site) for machine in able)
 
     def _failed(self, trial: Trial, symptom: str, text: str) -> Trial:
         result, node = trial.result, trial.result.node or ""

@@ -18,7 +18,7 @@ from probe.state.model import Visit
 class Target:
     key: str
     constraint: str
-    members: list[Machine]  # those that can take canaries now
+    members: list[Machine]  # its nodes that can take canaries now
     node: str = ""
     version: str = ""
     os: str = ""

@@ -66,8 +66,8 @@ class Campaign:
     ) -> None:
         """Collect what an earlier run left, and send whatever is not still waiting.
 
-        Canaries that are `wanted` go even if nothing shows a need. `extras` is given the chosen ones.
-        `broken` are the nodes on which `control` failed, and is sent again.
+        Canaries that are `wanted` go even if the site seems not to use their feature. `extras` takes the
+        names of the chosen canaries, and adds pinned ones. The others avoid the `broken` nodes.
         """
         session = self._session
         self._batch = self._resume()
@@ -91,13 +91,13 @@ class Campaign:
         self._drive(runner)
 
     def run_for_suspects(self, deadline: Deadline) -> None:
-        """For those that were named only after the other canaries had ended."""
+        """Send canaries to the nodes that the audit suspected only after the other canaries had ended."""
         due = self.suspects() != self._followed_up and deadline.remaining > MIN_SECONDS_LEFT
         if due and self._batch and self._session.queues:
             self._drive(self._runner(self._batch, deadline))
 
     def verdict(self) -> tuple[Optional[Verdict], bool]:
-        """What this run's canaries have shown, and False: an earlier verdict never stands in for that."""
+        """What this run's canaries have shown. The flag, which meant "from an earlier run", is False."""
         if not self._batch:
             return None, False
         carried = self._carried()
@@ -121,8 +121,8 @@ class Campaign:
 
     def finish(self, deadline: Deadline, *, keep: bool) -> None:
         """Leave the waiting canaries to the next run if they are to be kept, and remove the rest."""
-        # Only now that their jobs have left: a running one that loses its files holds its slot until the
-        # lease ends, and HTCondor remakes a folder to log a removal.
+        # Killed runs' folders go only after their jobs. A running job that loses its files holds its slot
+        # until the lease ends, and HTCondor would recreate the folder to log the removal.
         self._workspace.discard_orphans()
         batch, kept = self._batch, self._carried() if keep else []
         if batch is None:
@@ -198,7 +198,7 @@ class Campaign:
                     f"removed {count(swept, 'canary', 'canaries')} that a killed run left in {queue.name}"
                 )
         except CondorError as error:
-            if not queue.optional:  # the audit reports the others
+            if not queue.optional:  # the audit reports an optional schedd that is down
                 self._session.outage("schedd", queue.name, error)
             return False
         return True

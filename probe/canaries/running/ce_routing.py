@@ -14,7 +14,7 @@ from probe.bindings.expressions import of_sandbox
 from probe.bindings.records import COMPLETED, HELD, IDLE, REMOVED, Job
 from probe.canaries.judging import ce_jobs, rulings
 from probe.canaries.judging.ce_jobs import Worker
-from probe.canaries.judging.ce_waits import Load, why_it_waits
+from probe.canaries.judging.ce_waits import RouterLoad, why_it_waits
 from probe.canaries.judging.events import Story, ad_tells_of_failure, end_in_ad
 from probe.canaries.judging.verify import reported
 from probe.canaries.judging.waits import as_warning
@@ -69,13 +69,13 @@ class Routing:
         waiting = [(t, self._waiting[t.sandbox]) for t in trials if t.sandbox in self._waiting]
         if not waiting:
             return
-        jobs, load = [job for _, job in waiting], Load()
+        jobs, load = [job for _, job in waiting], RouterLoad()
         router = look_at_router(queue, deadline)
         if not all(job.managed for job in jobs):
             # A grid route's copy of a job is in the same queue, and is managed too.
             held = 'Managed is "External" && RoutedFromJobId is undefined'
             taken = queue.records("jobs", RouteLoad, deadline, constraint=held)
-            load = Load(len(taken), sum(job.job_status == IDLE for job in taken))
+            load = RouterLoad(len(taken), sum(job.job_status == IDLE for job in taken))
         timers = router.timers(self._session.timers)
         for trial, job in waiting:
             spooling = job.job_status == HELD
@@ -88,14 +88,14 @@ class Routing:
                 finding = delay.finding(job, self._session.catalogue)
                 if isinstance(answer, Counts):
                     self._judge.fail(trial, finding)
-                # A retry would be dropped once it had a reason to wait.
-                elif delay.telling and not trial.optional and not isinstance(answer, Excused):
+                # The runner drops a retry that has `waiting_on`, so a retry gets none.
+                elif delay.shown and not trial.optional and not isinstance(answer, Excused):
                     trial.waiting_on = as_warning(finding)
 
     def _removed_unseen(self, trial: Trial, queue: Queue) -> Optional[RoutedJob]:
         """A job that the element's policy removes can leave the queue between two looks."""
         age = int(time.time() - (trial.result.submitted or 0) + SLACK_SECONDS)
-        # A completed job may lie in the queue for days, so only a removed one shows how far back this is.
+        # Only a removed job ends the scan, as a completed one may enter the history days late.
         older = f"JobStatus == {REMOVED} && EnteredCurrentStatus < time() - {age}"
         question = {"constraint": of_sandbox(trial.sandbox), "since": older}
         with suppress(CondorError):
@@ -139,7 +139,7 @@ class Routing:
         if not self._judge.retrieve(trial, queue):
             return
         submitted = trial.result.submitted or 0
-        if submitted < self._began:  # the time for which it lay finished is not the element's
+        if submitted < self._began:  # the wait for this run to collect it is no part of its turnaround
             ended = ce_jobs.on_this_clock(job.completion_date, job, submitted, time.time())
             trial.marks["end"] = ended or time.time()
         with self._session.request.account.files():

@@ -69,7 +69,7 @@ def clear_batch(
     seconds = LEAVE_SECONDS + (timers.job_router_polling_period + 1) * queue.element
     patience = deadline.within(seconds)
     while True:
-        # The owner covers a submission whose outcome was never learnt.
+        # Matching by owner also finds a job whose submission timed out before it gave a cluster number.
         jobs = [j for j in queue.jobs(rest, deadline) if j.cluster_id in known or j.owner in owners]
         last = patience.remaining < 0.5
         staying = [

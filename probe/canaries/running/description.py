@@ -1,4 +1,4 @@
-"""A canary's submit description. Whatever goes into it stays data."""
+"""A canary's submit description. Values are escaped, so that none is read as a macro or a command."""
 
 import math
 import re
@@ -68,7 +68,7 @@ def literal(value: str, where: str) -> str:
 
 
 def shortest_lease(timers: Timers, *, spooled: bool = False) -> int:
-    """With a shorter one, the schedd renews every job's lease more often until it is restarted.
+    """A shorter lease would make the schedd renew every job's lease more often until it is restarted.
 
     A spooled job may be passed on to a schedd whose interval is not known, so it has an ordinary job's.
     """

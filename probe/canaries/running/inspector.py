@@ -39,7 +39,7 @@ class InspectionResult(NamedTuple):
 
     @property
     def clears_account(self) -> Optional[bool]:
-        """The node has the account, or fails a job that asks for none. None if that is not known."""
+        """Whether a missing account is ruled out: it exists, or a job that needs none failed too."""
         return True if self.failure else self.inspection.has_account if self.inspection else None
 
 

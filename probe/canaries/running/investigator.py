@@ -42,17 +42,17 @@ class Investigator:
         self.background = Background(judge.session, judge.deadline)
         self._watcher = StartdWatcher(judge, self.background)
         self._queues = {queue.name: queue for queue in judge.session.queues if not queue.element}
-        self._old = {
+        self._judged_earlier = {
             t.sandbox for trial in judge.batch.trials for t in (trial, trial.earlier) if t and t.done
         }
-        self._nodes: dict[str, NodeDiagnostics] = {}  # by node, like the next
-        self._reading: dict[str, Future[None]] = {}
+        self._nodes: dict[str, NodeDiagnostics] = {}  # by node
+        self._reading: dict[str, Future[None]] = {}  # by node
         self._inspections_left = judge.session.request.config.investigation.inspect_nodes
         self._shadow_causes: dict[str, Optional[Cause]] = {}  # by sandbox
         self._next_step = 0.0
 
     def step(self) -> None:
-        """Start on what is new. It waits for nothing."""
+        """Start background reads for new failures and stalls, without waiting for any."""
         if time.monotonic() >= self._next_step:
             self._next_step = time.monotonic() + STEP_SECONDS
             self._start_reading()
@@ -76,10 +76,12 @@ class Investigator:
                 trial.cause.summary = with_errno_explained(trial.cause.summary)
 
     def _trials(self) -> Iterator[tuple[Trial, Queue]]:
-        """With their earlier tries, and without those that an earlier run judged."""
+        """Each trial and its earlier try, unless an earlier run has judged it."""
         for latest in self._batch.trials:
             for trial in filter(None, (latest.earlier, latest)):
-                if trial.sandbox not in self._old and (queue := self._queues.get(trial.result.schedd)):
+                if trial.sandbox not in self._judged_earlier and (
+                    queue := self._queues.get(trial.result.schedd)
+                ):
                     yield trial, queue
 
     def _attempt(self, trial: Trial, queue: Queue) -> FailedAttempt:
@@ -92,8 +94,8 @@ class Investigator:
             machine, finding = self._session.survey.machines.get(trial.result.node or ""), trial.cause
             if not machine or machine.name in self._nodes or len(self._nodes) >= MAX_NODES:
                 continue
-            started = trial.started and not self._of_the_shadow(trial, queue)
-            if finding and started and workers.may_be_the_hosts(finding, self._session.catalogue):
+            started = trial.started and not self._shadow_cause(trial, queue)
+            if finding and started and workers.worker_may_explain(finding, self._session.catalogue):
                 self._open(NodeDiagnostics(machine, trial, self._attempt(trial, queue).slot), queue, finding)
 
     def _open(self, facts: NodeDiagnostics, queue: Queue, finding: Finding) -> None:
@@ -124,7 +126,7 @@ class Investigator:
 
     def _cause(self, trial: Trial, queue: Queue, alike: dict[tuple[str, str], set[str]]) -> Optional[Cause]:
         finding = trial.cause
-        cause = self._of_the_shadow(trial, queue) or self._watcher.cause(trial, queue)
+        cause = self._shadow_cause(trial, queue) or self._watcher.cause(trial, queue)
         if cause or not finding or finding.cause or not trial.started:
             return cause
         case = self._case(trial, queue, finding, alike.get((queue.name, finding.symptom), set()))
@@ -132,7 +134,7 @@ class Investigator:
             trial, self._batch.trials, case, queue.name
         )
 
-    def _of_the_shadow(self, trial: Trial, queue: Queue) -> Optional[Cause]:
+    def _shadow_cause(self, trial: Trial, queue: Queue) -> Optional[Cause]:
         """A shadow that dies at once leaves no event, and looks like a worker that does not start jobs."""
         if not (trial.cause and trial.started and queue.local):
             return None
@@ -146,7 +148,7 @@ class Investigator:
         log, source = self._gatherer.access_point_log("SCHEDD_LOG"), self._session.local["SCHEDD_LOG"]
         code, lines = daemon_logs.shadow_exit(log, trial.result.job) or (0, {})
         spoke = trial.stage or any(item.kind in ("ShadowLog", "event") for item in trial.result.evidence)
-        if not exits.ends_a_shadow_unheard(code) and (code != exits.EXCEPTION or spoke):
+        if not exits.shadow_died_silently(code) and (code != exits.EXCEPTION or spoke):
             return None
         said = [Evidence(text=text, source=source, line=n, kind="SchedLog") for n, text in lines.items()]
         return access_points.why_shadow_died(queue.ad.machine or queue.name, code, said, self._shadows_files)

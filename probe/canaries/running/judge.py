@@ -137,8 +137,8 @@ class Judge:
         found = [*also, *disruptions_in(look, result.job, submitted, failure.seen, timers)]
         if not trial.started or outlasts != "none":  # a job that waits needs the central daemons too
             failure = structs.replace(failure, places=(*failure.places, *_CENTRAL))
-            found += self._at_the_manager
-        if ran_to_its_end:  # so nothing sent it away
+            found += self._central_disruptions
+        if ran_to_its_end:  # a drain or a vacate would have stopped it
             found = [each for each in found if each.kind not in ("drain", "vacate")]
         facts = Facts(tuple(found), (*self.second_look.contacts, *contacts))
         answer = judge(failure, facts, timers, self._catalogue, now)
@@ -158,7 +158,7 @@ class Judge:
         with self.session.request.account.files():
             problem, remark = examine(trial, end, self.deadline)
         if problem:
-            cause = rulings.wrong_result(trial, *problem, self._for(trial))
+            cause = rulings.wrong_result(trial, *problem, self._catalogue_for(trial))
             answer = self.weigh(trial, queue, cause.symptom, result.node or "", ran_to_its_end=True)
             if not isinstance(answer, Excused):
                 self.fail(trial, cause)
@@ -181,18 +181,18 @@ class Judge:
 
     def fail(self, trial: Trial, cause: Finding, *, doubted: bool = False) -> None:
         """For a failure that nothing excuses. If it is in doubt, only a second try's failure counts."""
-        cause, result = renamed(cause, trial, self._for(trial)), trial.result
+        cause, result = renamed(cause, trial, self._catalogue_for(trial)), trial.result
         result.symptom, result.reason = cause.symptom, cause.summary
         mechanism, settings = mechanism_of(trial.canary), self.session.request.config.canaries
-        reason = mechanism.excuse(trial, settings)
+        reason = mechanism.why_not_applicable(trial, settings)
         if not trial.cluster and any(q.optional for q in self.session.queues if q.name == result.schedd):
-            # That schedd may have users and rules of its own.
+            # Nobody named this schedd, so its refusing the probe is no outage.
             reason = cause.summary if cause.symptom == "authentication-failed" else reason
             cause = structs.replace(cause, severity=self._catalogue.severity(cause.symptom, "WARNING"))
         if reason:
             result.symptom = None
             self.conclude(trial, "skipped", reason)
-        elif (doubted or mechanism.doubts(trial, settings)) and not is_repeated(trial):
+        elif (doubted or mechanism.needs_second_try(trial, settings)) and not is_repeated(trial):
             result.symptom, trial.doubtful = None, True
             self.set_aside(trial, f"it is sent again, to rule out chance: {cause.summary}")
         else:
@@ -200,7 +200,7 @@ class Judge:
 
     def fail_with(self, trial: Trial, symptom: str, text: str, source: str) -> None:
         """Fail on something that the probe saw for itself."""
-        self.fail(trial, rulings.observed(trial, symptom, text, source, self._for(trial)))
+        self.fail(trial, rulings.observed(trial, symptom, text, source, self._catalogue_for(trial)))
 
     def fail_at_schedd(self, trial: Trial, queue: Queue, symptom: str, text: str) -> None:
         """For a transfer between the probe and the schedd, which that daemon's restart excuses."""
@@ -213,7 +213,7 @@ class Judge:
         self.conclude(trial, "skipped" if hopeless else "pending", reason, "interrupted")
 
     def removed(self, trial: Trial, text: str) -> None:
-        story, catalogue = self._progress.last_story(trial), self._for(trial)
+        story, catalogue = self._progress.last_story(trial), self._catalogue_for(trial)
         self.conclude(trial, *rulings.removal(trial, text, story, catalogue, sent_on_hold=trial.sent_on_hold))
 
     def conclude(
@@ -238,19 +238,19 @@ class Judge:
             result.turnaround = round(max(0.0, ended - result.submitted), 2)
 
     @cached_property
-    def _at_the_manager(self) -> list[Disruption]:
+    def _central_disruptions(self) -> list[Disruption]:
         survey = self.session.survey
         shift = time.time() - survey.now
         central = (each for each in in_survey(survey) if each.place.daemon in POOL_WIDE)
         return [structs.replace(d, start=d.start + shift, end=d.end and d.end + shift) for d in central]
 
-    def _for(self, trial: Trial) -> Catalogue:
+    def _catalogue_for(self, trial: Trial) -> Catalogue:
         return self._catalogue.at(schedd=trial.result.schedd)
 
     def _begin_to_fail(self, trial: Trial) -> None:
         if trial.state != "failing":
             trial.failing_since = time.time()
-            self.look_again.pop(trial.sandbox, None)  # that time was for its wait
+            self.look_again.pop(trial.sandbox, None)  # it was set for the wait, which is over
             trial.advance("failing")
 
     def _judge_failure(self, trial: Trial, queue: Queue, story: Story, *, patient: bool = False) -> None:
@@ -265,7 +265,7 @@ class Judge:
             also = [Disruption("vacate", place, result.submitted or now, now, PREEMPTED_EARLY)]
         result.unread = []
         self.gatherer.gather(trial, job, slot, logs_here=queue.local, look=look)
-        cause = rulings.failure_in(result.evidence, trial, story, job, self._for(trial))
+        cause = rulings.failure_in(result.evidence, trial, story, job, self._catalogue_for(trial))
         # A node that is away now has been so since the failure, which an earlier run may have seen.
         away = [each for each in self.second_look.contacts[-1:] if look.away and each.place.host == look.node]
         contacts = [structs.replace(each, time=trial.failing_since) for each in away]

@@ -23,8 +23,8 @@ class NegotiatorReader:
     def __init__(self, session: Session, background: Optional[Background] = None) -> None:
         self._session = session
         self._background = background
-        self._waiting: dict[str, Future[None]] = {}  # by address, like the next
-        self.latest: dict[str, MatchmakingAd] = {}
+        self._waiting: dict[str, Future[None]] = {}  # by address
+        self.latest: dict[str, MatchmakingAd] = {}  # by address
 
     def read(self, listed: list[MatchmakingAd], deadline: Deadline) -> list[Negotiator]:
         freshest_first = sorted(listed, key=lambda ad: -ad.last_negotiation_cycle_end0)

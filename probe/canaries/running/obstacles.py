@@ -31,7 +31,7 @@ from probe.state.batch import Batch, Trial
 SAMPLE_NODES = 50
 _FREE = '(State == "Unclaimed" || State == "Backfill") && Cpus > 0 && Memory > 0'
 _CONSTRAINTS = "NEGOTIATOR_(SLOT|SUBMITTER|JOB)_CONSTRAINT|COLLECTOR_REQUIREMENTS"
-_SCHEDD_GATES = "START_VANILLA_UNIVERSE"
+_SCHEDD_START_KNOBS = "START_VANILLA_UNIVERSE"
 Canaries = Sequence[tuple[Trial, Job]]
 
 
@@ -50,7 +50,7 @@ class ObstacleReader:
         self._flocks: Optional[bool] = None
         self._has_settings = False
         self._constraints: dict[str, str] = {}
-        self._gates: dict[str, str] = {}
+        self._schedd_start: dict[str, str] = {}
         self._hidden: frozenset[str] = frozenset()
         self._negotiator: Optional[MatchmakingAd] = None  # the pool's only one
 
@@ -103,7 +103,7 @@ class ObstacleReader:
             none_can_start=bool(broken) and broken >= set(survey.machines),
             named=frozenset(m.name for m in map(survey.machine, session.request.nodes) if m),
             constraints=self._constraints,
-            schedd_gates=self._gates,
+            schedd_gates=self._schedd_start,
             hidden=self._hidden,
         )
         unmatched = (fits.by_cluster.get(job.cluster_id) for trial, job in idle if not trial.pinned)
@@ -121,14 +121,18 @@ class ObstacleReader:
         if not self._has_settings:
             self._has_settings, patience = True, deadline.within(2 * ASK_SECONDS)
             with suppress(CondorError, OutOfTime):
-                self._gates = self._queue.settings(_SCHEDD_GATES, patience)
+                self._schedd_start = self._queue.settings(_SCHEDD_START_KNOBS, patience)
                 if self._negotiator:
                     self._constraints = self._queue.settings(_CONSTRAINTS, patience, of=self._negotiator)
                 if constraint := self._constraints.get("NEGOTIATOR_SLOT_CONSTRAINT"):
                     wanted = all_of(PARENT_SLOTS, one_of("Machine", free), constraint)
                     seen = self._session.collector.ads(SlotPlace, "Startd", patience, wanted)
                     self._hidden = frozenset(free - {slot.machine for slot in seen})
-        facts.constraints, facts.schedd_gates, facts.hidden = self._constraints, self._gates, self._hidden
+        facts.constraints, facts.schedd_gates, facts.hidden = (
+            self._constraints,
+            self._schedd_start,
+            self._hidden,
+        )
 
     def _read_matchmaking(self, facts: PoolFacts, submitters: set[str], deadline: Deadline) -> None:
         survey, name = self._session.survey, quote(self._queue.name)

@@ -66,7 +66,7 @@ class Runner:
         self._investigator = Investigator(self._judge, workspace)
         self._inquiry = Inquiry(session, self._judge, self._investigator.background)
         self._routing = Routing(self._judge)
-        # For a canary that the run can do without: a negotiation cycle, which a stall may delay.
+        # How long an optional canary may wait: one negotiation cycle, and one stall of a daemon.
         self._patience = session.timers.cycle + BLOCKED_SECONDS
         self._trouble: dict[str, CondorError] = {}
         self._idle: dict[str, Job] = {}  # by sandbox
@@ -121,7 +121,7 @@ class Runner:
         return [(queue, own[name]) for name, queue in self._queues.items() if name in own]
 
     def _is_worth_watching(self) -> bool:
-        """Not for canaries that only take a turn, or that a full pool has kept since an earlier run."""
+        """False once only canaries are left that need no slot now, or that a full pool keeps waiting."""
 
         def can_be_left(trial: Trial) -> bool:
             unhurried = not trial.wait_for_slot and not trial.started and _waited(trial) > self._patience
@@ -149,7 +149,7 @@ class Runner:
             self._session.progress(f"waiting for {waiting}: {self._inquiry.reason(left[0])}")
 
     def _next_inquiry(self) -> float:
-        """Each one costs the pool several requests, so they grow rare unless the judge has set a time."""
+        """An inquiry costs the pool several requests, so they grow rare unless the judge has set a time."""
         since = self._last_submission
         planned = since + max(FIRST_INQUIRY_SECONDS, 4 * (self._last_inquiry - since))
         trials = (trial for trial in self._open() if trial.state != "failing")
@@ -209,7 +209,7 @@ class Runner:
         queued = [trial for trial in self._batch.trials if trial.queued]
         if not any(trial.spooled or trial.started for trial in queued):
             return math.inf
-        # With only spooled canaries left, the run waits for this look.
+        # Spooled canaries have no event log here, so only a poll shows that they have ended.
         soonest = 0.15 if all(trial.spooled for trial in queued) else 2.0
         return max(soonest, self._last_poll - self._last_news, 5 * self._poll_took)
 
@@ -283,7 +283,7 @@ class Runner:
     def _follow_up(self, *, ending: bool) -> list[Trial]:
         """Close the trials that have been judged, and return them.
 
-        A canary that only takes a node's turn does not wait long for room. The node keeps its turn.
+        A canary of the rotation is skipped if its node stays full, and a later run tries that node again.
         """
         no_later_run = ending and not self._session.request.carry_over
         for trial in self._open():
@@ -300,7 +300,7 @@ class Runner:
         return judged
 
     def _is_shut_out(self, trial: Trial) -> bool:
-        """By users' jobs, for a whole cycle. A slot that is kept for canaries takes them one by one."""
+        """Whether users' jobs have kept it, and every other canary, off its node for a whole cycle."""
         on_its_node = (t for t in self._batch.trials if t.started and t.result.node == trial.result.target)
         return trial.is_kept_waiting and _waited(trial) >= self._session.timers.cycle and not any(on_its_node)
 

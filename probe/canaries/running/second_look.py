@@ -70,6 +70,7 @@ class SecondLook:
         return None
 
     def _ask(self, node: str, address: str) -> Optional[list[SlotNow]]:
+        """The startd's own slots. One that has just failed to answer is not asked again at once."""
         place, asked, last = Place(node, "startd"), time.time(), self._away.get(address)
         if asked - last.time < 2 * SLACK_SECONDS if last else len(self._away) >= MAX_SILENT_NODES:
             return None

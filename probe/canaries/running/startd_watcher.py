@@ -30,7 +30,7 @@ class _Watch:
     pause: float = BLOCKED_SECONDS  # it doubles, so that a run asks little
     latest: tuple[float, Optional[Unreachable]] = (0, None)  # when the last look began, and what it found
     followed: dict[str, float] = field(default_factory=dict)  # by sandbox, the look that was last acted on
-    answer: Optional[tuple[float, Answer]] = None  # the judge's, and the look that it was for
+    answer: Optional[tuple[float, Answer]] = None  # the time of a look, and the judge's answer to it
 
 
 class StartdWatcher:
@@ -80,7 +80,7 @@ class StartdWatcher:
         return cause if explains or not trial.started else None
 
     def looks_at(self, nodes: Collection[Optional[str]]) -> list["Future[None]"]:
-        """The first looks that are under way."""
+        """The background work on those of these nodes for which no look has finished yet."""
         return [w.work for node, w in self._watches.items() if node in nodes and w.work and not w.latest[0]]
 
     def _node_of(self, trial: Trial) -> str:
@@ -142,7 +142,7 @@ class StartdWatcher:
                 shared.ccb_calls_back = bool(ccb_calls_back(others, session.bindings, deadline))
             elif not found and "CCBID" in machine.ad.my_address:
                 shared.ccb_calls_back = True
-            # Lost data shows only while something is being sent, so a later look can only miss it.
+            # Packet loss shows only while data is being sent, so a later look without it disproves nothing.
             watch.latest = now, found or (before if before and before.losing else None)
 
         watch.work = self._background.start(look)

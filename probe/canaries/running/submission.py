@@ -92,7 +92,7 @@ class Submitter:
             symptom = "proxy-delegation-failed" if "delegation" in str(error) else "input-transfer-failed"
             if trial.spooled and found[0].job_status == HELD:
                 self._judge.fail_at_schedd(trial, queue, symptom, f"the input could not be spooled: {error}")
-        # A schedd hangs up so on an anonymous client, but also when it dies.
+        # SECMAN:2007 is a closed connection: a schedd refusing an anonymous client, or one that is dying.
         elif _NOT_AUTHORIZED.search(str(error)) or (again and "SECMAN:2007" in str(error)):
             user = self._session.request.account.name
             self._judge.fail_with(

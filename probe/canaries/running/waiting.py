@@ -27,7 +27,7 @@ class Inquiry:
         self._judge = judge
         self._negotiators = NegotiatorReader(session, background)
         self._readers: dict[str, ObstacleReader] = {}  # by schedd
-        self._disconnected: set[str] = set()  # the sandboxes that have been weighed for that
+        self._disconnected: set[str] = set()  # the sandboxes whose disconnection the judge has seen
 
     def examine(self, queue: Queue, idle: list[tuple[Trial, Job]], batch: Batch, deadline: Deadline) -> None:
         new = ObstacleReader(self._session, queue, self._judge.gatherer, self._negotiators)

@@ -5,7 +5,7 @@ import pytest
 from probe.bindings.ads.ce_ads import RoutedJob
 from probe.bindings.records import COMPLETED, HELD, IDLE, RUNNING, Daemon, Slot
 from probe.canaries.judging import ce_jobs
-from probe.canaries.judging.ce_waits import Load, limit_reached, why_it_waits
+from probe.canaries.judging.ce_waits import RouterLoad, limit_reached, why_it_waits
 from probe.judge import Counts, Disruption, Excused, Facts, LookAgain, Place, Timers, judge
 from probe.pool.ce_router import RouterLook, batch_system, only_routes, stands_alone
 from probe.pool.survey import Survey
@@ -24,16 +24,16 @@ AT_WORK = RoutedJob(job_status=RUNNING, managed="External", routed_to_job_id="7.
 @pytest.mark.parametrize(
     ("job", "peers", "router", "load", "kind", "fails"),
     [
-        (UNTAKEN, [], RouterLook(), Load(), "router-unlisted", True),
-        (UNTAKEN, [], KILLED, Load(), "router-down", True),
-        (ROUTED, [], KILLED, Load(), "router-down", True),
-        (AT_WORK, [], RouterLook(), Load(), "router-unlisted", True),
-        (UNTAKEN, [], SILENT, Load(), "router-silent", True),
-        (UNTAKEN, [TAKEN], SILENT, Load(), "batch-schedd", True),
-        (GIVEN_BACK, [], UP, Load(), "batch-schedd", True),
-        (UNTAKEN, [ROUTED], UP, Load(49, 49), "no-route", True),
-        (UNTAKEN, [ROUTED], UP, Load(50, 50), "route-full", False),
-        (ROUTED, [], UP, Load(), "batch-queue", False),
+        (UNTAKEN, [], RouterLook(), RouterLoad(), "router-unlisted", True),
+        (UNTAKEN, [], KILLED, RouterLoad(), "router-down", True),
+        (ROUTED, [], KILLED, RouterLoad(), "router-down", True),
+        (AT_WORK, [], RouterLook(), RouterLoad(), "router-unlisted", True),
+        (UNTAKEN, [], SILENT, RouterLoad(), "router-silent", True),
+        (UNTAKEN, [TAKEN], SILENT, RouterLoad(), "batch-schedd", True),
+        (GIVEN_BACK, [], UP, RouterLoad(), "batch-schedd", True),
+        (UNTAKEN, [ROUTED], UP, RouterLoad(49, 49), "no-route", True),
+        (UNTAKEN, [ROUTED], UP, RouterLoad(50, 50), "route-full", False),
+        (ROUTED, [], UP, RouterLoad(), "batch-queue", False),
     ],
 )
 def test_why_a_canary_waits(job, peers, router, load, kind, fails):
@@ -43,18 +43,18 @@ def test_why_a_canary_waits(job, peers, router, load, kind, fails):
 
 
 def answer(job, router, lasted, *disruptions):
-    failure = why_it_waits(job, [job], router, Load()).failure("ce", 1000, 1000 + lasted)
+    failure = why_it_waits(job, [job], router, RouterLoad()).failure("ce", 1000, 1000 + lasted)
     return type(judge(failure, Facts(disruptions), router.timers(Timers()), CATALOGUE, failure.seen))
 
 
 def test_what_a_healthy_element_also_shows_is_given_time():
-    assert why_it_waits(AT_WORK, [], UP, Load()) is None
+    assert why_it_waits(AT_WORK, [], UP, RouterLoad()) is None
     assert [answer(UNTAKEN, KILLED, lasted) for lasted in (20, 40)] == [LookAgain, Counts]
     assert [answer(UNTAKEN, SILENT, lasted) for lasted in (60, 90)] == [LookAgain, Counts]
     slow = RouterLook(ROUTER, {"JOB_ROUTER_POLLING_PERIOD": "120"})
     for job in (UNTAKEN, TAKEN, GIVEN_BACK):
         assert (answer(job, slow, 240), answer(job, UP, 240)) == (LookAgain, Counts)
-        assert not why_it_waits(job, [], slow, Load()).telling
+        assert not why_it_waits(job, [], slow, RouterLoad()).shown
 
 
 def test_a_new_collector_excuses_only_a_router_that_it_does_not_list():
@@ -91,16 +91,16 @@ def test_what_the_routes_lead_to(routes, kind):
 @pytest.mark.parametrize(
     ("settings", "load", "limit"),
     [
-        ({"JOB_ROUTER_MAX_JOBS": "3"}, Load(3, 0), "JOB_ROUTER_MAX_JOBS of 3"),
-        ({"JOB_ROUTER_MAX_JOBS": "-1"}, Load(3, 0), ""),
-        ({"JOB_ROUTER_ROUTE_A": "UNIVERSE VANILLA\n  MaxIdleJobs = 2"}, Load(9, 2), "MaxIdleJobs of 2"),
-        ({"JOB_ROUTER_ROUTE_A": "UNIVERSE VANILLA\n  MaxIdleJobs = 2"}, Load(9, 1), ""),
-        ({"JOB_ROUTER_ROUTE_A": "# MaxJobs = 2"}, Load(9, 1), ""),
-        ({"JOB_ROUTER_ENTRIES": '[ name = "a"; maxjobs = 9; ]'}, Load(9, 0), "MaxJobs of 9"),
-        ({"JOB_ROUTER_ROUTE_A": "MaxJobs = 2 * 4"}, Load(1, 0), "MaxJobs of 2 * 4"),
-        ({"JOB_ROUTER_DEFAULT_MAX_IDLE_JOBS_PER_ROUTE": "2000"}, Load(90, 90), ""),
-        ({}, Load(1, 0), "cannot be read"),
-        ({}, Load(), ""),
+        ({"JOB_ROUTER_MAX_JOBS": "3"}, RouterLoad(3, 0), "JOB_ROUTER_MAX_JOBS of 3"),
+        ({"JOB_ROUTER_MAX_JOBS": "-1"}, RouterLoad(3, 0), ""),
+        ({"JOB_ROUTER_ROUTE_A": "UNIVERSE VANILLA\n  MaxIdleJobs = 2"}, RouterLoad(9, 2), "MaxIdleJobs of 2"),
+        ({"JOB_ROUTER_ROUTE_A": "UNIVERSE VANILLA\n  MaxIdleJobs = 2"}, RouterLoad(9, 1), ""),
+        ({"JOB_ROUTER_ROUTE_A": "# MaxJobs = 2"}, RouterLoad(9, 1), ""),
+        ({"JOB_ROUTER_ENTRIES": '[ name = "a"; maxjobs = 9; ]'}, RouterLoad(9, 0), "MaxJobs of 9"),
+        ({"JOB_ROUTER_ROUTE_A": "MaxJobs = 2 * 4"}, RouterLoad(1, 0), "MaxJobs of 2 * 4"),
+        ({"JOB_ROUTER_DEFAULT_MAX_IDLE_JOBS_PER_ROUTE": "2000"}, RouterLoad(90, 90), ""),
+        ({}, RouterLoad(1, 0), "cannot be read"),
+        ({}, RouterLoad(), ""),
     ],
 )
 def test_a_route_s_limits(settings, load, limit):
