@@ -179,9 +179,10 @@ def test_a_hung_job_warns_and_is_removed_on_time(make_pool):
     pool.workers[0].settings["USER_JOB_WRAPPER"] = str(
         pool.workers[0].add_script("wrapper", "exec sleep 900")
     )
+    pool.workers[0].settings["UPDATE_INTERVAL"] = "300"  # the default, by which the hang does not count yet
     pool.start()
     probe = Probe(pool)
-    result = probe.check("--canary", "control", "-t", "45")
+    result = probe.check("--canary", "control", "-t", "70")
     assert (result.code, result.blamed, result.canaries[0]["outcome"]) == (1, {HEALTHY}, "pending"), result
     probe.wait_for_empty_queue()
 

@@ -61,7 +61,7 @@ def test_the_next_run_sweeps_orphans_and_nothing_else(busy):
     foreign = busy.pool.submit(**tags, **{"+HTCondorProbeHome": '"another machine"'})
     kill(killed)
     assert len(busy.work_files()) == 2
-    result = busy.check(*CONTROL, "-t", "12")
+    result = busy.check(*CONTROL, "-t", "25")
     assert any(note.startswith("removed 12 canaries") for note in result.report["notes"]), result
     assert sorted(busy.canaries_queued("ClusterId")) == sorted([own, str(foreign)])
     assert str(unspooled) not in busy.pool.queue()
@@ -101,7 +101,7 @@ def test_overlapping_runs_share_one_set_of_canaries(busy):
 
 
 def test_carry_over(busy):
-    check = (*CONTROL, "--carry-over", "600", "-t", "12")
+    check = (*CONTROL, "--carry-over", "600", "-t", "25")
     first = busy.check(*check)
     assert (first.code, first.symptoms, first.canaries[0]["carried_over"]) == (1, ["pool-busy"], True), first
     queued = busy.canaries_queued()
@@ -118,7 +118,7 @@ def test_carry_over(busy):
     assert (recent.code, [each["outcome"] for each in recent.canaries]) == (0, ["pending"]), recent
     assert recent.report["summary"].startswith("the pool is full; a canary last passed")
 
-    overdue = busy.check(*CONTROL, "--carry-over", "1", "-t", "12")
+    overdue = busy.check(*CONTROL, "--carry-over", "1", "-t", "25")
     assert (overdue.code, overdue.symptoms) == (1, ["pool-busy"]), overdue
     assert (busy.canaries_queued(), busy.work_files()) == ([], [])
 
@@ -162,7 +162,7 @@ def test_status_quiet_and_failing_since(probe):
     assert stale.code == 3 and stale.report["summary"].startswith("stale")
 
     probe.pool.manager.kill()
-    runs = [probe.run(*check, "-t", "12") for _ in range(2)]
+    runs = [probe.run(*check, "-t", "25") for _ in range(2)]
     assert [(run.returncode, bool(run.stdout)) for run in runs] == [(2, True), (2, False)]
     stored = probe.json("status", "--no-canaries")
     assert (stored.code, stored.symptoms) == (2, ["daemon-unreachable"])

@@ -123,5 +123,7 @@ def test_a_schedd_and_a_negotiator_that_block_each_other_are_no_alarm(make_site)
     # Each stays blocked on the other until the run is over.
     site.access_point.signal("schedd", signal.SIGSTOP)
     site.manager.signal("negotiator", signal.SIGSTOP)
-    result = site.probe.check("--canary", "control", "-t", 15)
+    result = site.probe.check("--canary", "control", "-t", 25)
     assert (result.status, result.findings) == ("UNKNOWN", []), result
+    assert {each["kind"] for each in result.report["excuses"]} <= {"blocked", "restart"}
+    assert result.report["excuses"][0]["proof"]
