@@ -110,10 +110,14 @@ def _facts(symptom: Symptom) -> list[tuple[str, str]]:
         *map(str, sorted(symptom.codes + symptom.vague_codes)),
         *(f"{a}/{b}" for a, b in symptom.subcodes),
     ]
+    in_logs = any(signature.excused_by for signature in symptom.signatures)
     facts = [
         ("Usual fault", _WHOSE[symptom.fault]),
         ("Arises on", _WHERE[symptom.side]),
-        ("Can be excused by", ", ".join(symptom.caused_by) or "nothing"),
+        (
+            "Can be excused by",
+            ", ".join(symptom.caused_by) or ("only other log lines" if in_logs else "nothing"),
+        ),
         ("Versions", symptom.affected),
         ("Fixed in", symptom.fixed),
         ("Hold and vacate codes", ", ".join(codes)),

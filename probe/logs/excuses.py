@@ -22,7 +22,7 @@ _MAX_PENDING = 200  # more failures than that before a recovery are an outage
 _MAX_PENDING_SUBMISSIONS = 2000
 _SUBMITTERS = ("dagman.out", "JobRouterLog")
 _KILLS_KEPT = 50_000
-_KILL_SECONDS = 600  # after that, the pid or the slot may be another's
+_REUSE_SECONDS = 600  # after that, the pid, slot or address may be another's
 _STARTUP_SECONDS = 15  # so soon after a daemon starts, its peers may still be starting too
 _BURST_SECONDS = 2
 _ADDRESS = re.compile(r"<[^\s?>]+")
@@ -183,7 +183,9 @@ def _follows_withdrawal(text: str) -> bool:
 
 
 def _is_in_time(excuse: str, proof: Evidence, line: Evidence) -> bool:
-    """A successful authentication excuses a failed method only if it follows within a second."""
+    """The next method of authentication follows within a second, and an address may later be another's."""
+    if excuse == "already_gone":
+        return _is_soon_after(line, proof)
     return excuse != "retry" or _is_just_before(line, proof)
 
 
@@ -191,5 +193,5 @@ def _is_just_before(line: Evidence, proof: Evidence) -> bool:
     return seconds_between(line.time, proof.time) in (0, 1)
 
 
-def _is_soon_after(kill: Evidence, later: Evidence) -> bool:
-    return (seconds_between(kill.time, later.time) or 0) <= _KILL_SECONDS
+def _is_soon_after(first: Evidence, later: Evidence) -> bool:
+    return (seconds_between(first.time, later.time) or 0) <= _REUSE_SECONDS

@@ -90,6 +90,12 @@ def test_what_lies_outside_the_period_needs_no_excuse(diagnose, saved):
     assert not diagnose("--since", "2023-01-01", saved(log(AT_WORK, NO_MATCH).encode())).get("excuses")
 
 
+@pytest.mark.parametrize(("clock", "expected"), [("10:00:45", []), ("13:00:00", ["daemon-unreachable"])])
+def test_a_starter_that_had_finished_excuses_only_the_try_just_before(clock, expected):
+    gone = f"{clock} Failed to send STARTER_HOLD_JOB to starter <198.51.100.2:9618>"
+    assert symptoms_in(log(f"10:00:00 {NO_ROUTE}", gone)) == expected
+
+
 def test_a_second_burst_counts_unless_the_connection_was_restored():
     first = STARTED, AT_WORK, f"11:00:00 {NO_ROUTE}", f"11:01:00 {REGISTERED}"
     assert symptoms_in(log(*first, f"12:00:00 {NO_ROUTE}")) == ["daemon-unreachable"]
