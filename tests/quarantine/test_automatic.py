@@ -101,3 +101,27 @@ def test_a_node_that_only_users_jobs_accused_fails_its_trial_and_stays_closed_fo
     assert (is_closed(site, bad), result.symptoms) == (True, ["black-hole-node"]), result
     result = check_after(4.1)
     assert (is_closed(site, bad), is_closed(site, good)) == (False, False), result
+
+
+def test_one_run_with_a_wrong_clock_neither_forgets_a_black_hole_nor_opens_it(make_site):
+    site = make_site(2, timers="default")  # by which the node's trial is minutes away
+    good, bad = site.workers
+    for worker in site.workers:
+        install(worker, "90-canary-slot.conf")
+        worker.add_script("job", f"sleep 1; test -r {MOUNTED} && exec sleep 3600")
+    bad.path(MOUNTED).unlink()
+    give_token(site.start())
+    options = [configure(site, 'automatic = true\n[severity]\nblack-hole-node = "CRITICAL"'), "--no-canaries"]
+    where = f'Machine == (ProcId < 4 ? "{good.name}" : "{bad.name}")'
+    site.submit(40, executable="/usr/local/bin/job", request_cpus=2, requirements=where)
+
+    def closes():
+        time.sleep(5)  # each check is costly
+        return site.probe.check(*options).report["quarantines"]
+
+    site.wait_until(closes, "users' jobs to accuse the node", 600)
+    for offset in (86400, 0, -86400, 0):
+        site.access_point.clock_offset = offset
+        result = site.probe.check(*options)
+        site.access_point.clock_offset = 0
+        assert (result.status, result.blamed, is_closed(site, bad)) == ("CRITICAL", {bad.name}, True), result
