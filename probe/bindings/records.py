@@ -45,6 +45,10 @@ class Located(Ad):
         return self.daemon_start_time
 
     @property
+    def behind_ccb(self) -> bool:
+        return "CCBID=" in self.my_address
+
+    @property
     def clock_offset(self) -> float:
         """How far its host's clock is ahead of the collector's."""
         return (

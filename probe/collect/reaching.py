@@ -127,7 +127,7 @@ def ping(daemon: Collector, ad_type: str, deadline: Deadline) -> Optional[Condor
 
 def ccb_calls_back(ads: Iterable[Slot], bindings: Bindings, deadline: Deadline) -> Optional[bool]:
     """Whether any of these startds that are behind CCB can connect back to the probe. None if none is."""
-    brokered = sorted((ad for ad in ads if "CCBID" in ad.my_address), key=lambda ad: -ad.last_heard_from)
+    brokered = sorted((ad for ad in ads if ad.behind_ccb), key=lambda ad: -ad.last_heard_from)
     errors = (ping(Collector(bindings, ad.my_address), "Startd", deadline) for ad in brokered[:MAX_PINGS])
     return None in errors if brokered else None
 

@@ -151,12 +151,6 @@ def in_memory(chunks: Iterable[bytes], limit: int) -> io.BytesIO:
     return file
 
 
-def chunks_of(stream: IO[bytes], source: str) -> Iterator[bytes]:
-    """The stream's contents, decompressed if its first bytes say so."""
-    limits = UnpackLimits(source)
-    return decompressed(limits.count(blocks_of(stream), 0), source, limits, 1)
-
-
 def decompressed(chunks: Iterator[bytes], source: str, limits: UnpackLimits, depth: int) -> Iterator[bytes]:
     from xopen import xopen  # only files need it, and it is slow to import
 

@@ -76,9 +76,6 @@ class LoggedAttempt:
         return [each[1:] for each in covered]
 
 
-Attempt = LoggedAttempt  # its released name
-
-
 class ExcusedLine(NamedTuple):
     line: Evidence  # the first of its type; `repeats` counts the rest
     excuse: str

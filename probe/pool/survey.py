@@ -125,7 +125,7 @@ class Machine:
     @cached_property
     def is_this_host(self) -> bool:
         host = self.ad.my_address.lstrip("<").split("?")[0].rpartition(":")[0].strip("[]")
-        if not host or "CCBID" in self.ad.my_address:  # a private address can be anyone's
+        if not host or self.ad.behind_ccb:  # a private address can be anyone's
             return False
         try:
             with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_DGRAM) as own:

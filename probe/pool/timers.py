@@ -20,7 +20,7 @@ _OF_A_SCHEDD = ["SCHEDD_INTERVAL", "ALIVE_INTERVAL"]
 def questions_for_pool(survey: Survey) -> list[Question]:
     """Workers can differ, and the slowest counts. That is likeliest the one that was heard longest ago."""
     by_age = _workers(survey)
-    direct = [ad for ad in by_age if "CCBID" not in ad.my_address]  # others may be unable to call back
+    direct = [ad for ad in by_age if not ad.behind_ccb]  # others may be unable to call back
     workers = {ad.name: ad for ad in (*(direct or by_age)[-1:], *(overdue_workers(survey) or direct)[:1])}
     # A negotiator answers nobody during a cycle, and the collector beside it has the same files.
     hosts = {ad.machine for ad in survey.of_type("Negotiator")}

@@ -51,7 +51,7 @@ _NEW_HOMES = {
     "check": ["check.run"],
     "config": ["config.schema"],
     "expressions": ["bindings.expressions"],
-    "job_evidence": ["collect.job", "cli.job"],
+    "job_evidence": ["collect.job"],
     "linux": ["system.linux"],
     "logs.masking": ["privacy.masking"],
     "logs.wrapping": ["logs.pasted.unwrapping"],

@@ -38,9 +38,6 @@ class LoggedFailure:
         return [self.lead, *self.support, *self.consequences]
 
 
-Failure = LoggedFailure  # its released name
-
-
 def failures_in(
     evidence: Sequence[Evidence], catalogue: Catalogue, excuses: Optional[list[Excuse]] = None
 ) -> tuple[list[LoggedFailure], list[Reading]]:

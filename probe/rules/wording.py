@@ -44,14 +44,6 @@ def wording_of(
     return Wording(summary, _filled(known.likely, figures), _filled(known.remedy, figures) or remedy)
 
 
-def summary_of(reading: Reading, catalogue: Catalogue) -> str:
-    return wording_of(reading, catalogue).summary
-
-
-def likely_cause(reading: Reading, catalogue: Catalogue) -> str:
-    return wording_of(reading, catalogue).likely
-
-
 def filled(template: str, reading: Reading) -> str:
     """The template with what the signature's named groups captured, and {Daemon} for the log's writer."""
     writer = messages.WRITERS.get(reading.evidence.kind)

@@ -20,12 +20,8 @@ def after_verdict(trial: Trial, batch: Batch, session: Session, seconds_left: fl
     available = (machine for name, machine in session.survey.machines.items() if not session.skips[name])
     if contrast := second_tries.contrast_to(trial, batch.trials, available):
         batch.trials.append(contrast)
-    if deserves_retry(trial, batch, session):
+    if second_tries.worth_a_retry(trial, batch.trials):
         batch.trials[_position(batch, trial)] = second_tries.retry_of(trial)
-
-
-def deserves_retry(trial: Trial, batch: Batch, session: Session) -> bool:
-    return second_tries.worth_a_retry(trial, batch.trials)
 
 
 def give_up(trial: Trial, batch: Batch) -> None:

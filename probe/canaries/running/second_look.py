@@ -9,7 +9,7 @@ from probe.bindings.ads.canaries import SlotNow, StarterRun
 from probe.bindings.client import ASK_SECONDS, CondorError, NoAnswer
 from probe.bindings.daemons import Collector, Queue
 from probe.bindings.expressions import PARENT_SLOTS, all_of, of_sandbox, quote
-from probe.bindings.records import Daemon
+from probe.bindings.records import Daemon, Located
 from probe.canaries.judging.disruptions import NodeLook
 from probe.deadline import Deadline, OutOfTime
 from probe.investigation.network import shares_schedds_path
@@ -45,10 +45,10 @@ class SecondLook:
             return NodeLook(schedd=self._schedd(queue), node=node, time=time.time())
         surveyed = [ad for ad in known.startds if startd in ("", ad.startd)] if known else []
         ad = (listed or surveyed or [SlotNow()])[0]
-        own = self._ask(node, ad.my_address) if ad.my_address else None
+        own = self._ask(node, ad) if ad.my_address else None
         if own is None:
             listed = self._listed(node, startd)  # it may have been on its way out
-        away, brokered = self._away.get(ad.my_address), "CCBID" in ad.my_address
+        away, brokered = self._away.get(ad.my_address), ad.behind_ccb
         if away and shares_schedds_path(queue.local, brokered, self.ccb_calls_back):
             self.contacts.append(away)
         return NodeLook(
@@ -69,8 +69,9 @@ class SecondLook:
             return [slot for slot in slots if startd in ("", slot.startd)]
         return None
 
-    def _ask(self, node: str, address: str) -> Optional[list[SlotNow]]:
+    def _ask(self, node: str, ad: Located) -> Optional[list[SlotNow]]:
         """The startd's own slots. One that has just failed to answer is not asked again at once."""
+        address = ad.my_address
         place, asked, last = Place(node, "startd"), time.time(), self._away.get(address)
         if asked - last.time < 2 * SLACK_SECONDS if last else len(self._away) >= MAX_SILENT_NODES:
             return None
@@ -85,7 +86,7 @@ class SecondLook:
                 self._away[address] = Contact(place, asked, "silent" if silent else "down")
                 return None
         self._away.pop(address, None)
-        if "CCBID" in address:
+        if ad.behind_ccb:
             self.ccb_calls_back = True
         self.contacts.append(Contact(place, asked, "refused" if own is None else "answered"))
         return own

@@ -140,7 +140,7 @@ class StartdWatcher:
             if found and found.brokered and shared.ccb_calls_back is None:
                 others = (each.ad for each in session.survey.machines.values() if each is not machine)
                 shared.ccb_calls_back = bool(ccb_calls_back(others, session.bindings, deadline))
-            elif not found and "CCBID" in machine.ad.my_address:
+            elif not found and machine.ad.behind_ccb:
                 shared.ccb_calls_back = True
             # Packet loss shows only while data is being sent, so a later look without it disproves nothing.
             watch.latest = now, found or (before if before and before.losing else None)

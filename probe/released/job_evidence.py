@@ -1,4 +1,4 @@
-"""Keeps a function of version 0.1.0 working. The probe itself does not use it."""
+"""Of `probe.job_evidence`."""
 
 import argparse
 
@@ -10,7 +10,6 @@ from probe.rules.idle_job import reason_for
 
 
 def gather(args: argparse.Namespace, config: Config) -> tuple[list[Evidence], list[Unread]]:
-    """The evidence about one job. This is `probe.job_evidence.gather` of version 0.1.0."""
     facts, evidence, unread = gather_job(args.job, build_request(args, config))
     if facts.wait and (reason := reason_for(facts.wait)).symptom:
         evidence.append(reason.evidence(facts.wait.job))

@@ -1,0 +1,5 @@
+"""Of `probe.logs.sample`."""
+
+from probe.logs.sample import LoggedAttempt
+
+Attempt = LoggedAttempt

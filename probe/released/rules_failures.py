@@ -1,0 +1,5 @@
+"""Of `probe.rules.failures`."""
+
+from probe.rules.failures import LoggedFailure
+
+Failure = LoggedFailure
