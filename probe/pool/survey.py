@@ -226,20 +226,25 @@ def take_survey(collector: Collector, deadline: Deadline, transient: str = "", b
     def ask_in_brief() -> list[BriefSlot]:
         return ask(BriefSlot, "Startd", _ORDINARY) if brief else []
 
-    comes_and_goes = f"{_PILOT} || ({transient or 'false'}) is true"
+    def ask_for_transient() -> set[str]:
+        comes_and_goes = f"{_PILOT} || ({transient or 'false'}) is true"
+        return {ad.name for ad in ask(AdName, "Any", all_of(f"!{_NOT_FIRST_SLOT}", comes_and_goes), aside)}
+
     with ThreadPoolExecutor(1) as threads:
         # On a large pool the ordinary slots take longer than all the rest, so those are asked for meanwhile.
         ordinary = threads.submit(ask_in_brief).result if spare else ask_in_brief
+        # A pilot that ends between two queries must not be taken for a standing node, and then be missed.
+        names = ask_for_transient()
         daemons = ask(Daemon, "Any", _DAEMONS_AND_TROUBLED_SLOTS, aside)
         slots = ask(Slot, "Startd", f"!({_ORDINARY})" if brief else "true", aside)
-        passing = ask(AdName, "Any", all_of(f"!{_NOT_FIRST_SLOT}", comes_and_goes), aside)
+        if names:  # in a pool with pilots, others may have started meanwhile
+            names |= ask_for_transient()
         _set_clocks(slots, daemons)
         completed, orphans = _complete(ordinary(), slots)
     if orphans:
         named = one_of("Name", orphans) if len(orphans) <= _MAX_NAMED else ""
         slots += [s for s in ask(Slot, "Startd", all_of(f"({_ORDINARY})", named)) if s.name in orphans]
     whole, slots = slots, slots + completed
-    names = {ad.name for ad in passing}
     if names:
         startds = {slot.startd for slot in slots if slot.name in names and slot.name != slot.machine}
         names.update(slot.name for slot in slots if slot.startd in startds)

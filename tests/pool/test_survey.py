@@ -2,8 +2,10 @@
 
 import pytest
 
+from probe.bindings.ads.survey import AdName
 from probe.bindings.client import Bindings
 from probe.bindings.daemons import Collector
+from probe.bindings.records import Slot
 from probe.deadline import Deadline
 from probe.judge import Place
 from probe.pool.absences import Absences
@@ -46,8 +48,19 @@ def test_a_slots_ad_that_was_written_long_before_it_was_sent_shows_no_wrong_cloc
 ):
     collector = mocker.Mock(**{"bindings.spare": None})
     master = daemon("DaemonMaster", "wn1", my_current_time=NOW + masters)
-    collector.ads.side_effect = [[master], [slot("wn1", my_current_time=NOW + slots)], []]
+    collector.ads.side_effect = [[], [master], [slot("wn1", my_current_time=NOW + slots)]]
     assert take_survey(collector, Deadline.after(60)).slots[0].clock_offset == expected
+
+
+@pytest.mark.parametrize("listed_after", range(1, 5))
+def test_a_pilot_that_ends_or_starts_between_two_queries_is_no_standing_node(mocker, listed_after):
+    def ads(record, *_):
+        pilots = [slot("ends" if collector.ads.call_count <= listed_after else "starts")]
+        return {AdName: pilots, Slot: [slot("wn1"), *pilots]}.get(record, [])
+
+    collector = mocker.Mock(**{"bindings.spare": None, "ads.side_effect": ads})
+    machines = take_survey(collector, Deadline.after(60)).machines.values()
+    assert [machine.name for machine in machines if not machine.transient] == ["wn1"]
 
 
 def test_real_nodes_in_brief_and_in_full(make_pool, mocker):
