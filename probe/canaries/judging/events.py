@@ -18,6 +18,7 @@ DISCONNECTED, RECONNECTED = JobEvent.DISCONNECTED, JobEvent.RECONNECTED
 RECONNECT_FAILED, TRANSFER = JobEvent.RECONNECT_FAILED, JobEvent.FILE_TRANSFER
 HARMLESS_HOLDS = (USER_HOLD, SUBMITTED_ON_HOLD, SPOOLING)
 NOT_ACTIVATED = codes_of("refusal")
+_SCHEDD_RESTARTED = "schedd now running again"
 _PAUSES: dict[int, str] = {DISCONNECTED: "disconnected", JobEvent.SUSPENDED: "suspended"}
 _RESUMPTIONS: dict[int, str] = {RECONNECTED: "disconnected", JobEvent.UNSUSPENDED: "suspended"}
 _TRANSFER_STAGES = {1: "input-queued", 2: "input", 3: "input-done", 4: "output-queued", 5: "output"}
@@ -31,6 +32,7 @@ class Story:
     preemptions: int = 0
     failure: Optional[Event] = None  # the first event that shows one
     closed: bool = False  # the failed attempt will write no more events
+    schedd_restart: Optional[Event] = None  # a disconnection for that reason, which has not been mended
     end: Optional[Event] = None
     removal: Optional[Event] = None
 
@@ -46,12 +48,15 @@ def read_story(events: list[Event]) -> Story:
             story.closed |= event.number in (EVICTED, HELD_EVENT, ABORTED, SHADOW_EXCEPTION)
             continue
         _locate(story, event)
+        if event.number in (DISCONNECTED, RECONNECTED):
+            story.schedd_restart = event if _SCHEDD_RESTARTED in event.text else None
         refusals += event.number == EVICTED and event.code in NOT_ACTIVATED
         if _tells_of_failure(event) or refusals > 1:
             story.failure, story.closed = event, event.number in (EVICTED, HELD_EVENT)
         elif event.number == EVICTED:
             story.preemptions += 1
             story.stages.clear()
+            story.schedd_restart = None
             story.slot = story.host = ""  # the next attempt may be anywhere
         elif event.number == TERMINATED:
             story.end = event

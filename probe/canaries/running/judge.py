@@ -16,6 +16,7 @@ from probe.canaries.judging.events import Story, ad_tells_of_failure, end_in_ad,
 from probe.canaries.judging.second_tries import MAX_INTERRUPTIONS, is_repeated
 from probe.canaries.judging.verify import examine, renamed
 from probe.canaries.mechanisms import mechanism_of
+from probe.canaries.mechanisms.sandbox import EVENTS
 from probe.canaries.running.cleanup import own_jobs
 from probe.canaries.running.follow_up import PREEMPTED_EARLY
 from probe.canaries.running.gatherer import Gatherer
@@ -27,7 +28,7 @@ from probe.deadline import Deadline
 from probe.judge import Answer, Attempt, Contact, Disruption, Excused, Facts, LookAgain, Place, judge
 from probe.judge.facts import POOL_WIDE
 from probe.judge.timers import SLACK_SECONDS, Wait
-from probe.model import Finding, Outcome
+from probe.model import Evidence, Finding, Outcome
 from probe.pool.disruptions import in_survey
 from probe.pool.session import Session
 from probe.state.batch import Batch, Setback, Trial
@@ -35,6 +36,7 @@ from probe.state.batch import Batch, Setback, Trial
 # After a failure's first event, the other daemons need a moment to log their side of it.
 SETTLE_SECONDS = 0.3
 SETTLE_OPEN_SECONDS = 1.0
+_RESTARTED = "the schedd was restarted"
 _CENTRAL = tuple(Place(daemon=role) for role in POOL_WIDE)
 
 
@@ -140,7 +142,9 @@ class Judge:
             found += self._central_disruptions
         if ran_to_its_end:  # a drain or a vacate would have stopped it
             found = [each for each in found if each.kind not in ("drain", "vacate")]
-        facts = Facts(tuple(found), (*self.second_look.contacts, *contacts))
+        facts = Facts(
+            tuple(found), (*self.second_look.contacts, *self.second_look.schedd_contacts, *contacts)
+        )
         answer = judge(failure, facts, timers, self._catalogue, now)
         self.look_again.pop(trial.sandbox, None)
         if isinstance(answer, Excused):
@@ -161,7 +165,7 @@ class Judge:
             cause = rulings.wrong_result(trial, *problem, self._catalogue_for(trial))
             answer = self.weigh(trial, queue, cause.symptom, result.node or "", ran_to_its_end=True)
             if not isinstance(answer, Excused):
-                self.fail(trial, cause)
+                self.fail(trial, cause, doubted=isinstance(answer, LookAgain))
         elif trial.pinned and (result.node or "").lower() != result.target.lower():
             elsewhere, result.node, result.version, result.os = result.node, result.target, None, None
             self.conclude(trial, "skipped", f"the site's policy sent it to {elsewhere} instead", "unmatched")
@@ -263,6 +267,10 @@ class Judge:
         if early and not (look.runs or trial.interruptions) and self.gatherer.shows_preemption(trial, slot):
             place = Place(job=result.job)
             also = [Disruption("vacate", place, result.submitted or now, now, PREEMPTED_EARLY)]
+        if story.schedd_restart:
+            proof = Evidence(text=" ".join(story.schedd_restart.text.split()), source=EVENTS, job=result.job)
+            moment = trial.marks.get("failure", trial.failing_since)
+            also.append(Disruption("restart", Place(job=result.job), moment, moment, _RESTARTED, proof))
         result.unread = []
         self.gatherer.gather(trial, job, slot, logs_here=queue.local, look=look)
         cause = rulings.failure_in(result.evidence, trial, story, job, self._catalogue_for(trial))
@@ -273,6 +281,7 @@ class Judge:
         if isinstance(answer, LookAgain) and patient:
             pause = max(2 * SLACK_SECONDS, (now - trial.failing_since) / 2)  # it may be back sooner
             self.look_again[trial.sandbox] = min(answer.at, now + pause)
-            result.reason = f"{look.node} does not answer, and may be restarting: {cause.summary}"
+            silent = look.node if look.away else "the schedd"
+            result.reason = f"{silent} does not answer, and may be restarting: {cause.summary}"
         elif not isinstance(answer, Excused):
             self.fail(trial, cause, doubted=early and look.may_have_been_told_to_stop)

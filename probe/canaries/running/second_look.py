@@ -11,6 +11,7 @@ from probe.bindings.daemons import Collector, Queue
 from probe.bindings.expressions import PARENT_SLOTS, all_of, of_sandbox, quote
 from probe.bindings.records import Daemon, Located
 from probe.canaries.judging.disruptions import NodeLook
+from probe.collect.reaching import time_to_ask
 from probe.deadline import Deadline, OutOfTime
 from probe.investigation.network import shares_schedds_path
 from probe.judge import Contact, Place
@@ -30,7 +31,8 @@ _SENDING_JOBS_AWAY = (
 
 class SecondLook:
     def __init__(self, session: Session, deadline: Deadline) -> None:
-        self.contacts: list[Contact] = []
+        self.contacts: list[Contact] = []  # with startds
+        self.schedd_contacts: list[Contact] = []
         self.ccb_calls_back: Optional[bool] = None  # whether any startd behind CCB has reached the probe
         self._session = session
         self._deadline = deadline
@@ -116,10 +118,18 @@ class SecondLook:
         return None
 
     def _schedd(self, queue: Queue) -> Optional[Daemon]:
-        with suppress(CondorError, OutOfTime):
-            itself = Collector(self._session.bindings, queue.ad.my_address)
-            return next(iter(itself.daemons("Schedd", self._deadline.within(ASK_SECONDS))), None)
-        return None
+        """Its own ad. One that has just restarted is often too busy to send it, so the judge is told."""
+        itself, asked = Collector(self._session.bindings, queue.ad.my_address), time.time()
+        ads, away = [], False
+        try:
+            ads = itself.daemons("Schedd", time_to_ask(itself, self._deadline))
+        except OutOfTime:
+            return None
+        except CondorError as error:
+            away = not error.denied
+        place = Place(queue.ad.machine, "schedd")
+        self.schedd_contacts.append(Contact(place, asked, "down" if away else "answered"))
+        return next(iter(ads), None)
 
 
 def under_way_on(machine: Machine, session: Session, deadline: Deadline) -> bool:

@@ -5,10 +5,10 @@ import time
 import pytest
 
 from probe.bindings.ads.ce_ads import RoutedJob
-from probe.bindings.client import CondorError
+from probe.bindings.client import CondorError, NoAnswer
 from probe.bindings.records import COMPLETED, Daemon, Event
 from probe.canaries.judging.disruptions import NodeLook
-from probe.canaries.judging.events import Story
+from probe.canaries.judging.events import Story, read_story
 from probe.canaries.running.ce_routing import Routing
 from probe.canaries.running.judge import Judge
 from probe.config import Config
@@ -97,3 +97,49 @@ def test_a_spooled_pass_says_what_it_leaves_unproved(routed, mocker, tmp_path):
     )
     result = follow_a_completed_job(routed, canary, mocker)
     assert result.outcome == "passed" and "only the assignment was proved" in result.reason
+
+
+def after_a_lost_starter(mocker, disconnections, *schedds_answers):
+    """A canary after each look at its failure, ten seconds apart. An answer is the schedd's age, or None."""
+    clock = mocker.patch("time.time", return_value=10_000)
+    events = [Event(number=1, time=9990, text="", slot="slot1@wn1")]
+    events += [Event(number=number, time=9995, text=text) for number, text in disconnections]
+    events.append(Event(number=24, time=9999, text="Job not found at execution machine"))
+    mocker.patch("probe.canaries.running.progress.Progress.story", return_value=read_story(events))
+    mocker.patch("probe.canaries.running.gatherer.Gatherer.gather")
+    mocker.patch("probe.canaries.judging.rulings.failure_in", return_value=CATALOGUE.finding(LOST, "lost"))
+    mocker.patch("probe.canaries.running.second_look.time_to_ask")
+    mocker.patch("probe.bindings.daemons.Collector.ads", return_value=[])
+    canary = trial(outcome="pending", state="failing", failing_since=9999, marks={"run": 9990})
+    canary.result.submitted = 9980
+    judge, queue, seen = judge_of(canary), mocker.Mock(ad=Daemon(machine="ap")), []
+    for age in schedds_answers:
+        now = clock.return_value
+        ads = age and [Daemon(machine="ap", daemon_start_time=now - age, my_current_time=now)]
+        mocker.patch("probe.bindings.daemons.Collector.daemons", side_effect=[ads or NoAnswer()])
+        judge.follow_events(canary, queue)
+        seen.append("excused" if judge.session.excuses else canary.result.outcome)
+        clock.return_value += 10
+    return seen
+
+
+LOST = "shadow-connection-lost"
+RESTARTED = 22, "Local schedd and job shadow died, schedd now running again"
+CUT_OFF = 22, "Socket between submit and execute hosts closed unexpectedly"
+
+
+@pytest.mark.parametrize(
+    ("disconnections", "answers", "expected"),
+    [
+        ([CUT_OFF], [3600], ["failed"]),
+        ([CUT_OFF], [None, 15], ["pending", "excused"]),
+        ([CUT_OFF], [None, 3600], ["pending", "failed"]),
+        ([CUT_OFF], [None] * 4, ["pending", "pending", "pending", "failed"]),
+        ([RESTARTED], [None], ["excused"]),
+        ([RESTARTED, (23, "Job reconnected"), CUT_OFF], [3600], ["failed"]),
+    ],
+)
+def test_a_schedd_that_is_too_busy_to_say_that_it_restarted_gets_no_node_blamed(
+    mocker, disconnections, answers, expected
+):
+    assert after_a_lost_starter(mocker, disconnections, *answers) == expected
