@@ -32,9 +32,9 @@ class Story:
     preemptions: int = 0
     failure: Optional[Event] = None  # the first event that shows one
     closed: bool = False  # the failed attempt will write no more events
-    schedd_restart: Optional[Event] = None  # a disconnection for that reason, which has not been mended
     end: Optional[Event] = None
     removal: Optional[Event] = None
+    schedd_restart: Optional[Event] = None  # a disconnection for that reason, which has not been mended
 
     @property
     def node(self) -> str:
