@@ -5,7 +5,7 @@ import time
 from probe.system import linux
 
 # A process that is older than this began as another program, such as a shell that then ran exec.
-_LONGEST_START_SECONDS = 2.0
+_LONGEST_START_SECONDS = 5.0
 
 
 def launch_time() -> float:

@@ -98,7 +98,7 @@ def test_help_is_unknown_only_for_the_plugin(flag):
     assert [(run.returncode, "htcondor" in run.stdout) for run in runs] == [(0, True), (3, True)]
 
 
-@pytest.mark.parametrize(("uptime", "counted"), [(0.5, 0.5), (600, 0)])
+@pytest.mark.parametrize(("uptime", "counted"), [(0.5, 0.5), (3, 3), (600, 0)])
 def test_a_slow_start_counts_towards_the_deadline_but_a_wrappers_life_does_not(mocker, uptime, counted):
     began = int(Path("/proc/self/stat").read_text().rpartition(")")[2].split()[19]) / os.sysconf("SC_CLK_TCK")
     mocker.patch("probe.system.linux.time").clock_gettime.return_value = began + uptime
