@@ -9,8 +9,7 @@ from msgspec import structs
 from probe.canaries.mechanisms import mechanism_of
 from probe.catalogue import Catalogue
 from probe.config.canary import CONTROL
-from probe.judge.facts import POOL_WIDE
-from probe.model import SEVERITY_RANK, CanaryResult, Finding, Scope
+from probe.model import POOL_WIDE, SEVERITY_RANK, CanaryResult, Finding, Scope
 from probe.state.batch import Trial
 from probe.wording import count, some
 

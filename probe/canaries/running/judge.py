@@ -26,9 +26,8 @@ from probe.catalogue import Catalogue
 from probe.catalogue.codes import SPOOLING, SUBMITTED_ON_HOLD
 from probe.deadline import Deadline
 from probe.judge import Answer, Attempt, Contact, Disruption, Excused, Facts, LookAgain, Place, judge
-from probe.judge.facts import POOL_WIDE
 from probe.judge.timers import SLACK_SECONDS, Wait
-from probe.model import Evidence, Finding, Outcome
+from probe.model import POOL_WIDE, Evidence, Finding, Outcome
 from probe.pool.disruptions import in_survey
 from probe.pool.session import Session
 from probe.state.batch import Batch, Setback, Trial

@@ -11,6 +11,7 @@ from probe.bindings.client import CondorError
 from probe.bindings.daemons import Queue
 from probe.bindings.expressions import all_of
 from probe.bindings.records import IDLE, Job
+from probe.canaries.judging import waits
 from probe.canaries.judging.second_tries import worth_a_retry
 from probe.canaries.mechanisms import mechanism_of
 from probe.canaries.running import follow_up
@@ -124,6 +125,9 @@ class Runner:
         """False once only canaries are left that need no slot now, or that a full pool keeps waiting."""
 
         def can_be_left(trial: Trial) -> bool:
+            silent_since = waits.silent_since(trial.suspected, waits.watched_node(trial)) or math.inf
+            if silent_since + self._session.timers.reboot < time.time() + self._deadline.remaining:
+                return False  # this run can still see its node's silence outlast a reboot
             unhurried = not trial.wait_for_slot and not trial.started and _waited(trial) > self._patience
             known_to_wait = trial.sandbox in self._carried or trial.result.schedd in self._full
             return unhurried or (known_to_wait and trial.is_kept_waiting)

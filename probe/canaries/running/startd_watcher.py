@@ -115,7 +115,10 @@ class StartdWatcher:
         catalogue = self._session.catalogue.at(schedd=trial.result.schedd, job_left=True)
         symptom = stall.symptom if stall else "daemon-unreachable"
         text = waits.pending_reason(trial, time.time())
-        finding = rulings.observed(trial, symptom, text, "event log", catalogue)
+        unreachable, source = self._watches[node].latest[1], "event log"
+        if unreachable and not stall:
+            text, source = unreachable.reply, f"startd {node}"
+        finding = rulings.observed(trial, symptom, text, source, catalogue)
         finding.first_seen = trial.marks.get(trial.stage, trial.result.submitted)
         if cause:
             finding.nodes, finding.severity, finding.daemon = [node], "CRITICAL", "startd"
