@@ -28,6 +28,7 @@ DisruptionKind = Literal[
 ]
 EXIT_CODES: dict[Status, int] = {"OK": 0, "WARNING": 1, "CRITICAL": 2, "UNKNOWN": 3}
 SEVERITY_RANK: dict[Severity, int] = {"INFO": 0, "WARNING": 1, "CRITICAL": 2}
+POOL_WIDE = ("collector", "negotiator")  # these serve every host, so their role alone is a place
 PHASES: tuple[Phase, ...] = ("match", "transfer_in", "run", "transfer_out")
 
 
@@ -93,7 +94,7 @@ class Finding(Struct, kw_only=True):
         """Its nodes, else daemons such as "schedd ap2", else "" for the pool as a whole."""
         if self.nodes:
             return self.nodes
-        if self.schedds and (self.daemon or self.scope == "access-point"):
+        if self.schedds and self.daemon not in POOL_WIDE and (self.daemon or self.scope == "access-point"):
             return [f"{self.daemon or 'schedd'} {name}" for name in self.schedds]
         return [self.daemon]
 

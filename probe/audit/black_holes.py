@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from probe.audit.jobs import SAMPLE, refusing_input
 from probe.audit.lost_jobs import lost_jobs_commands
+from probe.audit.queues import keeps_epochs
 from probe.audit.snapshot import Snapshot
 from probe.audit.streaks import is_slow
 from probe.model import Evidence, Finding
@@ -73,7 +74,7 @@ def _finding(node: str, streaks: list[Streak], failed: list[str], snapshot: Snap
     first, last = min(each.first for each in streaks), max(each.last_ended for each in streaks)
     endings = sum((Counter(streak.endings) for streak in streaks), Counter[str]())
     proofs = {streak.proof for streak in streaks}
-    grounds = ", while their like live elsewhere" if "siblings" in proofs else ""
+    grounds = ", while similar jobs run well elsewhere" if "siblings" in proofs else ""
     grounds += f", and the canary {some(failed, 2)} failed there" if failed else ""
     seconds = sum(streak.seconds for streak in streaks) / lost
     ended = "failed" if all(map(is_slow, streaks)) else "ended at once"
@@ -93,7 +94,7 @@ def _finding(node: str, streaks: list[Streak], failed: list[str], snapshot: Snap
         users=sorted(users),
         first_seen=first + offset,
         last_seen=last + offset,
-        proved=f"They ran for {span(seconds)} on average, and none of their kind has lived there since. "
+        proved=f"They ran for {span(seconds)} on average, and no similar job has run well there since. "
         f"The last ended {span(snapshot.now - last)} ago.",
         evidence=[
             Evidence(
@@ -118,7 +119,7 @@ def _finding(node: str, streaks: list[Streak], failed: list[str], snapshot: Snap
                 owners=sorted({streak.owner for streak in own}),
                 queued=queued,
                 failed_only=all(streak.failed for streak in own),
-                epochs=queued and view.has_epochs,
+                epochs=queued and keeps_epochs(view.queue.ad),
             )
             finding.commands += commands
             finding.listings += commands[:1]

@@ -35,7 +35,7 @@ def failing_everywhere(snapshot: Snapshot) -> Iterator[Finding]:
     yield snapshot.catalogue.finding(
         "jobs-failing",
         f"{count(lost, 'job')} of {some(users, 2)} have failed in the last {span(snapshot.now - first)}, "
-        f"on every node that took them, though their like worked before: {trends[0].how}",
+        f"on every node that took them, though similar jobs worked before: {trends[0].how}",
         scope="pool",
         job_left=trends[0].job_left,
         count=lost,
@@ -66,7 +66,7 @@ def evicting(snapshot: Snapshot) -> Iterator[Finding]:
     yield snapshot.catalogue.finding(
         "jobs-evicted",
         f"{some(list(found), 2)} evicted jobs of {some(users, 2)} {count(len(evictions), 'time')} in the "
-        f"last {span(snapshot.now - first)}, each within a minute, and none has lived there since",
+        f"last {span(snapshot.now - first)}, each within a minute, and none has lasted there since",
         nodes=list(found),
         scope="node",
         count=len(evictions),

@@ -21,7 +21,7 @@ def hanging_jobs(snapshot: Snapshot) -> Iterator[Finding]:
             continue
         summary = (
             f"{count(len(jobs), 'job')} of users have run on {node} for {span(min(j.seconds for j in jobs))} "
-            f"or more, while their like finish elsewhere within {span(usual + 1)}"
+            f"or more, while similar jobs finish elsewhere within {span(usual + 1)}"
         )
         yield snapshot.catalogue.finding(
             "job-stalled",

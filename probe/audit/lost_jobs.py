@@ -27,7 +27,7 @@ def lost_jobs_commands(
     clauses = [one_of(host, nodes), f"JobCurrentStartDate >= {since:.0f}"]
     clauses.append(one_of("Owner", owners) if owners else NOT_CANARY)
     ran_there = " && ".join(clauses)
-    lost = f"{ran_there} && ExitCode isnt 0" if failed_only and not epochs else ran_there
+    lost = f"{ran_there} && ExitCode isnt 0" if failed_only else ran_there
     where = [*(["-pool", pool] if pool else []), "-name", schedd]
     history = ["condor_history", *where, *["-epochs"] * epochs, "-constraint", lost, *_COLUMNS, "ExitCode"]
     queue = [

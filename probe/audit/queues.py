@@ -56,9 +56,9 @@ class QueueView:
     started: list[StartedJob] = field(default_factory=list)  # the jobs of `running`
     cursor: float = 0  # how far its history has been read, by its own clock
 
-    @property
-    def has_epochs(self) -> bool:
-        return natural_order(self.queue.ad.version) >= natural_order(FIRST_WITH_EPOCHS)
+
+def keeps_epochs(schedd: Daemon) -> bool:
+    return natural_order(schedd.version) >= natural_order(FIRST_WITH_EPOCHS)
 
 
 def foreign_schedds(session: Session) -> set[str]:
@@ -165,7 +165,7 @@ def _fill(view: QueueView, queue: Queue, session: Session, deadline: Deadline) -
         reason = f"read only the latest {MAX_FINISHED_JOBS:,} jobs"
         session.unread.append(Unread(f"job history of {queue.name}", reason))
     retried = any(job.num_shadow_starts > (job.job_status != IDLE) for job in view.troubled)
-    if view.has_epochs and (retried or any(job.num_shadow_starts > 1 for job in view.finished)):
+    if keeps_epochs(view.queue.ad) and (retried or any(job.num_shadow_starts > 1 for job in view.finished)):
         stop = f"EpochWriteDate < {since}"
         view.epochs = [*past("epoch history", "epochs", TroubledJob, _RETRIED, MAX_ATTEMPTS, stop)]
     # Users write their own ads, so this is reported, but cannot keep a pool from being OK.

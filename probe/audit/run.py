@@ -51,8 +51,18 @@ class Audited:
             return known
         work = self.work if known.work == self.work.known.work else self.snapshot.work_after(known)
         cursors = {view.queue.name: view.cursor for view in self.snapshot.queues if view.cursor}
+        # A node that was mended between two runs has no finding now, but lost more jobs until then.
+        episodes = {
+            key: structs.replace(episode, jobs_lost=max(episode.jobs_lost, work.lost.get(episode.place, 0)))
+            for key, episode in known.episodes.items()
+            if episode.symptom == black_holes.SYMPTOM
+        }
         return structs.replace(
-            known, work=work.nodes, trends=work.trends, cursors={**known.cursors, **cursors}
+            known,
+            work=work.nodes,
+            trends=work.trends,
+            cursors={**known.cursors, **cursors},
+            episodes={**known.episodes, **episodes},
         )
 
     @property

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -43,6 +43,7 @@ class Work:
     host_offset: float = 0  # how far this host's clock is ahead of that
     nodes: dict[str, NodeWork] = field(init=False)
     suspects: dict[str, list[Streak]] = field(init=False)  # by node, the streaks that make it a suspect
+    lost: dict[str, int] = field(init=False)  # by black hole, even one whose streaks have just ended
     hanging: dict[str, Hang] = field(init=False)
     trends: dict[str, Trend] = field(init=False)
 
@@ -52,8 +53,12 @@ class Work:
         self.suspects = {}
         self._endings: dict[str, list[Ending]] = {}
         self._fresh = self._take_fresh()
+        proved = [(name, each) for name, work in self.nodes.items() for each in work.streaks if each.proof]
         for name, outcomes in self._fresh.items():
             self._extend_streaks(name, outcomes)
+        self.lost = Counter()
+        for name, streak in proved:
+            self.lost[name] += streak.count
         self.hanging = self._find_hangs()
         recent = {kind: each for kind, each in self.known.trends.items() if self._is_recent(each.last_ended)}
         self.trends = trends.with_outcomes(recent, chain.from_iterable(self._fresh.values()))

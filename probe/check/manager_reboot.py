@@ -4,8 +4,7 @@ from msgspec import structs
 
 from probe.catalogue import Catalogue
 from probe.judge import Contact, Facts, Failure, LookAgain, Place, judge
-from probe.judge.facts import POOL_WIDE
-from probe.model import Finding
+from probe.model import POOL_WIDE, Finding
 from probe.pool.outages import is_silent_schedd
 from probe.pool.survey import Survey
 from probe.state.memory.records import PoolState

@@ -34,6 +34,7 @@ def to_try(session: Session) -> list[Queue]:
 
 def note_on_untried(session: Session, results: Sequence[CanaryResult]) -> list[str]:
     tried = {result.schedd for result in results if result.job or result.outcome == "failed"}
-    untried = some([queue.name for queue in _others(session) if queue.name not in tried])
+    down = {name for outage in session.outages.values() for name in outage.schedds}
+    untried = some([queue.name for queue in _others(session) if queue.name not in tried | down])
     advice = "give the probe a token that may submit there, or run a check there too"
     return [f"no canary was sent through {untried}: {advice}"] if untried else []

@@ -29,6 +29,7 @@ class Memory:
         self.notes: list[str] = []
         self.known = PoolState()
         self.silences: list[Silence] = []
+        self.ended: list[Episode] = []  # by this run
         self._database = Database(state.folder, state.keeper) if state.folder else None
         self._request = request
         self._deadline = deadline
@@ -88,7 +89,6 @@ class Memory:
         self, report: Report, findings: Sequence[Finding], fresh: Sequence[CanaryResult], *, saw_all: bool
     ) -> None:
         """`findings` are the report's as they were before silences, and `fresh` its own canaries."""
-        ended: list[Episode] = []
         request = self._request
         scheduled = is_scheduled(request.identity(), request.quiet)
 
@@ -102,7 +102,7 @@ class Memory:
                 run = (started, max(started, self.now()))
                 return episodes.note_findings_by_hand(known, findings, report.check, run, self.silences)
             sent = not request.no_canaries
-            known, ended[:] = episodes.note_findings(
+            known, self.ended = episodes.note_findings(
                 known, findings, report.check, started, saw_all=saw_all, sent=sent, silences=self.silences
             )
             name, ran = known.pool.name or self._pool_name, started if scheduled else known.pool.scheduled_ran
@@ -119,7 +119,7 @@ class Memory:
                 cores=sum((node.had or node.has).cores for node in self.known.nodes.values()),
                 by_hand=by_hand(self.known),
             )
-            store.add_history(db, pool, [run], ended)
+            store.add_history(db, pool, [run], self.ended)
             store.prune(db, self.now())
 
         self.update(change, add_history)

@@ -130,8 +130,8 @@ class _Run:
             if self._campaign:
                 self._campaign.remember()
             report.notes += self._memory.notes  # stored, so that trouble which lasts is mailed once
-            confirm, episodes = self._request.config.state.confirm, self._memory.known.episodes
-            history.add_run(self._state, report, confirm, episodes, quiet=self._request.quiet)
+            confirm, quiet, memory = self._request.config.state.confirm, self._request.quiet, self._memory
+            history.add_run(self._state, report, confirm, memory.known.episodes, memory.ended, quiet=quiet)
             keep = self._store.save(self._state) and bool(self._campaign and self._campaign.carries_over)
         finally:
             if self._campaign:

@@ -69,5 +69,6 @@ def _lines(history: views.History) -> Iterator[str]:
         yield from (f"    {text}" for text in (what, first.summary) if text)
     if not history.episodes:
         yield "Nothing failed." if history.runs else "No check ran in that time."
+    yield from [""] if history.episodes and history.quarantines else []
     yield from (f"Closed to users: {line}" for line in quarantine_lines(history.quarantines, 10))
     yield from (f"Note: {note}" for note in history.notes)

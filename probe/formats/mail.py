@@ -5,7 +5,7 @@ from typing import Callable
 
 from probe.formats import wording
 from probe.formats.wording import cited, clip, is_headline, printable
-from probe.model import Finding, Report
+from probe.model import POOL_WIDE, Finding, Report
 from probe.system.wrapping import hanging
 from probe.wording import count, some
 
@@ -102,7 +102,8 @@ def _cost(finding: Finding, report: Report) -> str:
     elif finding.schedds and (finding.daemon == "schedd" or finding.scope == "access-point"):
         extent = f"the jobs of every user of {some(finding.schedds)} are affected"
     else:
-        extent = "every user's new jobs are affected" if finding.severity == "CRITICAL" else ""
+        stops_pool = finding.severity == "CRITICAL" or (finding.daemon in POOL_WIDE and not report.nodes)
+        extent = "every user's new jobs are affected" if stops_pool else ""
     # A canary's finding counts no users' jobs, so take them from another finding on the same nodes.
     counted = (other for other in report.findings if other.jobs_lost and blamed.issuperset(other.jobs_lost))
     return "; ".join(filter(None, [wording.cost(finding) or wording.cost(next(counted, finding)), extent]))

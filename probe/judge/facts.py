@@ -12,9 +12,7 @@ from typing import Literal, Optional
 from msgspec import Struct
 
 from probe.judge.timers import Wait
-from probe.model import DisruptionKind, Evidence
-
-POOL_WIDE = ("collector", "negotiator")  # these serve every host, so their role alone is a place
+from probe.model import POOL_WIDE, DisruptionKind, Evidence
 
 
 class Place(Struct, frozen=True, omit_defaults=True):

@@ -9,12 +9,11 @@ from msgspec.structs import replace
 from probe.catalogue import Catalogue, messages
 from probe.catalogue.catalogue import ROUTINE
 from probe.judge import Disruption, Place, Timers
-from probe.judge.facts import POOL_WIDE
 from probe.logs.hosts import Hosts, is_named
 from probe.logs.landmarks import slot_of
 from probe.logs.sample import is_vacate_event
 from probe.logs.times import epoch_of, seconds_between
-from probe.model import Evidence
+from probe.model import POOL_WIDE, Evidence
 
 _VACATED = "the job was vacated"
 GATEWAY_DAEMONS = ("master", "shared_port")  # no daemon of a host can be reached without these

@@ -67,7 +67,9 @@ def _collector_restart(survey: Survey, starts: Sequence[Start]) -> Iterator[Disr
     if heard or survey.refilling:
         host = next((ad.machine for ad in survey.of_type("Collector") if ad.started == started), "")
         went = max(max(heard, default=started), started - survey.timers.reboot)
-        yield _disruption("restart", Place(host, "collector"), went, started, f"it started at {started:.0f}")
+        yield _disruption(
+            "restart", Place(host, "collector"), went, started, f"DaemonStartTime = {started:.0f}"
+        )
 
 
 def _drains(survey: Survey) -> Iterator[Disruption]:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from probe.audit.lost_jobs import lost_jobs_commands
+from probe.audit.queues import keeps_epochs
 from probe.model import Finding
 from probe.pool.session import Session
 from probe.quarantine.policy import lies_on_its_nodes
@@ -56,7 +57,9 @@ def _listing(finding: Finding, session: Session) -> list[list[str]]:
     since = int((finding.first_seen or time.time()) - session.request.config.audit.window)
     pool = session.request.pool or ""
     return [
-        lost_jobs_commands(queue.name, finding.nodes, since, pool, failed_only=True)
+        lost_jobs_commands(
+            queue.name, finding.nodes, since, pool, failed_only=True, epochs=keeps_epochs(queue.ad)
+        )
         for queue in session.queues
         if not queue.element
     ]

@@ -10,13 +10,12 @@ from msgspec.structs import replace
 from probe.catalogue import Catalogue, messages
 from probe.catalogue.catalogue import ECHO
 from probe.judge import Disruption, Excused, Facts, Failure, Place, Timers, judge
-from probe.judge.facts import POOL_WIDE
 from probe.logs.disruptions import disruptions_in, slot_in, writer_of
 from probe.logs.hosts import Hosts, is_named
 from probe.logs.landmarks import WORKERS_LOGS
 from probe.logs.sample import ExcusedLine
 from probe.logs.times import epoch_of
-from probe.model import DisruptionKind, Evidence, Excuse
+from probe.model import POOL_WIDE, DisruptionKind, Evidence, Excuse
 from probe.rules.classify import LOST, WORKER_WAS_RESET, Reading, classify, ranked
 
 _TIMERS = Timers()  # logs do not show a pool's settings

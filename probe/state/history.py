@@ -1,6 +1,6 @@
 """Compare a report with earlier runs: how long it has been failing, and whether to mail it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Optional
 
 from probe.judge.timers import SLACK_SECONDS
@@ -17,12 +17,13 @@ def add_run(
     report: Report,
     confirm: int,
     episodes: Optional[Mapping[str, Episode]] = None,
+    ended: Sequence[Episode] = (),
     *,
     quiet: bool = False,
 ) -> None:
     """Set the report's start times, confirmed status and news, and make it the stored report.
 
-    `episodes` are the pool's open ones. `quiet` means that this run's output is mailed.
+    `episodes` are the pool's open ones, and `ended` this run's. `quiet` means that its output is mailed.
     """
     previous, status = state.report, report.status
     episodes = {
@@ -34,7 +35,7 @@ def add_run(
         _hold_until_confirmed(report, previous, state.history[-confirm:], confirm)
     told = state.told or (news.as_mailed(previous) if previous else None)
     unconfirmed = report.status != status
-    report.news, after = ([], told) if unconfirmed else news.compare(told, report, episodes)
+    report.news, after = ([], told) if unconfirmed else news.compare(told, report, episodes, ended)
     # A manual run with the scheduled check's flags must not mark the news as mailed.
     state.told = after if quiet or not state.quiet else told
     state.quiet |= quiet

@@ -1,8 +1,10 @@
 """Decide what to mail: one message when a fault begins, and one when it ends."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Optional
+
+from msgspec.structs import replace
 
 from probe.model import SEVERITY_RANK, Finding, News, Report, grouped
 from probe.state.memory.episode_records import Episode
@@ -28,12 +30,12 @@ def as_mailed(report: Report, episodes: Mapping[str, Episode] = {}) -> Mailed:
 
 
 def compare(
-    mailed: Optional[Mailed], report: Report, episodes: Mapping[str, Episode]
+    mailed: Optional[Mailed], report: Report, episodes: Mapping[str, Episode], ended: Sequence[Episode] = ()
 ) -> tuple[list[News], Mailed]:
     """The news, and what will have been mailed after it."""
     now = as_mailed(report, episodes)
     before = mailed.faults if mailed else {}
-    changes: dict[tuple[str, str], list[MailedFault]] = defaultdict(list)
+    changes: dict[str, list[MailedFault]] = defaultdict(list)
     by_place = grouped(before, lambda key: before[key].place)
     continued: set[str] = set()
     for fault in now.faults.values():
@@ -45,21 +47,27 @@ def compare(
         fault.since = min(each.since for each in (fault, *same.values()))
         fault.jobs_lost = max(each.jobs_lost for each in (fault, *same.values()))
         if worst is None or SEVERITY_RANK[fault.severity] > SEVERITY_RANK[worst]:
-            changes["worse" if worst else "new", fault.symptom].append(fault)
+            changes["worse" if worst else "new"].append(fault)
         else:
             fault.severity = worst
     silenced = {silence.node for silence in report.silences}
+    final_costs = {(episode.symptom, episode.place): episode.jobs_lost for episode in ended}
     for key, fault in before.items():
         if key in continued:
             continue
         if fault.place in silenced:
-            changes["silenced", fault.symptom].append(fault)
+            changes["silenced"].append(fault)
         elif key in episodes or report.status == "UNKNOWN":
-            changes["unproved", fault.symptom].append(fault)
+            changes["unproved"].append(fault)
             now.faults[key] = fault
         else:
-            changes["ended", fault.symptom].append(fault)
-    news = [_item(kind, symptom, faults, report.started) for (kind, symptom), faults in changes.items()]
+            jobs_lost = max(fault.jobs_lost, final_costs.get((fault.symptom, fault.place), 0))
+            changes["ended"].append(replace(fault, jobs_lost=jobs_lost))
+    news = [
+        _item(kind, symptom, alike, report.started)
+        for kind, faults in changes.items()
+        for symptom, alike in grouped(_each_once(faults), lambda fault: fault.symptom).items()
+    ]
     if mailed is None:
         news.append(News(kind="status"))
     elif now.quarantined != mailed.quarantined:
@@ -70,6 +78,20 @@ def compare(
         news.append(News(kind="status", before=mailed.status))
     news.sort(key=lambda item: item.kind == "unproved")  # a mail has room only for the first few
     return news if any(item.kind != "unproved" for item in news) else [], now
+
+
+def _each_once(faults: list[MailedFault]) -> list[MailedFault]:
+    """A fault that shows as two symptoms gets the first one's name, the earlier start and the higher cost."""
+    kept: dict[str, list[MailedFault]] = defaultdict(list)
+    for fault in faults:
+        if first := next((each for each in kept[fault.place] if _is_one_fault(each, fault)), None):
+            first.since, first.jobs_lost = (
+                min(first.since, fault.since),
+                max(first.jobs_lost, fault.jobs_lost),
+            )
+        else:
+            kept[fault.place].append(replace(fault))
+    return [fault for here in kept.values() for fault in here]
 
 
 def _is_one_fault(one: MailedFault, other: MailedFault) -> bool:

@@ -11,6 +11,7 @@ from probe.audit.black_holes import suspects
 from probe.audit.run import Audited
 from probe.bindings.ads.users_jobs import EndedJob, StartedJob
 from probe.model import CanaryResult
+from probe.state.memory.episode_records import Episode
 from probe.state.memory.quarantines import QuarantineRecord
 from probe.state.memory.records import DAY, Failure, KnownNode, PoolState
 from tests.audit.snapshots import NOW, findings, slot, snapshot
@@ -170,7 +171,7 @@ def test_the_finding_says_how_how_many_whose_and_since_when():
     assert (found.jobs_lost, found.users, found.first_seen) == ({"wn2": 43}, ["jo", "mira"], NOW - 300)
     assert found.summary == (
         "43 jobs of mira, jo ended at once on wn2 in the last 5 min, "
-        "while their like live elsewhere: exit code 127"
+        "while similar jobs run well elsewhere: exit code 127"
     )
 
 
@@ -334,3 +335,15 @@ def test_a_sweep_of_mostly_idle_jobs_blames_nobody_from_its_start_to_its_end(nod
         busy = [job for job in begun if job.entered_current_status > NOW + at]
         busy = [msgspec.convert(msgspec.to_builtins(job), StartedJob) for job in busy]
         assert pool.check(*done, *busy, at=at) == []
+
+
+def test_the_jobs_that_a_node_loses_between_its_last_finding_and_its_repair_are_counted():
+    pool, elsewhere = Pool(), running("wn1")
+    assert pool.check(*elsewhere, *ended("wn2", 62)) == [("WARNING", "wn2", 62)]
+    fields = {"severity": "WARNING", "summary": "", "check": "", "since": NOW, "last": NOW, "jobs_lost": 62}
+    pool.known.episodes = {
+        name: Episode(symptom=name, node="wn2", **fields) for name in ("black-hole-node", "exec-failed")
+    }
+    mended = [*ended("wn2", 18, at=10), *ended("wn2", 3, code=0, seconds=100, at=60)]
+    assert pool.check(*elsewhere, *mended, at=300) == []
+    assert [episode.jobs_lost for episode in pool.known.episodes.values()] == [80, 62]

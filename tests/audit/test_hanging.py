@@ -30,7 +30,7 @@ def test_jobs_that_hang_on_one_node_name_it():
     assert alarms(hung()) == [("job-stalled", "WARNING", "wn2", 8)]
     (finding,) = Pool().audit(*hung()).findings
     assert finding.summary.endswith(
-        "on wn2 for 10 min or more, while their like finish elsewhere within 21 s"
+        "on wn2 for 10 min or more, while similar jobs finish elsewhere within 21 s"
     )
 
 

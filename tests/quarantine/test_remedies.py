@@ -5,11 +5,13 @@ from types import SimpleNamespace
 import pytest
 
 from probe.bindings.client import Bindings
+from probe.bindings.records import Daemon
 from probe.catalogue import load_catalogue
 from probe.config.request import Request
 from probe.config.schema import Config, QuarantineSettings
 from probe.pool.session import Session
 from probe.quarantine.remedies import COMMAND, completed
+from tests.site.host import EXECUTE
 
 CLOSING = f"{COMMAND} wn1 'wn2; reboot' --for 4h --reason black-hole-node"
 
@@ -41,10 +43,24 @@ def test_another_fault_does_not_get_it(fields):
 
 def test_the_command_that_lists_the_lost_jobs_is_marked_for_each_schedd():
     session = Session(Request(), load_catalogue(), Bindings(Request().account))
-    session.queues = [SimpleNamespace(name=name, element=False) for name in ("ap1", "ap2")]
+    session.queues = [SimpleNamespace(name=name, element=False, ad=Daemon()) for name in ("ap1", "ap2")]
     fields = {"nodes": ["wn1"], "scope": "node", "severity": "CRITICAL"}
     finding = completed(session.catalogue.finding("black-hole-node", "", **fields), (), session)
     assert [each.split()[:3] for each in finding.listings] == [
         ["condor_history", "-name", name] for name in ("ap1", "ap2")
     ]
     assert set(finding.listings) < set(finding.commands)
+
+
+@pytest.mark.live
+def test_that_command_lists_the_jobs_that_failed_to_start_and_went_elsewhere(make_site):
+    site = make_site(2).start()
+    good, bad = site.workers
+    bad.run("mount", "--bind", "-o", "ro", EXECUTE, EXECUTE)
+    first_there = f'Machine == ((NumShadowStarts ?: 0) == 0 ? "{bad.name}" : "{good.name}")'
+    site.submit(2, "alice", arguments="0", requirements=first_there)
+    site.wait_until(lambda: not site.queue(), "both jobs to finish on the good node")
+    result = site.probe.check("--canary=control", "--each=node")
+    (listing,) = next(each["listings"] for each in result.findings if each["canaries"])
+    listed = [line.split()[1:3] for line in site.access_point.shell(listing).splitlines()]
+    assert sorted(listed) == [["0", "alice"], ["1", "alice"]], result

@@ -59,7 +59,7 @@ class Shift:
             unsilenced, report.silences = report.findings, memory.silences
             self.report = report = decide(report, CATALOGUE, wanted_canaries=False, audited=True)
             memory.note_run(report, unsilenced, [], saw_all=True)
-            history.add_run(state, report, 1, memory.known.episodes, quiet=request.quiet)
+            history.add_run(state, report, 1, memory.known.episodes, memory.ended, quiet=request.quiet)
             store.save(state)
         return render("text", report, View(mail=True)) if history.is_news(report, last) else ""
 

@@ -1,5 +1,7 @@
 """What the person on call gets, and the manager: mail, `status` and `history` over a series of runs."""
 
+from functools import partial
+
 import pytest
 from msgspec.structs import replace
 
@@ -11,7 +13,7 @@ from probe.model import Evidence, Excuse, News, Quarantine, Report, UsersJobs
 from probe.state import news
 from probe.state.last_run import Recorder
 from probe.state.memory.availability import availability
-from probe.state.memory.episode_records import PastRun
+from probe.state.memory.episode_records import Episode, PastRun
 from probe.state.memory.records import DAY
 from tests.formats.reports import STARTED, healthy, mixed
 from tests.state.memory.pools import CATALOGUE, FOUR
@@ -355,3 +357,38 @@ def test_the_mail_has_the_command_that_lists_the_lost_jobs(others, jobs_lost):
     mail = render("text", replace(mixed(), findings=[finding]), View(mail=True))
     assert (mail.count(listing[0]), sum(command in mail for command in commands)) == (1, 3)
     assert commands[0] in mail
+
+
+def test_a_fault_with_two_symptoms_begins_once_and_ends_once(shift):
+    hole = fault("black-hole-node", "wn2", jobs_lost={"wn2": 62}, first_seen=shift.now + 60)
+    run = partial(shift.run, no_canaries=False)
+    mail = run(fault("canary-failed", "wn2", canaries=["cvmfs"]), hole, fault("clock-skew", "wn2"))
+    assert [line.split()[1] for line in mail.splitlines() if line.startswith("New:")] == [
+        "canary-failed",
+        "clock-skew",
+    ]
+    assert [line for line in run().splitlines() if line.startswith("Ended:")] == [
+        "Ended: canary-failed on wn2, after 9 min; it cost 62 jobs",
+        "Ended: clock-skew on wn2, after 5 min",
+    ]
+
+
+def test_a_recovery_gives_the_episodes_final_cost(shift):
+    shift.run(fault("black-hole-node", "wn2", jobs_lost={"wn2": 62}))
+    times = {"since": 0, "last": 0, "jobs_lost": 80}
+    final = Episode(symptom="black-hole-node", node="wn2", severity="WARNING", summary="", check="", **times)
+    (ended, _), _ = news.compare(news.as_mailed(shift.report), healthy(), {}, [final])
+    assert (ended.kind, ended.jobs_lost) == ("ended", 80)
+
+
+def test_a_negotiator_is_not_placed_on_the_schedds_that_miss_it(shift):
+    stalled = fault("matching-stalled", daemon="negotiator", schedds=["ap1", "ap2"])
+    assert "New: matching-stalled on negotiator, since" in shift.run(stalled)
+    assert shift.episodes() == [("negotiator", None)]
+
+
+def test_history_keeps_the_summary_of_a_faults_worst_time(shift):
+    down = fault("daemon-unreachable", daemon="collector")
+    shift.run(replace(down, summary="it has no power"))
+    shift.run(replace(down, summary="it has restarted", severity="WARNING"))
+    assert [each["summary"] for each in shift.json("history")["episodes"]] == ["it has no power"]

@@ -16,7 +16,7 @@ class Episode(Struct, kw_only=True):
     symptom: str
     node: Optional[str]  # None if it blames no node
     severity: Severity  # the worst that it reached
-    summary: str  # the latest
+    summary: str  # the latest at that severity
     canaries: list[str] = []
     check: str  # the latest to report it
     since: float
@@ -42,10 +42,12 @@ class Episode(Struct, kw_only=True):
 
     def after(self, earlier: "Episode") -> "Episode":
         """This one, as the continuation of an earlier record of the same fault."""
+        worst = max(self, earlier, key=lambda episode: SEVERITY_RANK[episode.severity])
         return replace(
             self,
             since=min(earlier.since, self.since),
-            severity=max(earlier.severity, self.severity, key=SEVERITY_RANK.__getitem__),
+            severity=worst.severity,
+            summary=worst.summary,
             cores=earlier.cores if self.cores is None else max(earlier.cores or 0, self.cores),
             stops_pool=earlier.stops_pool or self.stops_pool,
             jobs_lost=max(earlier.jobs_lost, self.jobs_lost),  # each counts from the first evidence

@@ -88,7 +88,7 @@ def emptied(known: PoolState, survey: Survey, catalogue: Catalogue) -> list[Find
         cause="collector-restarted",
         remedy=f"Wait: the nodes report by themselves within {left}, and running jobs go on meanwhile.",
         commands=[],
-        evidence=[Evidence(text=f"the collector started at {started:.0f}", source="collector")],
+        evidence=[Evidence(text=f"DaemonStartTime = {started:.0f}", source="collector")],
     )
     return [finding]
 
