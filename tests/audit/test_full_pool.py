@@ -1,7 +1,4 @@
-"""A full pool of separate hosts, in which users' jobs need a mount that one worker loses.
-
-The cases share one site and one memory, and follow each other.
-"""
+"""A full pool of separate hosts, in which users' jobs need a mount that one worker loses."""
 
 import pytest
 
@@ -14,7 +11,7 @@ AUDIT = ("--no-canaries", "-t", "150")
 WHOLE_NODE = {"executable": "/srv/job", "request_cpus": "8"}
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def site():
     with Site(workers=3, settings={"CLAIM_WORKLIFE": "-1"}) as site:
         site.add_access_point("ap2")
@@ -40,7 +37,7 @@ def running(site, seconds):
     return site.queue(constraint=f"JobStatus == 2 && {executing} && time() - JobCurrentStartDate > {seconds}")
 
 
-def test_long_jobs_die_on_the_worker_that_lost_the_mount(site):
+def test_long_jobs_die_on_the_worker_that_lost_the_mount_until_it_is_mended(site):
     broken = site.workers[1]
     broken.run("rm", "/srv/cvmfs/release")
     site.submit(22, "alice", **WHOLE_NODE)
@@ -57,15 +54,12 @@ def test_long_jobs_die_on_the_worker_that_lost_the_mount(site):
     assert [line.split()[2:] for line in listed] == [["alice", "1"]] * 20
     assert [note for note in result.report["notes"] if "no canary was sent through ap2.site.test" in note]
 
-
-def test_the_finding_outlasts_the_queue_and_takes_the_sites_severity(site):
+    # The finding outlasts the queue, and takes the site's severity.
     stricter = site.access_point.write("/srv/strict.toml", '[severity]\n"black-hole-node" = "CRITICAL"')
     result = site.probe.check(*AUDIT, "--config", stricter)
     assert (result.code, [found["count"] for found in holes(result)]) == (2, [20]), result
 
-
-def test_jobs_that_work_there_again_end_it(site):
-    mount(site.workers[1])
+    mount(broken)
     site.submit(2, "alice", arguments="4", **WHOLE_NODE)
     site.wait_until(lambda: len(site.queue()) == 2, "the jobs to end")
     result = site.probe.check(*AUDIT)
@@ -75,7 +69,6 @@ def test_jobs_that_work_there_again_end_it(site):
 def test_two_users_short_jobs_fail_there_and_pass_elsewhere(site):
     healthy, _, broken = site.workers
     broken.run("rm", "/srv/cvmfs/release")
-    site.run("condor_rm", "alice")
     split = f'Machine == (ProcId < 7 ? "{healthy.name}" : "{broken.name}")'
     jobs = {"executable": "/srv/job", "arguments": "0", "request_cpus": "4", "requirements": split}
     site.submit(14, "bob", **jobs)
