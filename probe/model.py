@@ -88,6 +88,7 @@ class Finding(Struct, kw_only=True):
     jobs_lost: dict[str, int] = {}  # by node, the users' jobs that it has cost since it began
     users: list[str] = []  # whose those were
     listings: list[str] = []  # of its commands, those that list the lost jobs
+    grace: float = 0.0  # for so long after `since`, a restart may explain it, and a WARNING is not mailed
 
     @property
     def places(self) -> list[str]:

@@ -72,6 +72,7 @@ def named_but_absent(session: Session, known: PoolState) -> list[Finding]:
             nodes=[] if survey.refilling else [missing.get(name, name)],
             scope="node",
             daemon="startd",
+            grace=survey.timers.refill if survey.refilling else 0,
         )
         for name in session.request.nodes
         if survey.slots and not survey.machine(name)

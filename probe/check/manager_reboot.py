@@ -1,10 +1,12 @@
 """A check that continues into the next run gives a central manager the time to reboot."""
 
+from typing import Optional
+
 from msgspec import structs
 
 from probe.catalogue import Catalogue
-from probe.judge import Contact, Facts, Failure, LookAgain, Place, judge
-from probe.model import POOL_WIDE, Finding
+from probe.judge import Contact, Facts, Failure, LookAgain, Place, Timers, judge
+from probe.model import POOL_WIDE, Finding, Report
 from probe.pool.outages import is_silent_schedd
 from probe.pool.survey import Survey
 from probe.state.memory.records import PoolState
@@ -29,10 +31,21 @@ def allow_for_reboot(
             return rebooting or bool(survey.daemons and survey.refilling)
         return rebooting and is_silent_schedd(finding)  # it answers nobody while it calls a host that is gone
 
-    lowered = {"severity": catalogue.severity(SYMPTOM, "WARNING"), "likely": _LIKELY}
-    return [
-        structs.replace(f, **lowered) if f.severity == "CRITICAL" and is_explained(f) else f for f in findings
-    ]
+    def allowed(finding: Finding) -> Finding:
+        if finding.severity == "CRITICAL":
+            finding = structs.replace(
+                finding, severity=catalogue.severity(SYMPTOM, "WARNING"), likely=_LIKELY
+            )
+        return structs.replace(finding, grace=survey.timers.reboot_and_refill)
+
+    return [allowed(finding) if is_explained(finding) else finding for finding in findings]
+
+
+def reboot_left(last: Optional[Report], timers: Timers, now: float) -> float:
+    """For how much longer a reboot explains the manager's absence that the last run met."""
+    excused = [each for each in (last.problems if last else ()) if each.grace and each.daemon == "collector"]
+    since = min((f.since for f in excused if f.since and f.cause != "collector-restarted"), default=None)
+    return max(since + timers.reboot - now, 0) if since else 0
 
 
 def _is_central(finding: Finding) -> bool:

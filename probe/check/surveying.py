@@ -7,6 +7,7 @@ from typing import Optional
 from msgspec import structs
 
 from probe.bindings.client import CondorError
+from probe.check.manager_reboot import reboot_left
 from probe.check.pool_state import Memory
 from probe.deadline import Deadline
 from probe.judge import Place
@@ -23,6 +24,10 @@ TIMERS_STAND_SECONDS = 3600.0
 def survey_pool(session: Session, memory: Memory, last: Optional[Report], deadline: Deadline) -> bool:
     """Fill in the session's timers, survey and queues. False if no collector answers."""
     surveyor = _Surveyor(session, memory, deadline)
+    # A manager's time to reboot ends just after the next cron run begins, so that run waits for it.
+    left = reboot_left(last, session.timers, time.time())
+    if session.request.carry_over and left < deadline.remaining / 4:
+        deadline.sleep(left)
     try:
         surveyor.survey(answered=bool(last and last.pool.slots + len(last.pool.schedds)))
     except CondorError as error:

@@ -54,6 +54,10 @@ class Timers(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return 2 * max(self.update_interval, self.schedd_interval) + self.restart
 
     @property
+    def reboot_and_refill(self) -> float:
+        return self.reboot + self.refill
+
+    @property
     def reconnect(self) -> float:
         """For a daemon behind CCB to register with a new collector. Its first try can be too early."""
         return 2 * self.ccb_reconnect_time + self.restart

@@ -143,7 +143,8 @@ class Session:
                     found[queue.name] = ce_router.recognised(queue, self.survey, deadline)
             except schedds.NotAdvertised as error:
                 if self.survey.refilling:
-                    self.outage("schedd", name, CondorError(f"{error}, but it has just restarted"), "WARNING")
+                    excused = CondorError(f"{error}, but it has just restarted")
+                    self.outage("schedd", name, excused, "WARNING").grace = self.timers.refill
                 else:
                     self.outage("schedd", name, error)
             except CondorError as error:
@@ -152,12 +153,14 @@ class Session:
         if self.behind_element:  # any slots in its collector are pilots' own, which take no routed job
             self.survey = replace(self.survey, slots=[])
 
-    def outage(self, role: str, name: str, error: CondorError, severity: Optional[Severity] = None) -> None:
+    def outage(
+        self, role: str, name: str, error: CondorError, severity: Optional[Severity] = None
+    ) -> Finding:
         """Record that a daemon could not be asked."""
         daemon = f"{role} {name}".strip()
         self.unread.append(Unread(daemon, str(error)))
         finding = outage_finding(role, name, error, severity, self.request, self.survey, self.catalogue)
-        self.outages.setdefault(daemon, finding)
+        return self.outages.setdefault(daemon, finding)
 
     def observed(
         self, symptom: str, summary: str, source: str, severity: Optional[Severity] = None, **fields: Any

@@ -35,6 +35,8 @@ def compare(
     """The news, and what will have been mailed after it."""
     now = as_mailed(report, episodes)
     before = mailed.faults if mailed else {}
+    due = {key for finding in report.problems if not _in_grace(finding, report) for key in finding.faults}
+    now.faults = {key: fault for key, fault in now.faults.items() if key in due or key in before}
     changes: dict[str, list[MailedFault]] = defaultdict(list)
     by_place = grouped(before, lambda key: before[key].place)
     continued: set[str] = set()
@@ -73,11 +75,18 @@ def compare(
     elif now.quarantined != mailed.quarantined:
         opened = [node for node in mailed.quarantined if node not in now.quarantined]
         news.append(News(kind="status", before=mailed.status, places=opened))
+    elif report.problems and not due and all(item.kind == "unproved" for item in news):
+        now.status = mailed.status  # only a restart has changed it
     # Between WARNING and CRITICAL, the faults themselves say whether there is news.
     elif mailed.status != now.status and {mailed.status, now.status} != {"WARNING", "CRITICAL"}:
         news.append(News(kind="status", before=mailed.status))
     news.sort(key=lambda item: item.kind == "unproved")  # a mail has room only for the first few
     return news if any(item.kind != "unproved" for item in news) else [], now
+
+
+def _in_grace(finding: Finding, report: Report) -> bool:
+    age = report.started - (finding.since or report.started)
+    return finding.severity == "WARNING" and age < finding.grace
 
 
 def _each_once(faults: list[MailedFault]) -> list[MailedFault]:

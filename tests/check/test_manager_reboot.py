@@ -2,8 +2,9 @@
 
 import pytest
 
-from probe.check.manager_reboot import allow_for_reboot
-from probe.model import Evidence, Finding
+from probe.check.manager_reboot import allow_for_reboot, reboot_left
+from probe.judge import Timers
+from probe.model import Evidence, Finding, Report
 from probe.pool.survey import Survey
 from probe.state.memory.episode_records import Episode
 from probe.state.memory.records import PoolRecord, PoolState
@@ -60,6 +61,27 @@ def test_other_daemons_and_a_manager_that_was_never_seen_get_no_time():
 )
 def test_what_another_check_has_met_during_this_run_counts_too(missed_for, was, severity):
     assert severities([down("negotiator")], SECOND_COLLECTOR, missed_for, was=was) == [severity]
+
+
+def test_only_what_a_reboot_explains_is_kept_from_the_mail():
+    known = PoolState(pool=PoolRecord(looked=NOW - 900))
+    findings = [down("collector", "host-gone"), down("schedd", severity="WARNING")]
+    assert [f.grace for f in allow_for_reboot(findings, NOTHING, known, CATALOGUE, NOW - 40, NOW)] == [960, 0]
+
+
+@pytest.mark.parametrize(
+    ("cause", "grace", "missed_for", "left"),
+    [
+        ("host-gone", 960, 300, 30),
+        ("host-gone", 960, 600, 0),
+        ("daemon-down", 0, 300, 0),
+        ("collector-restarted", 960, 300, 0),
+    ],
+)
+def test_the_next_run_knows_when_the_time_for_a_reboot_ends(cause, grace, missed_for, left):
+    absence = down("collector", cause, "WARNING")
+    absence.grace, absence.since = grace, NOW - missed_for
+    assert reboot_left(Report(status="WARNING", summary="", findings=[absence]), Timers(), NOW) == left
 
 
 @pytest.mark.live

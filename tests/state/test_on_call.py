@@ -66,6 +66,36 @@ def test_a_recovery_says_how_to_open_a_node_that_a_person_closed():
     assert "To open: htcondor-probe quarantine --lift wn1\n" in mail
 
 
+def manager_away(severity="WARNING"):
+    grace = 960 if severity == "WARNING" else 0
+    return fault("daemon-unreachable", severity=severity, daemon="collector", grace=grace)
+
+
+@pytest.mark.parametrize("standing", [[], [fault("starter-crashed", "wn2")]])
+def test_a_managers_reboot_shows_in_the_status_but_is_not_mailed(shift, standing):
+    shift.run(*standing)
+    assert [shift.run(*standing, manager_away()) for _ in range(3)] == ["", "", ""]
+    assert "daemon-unreachable" in shift.command("status")
+    assert shift.run(*standing) == ""
+
+
+def test_a_manager_that_stays_down_is_one_mail_and_its_return_another(shift):
+    assert shift.run(manager_away()) == ""
+    assert "New: daemon-unreachable on collector," in shift.run(manager_away("CRITICAL"))
+    assert shift.run(manager_away()) == ""  # it is back, and has yet to hear from the nodes
+    assert "Ended: daemon-unreachable on collector, after 15 min" in shift.run()
+
+
+def test_a_collector_that_keeps_restarting_is_mailed_when_its_grace_is_over(shift):
+    assert [bool(shift.run(manager_away())) for _ in range(6)] == [False] * 4 + [True, False]
+
+
+def test_a_grace_holds_back_no_other_fault_and_no_critical(shift):
+    mail = shift.run(manager_away(), schedds_down("ap2"))
+    assert "New: daemon-unreachable on schedd ap2," in mail and "on collector," not in mail
+    assert "on collector," in shift.run(replace(manager_away(), severity="CRITICAL"), schedds_down("ap2"))
+
+
 def test_each_schedd_that_dies_has_its_own_mail_and_episode(shift):
     shift.run(schedds_down("ap2"))
     assert "New: daemon-unreachable on schedd ap3," in shift.run(schedds_down("ap2", "ap3"))

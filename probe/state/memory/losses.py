@@ -86,6 +86,7 @@ def emptied(known: PoolState, survey: Survey, catalogue: Catalogue) -> list[Find
         scope="pool",
         daemon="collector",
         cause="collector-restarted",
+        grace=survey.timers.reboot_and_refill,
         remedy=f"Wait: the nodes report by themselves within {left}, and running jobs go on meanwhile.",
         commands=[],
         evidence=[Evidence(text=f"DaemonStartTime = {started:.0f}", source="collector")],
