@@ -6,6 +6,7 @@ STARTER_IS_GONE = re.compile(
     r"not found at execution machine|Reconnect is not supported|Can no longer talk to (?:condor_)?starter"
 )
 STARTER_WAITS = re.compile(r"Lost connection to shadow")
+SCHEDD_RESTARTED = re.compile(r"schedd now running again")  # the reason in a disconnection event
 STARTER_GAVE_UP = re.compile(
     r"No reconnect from shadow|exited with status 2\b|reconnection failed|Reconnect FAILED"
 )

@@ -16,6 +16,7 @@ from probe.logs.times import epoch_of, seconds_between
 from probe.model import POOL_WIDE, Evidence
 
 _VACATED = "the job was vacated"
+_RESTARTED = "the schedd was restarted"
 GATEWAY_DAEMONS = ("master", "shared_port")  # no daemon of a host can be reached without these
 
 
@@ -37,6 +38,9 @@ def disruptions_in(
             # The event is written when the vacate is over. It excuses only ShadowLog lines, not other events.
             place = Place("", "shadow", job=line.job)
             found.append(Disruption("vacate", place, time - timers.restart, time, _VACATED, line))
+        if line.event and messages.SCHEDD_RESTARTED.search(line.text) and (time := epoch_of(line.time)):
+            place = Place("", "schedd", job=line.job)
+            found.append(Disruption("restart", place, time, time + timers.restart, _RESTARTED, line))
         match = (
             None if line.attempt else next(filter(None, (each.search(line.text) for each in phrases)), None)
         )

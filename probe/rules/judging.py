@@ -122,6 +122,8 @@ class Judging:
             yield [self._slot(line), *shadow], _ENDING_A_JOB, int(lease[1]) if lease else 0
             if line.kind == "ShadowLog":
                 yield [Place(self._hosts.writer(line), "schedd")], ("shutdown",), 0
+        if reading.symptom == LOST and line.event and self._by_hour:
+            yield [Place("", "schedd", job=line.job)], ("restart",), 0
         needs_worker = reading.symptom == LOST or "restart" in allowed or "vacate" in allowed
         if needs_worker and reading.symptom != ECHO and line.node and line.kind not in WORKERS_LOGS:
             yield [self._slot(line)], ("reset",), _KEEPALIVE if reading.symptom == LOST else _TIMERS.restart

@@ -11,7 +11,7 @@ from probe.canaries.judging.disruptions import NodeLook, disruptions_in
 from probe.judge import Attempt, Counts, Facts, Timers, judge
 from tests.audit import snapshots
 from tests.audit.snapshots import CATALOGUE, LONG_AGO, NOW
-from tests.rules.samples import log, symptoms_in
+from tests.rules.samples import event, log, symptoms_in
 
 NODE, OTHER, ACCESS_POINT = "wn1.example.net", "wn2.example.net", "ap"
 BEGAN, FAILED = NOW - 200, NOW - 100
@@ -123,3 +123,29 @@ def test_a_failure_counts_or_is_excused_whoever_meets_it(name, route):
 )
 def test_a_stream_is_late_while_its_shadow_is_away(work, counts):
     assert counts_for_a_canary(("stream-not-live",), work) == counts
+
+
+RESTARTED, CUT_OFF = (
+    "Local schedd and job shadow died, schedd now running again",
+    "Socket closed unexpectedly",
+)
+
+
+@pytest.mark.parametrize(
+    ("reason", "job", "clock", "counts"),
+    [
+        (RESTARTED, 81, "10:00:01", False),
+        (CUT_OFF, 81, "10:00:01", True),
+        (RESTARTED, 82, "10:00:01", True),
+        (RESTARTED, 81, "10:40:00", True),  # the worker did not answer for the whole lease
+    ],
+)
+def test_an_event_log_alone_can_show_that_the_schedd_was_restarted(reason, job, clock, counts):
+    slot, gone = f"slot1_1@{NODE}", "Job not found at execution machine"
+    events = [
+        event(1, 81, f"Job executing on host: <198.51.100.7:9618?alias={NODE}>", clock="09:59:00"),
+        event(22, job, "Job disconnected, attempting to reconnect", reason, f"Trying to reconnect to {slot}"),
+        event(24, 81, "Job reconnection failed", gone, f"Can not reconnect to {slot}", clock=clock),
+        event(4, 81, "Job was evicted. Code 1008 Subcode 0", f"Reason: {gone}", clock=clock),
+    ]
+    assert symptoms_in("".join(events)) == [LOST[0]] * counts

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Optional
 
 from probe.bindings.records import COMPLETED, HELD, IDLE, Event, Job, machine_of
-from probe.catalogue import load_catalogue
+from probe.catalogue import load_catalogue, messages
 from probe.catalogue.codes import SPOOLING, SUBMITTED_ON_HOLD, USER_HOLD, JobEvent, codes_of, kind_of
 from probe.model import Evidence, Phase
 from probe.pool.attempts import has_executed
@@ -18,7 +18,6 @@ DISCONNECTED, RECONNECTED = JobEvent.DISCONNECTED, JobEvent.RECONNECTED
 RECONNECT_FAILED, TRANSFER = JobEvent.RECONNECT_FAILED, JobEvent.FILE_TRANSFER
 HARMLESS_HOLDS = (USER_HOLD, SUBMITTED_ON_HOLD, SPOOLING)
 NOT_ACTIVATED = codes_of("refusal")
-_SCHEDD_RESTARTED = "schedd now running again"
 _PAUSES: dict[int, str] = {DISCONNECTED: "disconnected", JobEvent.SUSPENDED: "suspended"}
 _RESUMPTIONS: dict[int, str] = {RECONNECTED: "disconnected", JobEvent.UNSUSPENDED: "suspended"}
 _TRANSFER_STAGES = {1: "input-queued", 2: "input", 3: "input-done", 4: "output-queued", 5: "output"}
@@ -49,7 +48,7 @@ def read_story(events: list[Event]) -> Story:
             continue
         _locate(story, event)
         if event.number in (DISCONNECTED, RECONNECTED):
-            story.schedd_restart = event if _SCHEDD_RESTARTED in event.text else None
+            story.schedd_restart = event if messages.SCHEDD_RESTARTED.search(event.text) else None
         refusals += event.number == EVICTED and event.code in NOT_ACTIVATED
         if _tells_of_failure(event) or refusals > 1:
             story.failure, story.closed = event, event.number in (EVICTED, HELD_EVENT)
