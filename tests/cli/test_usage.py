@@ -2,13 +2,14 @@
 
 import os
 import sys
-import time
+from argparse import Namespace
 from pathlib import Path
 
 import pytest
 
 from probe.check import run_check
 from probe.cli.launch import launch_time
+from probe.cli.supervision import watchdog
 from probe.config.request import Request
 from probe.demo.pool import free_port
 from probe.errors import ProbeError
@@ -87,9 +88,14 @@ def test_root_is_told_to_name_a_user():
 
 def test_the_deadline_holds_even_if_the_probe_itself_hangs(check, tmp_path):
     os.mkfifo(tmp_path / "hung")
-    began = time.monotonic()
     assert_one_line(check("--config", tmp_path / "hung", "-t", "4"), "stuck at its 4 s deadline")
-    assert time.monotonic() - began < 5  # the promise of -t, with room for a loaded machine
+
+
+def test_the_watchdog_is_due_just_before_the_deadline_counted_from_the_launch(mocker):
+    mocker.patch("probe.cli.supervision.time").monotonic.return_value = 1001.0
+    timer = mocker.patch("probe.cli.supervision.threading.Timer")
+    with watchdog(Namespace(started=1000.0), 4):
+        assert timer.call_args.args[0] == pytest.approx(2.7)
 
 
 @pytest.mark.parametrize("flag", ["--help", "--version"])
