@@ -46,7 +46,7 @@ class Blame(NamedTuple):
     side: Optional[Side]
 
 
-class Fit(NamedTuple):
+class CircumstanceMatch(NamedTuple):
     """A circumstance, and the place in a report that shows it."""
 
     circumstance: Circumstance
@@ -54,10 +54,12 @@ class Fit(NamedTuple):
     match: "re.Match[str]"
 
 
-def _matching(table: Sequence[Circumstance], symptom_id: str, reports: Sequence[Evidence]) -> Iterator[Fit]:
+def _matching(
+    table: Sequence[Circumstance], symptom_id: str, reports: Sequence[Evidence]
+) -> Iterator[CircumstanceMatch]:
     for circumstance in table:
         if symptom_id in (circumstance.symptoms or (symptom_id,)):
-            yield from (Fit(circumstance, *found) for found in circumstance.matches(reports))
+            yield from (CircumstanceMatch(circumstance, *found) for found in circumstance.matches(reports))
 
 
 class Sign(NamedTuple):
@@ -152,7 +154,7 @@ class Catalogue:
         fault = fault or ("pool" if requeued else symptom.fault)
         return Blame("pool" if retried and fault == "unknown" else fault, side)
 
-    def cause(self, symptom_id: str, reports: Sequence[Evidence]) -> Optional[Fit]:
+    def cause(self, symptom_id: str, reports: Sequence[Evidence]) -> Optional[CircumstanceMatch]:
         """The most specific cause that the reports of one failure point to."""
         causes = () if symptom_id in self.site_ids else self.common.causes
         return next(_matching(causes, symptom_id, reports), None)

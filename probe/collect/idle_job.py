@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Optional
 
-from probe.bindings.ads.job_state import Account, Fit, JobNow, SlotLimits, SubmitterNow
+from probe.bindings.ads.job_state import Account, JobNow, PoolFit, SlotLimits, SubmitterNow
 from probe.bindings.client import CondorError
 from probe.bindings.daemons import Queue
 from probe.bindings.expressions import quote
@@ -75,7 +75,7 @@ def _read_schedd(wait: Wait, queue: Queue, deadline: Deadline) -> None:
 def _read_slots(wait: Wait, queue: Queue, session: Session, deadline: Deadline) -> None:
     start = wait.schedd.get("START_VANILLA_UNIVERSE", "")
     query = {"constraint": _this(wait.job), "pool": session.collector.address, "vanilla_start": start}
-    wait.fit = queue.call("idle_job.fit", Optional[Fit], deadline, **query)  # type: ignore[arg-type]
+    wait.fit = queue.call("idle_job.fit", Optional[PoolFit], deadline, **query)  # type: ignore[arg-type]
 
 
 def _read_negotiator(wait: Wait, session: Session, deadline: Deadline) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
-from probe.bindings.ads.job_state import Account, Clause, Fit, JobNow, Resource
+from probe.bindings.ads.job_state import Account, Clause, JobNow, PoolFit, Resource
 from probe.judge import Timers
 from probe.model import Evidence, Fault
 from probe.wording import count, span
@@ -25,7 +25,7 @@ class Wait:
     job: JobNow
     now: float
     timers: Timers = field(default_factory=Timers)
-    fit: Optional[Fit] = None
+    fit: Optional[PoolFit] = None
     schedd: dict[str, str] = field(default_factory=dict)  # its settings
     negotiator: dict[str, str] = field(default_factory=dict)
     has_negotiator: bool = True
@@ -81,7 +81,7 @@ def reason_for(wait: Wait) -> Reason:
     )
 
 
-def counted(fit: Fit) -> str:
+def counted(fit: PoolFit) -> str:
     return (
         f"Slots in the pool: {fit.slots:,}. Meeting its requirements: {fit.suitable:,}. "
         f"Accepting it too: {fit.allowed:,}. With room now: {fit.free:,}."
@@ -96,7 +96,7 @@ def limits_in(text: str) -> dict[str, float]:
     return used
 
 
-def _mismatch(wait: Wait, fit: Fit) -> Optional[Reason]:
+def _mismatch(wait: Wait, fit: PoolFit) -> Optional[Reason]:
     if not fit.slots:
         return Reason("the pool has no slots", "no-match", "no-slots", "Start the workers.", "pool")
     too_large = [] if fit.willing else [each for each in fit.resources if each.requested > each.largest]
@@ -174,7 +174,7 @@ def _negotiators_limit(wait: Wait) -> str:
     return ""
 
 
-def _queue_position(wait: Wait, fit: Fit) -> Reason:
+def _queue_position(wait: Wait, fit: PoolFit) -> Reason:
     job, own = wait.job, wait.accounts.get(wait.job.submitter)
     better = [
         name

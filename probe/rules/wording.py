@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Optional
 
 from probe.catalogue import Catalogue, Signature, messages
-from probe.catalogue.catalogue import Fit
+from probe.catalogue.catalogue import CircumstanceMatch
 from probe.logs.layout import MAX_MESSAGE, tidy
 from probe.logs.tools import is_from_tool
 from probe.model import Evidence
@@ -59,7 +59,7 @@ def _filled(template: str, values: Mapping[str, str]) -> str:
 
 
 def _summary(
-    lead: Reading, cause: Optional[Fit], reason_line: Optional[Evidence], catalogue: Catalogue
+    lead: Reading, cause: Optional[CircumstanceMatch], reason_line: Optional[Evidence], catalogue: Catalogue
 ) -> str:
     evidence, symptom = lead.evidence, catalogue[lead.symptom]
     if evidence.symptom and evidence.kind != "ad":  # the probe saw it, and has worded it already
@@ -84,7 +84,7 @@ def _summary(
     return summary
 
 
-def _detail(evidence: Evidence, cause: Optional[Fit], room: int, transfer: bool) -> str:
+def _detail(evidence: Evidence, cause: Optional[CircumstanceMatch], room: int, transfer: bool) -> str:
     """An excerpt of the line that shows the cause, after one of the main line if that adds anything."""
     if not cause:
         return excerpt(evidence.text, room=room, transfer=transfer)

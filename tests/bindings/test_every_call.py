@@ -7,7 +7,7 @@ import ast
 
 import pytest
 
-from probe.bindings.ads.job_state import Fit
+from probe.bindings.ads.job_state import PoolFit
 from probe.bindings.client import Bindings
 from probe.bindings.daemons import Collector, Queue
 from probe.bindings.matching import Fits
@@ -68,7 +68,8 @@ def test_every_operation(make_pool, release, request, monkeypatch, mocker):
         assert queue.call("matching.fits", Fits, deadline, **question).machines == 1
         assert queue.call("idle_job.count", int, deadline, constraint=job) == 1
         assert (
-            queue.call("idle_job.fit", Fit, deadline, constraint=job, pool=None, vanilla_start="").slots == 1
+            queue.call("idle_job.fit", PoolFit, deadline, constraint=job, pool=None, vanilla_start="").slots
+            == 1
         )
         question = {"constraint": job}
         assert queue.call(

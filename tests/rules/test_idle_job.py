@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from probe.bindings.ads.job_state import Account, Clause, Fit, JobNow, Resource
+from probe.bindings.ads.job_state import Account, Clause, JobNow, PoolFit, Resource
 from probe.rules.idle_job import Wait, reason_for
 
 NOW = 1_700_000_000
@@ -15,7 +15,7 @@ ACCOUNTS = {
 
 def reason(age=10, job=None, fit=None, **facts):
     job = JobNow(user="a@x", job_status=1, entered_current_status=NOW - age, **(job or {}))
-    fit = Fit(**{"slots": 4, "suitable": 4, "willing": 4, "allowed": 4, "free": 2, **(fit or {})})
+    fit = PoolFit(**{"slots": 4, "suitable": 4, "willing": 4, "allowed": 4, "free": 2, **(fit or {})})
     return reason_for(Wait(job, NOW, fit=fit, accounts=ACCOUNTS, **facts))
 
 

@@ -61,7 +61,7 @@ class Clause(Struct):
     values: list[str]  # of the attributes that it reads, in the job and in the slots
 
 
-class Fit(Struct, kw_only=True):
+class PoolFit(Struct, kw_only=True):
     """How an idle job fits the pool. Each count is of the slots that also pass the tests before it."""
 
     slots: int

@@ -5,7 +5,7 @@ from itertools import combinations
 from typing import Any, Optional
 
 from probe.bindings import condor, matching
-from probe.bindings.ads.job_state import Clause, Fit, Resource
+from probe.bindings.ads.job_state import Clause, PoolFit, Resource
 from probe.bindings.condor import classad2, htcondor2  # type: ignore[attr-defined]
 from probe.bindings.expressions import conjuncts
 from probe.bindings.records import Ad
@@ -34,7 +34,9 @@ def accounts(address: str, version: str) -> list[Ad]:
     return condor._records(list(negotiator.getPriorities()), "Account")
 
 
-def fit(schedd: dict[str, Any], constraint: str, pool: Optional[str], vanilla_start: str) -> Optional[Fit]:
+def fit(
+    schedd: dict[str, Any], constraint: str, pool: Optional[str], vanilla_start: str
+) -> Optional[PoolFit]:
     """None if the job has just left the queue."""
     job = next(iter(condor._schedd(schedd).query(constraint)), None)
     if job is None:
@@ -71,7 +73,7 @@ def fit(schedd: dict[str, Any], constraint: str, pool: Optional[str], vanilla_st
             slot[name] = _number(slot, f"TotalSlot{name}") or _number(slot, name)
     suitable = [slot for slot in slots if _holds(requirements, job, slot)]
     willing = [slot for slot in suitable if job.symmetricMatch(slot)]
-    return Fit(
+    return PoolFit(
         slots=len(slots),
         suitable=len(suitable),
         willing=len(willing),
