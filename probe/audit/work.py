@@ -185,8 +185,20 @@ class Work:
             others_passed = canary_passed or streaks.lived_since(streak.last, streak, here)
             return self.settings.window if others_passed else max(DAY, self.settings.window)
 
-        standing = streaks.not_disproved(work.streaks, here)
+        standing = self._not_mended(name, streaks.not_disproved(work.streaks, here))
         return [streak for streak in standing if max(0, self.now - streak.last_ended) < lasts(streak)]
+
+    def _not_mended(self, name: str, standing: list[Streak]) -> list[Streak]:
+        """No user's job can clear a closed node, so the canaries that failed beside those jobs do."""
+        record, node = self.known.quarantines.get(name), self.known.nodes.get(name)
+        if not (record and node and record.closed(self.now + self.host_offset)):
+            return standing
+        failing = [each for each in self.known.failures.values() if each.node == name and each.only_there]
+        for streak in standing:
+            began = streak.first + self.host_offset
+            streak.canary_failed |= any(each.since <= record.since and began <= each.last for each in failing)
+        mended = not failing and node.proved > record.since
+        return [streak for streak in standing if not (mended and streak.canary_failed)]
 
     def _weigh(self, name: str, work: NodeWork) -> None:
         enough = self.settings.black_hole_jobs

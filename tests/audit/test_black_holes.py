@@ -263,6 +263,33 @@ def test_after_a_quarantine_only_new_jobs_accuse(eaten):
 
 
 @pytest.mark.parametrize(
+    ("failed", "closed", "passes", "ends"),
+    [
+        ((-100, -100), True, True, True),
+        ((-100, 200), True, True, True),
+        ((-100, 200), True, False, False),
+        ((-100, -100), False, True, False),
+        ((200, 200), True, True, False),
+        ((-900, -900), True, True, False),
+        (None, True, True, False),
+    ],
+    ids=["mended", "mended later", "still fails", "open", "failed later", "failed earlier", "never failed"],
+)
+def test_the_canary_that_failed_beside_the_jobs_clears_a_closed_node(eaten, failed, closed, passes, ends):
+    if closed:
+        eaten.known.quarantines["wn2"] = QuarantineRecord(since=NOW + 10, until=NOW + DAY)
+    if failed:
+        times = {"since": NOW + failed[0], "last": NOW + failed[1], "tried": NOW}
+        place = {"schedd": "ap", "node": "wn2", "blamed": True, "only_there": True}
+        eaten.known.failures["cvmfs"] = Failure(canary="cvmfs", symptom="canary-failed", **place, **times)
+    assert eaten.check(at=300)
+    eaten.known.nodes["wn2"].proved = NOW + 310
+    if passes:
+        eaten.known.failures.clear()
+    assert (eaten.check(at=600) == []) == ends
+
+
+@pytest.mark.parametrize(
     "event",
     [{"draining": True}, {"last_drain_start_time": NOW - 299, "last_drain_stop_time": NOW - 200}],
     ids=["draining", "drained"],

@@ -56,6 +56,7 @@ class Streak(Struct, kw_only=True, omit_defaults=True):
     held_or_retried: bool = False  # some of them did not leave the queue
     pools_fault: bool = False  # for each job, HTCondor's own reason blames the worker
     vague: bool = False  # HTCondor says only that it lost touch with each, or that its claim was refused
+    canary_failed: bool = False  # a canary was failing there too when the node was closed
     # Why the node is to blame: similar jobs ("siblings") succeed elsewhere, or HTCondor's reason says so.
     proof: Literal["", "siblings", "reason"] = ""
 
