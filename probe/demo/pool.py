@@ -109,10 +109,17 @@ class PrivatePool:
     def remove_worker(self, worker: Host) -> None:
         """Retire a worker in good order, so that the collector forgets it."""
         worker.signal("master", signal.SIGQUIT)
-        self.wait_until(
-            lambda: worker.name not in self.status("-any", "-af", "Machine"), "the worker to leave"
-        )
+        self.wait_until(lambda: not worker.pids("startd"), "the worker's startd to exit")
         worker.kill()
+
+        def forgotten() -> bool:
+            # Any ad that a daemon did not withdraw would stay for 15 minutes.
+            for command, kind in (("STARTD", "Machine"), ("MASTER", "DaemonMaster"), ("STARTD", "StartD")):
+                query = f'MyType = "Query"\nTargetType = "{kind}"\nRequirements = Machine == "{worker.name}"'
+                self.run("condor_advertise", f"INVALIDATE_{command}_ADS", stdin=query)
+            return worker.name not in self.status("-any", "-af", "Machine")
+
+        self.wait_until(forgotten, "the collector to forget the worker")
 
     def run(self, tool: str, *arguments: str, stdin: str = "", check: bool = True) -> str:
         """Run an HTCondor tool on the access point, as the pool's user."""
@@ -242,6 +249,9 @@ class PrivatePool:
         for host in hosts:
             for daemon in types.keys() & set(host.settings["DAEMON_LIST"].replace(",", " ").split()):
                 wanted[host.settings["COLLECTOR_HOST"]].add(f"{types[daemon]} {host.name}")
+            # Until its master is listed, some seconds later, a further schedd looks like another pool's.
+            if host is not self.access_point and f"Scheduler {host.name}" in wanted.get(self.address, ()):
+                wanted[self.address].add(f"DaemonMaster {host.name}")
         listing = ("-any", "-af", "MyType", "Machine")
         return all(ads.issubset(self.status("-pool", pool, *listing)) for pool, ads in wanted.items())
 

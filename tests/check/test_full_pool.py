@@ -130,9 +130,8 @@ def test_other_access_points_are_tried_where_the_probe_has_the_right(make_site):
     working = site.add_access_point("working")
     site.start()
     site.give_token(site.access_point, PROBE_USER, site.token(PROBE_USER))
-    # A schedd is the pool's own only once its master is listed, and one that stalls misses that run.
-    site.wait_until(lambda: len(site.status("-master", "-af", "Machine")) == len(site.hosts), "every master")
 
+    # A schedd that stalls misses that run.
     def tried_all(result):
         tried = {canary["schedd"] for canary in result.canaries if canary["outcome"] != "skipped"}
         return {refusing.name, working.name} <= tried and not result.outcomes("pending")

@@ -248,8 +248,9 @@ def _advertised(collector, hosts):
             for ad in ads
         ):
             return False
-        # Tools find a worker through its master.
-        if host.role == "execute" and not any(ad[:2] == [host.name, "DaemonMaster"] for ad in ads):
+        # Tools find a worker through its master, and a further schedd without one looks like another pool's.
+        needs_master = host.role == "execute" or host in host.site.access_points[1:]
+        if needs_master and not any(ad[:2] == [host.name, "DaemonMaster"] for ad in ads):
             return False
     return True
 
