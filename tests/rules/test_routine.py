@@ -284,6 +284,28 @@ def test_a_restart_excuses_an_authentication_that_timed_out_but_not_one_that_was
     assert symptoms_in(slow) == symptoms_in(master("COLLECTOR"), refusal) == ["authentication-failed"]
 
 
+def test_a_lost_reschedule_is_no_fault_while_jobs_are_matched():
+    why = "AUTHENTICATE:1004:Failed to authenticate using FS"
+    lost = f"10:00:20 Failed to send RESCHEDULE to negotiator cm.example.net: {why}"
+    matched = "10:00:21 Finished negotiating for mira in local pool: 1 matched, 0 rejected"
+    assert symptoms_in(log(lost, matched)) == []
+    assert symptoms_in(log(lost)) == ["authentication-failed"]
+    assert symptoms_in(log(f"10:00:20 ERROR: {why}", matched)) == ["authentication-failed"]
+
+
+@pytest.mark.parametrize(
+    ("clocks", "expected"), [(["10:09:00"], []), (["10:09:00", "10:12:00"], ["authentication-failed"])]
+)
+def test_one_slow_authentication_of_a_working_daemon_is_no_fault(clocks, expected):
+    slow = "ERROR: AUTHENTICATE:1006:exceeded 1646301620 deadline during authentication"
+    working = log(
+        "10:00:00 ** condor_schedd (CONDOR_SCHEDD) STARTING UP",
+        "10:01:00 Finished negotiating for mira in local pool: 1 matched, 0 rejected",
+        *(f"{clock} {slow}" for clock in clocks),
+    )
+    assert symptoms_in(working) == expected
+
+
 @pytest.mark.parametrize(("clock", "expected"), [("10:03:00", []), ("12:00:00", [LOST])])
 def test_an_attempt_that_a_restart_cut_off_may_end_soon_after_but_not_hours_later(clock, expected):
     cut_off = shadow("CCBClient: received failure message from CCB server collector 198.51.100.2:9618")
