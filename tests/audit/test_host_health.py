@@ -2,9 +2,11 @@
 
 import re
 import signal
+import time
 
 import pytest
 
+from probe.judge.timers import SLACK_SECONDS
 from tests.site.host import EXECUTE, LOG, SPOOL
 from tests.site.site import Site
 
@@ -95,6 +97,9 @@ def test_many_holds_for_a_typo_do_not_hide_a_few_for_a_full_disk(site):
     assert not [
         f for f in found(site.probe.check(*AUDIT), "input-transfer-failed") if f["severity"] != "INFO"
     ]
+    # The schedd's start would excuse a transfer that failed in the same moment.
+    started = int(site.status("-schedd", "-af", "DaemonStartTime")[0])
+    site.wait_until(lambda: time.time() > started + 3 * SLACK_SECONDS, "the schedd's start to be over")
     hold(6, "bob", full, 28)
     hold(5100, "alice", typo, 2)
     result = site.probe.check(*AUDIT)

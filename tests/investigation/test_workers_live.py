@@ -51,7 +51,8 @@ def sweep(site):
 @pytest.mark.parametrize(
     ("worker", "symptom", "words"),
     [
-        ("full", "execute-dir-unusable", f"{EXECUTE} is full"),
+        # It "is" or is only "likely" full, by whether the inspection job got through.
+        ("full", "execute-dir-unusable", " full"),
         ("library", "missing-library", "status 127"),
         ("walled", "network-blocked", "walled.site.test from opening connections to the access point ap."),
         # It "is" or only "seems" blocked, by whether the worker's next ad came in time.
@@ -76,6 +77,15 @@ def test_the_healthy_node_is_not_blamed_and_no_job_is_left(site, sweep):
     assert set(site.probe.canaries_queued("JobStatus")) <= {"3"}
     reasons = {each["reason"] for canary in sweep.canaries for each in canary["unread"]}
     assert reasons == {"they are on the worker"}  # no log was asked for
+
+
+def test_an_inspection_job_finds_which_disk_is_full(site, sweep):
+    worker, probe = site.named["full"], site.probe.use_state("inspection")
+
+    def summary():
+        return first_about(probe.check(*CONTROL, "--node", worker.name), worker)["summary"]
+
+    assert any(f"{EXECUTE} is full" in summary() for _ in range(3))
 
 
 def test_with_administrator_rights_the_workers_log_has_the_error(site):
